@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.24)
+project(sagitta VERSION 0.1.0 LANGUAGES C CXX
+        DESCRIPTION "Track reconstruction for time projection chambers")
+
+option(SAGITTA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(SAGITTA_BENCHMARKS "Build the benchmarks" OFF)
+option(SAGITTA_STRICT "Make a GPU round as a CPU does, so that both give the same bits" OFF)
+option(SAGITTA_TUNING "Compile several launch bounds of each kernel, for sagitta tune" OFF)
+option(SAGITTA_WERROR "Treat compiler warnings as errors" OFF)
+set(SAGITTA_BACKENDS "" CACHE STRING "The back ends to build; default: all that Kokkos has")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(SAGITTA_ARCH x86-64-v3 CACHE STRING "The value of -march, such as native; may be empty")
+endif()
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Targets.cmake)
+
+add_subdirectory(core)
+add_subdirectory(policies)
+add_subdirectory(algorithms)
+add_subdirectory(io)
+
+add_library(sagitta_sagitta INTERFACE)
+target_link_libraries(sagitta_sagitta INTERFACE sagitta::algorithms sagitta::io)
+sagitta_export(sagitta)
+
+add_subdirectory(app)
+include(cmake/Install.cmake)
+
+if(SAGITTA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(SAGITTA_BENCHMARKS)
+  add_subdirectory(benchmarks)
+endif()

@@ -1,0 +1,28 @@
+sagitta_layer(algorithms
+  chains/reconstructor.cpp
+  evaluation/evaluation.cpp
+  simulation/generator.cpp
+  simulation/response.cpp
+  simulation/transport.cpp)
+target_link_libraries(sagitta_algorithms PUBLIC sagitta::base PRIVATE sagitta::policies)
+
+list(TRANSFORM sagitta_backends PREPEND "Backend::" OUTPUT_VARIABLE enumerators)
+list(JOIN enumerators ", " enumerators)
+file(CONFIGURE OUTPUT generated/backends.inc CONTENT "${enumerators}\n")
+target_include_directories(sagitta_algorithms PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
+sagitta_backend_sources(algorithms USES sagitta::policies SOURCES
+  chains/tpc_chain.cpp
+  primitives/components.cpp
+  primitives/key_sort.cpp
+  tpc/chains.cpp
+  tpc/ends.cpp
+  tpc/fit.cpp
+  tpc/follow.cpp
+  tpc/index.cpp
+  tpc/link.cpp
+  tpc/model.cpp
+  tpc/occupancy.cpp
+  tpc/output.cpp
+  tpc/seeds.cpp
+  tpc/select.cpp)

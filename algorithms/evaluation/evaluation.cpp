@@ -1,0 +1,179 @@
+#include "sagitta/algorithms/detail/evaluation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <numbers>
+
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta {
+namespace {
+
+constexpr double min_purity = 0.9;
+constexpr double max_eta = 0.9;
+constexpr double unbounded = std::numeric_limits<double>::infinity();
+
+/// Of sorted values, with linear interpolation.
+double quantile(std::vector<double> const& sorted, double share) {
+  double const place = share * static_cast<double>(sorted.size() - 1);
+  auto const below = static_cast<std::size_t>(place);
+  return std::lerp(sorted[below], sorted[std::min(below + 1, sorted.size() - 1)],
+                   place - static_cast<double>(below));
+}
+
+/// What an event's hits and tracks say of one particle.
+struct Found {
+  int hits = 0;
+  int rows = 0;
+  int tracks = 0;
+  int best_hits = 0;
+  std::size_t best = 0;
+};
+
+/// With the noise at index 0.
+std::vector<Found> count_hits(HitTable const& hits, Truth const& truth, std::size_t event) {
+  std::vector<Found> found(truth.offsets[event + 1] - truth.offsets[event] + 1);
+  std::vector<std::pair<int, std::uint64_t>> crossed;
+  for (std::uint64_t hit = hits.offsets[event]; hit < hits.offsets[event + 1]; ++hit) {
+    int const label = truth.hit_particle[hit];
+    if (label < 0 || label >= std::ssize(found)) {
+      throw InputError(
+          text("a hit names particle ", label, ", but its event has ", found.size() - 1));
+    }
+    ++found[label].hits;
+    crossed.emplace_back(label, hits.row.empty() ? hit : hits.row[hit]);
+  }
+  std::ranges::sort(crossed);
+  crossed.erase(std::unique(crossed.begin(), crossed.end()), crossed.end());
+  for (auto const& [label, row] : crossed) {
+    ++found[label].rows;
+  }
+  return found;
+}
+
+/// The particle that gave a track most hits, and how many; particle 0 if it is a fake.
+std::pair<int, int> match(std::span<std::uint32_t const> on_track,
+                          std::span<std::int32_t const> labels) {
+  std::map<int, int> given;
+  for (std::uint32_t const hit : on_track) {
+    if (hit >= labels.size()) {
+      throw InputError(text("a track names hit ", hit, ", but its event has ", labels.size()));
+    }
+    ++given[labels[hit]];
+  }
+  for (auto const& [label, count] : given) {
+    if (on_track.size() >= 3 && count >= min_purity * static_cast<double>(on_track.size())) {
+      return {label, count};
+    }
+  }
+  return {0, 0};
+}
+
+void score_particle(Truth const& truth, std::size_t row, Found const& f, Tracks const& found,
+                    TruthScore& score) {
+  double const pt = std::hypot(truth.px[row], truth.py[row]);
+  for (SelectionScore& selection : score.selections) {
+    if ((truth.primary[row] != 0) != selection.primary || pt <= selection.min_pt ||
+        pt > selection.max_pt || std::abs(std::asinh(truth.pz[row] / pt)) >= max_eta ||
+        f.rows < selection.min_rows) {
+      continue;
+    }
+    selection.efficiency.add(f.tracks > 0 ? 1 : 0);
+    if (f.tracks == 0) {
+      continue;
+    }
+    selection.clone_rate.add(f.tracks - 1);
+    selection.completeness.add(static_cast<double>(f.best_hits) / f.hits);
+    selection.right_charge.add(found.charge[f.best] == truth.charge[row] ? 1 : 0);
+    if (selection.primary && pt > 1 && pt < 2 && found.charge[f.best] != 0) {
+      score.pt_errors.push_back(found.pt[f.best] / pt - 1);
+      if (float const variance = found.covariance[covariance_size * (f.best + 1) - 1];
+          variance > 0) {
+        score.pulls.push_back(
+            (found.state[state_size * (f.best + 1) - 1] - truth.charge[row] / pt) /
+            std::sqrt(variance));
+      }
+    }
+  }
+}
+
+int scaled_rows(int of_152, std::size_t rows) {
+  return std::min(of_152, static_cast<int>(of_152 * rows / 152));
+}
+
+}  // namespace
+
+Figure central_width(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.empty() ? Figure() : (quantile(values, 0.84) - quantile(values, 0.16)) / 2;
+}
+
+Figure median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values.empty() ? Figure() : quantile(values, 0.5);
+}
+
+TruthScore::TruthScore(std::size_t detector_rows)
+    : selections{{{"primary", true, 0.15, unbounded, scaled_rows(70, detector_rows)},
+                  {"soft", true, 0.05, 0.15, scaled_rows(30, detector_rows)},
+                  {"secondary", false, 0.15, unbounded, scaled_rows(70, detector_rows)}}} {}
+
+void TruthScore::add(HitTable const& hits, Truth const& truth, Tracks const& found) {
+  tracks += found.size();
+  for (std::size_t event = 0; event < hits.events(); ++event) {
+    std::vector<Found> particles = count_hits(hits, truth, event);
+    auto const labels =
+        std::span(truth.hit_particle)
+            .subspan(hits.offsets[event], hits.offsets[event + 1] - hits.offsets[event]);
+    for (std::size_t track = found.offsets[event]; track < found.offsets[event + 1]; ++track) {
+      auto const [label, shared] = match(found.hits(track), labels);
+      if (found.pt[track] > soft().min_pt) {
+        (found.pt[track] < primary().min_pt ? soft_fake_rate : fake_rate).add(label == 0 ? 1 : 0);
+      }
+      Found& particle = particles[label];
+      ++particle.tracks;
+      if (shared >= particle.best_hits) {
+        particle.best_hits = shared;
+        particle.best = track;
+      }
+    }
+    for (std::size_t label = 1; label < particles.size(); ++label) {
+      score_particle(truth, truth.offsets[event] + label - 1, particles[label], found, *this);
+    }
+  }
+}
+
+void ReferenceScore::add(ReferenceTracks const& known, Tracks const& found) {
+  // Each is several times a TPC's resolution.
+  constexpr double max_eta_error = 0.03;
+  constexpr double max_phi_error = 0.05;
+  constexpr double max_pt_error = 0.15;
+  tracks += found.size();
+  for (std::size_t event = 0; event < found.events(); ++event) {
+    for (std::size_t i = known.offsets[event]; i < known.offsets[event + 1]; ++i) {
+      std::vector<std::pair<double, double>> near;  // Errors in φ and pT.
+      for (std::size_t t = found.offsets[event]; t < found.offsets[event + 1]; ++t) {
+        double const turn = std::remainder(found.phi[t] - known.phi[i], 2 * std::numbers::pi);
+        double const error = found.pt[t] / known.pt[i] - 1;
+        if (found.charge[t] == known.charge[i] &&
+            std::abs(found.eta[t] - known.eta[i]) < max_eta_error &&
+            std::abs(turn) < max_phi_error && std::abs(error) < max_pt_error) {
+          near.emplace_back(turn, error);
+        }
+      }
+      efficiency.add(near.empty() ? 0 : 1);
+      if (!near.empty()) {
+        auto const [turn, error] =
+            std::ranges::min(near, {}, [](auto pair) { return std::abs(pair.first); });
+        clone_rate.add(static_cast<double>(near.size() - 1));
+        phi_errors.push_back(turn);
+        pt_errors.push_back(error);
+      }
+    }
+  }
+}
+
+}  // namespace sagitta

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "sagitta/core/detail/events.hpp"
+
+// The figures of merit, as docs/physics.md defines them. A figure is empty where nothing counts
+// towards it.
+namespace sagitta {
+
+using Figure = std::optional<double>;
+
+/// Half the width of the central 68%, and the median.
+Figure central_width(std::vector<double> values);
+Figure median(std::vector<double> values);
+
+class Mean {
+ public:
+  void add(double value) {
+    sum_ += value;
+    ++count_;
+  }
+  [[nodiscard]] std::size_t count() const { return count_; }
+  [[nodiscard]] Figure value() const {
+    return count_ > 0 ? Figure(sum_ / static_cast<double>(count_)) : std::nullopt;
+  }
+
+ private:
+  double sum_ = 0;
+  std::size_t count_ = 0;
+};
+
+/// The particles that a tracker should find, of one kind.
+struct SelectionScore {
+  char const* name;
+  bool primary;
+  double min_pt;
+  double max_pt;
+  int min_rows;
+  Mean efficiency{};
+  Mean clone_rate{};
+  Mean completeness{};
+  Mean right_charge{};
+};
+
+/// Tracks against simulation truth, summed over the events added.
+struct TruthScore {
+  /// Particles must cross the same share of the rows as 70 and 30 are of the 152 in ALICE.
+  explicit TruthScore(std::size_t detector_rows);
+
+  /// Throws InputError if the tables do not belong together.
+  void add(HitTable const& hits, Truth const& truth, Tracks const& found);
+
+  [[nodiscard]] SelectionScore const& primary() const { return selections[0]; }
+  [[nodiscard]] SelectionScore const& soft() const { return selections[1]; }
+  [[nodiscard]] SelectionScore const& secondary() const { return selections[2]; }
+
+  std::size_t tracks = 0;
+  Mean fake_rate;
+  Mean soft_fake_rate;
+  std::array<SelectionScore, 3> selections;
+  std::vector<double> pt_errors;  ///< Relative, of primaries from 1 to 2 GeV.
+  std::vector<double> pulls;      ///< Of their q/pT.
+};
+
+/// Tracks against an experiment's own, summed over the events added.
+struct ReferenceScore {
+  void add(ReferenceTracks const& known, Tracks const& found);
+
+  std::size_t tracks = 0;
+  Mean efficiency;
+  Mean clone_rate;
+  std::vector<double> pt_errors;
+  std::vector<double> phi_errors;
+};
+
+}  // namespace sagitta

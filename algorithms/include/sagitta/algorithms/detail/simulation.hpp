@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "sagitta/core/detail/events.hpp"
+#include "sagitta/core/detector.hpp"
+
+// A simulation of any TPC, in double precision and independent of the tracker's propagation.
+namespace sagitta {
+
+using Random = std::mt19937_64;
+
+struct Particle {
+  double pt = 1;
+  double eta = 0;
+  double phi = 0;
+  int charge = 1;
+  int species = 211;  ///< The PDG code without its sign: 11, 211, 321 or 2212.
+  double vx = 0;
+  double vy = 0;
+  double vz = 0;
+  double t0 = 0;  ///< Time bins.
+  bool primary = true;
+};
+
+/// What is made.
+struct Collisions {
+  double dn_deta = 7;    ///< Primaries per unit of η: 7 in pp, 2000 in central Pb-Pb.
+  int per_event = 1;     ///< More than one needs continuous readout.
+  double spacing = 100;  ///< Mean time bins between the collisions of a frame.
+};
+
+/// How it is seen.
+struct Response {
+  bool as_points = false;       ///< Space points, even where the detector takes clusters.
+  double missing = 0.02;        ///< Share of the row crossings that give no hit.
+  double outliers = 0.02;       ///< Share of the hits with three times the error.
+  double noise = 0.05;          ///< Random hits per true hit.
+  double merge_distance = 0.6;  ///< cm in y and z within which two hits become one.
+};
+
+/// Primaries in |η| < 1.5, secondaries from inside the chamber's outer radius, and soft electrons.
+std::vector<Particle> generate_particles(TpcGeometry const& geometry, Conditions const& conditions,
+                                         Collisions const& collisions, Random& random);
+
+/// Takes particles through the gas, and appends what the chamber sees as one event.
+void simulate_event(TpcGeometry const& geometry, Conditions const& conditions,
+                    std::vector<Particle> const& particles, Response const& response,
+                    Random& random, HitTable& hits, Truth& truth);
+
+/// The generator of one event, which does not depend on the others.
+Random event_random(std::uint64_t seed, std::uint64_t event);
+
+}  // namespace sagitta

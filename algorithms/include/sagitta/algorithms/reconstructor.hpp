@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "sagitta/core/detector.hpp"
+#include "sagitta/core/errors.hpp"
+#include "sagitta/core/execution.hpp"
+#include "sagitta/core/settings.hpp"
+#include "sagitta/core/tables.hpp"
+
+namespace sagitta {
+
+/// The back ends of this build, with the default first.
+std::vector<Backend> built_backends();
+
+/// Turns hits into fitted tracks. It keeps its workspace from call to call, never prints, and
+/// reports failures as the exceptions of errors.hpp.
+///
+/// It starts Kokkos unless the program has. Make and use it on the thread that started Kokkos.
+class Reconstructor {
+ public:
+  Reconstructor(Detector const& detector, Conditions const& conditions,
+                Settings const& settings = {}, Execution const& execution = {});
+  Reconstructor(Reconstructor&& other) noexcept;
+  Reconstructor& operator=(Reconstructor&& other) noexcept;
+  ~Reconstructor();
+
+  /// The tracks of one or more events. Many small events in one call are faster than one by one,
+  /// and give the same tracks.
+  [[nodiscard]] Tracks reconstruct(TpcClusters const& clusters);
+  [[nodiscard]] Tracks reconstruct(SpacePoints const& points);
+
+  /// The same, in place of what `tracks` held, and in its memory. `first_event` is the number
+  /// that messages give the first event. After an exception `tracks` is empty.
+  void reconstruct(TpcClusters const& clusters, Tracks& tracks, std::size_t first_event = 0);
+  void reconstruct(SpacePoints const& points, Tracks& tracks, std::size_t first_event = 0);
+
+  /// How many hits of small events are worth passing in one call.
+  [[nodiscard]] std::size_t batch_hits() const;
+  [[nodiscard]] Usage usage() const;
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace sagitta

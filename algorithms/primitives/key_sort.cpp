@@ -1,0 +1,81 @@
+#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+
+#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// The keys that one thread sorts at first, and then writes in each round of merging.
+constexpr int run_length = on_device ? 4 : 16;
+
+struct SortRuns {
+  static constexpr char const* label = "sagitta::primitives::sort_runs";
+  Keyed* keys;
+  int size;
+
+  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return keys[a] < keys[b]; }
+  SAGITTA_INLINE void swap(int a, int b) const { exchange(keys[a], keys[b]); }
+  SAGITTA_INLINE void operator()(int run) const {
+    sort_range(*this, {run * run_length, min(size, (run + 1) * run_length)});
+  }
+};
+
+/// Merges sorted stretches of `width` keys in pairs. A thread finds where its part of the output
+/// starts in both by bisection (the merge path of Odeh et al.).
+struct MergeRuns {
+  static constexpr char const* label = "sagitta::primitives::merge_runs";
+  Keyed const* from;
+  Keyed* to;
+  int size;
+  int width;
+
+  SAGITTA_INLINE void operator()(int run) const {
+    int const out = run * run_length;
+    int const left = out / width / 2 * 2 * width;
+    int const right = left + min(width, size - left);
+    int const end = right + min(width, size - right);
+    int const before = out - left;
+    int const from_left =
+        partition_point({max(0, before - (end - right)), min(before, right - left)},
+                        [&](int n) { return from[left + n] < from[right + before - n - 1]; });
+    int a = left + from_left;
+    int b = right + before - from_left;
+    for (int i = out; i < min(size, out + run_length); ++i) {
+      bool const take_left = b == end || (a < right && from[a] < from[b]);
+      to[i] = from[take_left ? a++ : b++];
+    }
+  }
+};
+
+struct FindGroups {
+  static constexpr char const* label = "sagitta::primitives::find_groups";
+  Keyed const* keys;
+  int size;
+  int* offsets;
+
+  SAGITTA_INLINE void operator()(int group) const {
+    auto const first = static_cast<std::uint64_t>(group) << 32U;
+    offsets[group] = partition_point({0, size}, [&](int i) { return keys[i].key < first; });
+  }
+};
+
+}  // namespace
+
+void key_sort(Stream& stream, Buffer<Keyed>& keys) {
+  int const size = keys.count();
+  int const runs = (size + run_length - 1) / run_length;
+  launch(stream, runs, SortRuns{keys.data(), size});
+  auto other = stream.buffer<Keyed>(size);
+  for (std::int64_t width = run_length; width < size; width *= 2) {
+    launch(stream, runs, MergeRuns{keys.data(), other.data(), size, static_cast<int>(width)});
+    std::swap(keys, other);
+  }
+}
+
+Buffer<int> group_offsets(Stream& stream, Buffer<Keyed> const& sorted, int groups) {
+  auto offsets = stream.buffer<int>(groups + 1);
+  launch(stream, groups + 1, FindGroups{sorted.data(), sorted.count(), offsets.data()});
+  return offsets;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

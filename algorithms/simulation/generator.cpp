@@ -1,0 +1,95 @@
+// Which particles a collision makes.
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "sagitta/algorithms/detail/simulation.hpp"
+
+namespace sagitta {
+namespace {
+
+constexpr double max_eta = 1.5;
+constexpr double secondaries_per_primary = 0.25;
+constexpr double electrons_per_primary = 0.03;
+
+double uniform(Random& random, double low, double high) {
+  return std::uniform_real_distribution(low, high)(random);
+}
+
+double normal(Random& random, double sigma) { return sigma * std::normal_distribution()(random); }
+
+int poisson(Random& random, double mean) {
+  return mean > 0 ? std::poisson_distribution(mean)(random) : 0;
+}
+
+/// A particle from `vertex` with a thermal spectrum and a power-law tail.
+Particle hadron(Particle vertex, Random& random) {
+  constexpr std::array species{211, 321, 2212, 11};
+  constexpr std::array mean_pt{0.52, 0.74, 1.0, 0.44};
+  int const kind = std::discrete_distribution({80, 12, 6, 2})(random);
+  vertex.species = species.at(kind);
+  vertex.pt = uniform(random, 0, 1) < 0.02
+                  ? 2 * std::pow(uniform(random, 1e-5, 1), -0.4)
+                  : std::max(0.02, std::gamma_distribution(2.0, mean_pt.at(kind) / 2)(random));
+  vertex.eta = uniform(random, -max_eta, max_eta);
+  vertex.phi = uniform(random, -std::numbers::pi, std::numbers::pi);
+  vertex.charge = uniform(random, 0, 1) < 0.5 ? -1 : 1;
+  return vertex;
+}
+
+/// Moves a particle's origin along its straight line of flight.
+Particle displaced(Particle particle, double radius, double half_length) {
+  particle.primary = false;
+  particle.vx += radius * std::cos(particle.phi);
+  particle.vy += radius * std::sin(particle.phi);
+  particle.vz = std::clamp(particle.vz + radius * std::sinh(particle.eta), -0.98 * half_length,
+                           0.98 * half_length);
+  return particle;
+}
+
+}  // namespace
+
+Random event_random(std::uint64_t seed, std::uint64_t event) {
+  std::seed_seq sequence{seed, seed >> 32U, event, event >> 32U};
+  return Random(sequence);
+}
+
+std::vector<Particle> generate_particles(TpcGeometry const& geometry, Conditions const& conditions,
+                                         Collisions const& collisions, Random& random) {
+  double const inner = geometry.rows.front().x;
+  double const outer = geometry.rows.back().x;
+  std::vector<Particle> particles;
+  for (int collision = 0; collision < collisions.per_event; ++collision) {
+    Particle vertex{.vx = conditions.beam_x,
+                    .vy = conditions.beam_y,
+                    .vz = normal(random, conditions.beam_sigma_z)};
+    if (conditions.readout == Readout::continuous) {
+      vertex.t0 = uniform(random, 0, collisions.per_event * collisions.spacing);
+    }
+    int const primaries = poisson(random, 2 * max_eta * collisions.dn_deta);
+    for (int i = 0; i < primaries; ++i) {
+      particles.push_back(hadron(vertex, random));
+    }
+    for (int i = poisson(random, secondaries_per_primary * primaries); i > 0; --i) {
+      double const radius = uniform(random, 0.03 * inner, (inner + outer) / 2);
+      Particle daughter = displaced(hadron(vertex, random), radius, geometry.half_length);
+      daughter.pt = std::max(0.02, 0.6 * daughter.pt);
+      daughter.phi += normal(random, 0.3);
+      daughter.eta += normal(random, 0.2);
+      particles.push_back(daughter);
+    }
+    for (int i = poisson(random, electrons_per_primary * primaries); i > 0; --i) {
+      double const radius = uniform(random, inner, outer);
+      Particle electron = displaced(hadron(vertex, random), radius, geometry.half_length);
+      electron.species = 11;
+      electron.pt = uniform(random, 0.008, 0.05);
+      electron.phi = uniform(random, -std::numbers::pi, std::numbers::pi);
+      electron.vz *= 0.4;
+      particles.push_back(electron);
+    }
+  }
+  return particles;
+}
+
+}  // namespace sagitta

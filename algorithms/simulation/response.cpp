@@ -1,0 +1,155 @@
+// What the chamber makes of the particles that cross it.
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "transport.hpp"
+
+namespace sagitta {
+namespace {
+
+/// A track that runs more nearly along a row gives no cluster.
+constexpr double max_slope = 5;
+
+struct Hit {
+  int side;  ///< 0 for z > 0.
+  int sector;
+  int row;
+  double drift;  ///< cm, with the collision's time in it.
+  double y;
+  double charge;
+  int particle;
+};
+
+class Chamber {
+ public:
+  Chamber(TpcGeometry const& geometry, Response const& response, Random& random)
+      : geometry_(geometry), response_(response), random_(random) {}
+
+  void measure(Crossing const& at, double t0, int particle) {
+    PadRow const& row = geometry_.rows[at.row];
+    Resolution const& r = geometry_.resolution;
+    double const drift = geometry_.half_length - std::abs(at.z);
+    double const scale = chance() < response_.outliers ? 3 : 1;
+    auto const error = [&](double floor, double diffusion, double slope) {
+      double const spread2 = diffusion * diffusion * drift + std::pow(row.height * slope, 2) / 12;
+      return scale * normal_(random_) *
+             std::sqrt(floor * floor + spread2 / (r.electrons_per_cm * row.height));
+    };
+    if (drift < 0 || std::abs(at.slope_y) > max_slope || chance() < response_.missing) {
+      return;
+    }
+    double const y = at.y + error(r.floor_y, r.diffusion_y, at.slope_y);
+    if (std::abs(y) < geometry_.live_half_width(row)) {
+      hits_.push_back(
+          {at.z < 0 ? 1 : 0, at.sector, at.row,
+           drift + error(r.floor_z, r.diffusion_z, at.slope_z) + t0 * geometry_.drift_per_bin, y,
+           std::exp(0.4 * normal_(random_)), particle});
+    }
+  }
+
+  /// Each noise hit is in the drift time of the collision that made a random true hit.
+  void add_noise(std::vector<Particle> const& particles) {
+    auto const signal = static_cast<int>(hits_.size());
+    for (auto left = std::lround(response_.noise * signal); left > 0; --left) {
+      double const t0 = particles[hits_[pick(signal)].particle - 1].t0;
+      int const row = pick(static_cast<int>(geometry_.rows.size()));
+      hits_.push_back({pick(2), pick(geometry_.sectors), row,
+                       chance() * geometry_.half_length + t0 * geometry_.drift_per_bin,
+                       (2 * chance() - 1) * geometry_.live_half_width(geometry_.rows[row]), 0.3,
+                       0});
+    }
+  }
+
+  /// The hits in order, with close ones joined at their centre of charge under the larger's label.
+  std::vector<Hit> merged() {
+    auto const line = [](Hit const& hit) { return std::tuple(hit.side, hit.sector, hit.row); };
+    std::ranges::sort(hits_, {}, [&](Hit const& hit) { return std::pair(line(hit), hit.drift); });
+    std::vector<Hit> kept;
+    for (Hit const& hit : hits_) {
+      auto const too_early = [&](Hit const& other) {
+        return line(other) != line(hit) || hit.drift - other.drift >= response_.merge_distance;
+      };
+      auto const other = std::find_if(kept.rbegin(), kept.rend(), [&](Hit const& earlier) {
+        return too_early(earlier) || std::abs(earlier.y - hit.y) < response_.merge_distance;
+      });
+      if (other == kept.rend() || too_early(*other)) {
+        kept.push_back(hit);
+        continue;
+      }
+      double const share = hit.charge / (hit.charge + other->charge);
+      other->y += share * (hit.y - other->y);
+      other->drift += share * (hit.drift - other->drift);
+      other->particle = share > 0.5 ? hit.particle : other->particle;
+      other->charge += hit.charge;
+    }
+    return kept;
+  }
+
+ private:
+  double chance() { return std::uniform_real_distribution()(random_); }
+  int pick(int count) { return std::uniform_int_distribution(0, count - 1)(random_); }
+
+  TpcGeometry const& geometry_;
+  Response const& response_;
+  Random& random_;
+  std::normal_distribution<> normal_;
+  std::vector<Hit> hits_;
+};
+
+void push(Column<float>& column, double value) { column.push_back(static_cast<float>(value)); }
+
+void append_hit(TpcGeometry const& geometry, Hit const& hit, HitTable& hits) {
+  PadRow const& row = geometry.rows[hit.row];
+  double const sign = hit.side == 0 ? 1 : -1;
+  hits.row.push_back(static_cast<std::uint16_t>(hit.row));
+  if (hits.is_clusters) {
+    hits.sector.push_back(static_cast<std::uint16_t>(hit.sector + hit.side * geometry.sectors));
+    push(hits.pad, sign * hit.y / row.pad_width + 0.5 * (row.pads - 1));
+    push(hits.time, hit.drift / geometry.drift_per_bin);
+  } else {
+    double const azimuth = geometry.sector_azimuth(hit.sector);
+    push(hits.x, row.x * std::cos(azimuth) - hit.y * std::sin(azimuth));
+    push(hits.y, row.x * std::sin(azimuth) + hit.y * std::cos(azimuth));
+    push(hits.z, sign * (geometry.half_length - hit.drift));
+  }
+}
+
+void append_particle(Particle const& p, Truth& truth) {
+  push(truth.px, p.pt * std::cos(p.phi));
+  push(truth.py, p.pt * std::sin(p.phi));
+  push(truth.pz, p.pt * std::sinh(p.eta));
+  push(truth.vx, p.vx);
+  push(truth.vy, p.vy);
+  push(truth.vz, p.vz);
+  push(truth.t0, p.t0);
+  truth.charge.push_back(static_cast<std::int8_t>(p.charge));
+  truth.pdg.push_back((p.species == 11 ? -p.species : p.species) * p.charge);
+  truth.primary.push_back(p.primary ? 1 : 0);
+}
+
+}  // namespace
+
+void simulate_event(TpcGeometry const& geometry, Conditions const& conditions,
+                    std::vector<Particle> const& particles, Response const& response,
+                    Random& random, HitTable& hits, Truth& truth) {
+  Chamber chamber(geometry, response, random);
+  int label = 0;
+  for (Particle const& particle : particles) {
+    append_particle(particle, truth);
+    ++label;
+    for (Crossing const& crossing : cross_rows(geometry, conditions.bz, particle, random)) {
+      chamber.measure(crossing, particle.t0, label);
+    }
+  }
+  chamber.add_noise(particles);
+  hits.is_clusters = geometry.takes_clusters() && !response.as_points;
+  for (Hit const& hit : chamber.merged()) {
+    append_hit(geometry, hit, hits);
+    truth.hit_particle.push_back(hit.particle);
+  }
+  hits.offsets.push_back(hits.row.size());
+  truth.offsets.push_back(truth.px.size());
+}
+
+}  // namespace sagitta

@@ -1,0 +1,185 @@
+// From links to chains of segments in the order of flight, and the start of their final fits.
+#include "sagitta/algorithms/detail/primitives/components.hpp"
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/tpc/tracks.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+struct LinksToEdges {
+  static constexpr char const* label = "sagitta::tpc::links_to_edges";
+  Link const* links;
+  Edge* edges;
+
+  SAGITTA_INLINE void operator()(int end) const {
+    edges[end] = {segment_of(end), links[end].end > end ? segment_of(links[end].end) : -1};
+  }
+};
+
+/// The lowest segment of each component walks it.
+struct WalkChains {
+  static constexpr char const* label = "sagitta::tpc::walk_chains";
+  int const* components;
+  Segment const* segments;
+  EndStates states;
+  Link const* links;
+  TpcModel model;
+  Chain* chains;
+
+  /// A free end of the segment's chain. A ring is opened at the segment.
+  [[nodiscard]] SAGITTA_INLINE int free_end(int segment) const {
+    int end = 2 * segment;
+    while (links[end].end != no_end && segment_of(links[end].end) != segment) {
+      end = other_end(links[end].end);
+    }
+    return end;
+  }
+
+  /// How far an end is from the electrode, up to a constant.
+  [[nodiscard]] SAGITTA_INLINE float height(int end) const {
+    float const z = hit_at(segments, end).z;
+    return model.continuous() ? z : abs(z);
+  }
+
+  /// Whether the particle starts at `last` rather than at `first`.
+  [[nodiscard]] SAGITTA_INLINE bool runs_backwards(int first, int last, bool has_legs) const {
+    // Particles come from near the electrode, and those that turn back lose momentum on the way.
+    float const rise = (height(last) - height(first)) / (1 + model.beam_sigma_z);
+    auto const& a = states[first].state;
+    auto const& b = states[last].state;
+    if (has_legs) {
+      float const slowing =
+          (abs(b.p[par_qpt]) - abs(a.p[par_qpt])) / sqrt(a.var(par_qpt) + b.var(par_qpt));
+      return rise + slowing < 0;
+    }
+    // A single leg leads outwards, unless it is clearly a looper's way back.
+    constexpr float clearly = 2;
+    bool const comes_back = (is_outer(first) ? rise : -rise) > clearly &&
+                            curls(circle_of(framed(states[first], model), model.bend), model);
+    return is_outer(first) != comes_back;
+  }
+
+  SAGITTA_FUNCTION void operator()(int segment) const {
+    Chain& chain = chains[segment];
+    chain.hits = 0;
+    if (components[segment] != segment || segments[segment].count < 3) {
+      return;
+    }
+    int const first = free_end(segment);
+    Chain made{first, 0, 0, 0, 0, 0, {no_end, 0, no_match}};
+    float low = no_match;
+    float high = -no_match;
+    int last = first;
+    for (int entry = first; entry != no_end && (made.pieces == 0 || entry != first);
+         entry = links[last].end) {
+      last = other_end(entry);
+      ++made.pieces;
+      made.hits += segments[segment_of(entry)].count;
+      made.flags |= is_outer(entry) != is_outer(first) ? track_flag::looper : 0;
+      low = min(low, min(hit_at(segments, entry).z, hit_at(segments, last).z));
+      high = max(high, max(hit_at(segments, entry).z, hit_at(segments, last).z));
+      Link const& link = links[last];
+      if (link.end != no_end && link.shift_variance >= 0 &&
+          link.shift_variance < made.crossing.shift_variance) {
+        made.crossing = link;
+      }
+    }
+    bool const crosses = model.continuous() ? made.crossing.end != no_end : low < 0 && high > 0;
+    made.flags |=
+        (crosses ? track_flag::crosses_electrode : 0) | (made.pieces > 1 ? track_flag::merged : 0);
+    made.least_shift = -low;
+    made.most_shift = max(model.half_length - high, -low);
+    made.entry = runs_backwards(first, last, (made.flags & track_flag::looper) != 0) ? last : first;
+    chain = made;
+  }
+};
+
+struct IsLongEnough {
+  Chain const* chains;
+  int min_hits;
+
+  SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
+};
+
+struct GatherChains {
+  static constexpr char const* label = "sagitta::tpc::gather_chains";
+  Chain const* from;
+  int const* indices;
+  Chain* to;
+
+  SAGITTA_INLINE void operator()(int i) const { to[i] = from[indices[i]]; }
+};
+
+struct StartFinalFits {
+  static constexpr char const* label = "sagitta::tpc::start_final_fits";
+  Chain const* chains;
+  Segment const* segments;
+  EndStates states;
+  Link const* links;
+  TpcModel model;
+  Fit* fits;
+
+  /// Drift velocity · t0: exact across the electrode, else what takes the track to z = 0 at the
+  /// beam line.
+  [[nodiscard]] SAGITTA_INLINE float shift_of(Chain const& chain) const {
+    if (chain.crossing.end != no_end) {
+      return chain.crossing.shift;
+    }
+    FramedState const start = framed(states[chain.entry], model);
+    Circle const circle = circle_of(start, model.bend);
+    float const arc = arc_to(circle, bearing(circle, model.beam_x, model.beam_y));
+    return clamp(-start.state.p[par_z] - start.state.p[par_tgl] * arc, chain.least_shift,
+                 chain.most_shift);
+  }
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    Chain const& chain = chains[i];
+    // Scattering leaves later legs nothing to say about the first hit.
+    int last = other_end(chain.entry);
+    int pieces = 1;
+    while (pieces < chain.pieces && is_outer(links[last].end) == is_outer(chain.entry)) {
+      last = other_end(links[last].end);
+      ++pieces;
+    }
+    Fit fit{states[last], last, pieces, is_outer(chain.entry) ? -1.F : 1.F, 0, 0, 0, false};
+    if (model.continuous()) {
+      fit.shift = shift_of(chain);
+      fit.at.state.p[par_z] += fit.shift;
+      if (segments[segment_of(last)].group % 2 == 1) {
+        mirror_z(fit.at.state);
+      }
+    }
+    fits[i] = fit;
+  }
+};
+
+}  // namespace
+
+Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits const& fits,
+                           Buffer<Link> const& links, TpcModel const& model) {
+  int const count = segments.heads.count();
+  auto const edges = stream.buffer<Edge>(links.size());
+  launch(stream, links.count(), LinksToEdges{links.data(), edges.data()});
+  auto const components = connected_components(stream, count, edges);
+  auto const walked = stream.buffer<Chain>(count);
+  launch(stream, count,
+         WalkChains{components.data(), segments.heads.data(), fits.states(), links.data(), model,
+                    walked.data()});
+  Selection const kept = compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits});
+  auto chains = stream.buffer<Chain>(kept.count);
+  launch(stream, kept.count, GatherChains{walked.data(), kept.indices.data(), chains.data()});
+  return chains;
+}
+
+Buffer<Fit> fit_chains(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
+                       SegmentFits const& fits, Buffer<Link> const& links, Points const& points,
+                       TpcModel const& model) {
+  auto final_fits = stream.buffer<Fit>(chains.size());
+  launch(stream, chains.count(),
+         StartFinalFits{chains.data(), segments.heads.data(), fits.states(), links.data(), model,
+                        final_fits.data()});
+  run_fits(stream, final_fits, segments, links.data(), points, model);
+  return final_fits;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,223 @@
+// The Kalman fit over known hits. Like following, it keeps every lane busy with a fit of its own.
+#include "sagitta/algorithms/detail/tpc/tracks.hpp"
+#include "sagitta/policies/detail/launch.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// The starting guess comes from the same hits, so its covariance grows by this factor: enough
+/// to count for nothing in the result, while a gross outlier among the first hits still shows.
+constexpr float guess_inflation = 100;
+/// After this many rejected hits in a row it is the track that is wrong.
+constexpr float max_rejected_in_a_row = 4;
+
+/// A lane's place in its fit.
+struct Cursor {
+  int fit = -1;
+  int entry = 0;  ///< Of the current segment.
+  int pieces = 0;
+  int left = 0;  ///< Hits, in the current segment.
+  int step = 0;
+  SegmentHit const* hit = nullptr;
+  int sector = 0;
+  float side = 1;  ///< z = side · (the hit's z + shift)
+  float shift = 0;
+  bool restarted = false;
+};
+
+/// The hits that the lanes take next.
+struct NextHits {
+  PerLane<Real> x{};
+  PerLane<Real> y{};
+  PerLane<Real> z{};
+  PerLane<Real> height{};
+  PerLane<Real> turn_cos{};
+  PerLane<Real> turn_sin{};
+  PerLane<Real> flight{};
+  PerLane<Real> active{};
+};
+
+struct Tally {
+  Real chi2 = 0.F;
+  Real used = 0.F;
+  Real rejected = 0.F;  ///< In a row.
+};
+
+struct RunFits {
+  static constexpr char const* label = "sagitta::tpc::fit";
+  Fit* fits;
+  Segment const* segments;
+  Link const* links;
+  float const* dx;
+  TpcModel model;
+  HitErrors errors;
+  Medium medium;
+
+  [[nodiscard]] SAGITTA_INLINE bool in_true_z() const {
+    return links != nullptr || !model.continuous();
+  }
+
+  SAGITTA_INLINE void enter(Cursor& cursor, int end) const {
+    Segment const& segment = segments[segment_of(end)];
+    cursor.entry = end;
+    cursor.left = segment.count;
+    cursor.step = is_outer(end) ? 1 : -1;
+    cursor.hit = &hit_at(segments, end);
+    cursor.side = links != nullptr && segment.group % model.sides == 1 ? -1 : 1;
+    --cursor.pieces;
+  }
+
+  /// Puts a state on a hit, with its direction and curvature kept but hardly trusted.
+  SAGITTA_INLINE void restart(TrackState<float>& t, float x, float y, float z) const {
+    auto const sane = [](float value, float limit) {
+      return is_finite(value) ? clamp(value, -limit, limit) : 0.F;
+    };
+    t = {x,
+         {y, z, sane(t.p[par_sin], 0.95F), sane(t.p[par_tgl], 100), sane(t.p[par_qpt], 1e4F)},
+         {}};
+    t.var(par_y) = t.var(par_z) = 0.1F;
+    t.var(par_sin) = 0.05F;
+    t.var(par_tgl) = 0.01F * (1 + square(t.p[par_tgl]));
+    t.var(par_qpt) = 1 + 0.1F * square(t.p[par_qpt]);
+  }
+
+  /// Stores a lane's fit if it has no more hits, and takes the next that has some.
+  SAGITTA_INLINE void refill(Cursor& cursor, int l, Range& todo, TrackState<Real>& tracks,
+                             Tally& tally, NextHits& next) const {
+    if (cursor.pieces > 0) {
+      enter(cursor, links[other_end(cursor.entry)].end);
+      return;
+    }
+    if (cursor.fit >= 0) {
+      Fit& fit = fits[cursor.fit];
+      fit.at = {lane(tracks, l), cursor.sector};
+      fit.chi2 = lane(tally.chi2, l);
+      fit.hits_used = truncate(lane(tally.used, l));
+      fit.restarted = cursor.restarted;
+      if (!is_sound(fit.at.state) || !is_finite(fit.chi2)) {
+        restart(fit.at.state, next.x[l], next.y[l], next.z[l]);
+        fit.chi2 = model.cuts.reject_chi2 * to_float(fit.hits_used);
+        fit.restarted = true;
+      }
+      cursor.fit = -1;
+    }
+    while (todo.size() > 0 && fits[todo.begin].pieces == 0) {
+      ++todo.begin;
+    }
+    if (todo.size() > 0) {
+      Fit const& fit = fits[todo.begin];
+      TrackState<float> t = fit.at.state;
+      inflate(t, guess_inflation);
+      set_lane(tracks, l, t);
+      set_lane(tally.chi2, l, 0);
+      set_lane(tally.used, l, 0);
+      set_lane(tally.rejected, l, 0);
+      next.flight[l] = fit.flight;
+      cursor = {
+          .fit = todo.begin++, .pieces = fit.pieces, .sector = fit.at.sector, .shift = fit.shift};
+      enter(cursor, fit.entry);
+    }
+  }
+
+  /// Loads a lane's next hit, and tells whether it is in another sector.
+  SAGITTA_INLINE bool load(Cursor& cursor, int l, NextHits& next) const {
+    SegmentHit const hit = *cursor.hit;
+    cursor.hit += cursor.step;
+    --cursor.left;
+    RowModel const& row = model.rows[hit.at.row];
+    next.x[l] = row.x + (dx != nullptr ? dx[hit.at.point] : 0.F);
+    next.y[l] = hit.y;
+    next.z[l] = cursor.side * (hit.z + cursor.shift);
+    next.height[l] = row.height;
+    if (hit.at.sector == cursor.sector) {
+      return false;
+    }
+    auto const turn = turn_between(model.frames[cursor.sector], model.frames[hit.at.sector]);
+    next.turn_cos[l] = turn.cos;
+    next.turn_sin[l] = turn.sin;
+    cursor.sector = hit.at.sector;
+    return true;
+  }
+
+  /// Filters one hit in each active lane. Returns the lanes that have lost their track.
+  SAGITTA_INLINE Mask filter(TrackState<Real>& t, NextHits const& next, bool some_turn,
+                             Tally& tally) const {
+    Mask const active = next.active.all() > Real(0.F);
+    Mask ready = active;
+    if (some_turn) {
+      Mask const turning = next.active.all() > Real(1.F);
+      ready = (active && !turning) || rotate<Real>(t, {next.turn_cos.all(), next.turn_sin.all()},
+                                                   model.bend, max_sin, turning);
+    }
+    Step<Real> const step = propagate(t, next.x.all(), model.bend, max_sin, ready);
+    cross_material(t, step.arc, medium, next.flight.all());
+
+    Real const dy = next.y.all() - t.p[par_y];
+    Real const dz = next.z.all() - t.p[par_z];
+    // Beyond this slope a cluster is no wider: the track curves away within the row.
+    constexpr float max_slope = 6;
+    Real const secant = min(step.secant, Real(max_slope));
+    auto const hit = errors.at(next.height.all(), model.drift(next.z.all(), in_true_z()),
+                               t.p[par_sin] * secant, t.p[par_tgl] * secant);
+    Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
+    Real const chi2 = weight.chi2(dy, dz);
+    // An outlier is given the larger errors that it would take to be an ordinary hit.
+    Real const trust = model.cuts.outlier_chi2 / max(chi2, Real(model.cuts.outlier_chi2));
+    Mask const used = step.done && chi2 < Real(model.cuts.reject_chi2);
+    update(t, dy, dz, {trust * weight.yy, trust * weight.yz, trust * weight.zz}, used);
+    tally.chi2 += select(used, trust * chi2, Real(0.F));
+    tally.used += select(used, Real(1.F), Real(0.F));
+    tally.rejected = select(used, Real(0.F), tally.rejected + 1.F);
+    return active && (!step.done || tally.rejected > Real(max_rejected_in_a_row));
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    TrackState<Real> t{};
+    Array<Cursor, lanes> cursors{};
+    NextHits next;
+    Tally tally;
+    for (;;) {
+      bool busy = false;
+      bool some_turn = false;
+      for (int l = 0; l < lanes; ++l) {
+        Cursor& cursor = cursors[l];
+        if (cursor.left == 0) {
+          refill(cursor, l, todo, t, tally, next);
+        }
+        next.active[l] = 0;
+        if (cursor.left > 0) {
+          bool const turns = load(cursor, l, next);
+          next.active[l] = turns ? 2 : 1;
+          some_turn = some_turn || turns;
+          busy = true;
+        }
+      }
+      if (!busy) {
+        return;
+      }
+      unsigned const lost = lane_bits(filter(t, next, some_turn, tally));
+      for (int l = 0; l < lanes && lost != 0; ++l) {
+        if ((lost >> l & 1U) != 0) {
+          TrackState<float> one = lane(t, l);
+          restart(one, next.x[l], next.y[l], next.z[l]);
+          set_lane(t, l, one);
+          set_lane(tally.rejected, l, 0);
+          cursors[l].restarted = true;
+        }
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Link const* links,
+              Points const& points, TpcModel const& model) {
+  bool const is_final = links != nullptr;
+  launch(stream, fits.count(),
+         RunFits{fits.data(), segments.heads.data(), links, points.buffers.dx.data(), model,
+                 is_final ? model.errors : model.search_errors,
+                 is_final ? model.medium : model.search_medium});
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,256 @@
+// Following seeds from row to row with a Kalman filter. Each lane of a thread follows one seed and
+// takes the next when it is done, so that short tracks do not leave lanes idle.
+#include "sagitta/algorithms/detail/tpc/segments.hpp"
+#include "sagitta/policies/detail/launch.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// No cluster is found on a track that crosses a row more obliquely than this |sin φ|.
+constexpr float max_follow_sin = 0.985F;
+/// On turning back, the covariance grows by this factor, since the same hits come again.
+constexpr float turn_inflation = 25;
+/// The outward run must find this many hits to be worth the way back.
+constexpr int min_outward_hits = 3;
+
+/// What a row adds to a lane's doubt. Following stops at `max_missed_rows` misses' worth.
+constexpr int miss_cost = 6;
+constexpr int dead_cost = 1;   ///< The track is in the gap between two sectors.
+constexpr int taken_cost = 2;  ///< The hit is another segment's: an overlap, or the same particle.
+constexpr int hit_gain = 12;
+
+/// A lane's progress.
+struct Walker {
+  int seed = -1;
+  int step = 0;  ///< 1 outwards, −1 inwards, 0 idle.
+  int row = 0;   ///< The one to look at next.
+  int sector = 0;
+  int first_volume = 0;  ///< Of the seed's group.
+  int doubt = 0;
+  int count = 0;     ///< Hits of this run, taken ones included.
+  int sure_row = 0;  ///< The last with a hit that came without doubt.
+  int quality = 0;
+  float density = 0;
+};
+
+/// The rows that the lanes look at next.
+struct NextRows {
+  PerLane<Real> x{};
+  PerLane<Real> height{};
+  PerLane<Real> density{};
+  PerLane<Real> active{};
+};
+
+struct Follow {
+  static constexpr char const* label = "sagitta::tpc::follow";
+  Seed const* seeds;
+  PointColumns points;
+  Grid grid;
+  Occupancy occupancy;
+  PassCuts pass;
+  TpcModel model;
+  Candidate* candidates;
+  RowHit* hits;
+
+  [[nodiscard]] SAGITTA_INLINE TrackState<float> start(int index, Walker& walker) const {
+    Seed const& seed = seeds[index];
+    int const sector = seed.volume % model.sectors;
+    walker = {index, 1, seed.row, sector, seed.volume - sector,
+              0,     0, seed.row, 0,      occupancy.at(seed.volume, seed.row, seed.z)};
+    // The seed's own hits are found again, so its errors are generous. It has no curvature yet.
+    RowModel const& row = model.rows[seed.row];
+    float const cos = 1 / sqrt(1 + square(seed.slope_y));
+    auto const hit =
+        model.search_errors.at(row.height, model.usual_drift(), seed.slope_y, seed.slope_z);
+    float const turn2 = square(pass.max_curvature * row.height);
+    TrackState<float> t{row.x, {seed.y, seed.z, seed.slope_y * cos, seed.slope_z * cos, 0}, {}};
+    t.var(par_y) = 4 * hit.y;
+    t.var(par_z) = 4 * hit.z;
+    t.var(par_sin) = hit.y / square(row.height) * square(cos) + turn2;
+    t.var(par_tgl) = hit.z / square(row.height) + turn2 * square(seed.slope_z * seed.slope_y);
+    t.var(par_qpt) = model.bend != 0 ? square(0.5F * pass.max_curvature / model.bend) : 1;
+    return t;
+  }
+
+  /// Ends a lane's run: turns it back, or stores its candidate and leaves it idle.
+  SAGITTA_INLINE void finish(Walker& walker, TrackState<Real>& tracks, int l) const {
+    TrackState<float> t = lane(tracks, l);
+    if (walker.step > 0 && walker.count >= min_outward_hits) {
+      inflate(t, turn_inflation);
+      set_lane(tracks, l, t);
+      walker.step = -1;
+      walker.row = walker.sure_row;
+      walker.doubt = walker.count = walker.quality = 0;
+      return;
+    }
+    constexpr int best_quality = 127;
+    int const quality = walker.quality * best_quality / (model.row_count * RowHit::max_closeness);
+    candidates[walker.seed] = {{t, walker.sector},
+                               walker.first_volume / model.sectors,
+                               walker.step < 0 ? walker.count : 0,
+                               quality};
+    walker.step = 0;
+  }
+
+  /// Moves the lanes to their next rows, and into the next sector where they have left theirs.
+  SAGITTA_INLINE Step<Real> advance(TrackState<Real>& t, NextRows const& next,
+                                    Array<Walker, lanes>& walkers) const {
+    Real const x = next.x.all();
+    Step<Real> step = propagate(t, x, model.bend, max_follow_sin, next.active.all() > Real(0.F));
+    Mask const outside = step.done && abs(t.p[par_y]) > x * model.wedge;
+    if (any(outside)) {
+      Real const side = select(t.p[par_y] > Real(0.F), Real(1.F), Real(-1.F));
+      Mask const turned = rotate<Real>(t, {model.next_sector.cos, side * model.next_sector.sin},
+                                       model.bend, max_follow_sin, outside);
+      Step<Real> const rest = propagate(t, x, model.bend, max_follow_sin, turned);
+      step = {(step.done && !outside) || rest.done, step.arc + rest.arc,
+              select(turned, rest.slope, step.slope), select(turned, rest.secant, step.secant)};
+      unsigned const bits = lane_bits(turned);
+      SAGITTA_UNROLL
+      for (int l = 0; l < lanes; ++l) {
+        if ((bits >> l & 1U) != 0) {
+          int const sector = walkers[l].sector + truncate(lane(side, l));
+          walkers[l].sector = sector < 0 ? model.sectors - 1 : sector == model.sectors ? 0 : sector;
+        }
+      }
+    }
+    cross_material<Real>(t, step.arc, model.search_medium, 0.F);
+    return step;
+  }
+
+  /// Books what a lane found in its row, and tells whether the hit should update the track.
+  SAGITTA_INLINE bool book(Walker& walker, Nearest const& found, float cut, float y) const {
+    if (!(found.chi2 < cut)) {
+      constexpr float edge = 0.3F;  // cm: the prediction may be off by this much.
+      walker.doubt += abs(y) + edge > model.rows[walker.row].live ? dead_cost : miss_cost;
+      return false;
+    }
+    bool const taken = is_taken(points.y[found.point]);
+    int const closeness = truncate(RowHit::max_closeness * 4 / (4 + found.chi2));
+    if (walker.step < 0) {
+      RowHit& hit = hits[static_cast<std::size_t>(walker.seed) * model.row_count + walker.count];
+      hit = {found.point,
+             static_cast<std::uint16_t>(walker.row),
+             static_cast<std::uint8_t>(walker.sector),
+             static_cast<std::uint8_t>(closeness),
+             static_cast<std::uint8_t>(taken),
+             0};
+    }
+    ++walker.count;
+    walker.quality += taken ? 0 : closeness;
+    walker.sure_row = !taken && walker.doubt < hit_gain ? walker.row : walker.sure_row;
+    walker.doubt = taken ? walker.doubt + taken_cost : max(walker.doubt - hit_gain, 0);
+    return !taken;
+  }
+
+  /// Looks for a hit in each lane's row, and updates the tracks with them.
+  SAGITTA_INLINE void search(TrackState<Real>& t, Step<Real> const& step, NextRows const& next,
+                             Array<Walker, lanes>& walkers) const {
+    Real const y = t.p[par_y];
+    Real const z = t.p[par_z];
+    Real const slope_z = t.p[par_tgl] * step.secant;
+    Real const density = next.density.all();
+    Real const height = next.height.all();
+    auto hit =
+        model.search_errors.at(height, model.drift(z, !model.continuous()), step.slope, slope_z);
+    hit.y += model.cuts.crowding_error * density;
+    hit.z += model.cuts.crowding_error * density;
+    Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
+    Real const cut = model.cuts.search_chi2 / (1.F + model.cuts.crowding_cut * density);
+    Real reach = sqrt(cut * (t.var(par_z) + hit.z));
+    if (points.dx != nullptr) {
+      reach += 0.5F * height * abs(slope_z);
+    }
+    Real const low = z - reach;
+    Real const high = z + reach;
+    Int const first_bin = grid.bin(low);
+    Int const last_bin = grid.bin(high);
+
+    // Three short loops, so that the lanes' cache misses overlap.
+    unsigned const arrived = lane_bits(step.done);
+    Array<Range, lanes> ranges;
+    for (int l = 0; l < lanes; ++l) {
+      Walker const& w = walkers[l];
+      ranges[l] = grid.in_bins((w.first_volume + w.sector) * model.row_count + w.row,
+                               lane(first_bin, l), lane(last_bin, l));
+    }
+    Array<Nearest, lanes> found;
+    for (int l = 0; l < lanes; ++l) {
+      found[l] = nearest(points, ranges[l],
+                         {lane(y, l),
+                          lane(z, l),
+                          lane(step.slope, l),
+                          lane(slope_z, l),
+                          {lane(weight.yy, l), lane(weight.yz, l), lane(weight.zz, l)},
+                          {lane(low, l), lane(high, l)}});
+    }
+    PerLane<Real> hit_y{};
+    PerLane<Real> hit_z{};
+    PerLane<Real> hit_dx{};
+    PerLane<Real> use{};
+    for (int l = 0; l < lanes; ++l) {
+      if ((arrived >> l & 1U) != 0 && book(walkers[l], found[l], lane(cut, l), lane(y, l))) {
+        hit_y[l] = points.y[found[l].point];
+        hit_z[l] = points.z[found[l].point];
+        hit_dx[l] = points.dx != nullptr ? points.dx[found[l].point] : 0.F;
+        use[l] = 1;
+      }
+    }
+    update(t, hit_y.all() - step.slope * hit_dx.all() - y, hit_z.all() - slope_z * hit_dx.all() - z,
+           weight, use.all() > Real(0.F));
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    constexpr int occupancy_rows = 16;  // Between looks at the occupancy map.
+    int const max_doubt = model.cuts.max_missed_rows * miss_cost;
+    TrackState<Real> t{};
+    Array<Walker, lanes> walkers{};
+    NextRows next;
+    for (;;) {
+      bool busy = false;
+      for (int l = 0; l < lanes; ++l) {
+        Walker& w = walkers[l];
+        if (w.step == 0 && todo.size() > 0) {
+          set_lane(t, l, start(todo.begin++, w));
+        }
+        next.x[l] = model.rows[w.row].x;
+        next.height[l] = model.rows[w.row].height;
+        next.density[l] = w.density;
+        next.active[l] = to_float(abs(w.step));
+        busy = busy || w.step != 0;
+      }
+      if (!busy) {
+        return;
+      }
+      Step<Real> const step = advance(t, next, walkers);
+      search(t, step, next, walkers);
+      unsigned const arrived = lane_bits(step.done);
+      for (int l = 0; l < lanes; ++l) {
+        Walker& w = walkers[l];
+        int const row = w.row + w.step;
+        if ((arrived >> l & 1U) != 0 && w.doubt <= max_doubt && row >= 0 && row < model.row_count) {
+          w.row = row;
+          if (row % occupancy_rows == 0) {
+            w.density = occupancy.at(w.first_volume + w.sector, row, lane(t.p[par_z], l));
+          }
+        } else if (w.step != 0) {
+          finish(w, t, l);
+        }
+      }
+    }
+  }
+};
+
+}  // namespace
+
+Candidates follow(Stream& stream, Buffer<Seed> const& seeds, Points const& points,
+                  Occupancy const& occupancy, PassCuts const& pass, TpcModel const& model) {
+  Candidates candidates{stream.buffer<Candidate>(seeds.size()),
+                        stream.buffer<RowHit>(seeds.size() * model.row_count)};
+  launch(stream, seeds.count(),
+         Follow{seeds.data(), points.buffers.columns(), points.grid, occupancy, pass, model,
+                candidates.heads.data(), candidates.hits.data()});
+  return candidates;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

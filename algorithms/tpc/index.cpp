@@ -1,0 +1,237 @@
+// From the input's hits to points in sector frames, sorted into a search grid.
+#include <algorithm>
+#include <vector>
+
+#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "sagitta/algorithms/detail/tpc/points.hpp"
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// How far beyond the end plate a hit may seem to be, over the half length.
+constexpr float z_margin = 0.1F;
+/// A float holds whole time bins up to here.
+constexpr float max_time = 16777216;
+constexpr float points_per_bin = 1.5F;
+
+struct Located {
+  bool valid;
+  int line;  ///< Within the event.
+  float y;
+  float z;
+  float dx;
+};
+
+struct LocateCluster {
+  std::uint16_t const* sector;
+  std::uint16_t const* row;
+  float const* pad;
+  float const* time;
+  TpcModel model;
+
+  /// In triggered readout, clusters of later collisions come up to another drift time late.
+  [[nodiscard]] SAGITTA_INLINE bool is_in_time(float bins) const {
+    float const drift = bins * model.drift_per_bin / model.half_length;
+    return model.continuous() ? abs(bins) < max_time : drift > -z_margin && drift < 2 + z_margin;
+  }
+
+  SAGITTA_INLINE Located operator()(int i) const {
+    bool const known = sector[i] < 2 * model.sectors && row[i] < model.row_count;
+    RowModel const& on = model.rows[known ? row[i] : 0];
+    bool const negative = sector[i] >= model.sectors;
+    bool const folded = negative && !model.continuous();
+    float const from_centre = pad[i] - on.pad_centre;
+    float const u = from_centre * on.pad_width;
+    float const height = model.half_length - model.drift_per_bin * time[i];
+    return {known && abs(from_centre) <= on.pad_centre + 1 && is_in_time(time[i]),
+            (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i],
+            negative ? -u : u, folded ? -height : height, 0};
+  }
+};
+
+struct LocatePoint {
+  float const* x;
+  float const* y;
+  float const* z;
+  std::uint16_t const* layer;
+  TpcModel model;
+
+  [[nodiscard]] SAGITTA_INLINE int nearest_row(float local_x) const {
+    return partition_point({0, model.row_count - 1}, [&](int row) {
+      return model.rows[row].x + model.rows[row + 1].x < 2 * local_x;
+    });
+  }
+
+  SAGITTA_INLINE Located operator()(int i) const {
+    if (!is_finite(square(x[i]) + square(y[i])) ||
+        !(abs(z[i]) < (1 + z_margin) * model.half_length) ||
+        (layer != nullptr && layer[i] >= model.row_count)) {
+      return {};
+    }
+    float const turns = (atan2(y[i], x[i]) - model.first_azimuth) / (2 * pi) + 2;
+    int const sector = truncate(turns * to_float(model.sectors) + 0.5F) % model.sectors;
+    auto const local = turn_between<float>(model.frames[sector], {x[i], y[i]});
+    int const row = layer != nullptr ? layer[i] : nearest_row(local.cos);
+    float const dx = local.cos - model.rows[row].x;
+    return {abs(dx) < 1 + 2 * model.rows[row].height, sector * model.row_count + row, local.sin,
+            z[i], dx};
+  }
+};
+
+struct FindTimeRange {
+  static constexpr char const* label = "sagitta::tpc::find_time_range";
+  float const* time;
+
+  SAGITTA_INLINE void operator()(int i, Extremes& range) const {
+    float const value = time[i];
+    if (abs(value) < max_time) {
+      range.min_val = min(range.min_val, value);
+      range.max_val = max(range.max_val, value);
+    }
+  }
+};
+
+/// The hits of a batch, as `bucket_sort` takes them.
+template <class Locate>
+struct HitsToGrid {
+  Locate locate;
+  int const* event_offsets;
+  int events;
+  Grid grid;
+  PointColumns points;
+  std::uint32_t* source;
+  std::uint32_t* rejected;
+  int* first_invalid;
+
+  [[nodiscard]] SAGITTA_INLINE int event_of(int i) const {
+    return partition_point({1, events}, [&](int event) { return event_offsets[event] <= i; }) - 1;
+  }
+
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
+    Located const hit = locate(i);
+    int const event = event_of(i);
+    if (!hit.valid) {
+      Kokkos::atomic_fetch_add(rejected + event, 1U);
+      Kokkos::atomic_fetch_min(first_invalid, i);
+      return -1;
+    }
+    return (event * locate.model.lines_per_event() + hit.line) * grid.bins + grid.bin(hit.z);
+  }
+
+  SAGITTA_INLINE void store(int i, int slot) const {
+    Located const hit = locate(i);
+    points.y[slot] = with_taken(hit.y, false);
+    points.z[slot] = hit.z;
+    source[slot] = i - event_offsets[event_of(i)];
+    if (points.dx != nullptr) {
+      points.dx[slot] = hit.dx;
+    }
+  }
+
+  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const {
+    if (points.z[a] != points.z[b]) {
+      return points.z[a] < points.z[b];
+    }
+    if (points.y[a] != points.y[b]) {
+      return points.y[a] < points.y[b];
+    }
+    if (points.dx != nullptr && points.dx[a] != points.dx[b]) {
+      return points.dx[a] < points.dx[b];
+    }
+    return source[a] < source[b];
+  }
+
+  SAGITTA_INLINE void swap(int a, int b) const {
+    exchange(points.y[a], points.y[b]);
+    exchange(points.z[a], points.z[b]);
+    exchange(source[a], source[b]);
+    if (points.dx != nullptr) {
+      exchange(points.dx[a], points.dx[b]);
+    }
+  }
+};
+
+std::string describe(TpcClusters const& c, int i) {
+  return text("sector ", c.sector[i], ", row ", c.row[i], ", pad ", c.pad[i], ", time ", c.time[i]);
+}
+
+std::string describe(SpacePoints const& p, int i) {
+  return text("x ", p.x[i], ", y ", p.y[i], ", z ", p.z[i],
+              p.layer.empty() ? "" : text(", layer ", p.layer[i]));
+}
+
+template <class Hits, class Locate>
+Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
+                      Locate const& locate, float z_low, float z_high) {
+  std::vector<int> offsets(hits.offsets.size());
+  std::ranges::transform(hits.offsets, offsets.begin(), [&](std::uint64_t offset) {
+    return static_cast<int>(offset - hits.offsets.front());
+  });
+  int const events = static_cast<int>(offsets.size()) - 1;
+  int const size = offsets.back();
+  int const lines = events * locate.model.lines_per_event();
+  int const bins = std::max(1, truncate(to_float(size / lines) / points_per_bin));
+
+  Points points{events,
+                0,
+                z_high,
+                {nullptr, bins, z_low, to_float(bins) / std::max(z_high - z_low, 1.F)},
+                PointBuffers(stream, size, std::is_same_v<Hits, SpacePoints>),
+                stream.buffer<std::uint32_t>(size),
+                stream.filled<int>(lines * bins + 1, 0),
+                stream.filled<std::uint32_t>(events, 0)};
+  points.grid.offsets = points.offsets.data();
+  auto const event_offsets = stream.upload<int>(offsets);
+  auto const first_invalid = stream.filled<int>(1, 0x7F);
+  points.count = bucket_sort(stream, size,
+                             HitsToGrid<Locate>{locate, event_offsets.data(), events, points.grid,
+                                                points.buffers.columns(), points.source.data(),
+                                                points.rejected.data(), first_invalid.data()},
+                             points.offsets);
+
+  if (locate.model.strict && points.count < size) {
+    int const i = stream.read(first_invalid.data());
+    auto const start = std::ranges::upper_bound(offsets, i) - 1;
+    throw InputError(text("row ", i - *start, " of event ", first_event + (start - offsets.begin()),
+                          " (", describe(hits, i), ") is not finite or not in the detector"));
+  }
+  return points;
+}
+
+}  // namespace
+
+Points index_points(Stream& stream, TpcClusters const& clusters, std::size_t first_event,
+                    TpcModel const& model) {
+  auto const sector = stream.resident(clusters.sector);
+  auto const row = stream.resident(clusters.row);
+  auto const pad = stream.resident(clusters.pad);
+  auto const time = stream.resident(clusters.time);
+  float z_low = -model.half_length;
+  float z_high = model.half_length;
+  if (model.continuous()) {
+    Extremes const times =
+        launch_extremes(stream, static_cast<int>(clusters.time.size()), FindTimeRange{time.data});
+    if (times.min_val <= times.max_val) {
+      z_low = model.half_length - model.drift_per_bin * times.max_val;
+      z_high = model.half_length - model.drift_per_bin * times.min_val;
+    }
+  }
+  return sort_into_grid(stream, clusters, first_event,
+                        LocateCluster{sector.data, row.data, pad.data, time.data, model}, z_low,
+                        z_high);
+}
+
+Points index_points(Stream& stream, SpacePoints const& hits, std::size_t first_event,
+                    TpcModel const& model) {
+  auto const x = stream.resident(hits.x);
+  auto const y = stream.resident(hits.y);
+  auto const z = stream.resident(hits.z);
+  auto const layer = stream.resident(hits.layer);
+  return sort_into_grid(stream, hits, first_event,
+                        LocatePoint{x.data, y.data, z.data, layer.data, model}, -model.half_length,
+                        model.half_length);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

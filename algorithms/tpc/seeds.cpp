@@ -1,0 +1,297 @@
+// Seeding with a cellular automaton, among the points that no segment has yet.
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/tpc/segments.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// The free points of a pass are copied into a table of their own, with a coarser grid whose
+/// bins, the *strips*, are this many of the points' bins. Its lines are the pass's rows.
+constexpr int bins_per_strip = 4;
+
+struct Strips {
+  Grid points;
+  PassRow const* rows;
+  int pass_rows;
+  int row_count;
+  int per_line;
+
+  [[nodiscard]] SAGITTA_INLINE Range points_of(int strip) const {
+    int const line = strip / per_line;
+    int const first = (strip - line * per_line) * bins_per_strip;
+    int const volume = line / pass_rows;
+    return points.in_bins(volume * row_count + rows[line - volume * pass_rows].row, first,
+                          min(first + bins_per_strip, points.bins) - 1);
+  }
+};
+
+struct CountFree {
+  static constexpr char const* label = "sagitta::tpc::count_free";
+  Strips strips;
+  float const* y;
+  int* counts;
+
+  SAGITTA_INLINE void operator()(int strip) const {
+    Range const range = strips.points_of(strip);
+    int count = 0;
+    int at = range.begin;
+    do {
+      count += count_lanes<Real>(free_lanes(y, at, range.end));
+      at += lanes;
+    } while (at < range.end);
+    counts[strip] = count;
+  }
+
+  SAGITTA_INLINE static unsigned free_lanes(float const* y, int at, int end) {
+    return lane_bits((bits_of(Lanes<Real>::load(y + at)) & 1) < 1 &&
+                     Lanes<Real>::index() + at < end);
+  }
+};
+
+struct FreeTable {
+  PointColumns points;
+  int* line;
+  Grid grid;
+};
+
+struct CopyFree {
+  static constexpr char const* label = "sagitta::tpc::copy_free";
+  Strips strips;
+  PointColumns points;
+  FreeTable table;
+
+  SAGITTA_INLINE void operator()(int strip) const {
+    int slot = table.grid.offsets[strip];
+    if (slot == table.grid.offsets[strip + 1]) {
+      return;
+    }
+    Range const range = strips.points_of(strip);
+    int const line = strip / strips.per_line;
+    for (int at = range.begin; at < range.end; at += lanes) {
+      for (unsigned bits = CountFree::free_lanes(points.y, at, range.end); bits != 0; ++slot) {
+        int const i = at + pop_lane<Real>(bits);
+        table.points.y[slot] = points.y[i];
+        table.points.z[slot] = points.z[i];
+        table.line[slot] = line;
+        if (points.dx != nullptr) {
+          table.points.dx[slot] = points.dx[i];
+        }
+      }
+    }
+  }
+};
+
+struct Neighbours {
+  int below;
+  int above;
+};
+
+/// For each point, the pair of points in the rows below and above that makes the least kink.
+struct FindNeighbours {
+  static constexpr char const* label = "sagitta::tpc::find_neighbours";
+  FreeTable table;
+  int lines;
+  PassRow const* rows;
+  int pass_rows;
+  PassCuts pass;
+  float widest_step;
+  TpcModel model;
+  Neighbours* neighbours;
+
+  /// Where the neighbours of a point can be, in a row that is `step` away.
+  [[nodiscard]] SAGITTA_INLINE Slice slice(int point, float step) const {
+    float const reach = pass.max_slope_z * step;
+    return {table.points.z[point] - reach, table.points.z[point] + reach};
+  }
+
+  /// The points that a tile's neighbours are among, `side` lines further on. They are contiguous,
+  /// since the table is sorted. If they fit, the team copies them to its scratch memory.
+  SAGITTA_INLINE PointColumns row_window(Team const& team, Tile const& tile, int side) const {
+    int const capacity = tile.scratch_size / 4;
+    auto const around = [&](int i) {
+      return table.grid.covering(min(max(table.line[i] + side, 0), lines - 1),
+                                 slice(i, 1.01F * widest_step));
+    };
+    bool const at_edge =
+        table.line[tile.items.begin] + side < 0 || table.line[tile.items.end - 1] + side >= lines;
+    Range const range{around(tile.items.begin).begin, around(tile.items.end - 1).end};
+    if (at_edge || range.size() + lanes > capacity) {
+      return table.points;
+    }
+    float* const y = tile.scratch + (side + 1) * capacity;
+    float* const z = y + capacity;
+    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, range.size()), [&](int i) {
+      y[i] = table.points.y[range.begin + i];
+      z[i] = table.points.z[range.begin + i];
+    });
+    return {y - range.begin, z - range.begin, table.points.dx};
+  }
+
+  [[nodiscard]] SAGITTA_INLINE Neighbours best_pair(int middle, PointColumns const& lower,
+                                                    PointColumns const& upper) const {
+    Neighbours best{-1, -1};
+    int const line = table.line[middle];
+    int const k = line % pass_rows;
+    if (!rows[k].is_middle) {
+      return best;
+    }
+    RowModel const& row = model.rows[rows[k].row];
+    float const step_down = row.x - model.rows[rows[k - 1].row].x;
+    float const step_up = model.rows[rows[k + 1].row].x - row.x;
+    float const y = table.points.y[middle];
+    float const z = table.points.z[middle];
+    float const dx = lower.dx != nullptr ? lower.dx[middle] : 0.F;
+    Slice const slice_down = slice(middle, step_down);
+    Slice const slice_up = slice(middle, step_up);
+    Range const below = table.grid.covering(line - 1, slice_down);
+    Range const above = table.grid.covering(line + 1, slice_up);
+    float const drift = model.drift(z, !model.continuous());
+
+    float least = model.cuts.seed_chi2;
+    for (int at = below.begin; at < below.end; at += lanes) {
+      Real const rise_y = y - Lanes<Real>::load(lower.y + at);
+      Mask const near = Lanes<Real>::index() + at < below.end &&
+                        abs(rise_y) < Real(pass.max_slope_y * step_down) &&
+                        slice_down.holds(Lanes<Real>::load(lower.z + at));
+      for (unsigned bits = lane_bits(near); bits != 0;) {
+        int const low = at + pop_lane<Real>(bits);
+        float const run =
+            lower.dx != nullptr ? max(step_down + dx - lower.dx[low], 0.3F * step_down) : step_down;
+        float const by_run = 1 / run;
+        float const slope_y = (y - lower.y[low]) * by_run;
+        float const slope_z = (z - lower.z[low]) * by_run;
+        float const ahead = step_up - dx;
+        auto const hit = model.search_errors.at(row.height, drift, slope_y, slope_z);
+        // The errors of three hits, and the kink of a circle, whose curvature counts as 2σ.
+        float const lever = ahead * by_run;
+        float const three_hits = 2 * (1 + lever + square(lever));
+        float const secant2 = 1 + square(slope_y);
+        float const kink2 = square(0.25F * pass.max_curvature * ahead * (run + ahead)) * secant2;
+        Window const window{y + slope_y * ahead,
+                            z + slope_z * ahead,
+                            slope_y,
+                            slope_z,
+                            {1 / (three_hits * hit.y + kink2 * square(secant2)), 0,
+                             1 / (three_hits * hit.z + kink2 * square(slope_y * slope_z))},
+                            slice_up};
+        Nearest const high = nearest(upper, above, window);
+        // A steep pair has a wider window, and must not win by that alone.
+        float const cost = high.chi2 + 0.5F * square(slope_y);
+        if (cost < least) {
+          least = cost;
+          best = {low, high.point};
+        }
+      }
+    }
+    return best;
+  }
+
+  SAGITTA_FUNCTION void operator()(Team const& team, Tile tile) const {
+    PointColumns const lower = row_window(team, tile, -1);
+    PointColumns const upper = row_window(team, tile, 1);
+    team.team_barrier();
+    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, tile.items.begin, tile.items.end),
+                         [&](int i) { neighbours[i] = best_pair(i, lower, upper); });
+  }
+};
+
+/// Links count only where both points chose each other.
+struct MutualLinks {
+  Neighbours const* neighbours;
+
+  [[nodiscard]] SAGITTA_INLINE int next(int point) const {
+    int const above = neighbours[point].above;
+    return above >= 0 && neighbours[above].below == point ? above : -1;
+  }
+
+  /// The last of `length` linked points from `point` on, or −1 if there are fewer.
+  [[nodiscard]] SAGITTA_INLINE int last_of(int point, int length) const {
+    for (int i = 1; i < length && point >= 0; ++i) {
+      point = next(point);
+    }
+    return point;
+  }
+};
+
+struct StartsChain {
+  MutualLinks links;
+  int min_chain;
+
+  SAGITTA_INLINE bool operator()(int point) const {
+    int const below = links.neighbours[point].below;
+    return below >= 0 && links.next(below) != point && links.last_of(point, min_chain) >= 0;
+  }
+};
+
+struct MakeSeeds {
+  static constexpr char const* label = "sagitta::tpc::make_seeds";
+  int const* starts;
+  StartsChain chains;
+  FreeTable table;
+  PassRow const* rows;
+  int pass_rows;
+  RowModel const* row_models;
+  Seed* seeds;
+
+  [[nodiscard]] SAGITTA_INLINE int row_of(int point) const {
+    return rows[table.line[point] % pass_rows].row;
+  }
+  [[nodiscard]] SAGITTA_INLINE float dx_of(int point) const {
+    return table.points.dx != nullptr ? table.points.dx[point] : 0.F;
+  }
+
+  SAGITTA_INLINE void operator()(int i) const {
+    auto const& p = table.points;
+    int const start = starts[i];
+    int const low = chains.links.neighbours[start].below;
+    int const high = chains.links.neighbours[chains.links.last_of(start, chains.min_chain)].above;
+    float const planes = row_models[row_of(high)].x - row_models[row_of(low)].x;
+    float const run = max(planes + dx_of(high) - dx_of(low), 0.3F * planes);
+    float const slope_y = (p.y[high] - p.y[low]) / run;
+    float const slope_z = (p.z[high] - p.z[low]) / run;
+    seeds[i] = {p.y[start] - slope_y * dx_of(start),
+                p.z[start] - slope_z * dx_of(start),
+                slope_y,
+                slope_z,
+                row_of(start),
+                table.line[start] / pass_rows};
+  }
+};
+
+}  // namespace
+
+Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass,
+                        TpcModel const& model) {
+  PointColumns const all = points.buffers.columns();
+  int const pass_rows = pass.rows.count();
+  int const lines = points.events * model.sides * model.sectors * pass_rows;
+  Strips const strips{points.grid, pass.rows.data(), pass_rows, model.row_count,
+                      (points.grid.bins - 1) / bins_per_strip + 1};
+  int const strip_count = lines * strips.per_line;
+  auto offsets = stream.buffer<int>(strip_count + 1);
+  launch(stream, strip_count, CountFree{strips, all.y, offsets.data()});
+  int const size = counts_to_offsets(stream, offsets);
+
+  PointBuffers const free_points(stream, size, all.dx != nullptr);
+  auto const line = stream.buffer<int>(size);
+  FreeTable const table{free_points.columns(),
+                        line.data(),
+                        {offsets.data(), strips.per_line, points.grid.z_low,
+                         points.grid.bins_per_cm / bins_per_strip}};
+  launch(stream, strip_count, CopyFree{strips, all, table});
+
+  auto const neighbours = stream.buffer<Neighbours>(size);
+  launch(stream, size,
+         FindNeighbours{table, lines, pass.rows.data(), pass_rows, pass.cuts, pass.widest_step,
+                        model, neighbours.data()});
+
+  StartsChain const chains{{neighbours.data()}, pass.cuts.min_chain};
+  Selection const starts = compact(stream, size, chains);
+  auto seeds = stream.buffer<Seed>(starts.count);
+  launch(stream, starts.count,
+         MakeSeeds{starts.indices.data(), chains, table, pass.rows.data(), pass_rows, model.rows,
+                   seeds.data()});
+  return seeds;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,219 @@
+// Selection among candidates that want the same points. Every conflict is settled by an atomic
+// maximum of ranks, so the order in which threads arrive leaves no trace.
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/tpc/segments.hpp"
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+// A point's claim is 0, a candidate's bid, or with the top bit set a segment's title.
+constexpr unsigned candidate_bits = 24;
+constexpr unsigned segment_bits = 26;
+
+SAGITTA_INLINE std::uint32_t bid(Candidate const& candidate, int index) {
+  return static_cast<std::uint32_t>(candidate.quality) << candidate_bits |
+         static_cast<std::uint32_t>(index + 1);
+}
+
+SAGITTA_INLINE std::uint32_t title(RowHit const& hit, int segment) {
+  return 1U << 31U | static_cast<std::uint32_t>(hit.closeness) << segment_bits |
+         static_cast<std::uint32_t>(segment);
+}
+
+void check_count(char const* what, std::size_t count, unsigned bits) {
+  if (count >= std::size_t{1} << bits) {
+    throw InputError(text("an event has ", count, " ", what, ", but the limit is ",
+                          (std::size_t{1} << bits) - 1, "; set a memory limit to have it cut"));
+  }
+}
+
+struct CandidateHits {
+  Candidate const* heads;
+  RowHit* hits;
+  int row_count;
+  int min_hits;
+
+  /// Candidates that are too short take no part.
+  [[nodiscard]] SAGITTA_INLINE int count(int i) const {
+    return heads[i].count >= min_hits ? heads[i].count : 0;
+  }
+  SAGITTA_INLINE RowHit* operator[](int i) const {
+    return hits + static_cast<std::size_t>(i) * row_count;
+  }
+};
+
+struct Bid {
+  static constexpr char const* label = "sagitta::tpc::bid";
+  CandidateHits candidates;
+  std::uint32_t* claims;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    RowHit const* const hits = candidates[i];
+    std::uint32_t const own = bid(candidates.heads[i], i);
+    int const count = candidates.count(i);
+    // Locked instructions wait for each other's cache misses, and plain loads do not.
+    std::uint32_t lowest = own;
+    for (int h = 0; h < count && !on_device; ++h) {
+      std::uint32_t const claim = Kokkos::atomic_load(claims + hits[h].point);
+      lowest = claim < lowest ? claim : lowest;
+    }
+    for (int h = 0; h < count && (on_device || lowest < own); ++h) {
+      Kokkos::atomic_fetch_max(claims + hits[h].point, own);
+    }
+  }
+};
+
+/// Finds the stretch of a candidate that is its own, and whether that is enough.
+struct Judge {
+  static constexpr char const* label = "sagitta::tpc::judge";
+  CandidateHits candidates;
+  std::uint32_t const* claims;
+  float min_own_fraction;
+  Range* kept;
+  std::uint64_t* sizes;  ///< Segments in the upper half and hits in the lower, for one scan.
+
+  SAGITTA_INLINE void operator()(int i) const {
+    RowHit* const hits = candidates[i];
+    std::uint32_t const own = bid(candidates.heads[i], i);
+    Range range{0, candidates.count(i)};
+    int won = 0;
+    for (int h = 0; h < range.end; ++h) {
+      hits[h].is_won = claims[hits[h].point] == own ? 1 : 0;
+      won += hits[h].is_won;
+    }
+    // A segment ends on two hits of its own that are close: a lone one is likely chance.
+    auto const can_end = [&](int h, int next) {
+      return hits[h].is_won != 0 && hits[next].is_won != 0 &&
+             abs(hits[h].row - hits[next].row) <= 2;
+    };
+    while (range.size() > 1 && !can_end(range.begin, range.begin + 1)) {
+      won -= hits[range.begin++].is_won;
+    }
+    while (range.size() > 1 && !can_end(range.end - 1, range.end - 2)) {
+      won -= hits[--range.end].is_won;
+    }
+    bool const accepted =
+        won >= candidates.min_hits && to_float(won) >= min_own_fraction * to_float(range.size());
+    kept[i] = accepted ? range : Range{};
+    sizes[i] = accepted ? std::uint64_t{1} << 32U | static_cast<std::uint32_t>(range.size()) : 0;
+  }
+};
+
+/// Turns the accepted candidates into segments, and withdraws all other bids.
+struct Accept {
+  static constexpr char const* label = "sagitta::tpc::accept";
+  CandidateHits candidates;
+  Range const* kept;
+  std::uint64_t const* offsets;
+  int earlier_segments;
+  PointColumns points;
+  std::uint32_t* claims;
+  Segment* segments;
+  SegmentHit* segment_hits;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    RowHit const* const hits = candidates[i];
+    Range const range = kept[i];
+    int const segment = static_cast<int>(offsets[i] >> 32U);
+    SegmentHit* const out = segment_hits + (offsets[i] & 0xFFFFFFFFU);
+    int const count = candidates.count(i);
+    for (int h = 0; h < count; ++h) {
+      RowHit const hit = hits[h];
+      bool const inside = h >= range.begin && h < range.end;
+      if (inside) {
+        float const y = with_taken(Kokkos::atomic_load(points.y + hit.point), true);
+        out[h - range.begin] = {y, points.z[hit.point], hit};
+        if (hit.is_won != 0) {
+          Kokkos::atomic_store(points.y + hit.point, y);
+        }
+      }
+      if (hit.is_won != 0) {
+        claims[hit.point] = inside ? title(hit, earlier_segments + segment) : 0;
+      }
+    }
+    if (range.size() > 0) {
+      Candidate const& head = candidates.heads[i];
+      segments[segment] = {head.inner, out, range.size(), head.group};
+    }
+  }
+};
+
+/// Moves a pass's segments to their final place, and lets them contest the hits they did not win.
+struct Contest {
+  static constexpr char const* label = "sagitta::tpc::contest";
+  Segment const* of_pass;
+  int first;
+  Segment* all;
+  std::uint32_t* claims;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    Segment const& segment = of_pass[i];
+    all[first + i] = segment;
+    for (int h = 0; h < segment.count; ++h) {
+      if (RowHit const hit = segment.hits[h].at; hit.is_won == 0) {
+        Kokkos::atomic_fetch_max(claims + hit.point, title(hit, first + i));
+      }
+    }
+  }
+};
+
+struct DropLostHits {
+  static constexpr char const* label = "sagitta::tpc::drop_lost_hits";
+  Segment* segments;
+  std::uint32_t const* claims;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    SegmentHit* const hits = segments[i].hits;
+    int const count = segments[i].count;
+    int kept = 0;
+    for (int h = 0; h < count; ++h) {
+      SegmentHit const hit = hits[h];
+      hits[kept] = hit;
+      kept += claims[hit.at.point] == title(hit.at, i) ? 1 : 0;
+    }
+    segments[i].count = kept;
+  }
+};
+
+}  // namespace
+
+void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pass,
+                     TpcModel const& model, Points& points, Claims& claims) {
+  int const count = candidates.heads.count();
+  check_count("seeds in one pass", count, candidate_bits);
+  CandidateHits const hits{candidates.heads.data(), candidates.hits.data(), model.row_count,
+                           pass.min_hits};
+  launch(stream, count, Bid{hits, claims.of_point.data()});
+
+  auto const kept = stream.buffer<Range>(count);
+  auto offsets = stream.buffer<std::uint64_t>(count + 1);
+  launch(stream, count,
+         Judge{hits, claims.of_point.data(), model.cuts.min_own_fraction, kept.data(),
+               offsets.data()});
+  std::uint64_t const total = counts_to_offsets(stream, offsets);
+
+  auto const& segments = claims.segments.emplace_back(stream.buffer<Segment>(total >> 32U));
+  auto const& segment_hits =
+      claims.hits.emplace_back(stream.buffer<SegmentHit>(total & 0xFFFFFFFFU));
+  check_count("segments", claims.count + segments.size(), segment_bits);
+  launch(stream, count,
+         Accept{hits, kept.data(), offsets.data(), claims.count, points.buffers.columns(),
+                claims.of_point.data(), segments.data(), segment_hits.data()});
+  claims.count += segments.count();
+}
+
+Segments settle_shared_hits(Stream& stream, Claims claims) {
+  auto all = stream.buffer<Segment>(claims.count);
+  int first = 0;
+  for (auto const& of_pass : claims.segments) {
+    launch(stream, of_pass.count(),
+           Contest{of_pass.data(), first, all.data(), claims.of_point.data()});
+    first += of_pass.count();
+  }
+  launch(stream, all.count(), DropLostHits{all.data(), claims.of_point.data()});
+  return {std::move(all), std::move(claims.hits)};
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

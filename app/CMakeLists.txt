@@ -1,0 +1,18 @@
+add_executable(sagitta_app
+  evaluate.cpp
+  info.cpp
+  inputs.cpp
+  main.cpp
+  options.cpp
+  progress.cpp
+  reconstruct.cpp
+  report.cpp
+  simulate.cpp)
+sagitta_compile_options(sagitta_app)
+set_target_properties(sagitta_app PROPERTIES OUTPUT_NAME sagitta
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+target_compile_definitions(sagitta_app PRIVATE SAGITTA_VERSION="${PROJECT_VERSION}")
+target_include_directories(sagitta_app SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
+target_link_libraries(sagitta_app PRIVATE sagitta::sagitta fmt::fmt nlohmann_json::nlohmann_json
+                      Threads::Threads)
+install(TARGETS sagitta_app)

@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "commands.hpp"
+#include "sagitta/algorithms/detail/evaluation.hpp"
+#include "sagitta/io/detail/track_file.hpp"
+
+namespace sagitta::app {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::uint64_t hits_per_read = 1U << 22U;
+
+struct Options {
+  std::string events;
+  std::string tracks;
+  bool json = false;
+};
+
+Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
+
+Json against_truth(EventFile const& events, TrackFile const& tracks) {
+  // The scores of ALICE's rows serve where the file names no detector that is known.
+  bool const has_geometry = events.file().text("detector_toml").has_value();
+  TruthScore score(has_geometry ? events.detector().tpc.rows.size() : 152);
+  HitTable hits;
+  for (Events batch{0, 0}; batch.end < events.events();) {
+    batch = events.batch(batch.end, events.events(), hits_per_read);
+    events.read(batch, hits);
+    score.add(hits, events.read_truth(batch), tracks.read(batch));
+  }
+  Json figures{{"tracks", score.tracks},
+               {"fake_rate", to_json(score.fake_rate.value())},
+               {"soft_fake_rate", to_json(score.soft_fake_rate.value())},
+               {"pt_resolution", to_json(central_width(score.pt_errors))},
+               {"pt_bias", to_json(median(score.pt_errors))},
+               {"pull_width", to_json(central_width(score.pulls))}};
+  for (SelectionScore const& selection : score.selections) {
+    figures[selection.name] = {{"particles", selection.efficiency.count()},
+                               {"efficiency", to_json(selection.efficiency.value())},
+                               {"clone_rate", to_json(selection.clone_rate.value())},
+                               {"completeness", to_json(selection.completeness.value())},
+                               {"right_charge", to_json(selection.right_charge.value())}};
+  }
+  return figures;
+}
+
+Json against_reference(EventFile const& events, TrackFile const& tracks) {
+  ReferenceScore score;
+  for (Events batch{0, 0}; batch.end < events.events();) {
+    batch = events.batch(batch.end, events.events(), hits_per_read);
+    score.add(events.read_reference(batch), tracks.read(batch));
+  }
+  return {{"tracks", score.tracks},
+          {"reference_tracks", score.efficiency.count()},
+          {"efficiency", to_json(score.efficiency.value())},
+          {"clone_rate", to_json(score.clone_rate.value())},
+          {"pt_resolution", to_json(central_width(score.pt_errors))},
+          {"pt_bias", to_json(median(score.pt_errors))},
+          {"phi_resolution", to_json(central_width(score.phi_errors))}};
+}
+
+std::string label(std::string key) {
+  std::ranges::replace(key, '_', ' ');
+  return key.starts_with("pt ") ? "pT" + key.substr(2) : key;
+}
+
+std::string cell(std::string const& key, Json const& value) {
+  if (!value.is_number_float()) {
+    return value.is_null() ? "-" : value.dump();
+  }
+  bool const is_share = key != "pull_width" && key != "phi_resolution";
+  return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
+                  : fmt::format("{:.3g}", value.get<double>());
+}
+
+/// The plain figures one to a line, then a row for each selection.
+void print_table(Json const& figures) {
+  bool has_heading = false;
+  for (auto const& [key, value] : figures.items()) {
+    if (!value.is_object()) {
+      fmt::print("{:<16}{:>10}\n", label(key), cell(key, value));
+      continue;
+    }
+    std::string heading;
+    std::string row;
+    for (auto const& [column, figure] : value.items()) {
+      heading += fmt::format("{:>14}", label(column));
+      row += fmt::format("{:>14}", cell(column, figure));
+    }
+    if (!std::exchange(has_heading, true)) {
+      fmt::print("\n{:<12}{}\n", "", heading);
+    }
+    fmt::print("{:<12}{}\n", key, row);
+  }
+}
+
+void run(Options const& options) {
+  EventFile const events(options.events);
+  TrackFile const tracks(options.tracks);
+  if (tracks.events() != events.events()) {
+    tracks.file().fail(fmt::format("has {} events, but {} has {}", tracks.events(), options.events,
+                                   events.events()));
+  }
+  bool const has_truth = events.file().has("/particles");
+  if (!has_truth && !events.file().has("/reference_tracks")) {
+    events.file().fail("has neither /particles nor /reference_tracks to compare with");
+  }
+  Json const figures =
+      has_truth ? against_truth(events, tracks) : against_reference(events, tracks);
+  if (options.json) {
+    fmt::print("{}\n", figures.dump(2));
+  } else {
+    print_table(figures);
+  }
+}
+
+}  // namespace
+
+void add_evaluate(CLI::App& app) {
+  auto const options = std::make_shared<Options>();
+  CLI::App& command =
+      *app.add_subcommand("evaluate", "Score tracks against truth or reference tracks");
+  command.add_option("events", options->events, "The HDF5 file of events")->required();
+  command.add_option("tracks", options->tracks, "The HDF5 file of their tracks")->required();
+  command.add_flag("--json", options->json, "Print JSON, not a table");
+  command.callback([options] { run(*options); });
+}
+
+}  // namespace sagitta::app

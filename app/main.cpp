@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "commands.hpp"
+#include "sagitta/core/errors.hpp"
+#include "sagitta/io/detail/pending_file.hpp"
+
+namespace {
+
+constexpr int machine_failed = 1;
+constexpr int bad_input = 2;
+
+extern "C" void stop(int signal) {
+  sagitta::remove_pending_files();  // NOLINT(bugprone-signal-handler): it only calls unlink
+  _exit(128 + signal);
+}
+
+void handle_signals() {
+  for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGXCPU}) {
+    if (std::signal(signal, stop) == SIG_IGN) {
+      std::signal(signal, SIG_IGN);  // As nohup asked.
+    }
+  }
+  std::signal(SIGXFSZ, SIG_IGN);  // The write then fails, and is reported.
+}
+
+int fail(int status, char const* message) {
+  std::fprintf(stderr, "sagitta: %s\n", message);
+  return status;
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Reconstructs particle tracks in a time projection chamber.", "sagitta");
+  app.set_version_flag("--version", "sagitta " SAGITTA_VERSION);
+  app.require_subcommand(1);
+  sagitta::app::add_simulate(app);
+  sagitta::app::add_reconstruct(app);
+  sagitta::app::add_evaluate(app);
+  sagitta::app::add_info(app);
+  try {
+    app.parse(argc, argv);
+  } catch (CLI::ParseError const& error) {
+    return app.exit(error) == 0 ? 0 : bad_input;
+  }
+  return std::fflush(stdout) == 0 ? 0 : fail(machine_failed, "cannot write to standard output");
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  handle_signals();
+  try {
+    return run(argc, argv);
+  } catch (sagitta::InputError const& error) {
+    return fail(bad_input, error.what());
+  } catch (sagitta::ConfigError const& error) {
+    return fail(bad_input, error.what());
+  } catch (std::bad_alloc const&) {
+    return fail(machine_failed, "out of memory");
+  } catch (std::exception const& error) {
+    return fail(machine_failed, error.what());
+  }
+}

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "sagitta/core/execution.hpp"
+#include "sagitta/core/settings.hpp"
+#include "sagitta/io/detail/event_file.hpp"
+
+namespace sagitta::app {
+
+/// The flags of every command that computes.
+struct ComputeOptions {
+  std::string backend;
+  int threads = 0;
+  std::string detector;
+  std::optional<float> bz;
+  std::string config;
+  std::vector<std::string> assignments;
+  std::string min_pt;
+  std::string policies;
+  bool strict = false;
+
+  void add_to(CLI::App& command);
+
+  /// The defaults, then --config, then the other flags.
+  [[nodiscard]] Settings settings() const;
+  [[nodiscard]] Execution execution() const;
+  [[nodiscard]] Detector detector_of(EventFile const& file) const;
+};
+
+/// Throws ConfigError if writing `output` would destroy `other`.
+void check_distinct(std::string const& output, std::string const& other);
+
+}  // namespace sagitta::app

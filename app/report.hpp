@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "sagitta/core/execution.hpp"
+
+namespace sagitta::app {
+
+/// What a run did and what it cost.
+struct Report {
+  std::uint64_t events = 0;
+  std::uint64_t hits = 0;
+  std::uint64_t rejected_hits = 0;
+  std::uint64_t tracks = 0;
+  double read_seconds = 0;
+  double write_seconds = 0;
+  double total_seconds = 0;
+  std::vector<double> compute_seconds;  ///< One for each repetition.
+  Usage usage;
+
+  [[nodiscard]] std::string json() const;
+  [[nodiscard]] std::string summary() const;
+};
+
+}  // namespace sagitta::app

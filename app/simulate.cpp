@@ -1,0 +1,95 @@
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "commands.hpp"
+#include "progress.hpp"
+#include "sagitta/algorithms/detail/simulation.hpp"
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/event_file.hpp"
+
+namespace sagitta::app {
+namespace {
+
+struct Options {
+  std::string output;
+  std::string detector = "alice-tpc";
+  int events = 10;
+  std::uint64_t seed = 1;
+  Conditions conditions{.bz = 0.5F};
+  Collisions collisions;
+  int frame = 0;
+  Response response;
+};
+
+/// Returns the number of hits.
+std::uint64_t write_events(Options const& options, Detector const& detector) {
+  constexpr std::size_t hits_per_write = 1U << 20U;
+  EventWriter writer(options.output, detector, options.conditions);
+  Progress progress(options.events);
+  std::uint64_t total = 0;
+  int event = 0;
+  do {
+    HitTable hits;
+    hits.is_clusters = detector.tpc.takes_clusters() && !options.response.as_points;
+    Truth truth;
+    for (; event < options.events && hits.size() < hits_per_write; ++event) {
+      Random random = event_random(options.seed, event);
+      auto const particles =
+          generate_particles(detector.tpc, options.conditions, options.collisions, random);
+      simulate_event(detector.tpc, options.conditions, particles, options.response, random, hits,
+                     truth);
+      progress.advance(1);
+    }
+    writer.append(hits, truth);
+    total += hits.size();
+  } while (event < options.events);
+  writer.commit();
+  return total;
+}
+
+void run(Options options) {
+  Detector const detector = load_detector(options.detector);
+  if (options.frame > 0) {
+    if (!detector.tpc.takes_clusters() || options.response.as_points) {
+      throw ConfigError("--frame needs clusters, and a detector with pads and drift_per_bin");
+    }
+    options.conditions.readout = Readout::continuous;
+    options.collisions.per_event = options.frame;
+  }
+  options.conditions.validate();
+  check_range("--dn-deta", options.collisions.dn_deta, 0, 1e5);
+  check_range("--spacing", options.collisions.spacing, 0, 1e5);
+  check_range("--noise", options.response.noise, 0, 1000);
+  check_range("--missing", options.response.missing, 0, 1);
+  std::uint64_t const hits = write_events(options, detector);
+  fmt::print(stderr, "{} hits in {} events of {}\n", hits, options.events, detector.name);
+}
+
+}  // namespace
+
+void add_simulate(CLI::App& app) {
+  auto const o = std::make_shared<Options>();
+  CLI::App& command =
+      *app.add_subcommand("simulate", "Simulate collisions in a TPC, with their truth");
+  command.add_option("-o,--output", o->output, "The HDF5 file of events")->required();
+  command.option_defaults()->always_capture_default();
+  command.add_option("--detector", o->detector, "A preset or a TOML file");
+  command.add_option("--events", o->events, "How many")->check(CLI::NonNegativeNumber);
+  command.add_option("--seed", o->seed, "Of the random numbers");
+  command.add_option("--bz", o->conditions.bz, "The field, in tesla");
+  command.add_option("--dn-deta", o->collisions.dn_deta,
+                     "Primaries per unit of eta: 7 in pp, 2000 in central Pb-Pb");
+  command
+      .add_option("--frame", o->frame, "Continuous readout, with this many collisions in an event")
+      ->check(CLI::NonNegativeNumber);
+  command.add_option("--spacing", o->collisions.spacing,
+                     "Mean time bins between a frame's collisions");
+  command.add_option("--noise", o->response.noise, "Random hits per true hit");
+  command.add_option("--missing", o->response.missing, "Share of row crossings without a hit");
+  command.add_flag("--points", o->response.as_points, "Write space points, not clusters");
+  command.callback([o] { run(*o); });
+}
+
+}  // namespace sagitta::app

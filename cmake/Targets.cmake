@@ -1,0 +1,54 @@
+# The options of every file. Results repeat across compilers and vector widths only if no
+# multiplication is fused with an addition.
+function(sagitta_compile_options target)
+  target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
+                         $<$<BOOL:${SAGITTA_ARCH}>:-march=${SAGITTA_ARCH}>
+                         $<$<BOOL:${SAGITTA_WERROR}>:-Werror>)
+endfunction()
+
+function(sagitta_export name)
+  add_library(sagitta::${name} ALIAS sagitta_${name})
+  set_target_properties(sagitta_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS sagitta_${name} EXPORT sagitta)
+endfunction()
+
+# A layer exports its own include folder and no other. Only its public headers are installed.
+function(sagitta_layer name)
+  add_library(sagitta_${name} STATIC ${ARGN})
+  sagitta_compile_options(sagitta_${name})
+  target_compile_features(sagitta_${name} PUBLIC cxx_std_20)
+  target_include_directories(sagitta_${name} PUBLIC
+                             $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  sagitta_export(${name})
+  install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} PATTERN detail EXCLUDE)
+endfunction()
+
+# Makes a target's files those of one back end: see policies/detail/backend.hpp.
+function(sagitta_for_backend target backend)
+  string(TOUPPER ${backend} device)
+  target_link_libraries(${target} PRIVATE sagitta::core)
+  target_compile_definitions(${target} PRIVATE SAGITTA_BACKEND=on_${backend} SAGITTA_FOR_${device}
+                             $<$<BOOL:${SAGITTA_TUNING}>:SAGITTA_TUNING>)
+  if(backend MATCHES "cuda|hip")
+    target_compile_definitions(${target} PRIVATE SAGITTA_ON_DEVICE)
+  endif()
+  if(backend STREQUAL "cuda")
+    target_compile_options(${target} PRIVATE --expt-relaxed-constexpr
+                           $<$<BOOL:${SAGITTA_STRICT}>:--fmad=false>)
+  endif()
+endfunction()
+
+# Compiles SOURCES once for each back end, into a layer.
+function(sagitta_backend_sources layer)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  foreach(backend IN LISTS sagitta_backends)
+    set(objects sagitta_${layer}_${backend})
+    add_library(${objects} OBJECT ${arg_SOURCES})
+    sagitta_compile_options(${objects})
+    sagitta_for_backend(${objects} ${backend})
+    target_include_directories(${objects} PRIVATE include)
+    target_link_libraries(${objects} PRIVATE ${arg_USES})
+    target_sources(sagitta_${layer} PRIVATE $<TARGET_OBJECTS:${objects}>)
+  endforeach()
+endfunction()

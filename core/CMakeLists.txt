@@ -1,0 +1,8 @@
+# sagitta::base has no Kokkos, and is all that io and the command see.
+sagitta_layer(base src/arena.cpp src/detector.cpp src/execution.cpp src/settings.cpp
+              src/tables.cpp src/text.cpp)
+
+# sagitta::core is for kernel code.
+add_library(sagitta_core INTERFACE)
+target_link_libraries(sagitta_core INTERFACE sagitta::base Kokkos::kokkos)
+sagitta_export(core)

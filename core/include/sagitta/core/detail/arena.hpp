@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <utility>
+#include <vector>
+
+namespace sagitta {
+
+/// Hands out pieces of a few large blocks, which it keeps from event to event. It never touches
+/// the memory, so that may be a device's. A piece can be given back while kernels that use it are
+/// still queued, provided that all users share one queue.
+class Arena {
+ public:
+  /// Where blocks come from. `allocate` throws if it cannot.
+  struct Source {
+    void* (*allocate)(std::size_t bytes);
+    void (*release)(void* block);
+  };
+  static constexpr std::size_t alignment = 256;
+
+  explicit Arena(Source source) : source_(source) {}
+  Arena(Arena const&) = delete;
+  Arena& operator=(Arena const&) = delete;
+  ~Arena();
+
+  /// Makes sure that `bytes` are free, so that the pieces to come need no allocation.
+  void reserve(std::size_t bytes);
+  [[nodiscard]] void* take(std::size_t bytes);
+  void give_back(void* piece) noexcept;
+
+  [[nodiscard]] std::size_t bytes_in_use() const { return in_use_; }
+  [[nodiscard]] std::size_t peak_in_use() const { return peak_in_use_; }
+  [[nodiscard]] std::size_t peak_allocated() const { return peak_allocated_; }
+
+ private:
+  struct Piece {
+    std::size_t bytes;
+    bool free;
+  };
+  struct Block {
+    std::byte* start;
+    std::size_t bytes;
+    std::map<std::byte*, Piece> pieces;  ///< By address; they tile the block.
+  };
+
+  void grow(std::size_t bytes);
+
+  Source source_;
+  std::vector<Block> blocks_;
+  std::size_t allocated_ = 0;
+  std::size_t in_use_ = 0;
+  std::size_t peak_allocated_ = 0;
+  std::size_t peak_in_use_ = 0;
+};
+
+/// An uninitialised array in an arena, given back when it goes out of scope.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  Buffer(Arena& arena, std::size_t size)
+      : arena_(&arena), data_(static_cast<T*>(arena.take(size * sizeof(T)))), size_(size) {}
+  Buffer(Buffer&& other) noexcept { swap(other); }
+  Buffer& operator=(Buffer&& other) noexcept {
+    Buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+  ~Buffer() {
+    if (arena_ != nullptr) {
+      arena_->give_back(data_);
+    }
+  }
+
+  [[nodiscard]] T* data() const { return data_; }
+  [[nodiscard]] std::size_t size() const { return size_; }
+  /// The size as kernels count.
+  [[nodiscard]] int count() const { return static_cast<int>(size_); }
+
+ private:
+  void swap(Buffer& other) noexcept {
+    std::swap(arena_, other.arena_);
+    std::swap(data_, other.data_);
+    std::swap(size_, other.size_);
+  }
+
+  Arena* arena_ = nullptr;
+  T* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+}  // namespace sagitta

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#include "sagitta/core/tables.hpp"
+
+namespace sagitta {
+
+/// The hits of some events, owned: either clusters or space points.
+struct HitTable {
+  bool is_clusters = true;
+  Column<std::uint64_t> offsets{0};
+  Column<std::uint16_t> sector;  ///< Clusters only.
+  Column<std::uint16_t> row;     ///< For space points the layer, which may be absent.
+  Column<float> pad, time;       ///< Clusters only.
+  Column<float> x, y, z;         ///< Space points only.
+
+  [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }
+  [[nodiscard]] std::size_t size() const { return offsets.back(); }
+  [[nodiscard]] TpcClusters clusters() const { return {sector, row, pad, time, offsets}; }
+  [[nodiscard]] SpacePoints points() const { return {x, y, z, row, offsets}; }
+};
+
+/// Simulation truth, which reconstruction never sees.
+struct Truth {
+  Column<std::uint64_t> offsets{0};
+  Column<float> px, py, pz, vx, vy, vz, t0;
+  Column<std::int8_t> charge;
+  Column<std::int32_t> pdg;
+  Column<std::uint8_t> primary;
+  Column<std::int32_t> hit_particle;  ///< Per hit: its event's particle from 1, or 0 for noise.
+};
+
+/// An experiment's own tracks, for recorded data.
+struct ReferenceTracks {
+  Column<std::uint64_t> offsets{0};
+  Column<float> pt, eta, phi;
+  Column<std::int8_t> charge;
+};
+
+/// Calls `visit(name, values per track, column of each table...)` for each per-track column.
+template <class Visit, class... Tables>
+void for_each_track_column(Visit&& visit, Tables&... tables) {
+  std::size_t const one = 1;
+  visit("pt", one, tables.pt...);
+  visit("eta", one, tables.eta...);
+  visit("phi", one, tables.phi...);
+  visit("d0", one, tables.d0...);
+  visit("z0", one, tables.z0...);
+  visit("perigee_covariance", covariance_size, tables.perigee_covariance...);
+  visit("charge", one, tables.charge...);
+  visit("x", one, tables.x...);
+  visit("alpha", one, tables.alpha...);
+  visit("state", state_size, tables.state...);
+  visit("covariance", covariance_size, tables.covariance...);
+  visit("chi2", one, tables.chi2...);
+  visit("ndf", one, tables.ndf...);
+  visit("flags", one, tables.flags...);
+  visit("t0", one, tables.t0...);
+  visit("t0_error", one, tables.t0_error...);
+}
+
+/// Calls `visit(name, column)` for each per-particle column.
+template <class Visit, class Table>
+void for_each_particle_column(Visit&& visit, Table& truth) {
+  visit("px", truth.px);
+  visit("py", truth.py);
+  visit("pz", truth.pz);
+  visit("vx", truth.vx);
+  visit("vy", truth.vy);
+  visit("vz", truth.vz);
+  visit("t0", truth.t0);
+  visit("charge", truth.charge);
+  visit("pdg", truth.pdg);
+  visit("primary", truth.primary);
+}
+
+/// Throws InputError, naming `place`, unless the offsets rise from 0 to `rows`.
+void check_offsets(std::span<std::uint64_t const> offsets, std::uint64_t rows,
+                   std::string_view place);
+
+}  // namespace sagitta

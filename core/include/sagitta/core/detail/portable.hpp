@@ -1,0 +1,39 @@
+#pragma once
+
+// Kernel code is marked SAGITTA_INLINE. Only the files of a GPU back end compile it for a device,
+// so that the host back ends of a GPU build keep their vector registers.
+#ifdef SAGITTA_ON_DEVICE
+#include <Kokkos_Macros.hpp>
+#define SAGITTA_INLINE KOKKOS_FORCEINLINE_FUNCTION
+#define SAGITTA_FUNCTION KOKKOS_INLINE_FUNCTION
+#define SAGITTA_UNROLL _Pragma("unroll")
+#else
+#define SAGITTA_INLINE inline __attribute__((always_inline))
+#define SAGITTA_FUNCTION inline
+#ifdef __NVCC__
+#define SAGITTA_UNROLL
+#else
+#define SAGITTA_UNROLL _Pragma("GCC unroll 16")
+#endif
+#endif
+
+namespace sagitta {
+
+/// A fixed array that kernels can use.
+template <class T, int N>
+struct Array {
+  T values[N];  // NOLINT(modernize-avoid-c-arrays): std::array is not marked for devices
+
+  SAGITTA_INLINE T& operator[](int i) { return values[i]; }
+  SAGITTA_INLINE T const& operator[](int i) const { return values[i]; }
+};
+
+/// The indices from `begin` up to `end`.
+struct Range {
+  int begin = 0;
+  int end = 0;
+
+  [[nodiscard]] SAGITTA_INLINE int size() const { return end - begin; }
+};
+
+}  // namespace sagitta

@@ -1,0 +1,12 @@
+#pragma once
+
+// Lengths are in cm, momenta in GeV, fields in tesla, angles in radians, times in bins.
+namespace sagitta {
+
+inline constexpr float pi = 3.14159265358979F;
+/// Curvature in 1/cm of a unit charge with a pT of 1 GeV in a field of 1 T.
+inline constexpr float curvature_per_tesla = 0.00299792458F;
+/// The constant of the Highland formula, in GeV.
+inline constexpr float highland = 0.0136F;
+
+}  // namespace sagitta

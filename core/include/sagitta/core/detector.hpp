@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace sagitta {
+
+/// One row of pads, the same in every sector. Lengths are in cm.
+struct PadRow {
+  float x = 0;          ///< Distance of the row's plane from the z axis.
+  float height = 0;     ///< Extent along x.
+  int pads = 0;         ///< 0 where unknown: the detector then takes space points only.
+  float pad_width = 0;  ///< Extent of a pad along y.
+
+  bool operator==(PadRow const&) const = default;
+};
+
+/// The variance of a cluster along y or z is
+/// floor² + (diffusion² · drift + (height · slope)² / 12) / (electrons_per_cm · height).
+struct Resolution {
+  float floor_y = 0.03F;        ///< cm
+  float floor_z = 0.04F;        ///< cm
+  float diffusion_y = 0.0209F;  ///< cm / √cm
+  float diffusion_z = 0.0221F;  ///< cm / √cm
+  float electrons_per_cm = 22;  ///< Effective, after gain fluctuations.
+
+  bool operator==(Resolution const&) const = default;
+};
+
+/// The drift gas. The defaults are those of a neon mixture at one atmosphere.
+struct Gas {
+  float radiation_length = 28100;  ///< cm
+  float mip_loss = 1.8e-6F;        ///< GeV / cm, of a minimum-ionising particle.
+
+  bool operator==(Gas const&) const = default;
+};
+
+/// A time projection chamber: two sides of flat sectors around a central electrode at z = 0.
+struct TpcGeometry {
+  int sectors = 0;             ///< Per side.
+  float first_sector_deg = 0;  ///< Azimuth of the middle of sector 0.
+  float half_length = 0;       ///< cm
+  float drift_per_bin = 0;     ///< cm per time bin; 0 where unknown.
+  float dead_edge = 1.5F;      ///< cm at each edge of a sector, for rows without a pad count.
+  std::vector<PadRow> rows;    ///< From the inside out.
+  Resolution resolution;
+  Gas gas;
+
+  /// Whether pad and time can be turned into a position.
+  [[nodiscard]] bool takes_clusters() const;
+  /// Azimuth of the middle of a sector, in radians.
+  [[nodiscard]] double sector_azimuth(int sector) const;
+  /// Half the width of the part of a row that gives clusters, in cm.
+  [[nodiscard]] float live_half_width(PadRow const& row) const;
+
+  bool operator==(TpcGeometry const&) const = default;
+};
+
+/// A detector as data. `load_detector` in sagitta/io/config.hpp makes one from TOML.
+struct Detector {
+  std::string name;
+  std::string toml;  ///< The text it was read from; empty for a preset.
+  TpcGeometry tpc;
+
+  /// Throws ConfigError if the geometry is impossible.
+  void validate() const;
+};
+
+enum class Readout {
+  triggered,   ///< Times count from the collision.
+  continuous,  ///< An event is a time frame that holds many collisions at unknown times.
+};
+
+/// What holds for a whole run.
+struct Conditions {
+  float bz = 0;  ///< Field along z, in tesla.
+  Readout readout = Readout::triggered;
+  float beam_x = 0;        ///< cm
+  float beam_y = 0;        ///< cm
+  float beam_sigma_z = 6;  ///< Spread of the collisions along z, in cm.
+
+  /// Throws ConfigError if a value is not finite or out of range.
+  void validate() const;
+
+  bool operator==(Conditions const&) const = default;
+};
+
+}  // namespace sagitta

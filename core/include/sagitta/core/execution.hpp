@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sagitta {
+
+enum class Backend { serial, openmp, cuda, hip };
+
+/// "serial", "openmp", "cuda" or "hip".
+std::string_view to_string(Backend backend);
+/// Throws ConfigError for any other name.
+Backend parse_backend(std::string_view name);
+
+/// How one kernel is launched. An empty value keeps that of the built-in table.
+struct KernelPolicy {
+  std::optional<int> team_size{};   ///< Threads of a GPU block.
+  std::optional<int> min_blocks{};  ///< Blocks a multiprocessor must hold: bounds the registers.
+  std::optional<int> chunk_size{};  ///< Work items that a thread or team takes at a time.
+  std::optional<int> scratch{};     ///< Bytes of scratch memory for a team.
+
+  bool operator==(KernelPolicy const&) const = default;
+};
+
+/// Launch settings, as `sagitta tune` finds them. They never change a result.
+struct Policies {
+  std::optional<int> batch_hits{};  ///< Small events share launches up to this many hits.
+  std::map<std::string, KernelPolicy, std::less<>> kernels{};  ///< By kernel label.
+
+  bool operator==(Policies const&) const = default;
+};
+
+/// Where and how a Reconstructor computes.
+struct Execution {
+  std::optional<Backend> backend{};  ///< Default: the build's GPU, else OpenMP.
+  int threads = 0;  ///< 0: all that the process may use. The first Reconstructor fixes it.
+  Policies policies{};
+  bool time_kernels = false;  ///< Wait for each kernel, to fill `KernelTime::seconds`.
+};
+
+struct KernelTime {
+  std::string name;
+  std::uint64_t calls = 0;
+  double seconds = 0;
+};
+
+/// What a Reconstructor has used since it was made.
+struct Usage {
+  Backend backend = Backend::serial;
+  int threads = 1;
+  std::size_t peak_workspace_bytes = 0;  ///< The most that was in use at one time.
+  std::size_t peak_device_bytes = 0;     ///< The most that was allocated on a GPU.
+  std::vector<KernelTime> kernels;
+};
+
+}  // namespace sagitta

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sagitta {
+
+/// The cuts of the TPC tracker. `Settings::list` gives each one's meaning and unit.
+struct TpcSettings {
+  int min_hits = 0;
+  int max_missed_rows = 6;
+  float seed_chi2 = 12;
+  float max_slope_z = 3;
+  float search_chi2 = 16;
+  float search_margin = 0.04F;
+  float search_scattering = 4;
+  float crowding_error = 0.1F;
+  float crowding_cut = 4;
+  float min_own_fraction = 0.5F;
+  float merge_chi2 = 30;
+  float merge_gap = 0.5F;
+  float outlier_chi2 = 7;
+  float reject_chi2 = 25;
+};
+
+/// One setting, as text.
+struct SettingInfo {
+  std::string key;
+  std::string value;
+  std::string meaning;
+};
+
+/// Physics settings. Launch settings, which never change a result, are in `Execution`.
+struct Settings {
+  float min_pt = 0.01F;
+  float mass = 0.13957F;
+  bool strict = false;
+  TpcSettings tpc;
+
+  /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
+  /// naming the nearest, or for a value out of range.
+  void set(std::string_view key, std::string_view value);
+  /// Throws ConfigError if a value is out of range.
+  void validate() const;
+  [[nodiscard]] std::vector<SettingInfo> list() const;
+};
+
+}  // namespace sagitta

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <utility>
+#include <vector>
+
+namespace sagitta {
+
+namespace detail {
+
+/// Leaves new elements uninitialised: columns are large and always filled after they grow.
+template <class T>
+struct LazyAllocator : std::allocator<T> {
+  template <class U>
+  struct rebind {  // NOLINT(readability-identifier-naming): the standard's name
+    using other = LazyAllocator<U>;
+  };
+  template <class U>
+  void construct(U* place) {
+    ::new (static_cast<void*>(place)) U;
+  }
+  template <class U, class... Args>
+  void construct(U* place, Args&&... args) {
+    std::construct_at(place, std::forward<Args>(args)...);
+  }
+};
+
+}  // namespace detail
+
+/// A vector whose `resize(n)` does not write to the new elements.
+template <class T>
+using Column = std::vector<T, detail::LazyAllocator<T>>;
+
+/// TPC clusters in detector coordinates, in the caller's memory. Event i owns the rows from
+/// `offsets[i]` up to `offsets[i + 1]`; without offsets, all rows are one event.
+struct TpcClusters {
+  std::span<std::uint16_t const> sector{};
+  std::span<std::uint16_t const> row{};
+  std::span<float const> pad{};
+  std::span<float const> time{};
+  std::span<std::uint64_t const> offsets{};
+};
+
+/// Space points in cm, in the caller's memory. Without `layer`, each takes the nearest row.
+struct SpacePoints {
+  std::span<float const> x{};
+  std::span<float const> y{};
+  std::span<float const> z{};
+  std::span<std::uint16_t const> layer{};
+  std::span<std::uint64_t const> offsets{};
+};
+
+/// The bits of `Tracks::flags`.
+namespace track_flag {
+inline constexpr std::uint16_t looper = 1;             ///< Has legs that run outwards and inwards.
+inline constexpr std::uint16_t crosses_electrode = 2;  ///< Has hits on both sides.
+inline constexpr std::uint16_t no_momentum = 4;        ///< There is no field to measure it.
+inline constexpr std::uint16_t merged = 8;             ///< Was joined from several segments.
+inline constexpr std::uint16_t fit_restarted = 16;     ///< The fit lost the track and began anew.
+}  // namespace track_flag
+
+inline constexpr std::size_t state_size = 5;
+inline constexpr std::size_t covariance_size = 15;
+
+/// Fitted tracks of one or more events, as columns. docs/files.md defines each.
+struct Tracks {
+  Column<std::uint64_t> offsets{0};      ///< Each event's range of tracks.
+  Column<std::uint32_t> rejected_hits;   ///< Per event: hits left out as invalid.
+  Column<std::uint64_t> hit_offsets{0};  ///< Each track's range in `hit_index`.
+  Column<std::uint32_t> hit_index;       ///< Input rows within the event, in the order of flight.
+
+  Column<float> pt, eta, phi, d0, z0;  ///< At the closest approach to the beam line.
+  Column<float> perigee_covariance;    ///< 15 a track.
+  Column<std::int8_t> charge;
+  Column<float> x, alpha;    ///< The frame at the first hit.
+  Column<float> state;       ///< 5 a track: y, z, sin φ, tan λ, q/pT.
+  Column<float> covariance;  ///< 15 a track: the lower triangle by rows.
+  Column<float> chi2;
+  Column<std::uint16_t> ndf, flags;
+  Column<float> t0, t0_error;  ///< Time bins; 0 in triggered readout.
+
+  [[nodiscard]] std::size_t size() const { return hit_offsets.size() - 1; }
+  [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }
+  [[nodiscard]] std::span<std::uint32_t const> hits(std::size_t track) const {
+    return {hit_index.data() + hit_offsets[track], hit_index.data() + hit_offsets[track + 1]};
+  }
+  /// Removes all events and keeps the memory.
+  void clear();
+
+  bool operator==(Tracks const&) const = default;
+};
+
+}  // namespace sagitta

@@ -1,0 +1,67 @@
+#include "sagitta/core/detector.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta {
+
+bool TpcGeometry::takes_clusters() const {
+  return drift_per_bin > 0 && std::ranges::all_of(rows, [](PadRow const& row) {
+           return row.pads > 0 && row.pad_width > 0;
+         });
+}
+
+double TpcGeometry::sector_azimuth(int sector) const {
+  return std::numbers::pi * (first_sector_deg / 180.0 + 2.0 * sector / sectors);
+}
+
+float TpcGeometry::live_half_width(PadRow const& row) const {
+  auto const wedge = static_cast<float>(row.x * std::tan(std::numbers::pi / sectors));
+  if (row.pads > 0 && row.pad_width > 0) {
+    return std::min(wedge, 0.5F * static_cast<float>(row.pads - 1) * row.pad_width);
+  }
+  return wedge - dead_edge;
+}
+
+void Detector::validate() const {
+  constexpr double max_length = 1e4;
+  check_range("sectors", tpc.sectors, 4, 255);
+  check_range("first_sector_deg", tpc.first_sector_deg, -360, 360);
+  check_range("half_length", tpc.half_length, 1, max_length);
+  check_range("drift_per_bin", tpc.drift_per_bin, 0, tpc.half_length);
+  check_range("dead_edge", tpc.dead_edge, 0, max_length);
+  check_range("the number of rows", static_cast<double>(tpc.rows.size()), 8, 4096);
+  float below = 0;
+  for (std::size_t i = 0; i < tpc.rows.size(); ++i) {
+    PadRow const& row = tpc.rows[i];
+    check_range(text("the position of row ", i), row.x, 0.1, max_length);
+    check_range(text("the height of row ", i), row.height, 0.01, max_length);
+    check_range(text("the number of pads of row ", i), row.pads, 0, 65535);
+    check_range(text("the pad width of row ", i), row.pad_width, 0, max_length);
+    if (row.x <= below) {
+      throw ConfigError(text("row ", i, " is at ", row.x, " cm, but must lie beyond row ", i - 1,
+                             " at ", below, " cm"));
+    }
+    below = row.x;
+  }
+  check_range("resolution.floor_y", tpc.resolution.floor_y, 1e-3, 10);
+  check_range("resolution.floor_z", tpc.resolution.floor_z, 1e-3, 10);
+  check_range("resolution.diffusion_y", tpc.resolution.diffusion_y, 0, 1);
+  check_range("resolution.diffusion_z", tpc.resolution.diffusion_z, 0, 1);
+  check_range("resolution.electrons_per_cm", tpc.resolution.electrons_per_cm, 0.1, 1e6);
+  check_range("gas.radiation_length", tpc.gas.radiation_length, 10, 1e30);
+  check_range("gas.mip_loss", tpc.gas.mip_loss, 0, 1e-3);
+}
+
+void Conditions::validate() const {
+  check_range("bz", bz, -20, 20);
+  check_range("beam_x", beam_x, -100, 100);
+  check_range("beam_y", beam_y, -100, 100);
+  check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
+}
+
+}  // namespace sagitta

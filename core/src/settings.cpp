@@ -1,0 +1,118 @@
+#include "sagitta/core/settings.hpp"
+
+#include <array>
+#include <charconv>
+#include <type_traits>
+
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta {
+namespace {
+
+struct Entry {
+  std::string_view key;
+  double low;
+  double high;
+  std::string_view meaning;
+};
+
+/// The one list of settings: calls `visit(entry, value)` for each.
+template <class S, class Visit>
+void for_each_setting(S& s, Visit&& visit) {
+  visit({"min_pt", 0.001, 100, "Lowest pT that is looked for, in GeV"}, s.min_pt);
+  visit({"mass", 0, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
+  visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
+  visit({"tpc.min_hits", 0, 4096, "Fewest hits of a track; 0 takes a tenth of the rows"},
+        s.tpc.min_hits);
+  visit({"tpc.max_missed_rows", 1, 4096, "Rows without a hit after which following stops"},
+        s.tpc.max_missed_rows);
+  visit({"tpc.seed_chi2", 1, 1000, "Largest chi2 of the kink between three neighbours"},
+        s.tpc.seed_chi2);
+  visit({"tpc.max_slope_z", 0.1, 100, "Largest dz/dx of a seed; the late passes take twice this"},
+        s.tpc.max_slope_z);
+  visit({"tpc.search_chi2", 1, 1000, "Largest chi2 of a hit in following, where it is empty"},
+        s.tpc.search_chi2);
+  visit({"tpc.search_margin", 0, 10, "Added in quadrature to hit errors in following, in cm"},
+        s.tpc.search_margin);
+  visit({"tpc.search_scattering", 1, 1000,
+         "Factor on the scattering variance in following and merging, for heavier particles"},
+        s.tpc.search_scattering);
+  visit({"tpc.crowding_error", 0, 100, "Growth of a hit's variance with occupancy, in cm^4"},
+        s.tpc.crowding_error);
+  visit({"tpc.crowding_cut", 0, 1000, "tpc.search_chi2 halves at one hit in this area, in cm^2"},
+        s.tpc.crowding_cut);
+  visit({"tpc.min_own_fraction", 0.1, 1, "Share of a candidate's hits that no better one has"},
+        s.tpc.min_own_fraction);
+  visit({"tpc.merge_chi2", 0, 1000, "Largest chi2 between two segments that are joined"},
+        s.tpc.merge_chi2);
+  visit({"tpc.merge_gap", 0, 10, "Longest gap within a leg, over the radial length of the rows"},
+        s.tpc.merge_gap);
+  visit({"tpc.outlier_chi2", 1, 1e6, "Above this chi2, a hit loses weight in the fit"},
+        s.tpc.outlier_chi2);
+  visit({"tpc.reject_chi2", 1, 1e6, "Above this chi2, a hit is left out of the fit"},
+        s.tpc.reject_chi2);
+}
+
+template <class T>
+T parse(std::string_view key, std::string_view word) {
+  if constexpr (std::is_same_v<T, bool>) {
+    if (word != "true" && word != "false") {
+      throw ConfigError(text(key, " is '", word, "', but must be true or false"));
+    }
+    return word == "true";
+  } else {
+    T value{};
+    auto const [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
+    if (error != std::errc{} || end != word.data() + word.size()) {
+      throw ConfigError(text(key, " is '", word, "', but must be ",
+                             std::is_integral_v<T> ? "a whole number" : "a number"));
+    }
+    return value;
+  }
+}
+
+template <class T>
+std::string format(T value) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return value ? "true" : "false";
+  } else {
+    std::array<char, 32> digits{};
+    return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
+  }
+}
+
+}  // namespace
+
+void Settings::set(std::string_view key, std::string_view value) {
+  std::vector<std::string> known;
+  bool found = false;
+  for_each_setting(*this, [&]<class T>(Entry const& entry, T& field) {
+    known.emplace_back(entry.key);
+    if (entry.key == key) {
+      T const parsed = parse<T>(key, value);
+      check_range(key, parsed, entry.low, entry.high);
+      field = parsed;
+      found = true;
+    }
+  });
+  if (!found) {
+    throw ConfigError(unknown_name("setting", key, known));
+  }
+}
+
+void Settings::validate() const {
+  for_each_setting(*this, [](Entry const& entry, auto value) {
+    check_range(entry.key, value, entry.low, entry.high);
+  });
+}
+
+std::vector<SettingInfo> Settings::list() const {
+  std::vector<SettingInfo> all;
+  for_each_setting(*this, [&all](Entry const& entry, auto value) {
+    all.push_back({std::string(entry.key), format(value), std::string(entry.meaning)});
+  });
+  return all;
+}
+
+}  // namespace sagitta

@@ -1,0 +1,22 @@
+sagitta_layer(io
+  src/detector_toml.cpp
+  src/event_file.cpp
+  src/hdf5_common.cpp
+  src/hdf5_reader.cpp
+  src/hdf5_writer.cpp
+  src/pending_file.cpp
+  src/settings_toml.cpp
+  src/toml_reader.cpp
+  src/track_file.cpp)
+target_link_libraries(sagitta_io PUBLIC sagitta::base
+                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus)
+
+# The presets are built into the library as their text.
+set(presets "")
+foreach(name alice-tpc alice-tpc-run1)
+  file(READ presets/${name}.toml text)
+  string(APPEND presets "Preset{\"${name}\", R\"toml(${text})toml\"},\n")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS presets/${name}.toml)
+endforeach()
+file(CONFIGURE OUTPUT generated/presets.inc CONTENT "@presets@" @ONLY)
+target_include_directories(sagitta_io PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "sagitta/core/detector.hpp"
+#include "sagitta/core/execution.hpp"
+#include "sagitta/core/settings.hpp"
+
+// Detectors, settings and launch policies as TOML. Each function throws ConfigError, with the
+// file and the key, for text that it cannot use; an unknown key is never ignored.
+namespace sagitta {
+
+std::vector<std::string> detector_presets();
+
+/// A preset by its name, or a detector file by its path.
+Detector load_detector(std::string_view preset_or_path);
+/// A detector from the text of a file. Messages call it `name`.
+Detector parse_detector(std::string_view toml, std::string_view name);
+
+/// `base` with the values of a file on top.
+Settings load_settings(std::filesystem::path const& path, Settings base = {});
+std::string to_toml(Settings const& settings);
+
+Policies load_policies(std::filesystem::path const& path);
+std::string to_toml(Policies const& policies);
+
+}  // namespace sagitta

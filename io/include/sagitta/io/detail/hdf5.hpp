@@ -1,0 +1,132 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "sagitta/core/errors.hpp"
+#include "sagitta/core/tables.hpp"
+
+// The little of HDF5 that columns need. Only one thread may use it at a time.
+namespace sagitta::hdf5 {
+
+/// Owns an HDF5 identifier of any kind.
+class Handle {
+ public:
+  Handle() = default;
+  explicit Handle(std::int64_t id) : id_(id) {}
+  Handle(Handle&& other) noexcept : id_(other.release()) {}
+  Handle& operator=(Handle&& other) noexcept {
+    std::swap(id_, other.id_);
+    return *this;
+  }
+  ~Handle();
+
+  [[nodiscard]] std::int64_t id() const { return id_; }
+  [[nodiscard]] bool valid() const { return id_ >= 0; }
+  std::int64_t release() { return std::exchange(id_, -1); }
+
+ private:
+  std::int64_t id_ = -1;
+};
+
+struct NumberType {
+  bool is_float;
+  bool is_signed;
+  std::size_t bytes;
+};
+
+template <class T>
+inline constexpr NumberType type_of{std::is_floating_point_v<T>, std::is_signed_v<T>, sizeof(T)};
+
+/// A half-open range of rows, or of events.
+struct Rows {
+  std::uint64_t begin;
+  std::uint64_t end;
+
+  [[nodiscard]] std::uint64_t size() const { return end - begin; }
+};
+
+/// A file to read. Every failure is an InputError that names the file and the data set.
+class Reader {
+ public:
+  explicit Reader(std::filesystem::path path);
+
+  [[nodiscard]] std::filesystem::path const& path() const { return path_; }
+  [[nodiscard]] bool has(std::string const& name) const;
+  /// The names in a group.
+  [[nodiscard]] std::vector<std::string> members(std::string const& group) const;
+  [[nodiscard]] std::vector<std::string> attributes() const;
+  [[nodiscard]] bool is_text(std::string const& attribute) const;
+  [[nodiscard]] std::optional<std::string> text(std::string const& attribute) const;
+  [[nodiscard]] std::optional<double> number(std::string const& attribute) const;
+
+  /// The rows of a column with `width` values in each. A flat one may be n × 1 or 1 × n.
+  [[nodiscard]] std::uint64_t rows(std::string const& name, std::size_t width = 1) const;
+
+  /// Converts from any numeric type. An integer gets its largest value where it cannot hold one.
+  template <class T>
+  void read(std::string const& name, Rows range, Column<T>& into, std::size_t width = 1) const {
+    into.resize(range.size() * width);
+    read(name, range, width, type_of<T>, into.data());
+  }
+
+  /// A table's offsets, checked against `size` rows.
+  [[nodiscard]] Column<std::uint64_t> offsets(std::string const& name, std::uint64_t size) const;
+
+  [[noreturn]] void fail(std::string const& problem) const;
+
+ private:
+  friend class Writer;
+  [[nodiscard]] Handle open(std::string const& name) const;
+  void read(std::string const& name, Rows range, std::size_t width, NumberType type,
+            void* into) const;
+
+  std::filesystem::path path_;
+  Handle file_;
+};
+
+/// A new file, at a path that the caller has checked. Every failure is a MachineError.
+class Writer {
+ public:
+  explicit Writer(std::filesystem::path const& path);
+
+  void copy_attributes(Reader const& from);
+  void set(std::string const& attribute, std::string const& value);
+  void set(std::string const& attribute, double value);
+  void set(std::string const& attribute, int value);
+  void remove(std::string const& attribute);
+
+  /// Appends to a column, which the first call makes.
+  template <class Values>
+  void append(std::string const& name, Values const& values, std::size_t width = 1) {
+    append(name, values.size() / width, width, type_of<typename Values::value_type>, values.data());
+  }
+
+  /// Appends offsets that start at 0 so that they go on from those that are there.
+  void append_offsets(std::string const& name, std::span<std::uint64_t const> offsets);
+
+  void close();
+
+ private:
+  struct Written {
+    std::string name;
+    Handle data;
+    std::uint64_t rows = 0;
+    std::uint64_t last_offset = 0;
+  };
+
+  Written& append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
+                  void const* values);
+  void set(std::string const& attribute, std::int64_t type, std::int64_t space, void const* value);
+
+  Handle file_;
+  std::vector<Written> columns_;
+};
+
+}  // namespace sagitta::hdf5

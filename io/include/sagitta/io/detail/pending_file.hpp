@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+namespace sagitta {
+
+/// An output under a temporary name beside its place. Until `commit`, what is at the place is
+/// untouched; without it, the temporary file is removed.
+class PendingFile {
+ public:
+  /// Throws ConfigError if no file can be made there.
+  explicit PendingFile(std::filesystem::path const& target);
+  PendingFile(PendingFile const&) = delete;
+  PendingFile& operator=(PendingFile const&) = delete;
+  ~PendingFile();
+
+  [[nodiscard]] std::filesystem::path const& temporary() const { return temporary_; }
+  void commit();
+  /// Writes `text` as the whole file, and commits it.
+  void commit(std::string_view text);
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+};
+
+/// Removes every temporary file. A signal handler may call this.
+void remove_pending_files() noexcept;
+
+}  // namespace sagitta

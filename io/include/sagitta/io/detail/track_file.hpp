@@ -1,0 +1,47 @@
+#pragma once
+
+#include "sagitta/io/detail/event_file.hpp"
+
+namespace sagitta {
+
+/// Where the events of some tracks came from.
+struct Provenance {
+  std::uint32_t file = 0;  ///< Its place among the inputs.
+  std::uint64_t first_event = 0;
+  EventLabels labels;
+};
+
+class TrackWriter {
+ public:
+  /// The root attributes are those of `input`, with the run's on top.
+  TrackWriter(std::filesystem::path const& path, EventFile const& input, Detector const& detector,
+              Conditions const& conditions);
+
+  void set(std::string const& attribute, std::string const& value) { file_.set(attribute, value); }
+  void append(Tracks const& tracks, Provenance const& from);
+  void commit();
+
+ private:
+  PendingFile pending_;
+  hdf5::Writer file_;
+  bool continuous_;
+  bool is_empty_ = true;
+};
+
+/// A file of tracks, read a few events at a time.
+class TrackFile {
+ public:
+  explicit TrackFile(std::filesystem::path const& path);
+
+  [[nodiscard]] hdf5::Reader const& file() const { return file_; }
+  [[nodiscard]] std::uint64_t events() const { return offsets_.size() - 1; }
+  /// Columns that the file lacks are zero.
+  [[nodiscard]] Tracks read(Events events) const;
+
+ private:
+  hdf5::Reader file_;
+  Column<std::uint64_t> offsets_;
+  Column<std::uint64_t> hit_offsets_;
+};
+
+}  // namespace sagitta

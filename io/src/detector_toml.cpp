@@ -1,0 +1,134 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/io/config.hpp"
+#include "toml_reader.hpp"
+
+namespace sagitta {
+namespace {
+
+struct Preset {
+  std::string_view name;
+  std::string_view toml;
+};
+
+constexpr std::array presets{
+#include "presets.inc"
+};
+
+/// One number for all rows of a run, or a list with one for each.
+std::vector<int> read_pads(TomlReader& run, int count) {
+  toml::node const* const node = run.find("pads");
+  std::string const path = run.path_of("pads");
+  std::vector<int> pads;
+  if (node == nullptr || !node->is_array()) {
+    pads.assign(count, node != nullptr ? TomlReader::value_of<int>(*node, path) : 0);
+    return pads;
+  }
+  for (toml::node const& element : *node->as_array()) {
+    pads.push_back(TomlReader::value_of<int>(element, path));
+  }
+  if (std::ssize(pads) != count) {
+    throw ConfigError(fmt::format("{} has {} values for {} rows", path, pads.size(), count));
+  }
+  return pads;
+}
+
+std::vector<PadRow> read_rows(toml::node const& node) {
+  if (!node.is_array()) {
+    throw ConfigError("rows must be a list of tables with first, pitch and count");
+  }
+  std::vector<PadRow> rows;
+  int index = 0;
+  for (toml::node const& element : *node.as_array()) {
+    TomlReader run(element, fmt::format("rows[{}]", index++));
+    auto const first = run.required<double>("first");
+    auto const pitch = run.required<double>("pitch");
+    int const count = run.required<int>("count");
+    check_range(run.path_of("count"), count, 1, 4096);
+    float const height = run.optional<float>("pad_height").value_or(static_cast<float>(pitch));
+    float const pad_width = run.optional<float>("pad_width").value_or(0);
+    std::vector<int> const pads = read_pads(run, count);
+    run.finish();
+    for (int i = 0; i < count; ++i) {
+      rows.push_back({static_cast<float>(first + pitch * i), height, pads[i], pad_width});
+    }
+  }
+  return rows;
+}
+
+TpcGeometry read_tpc(TomlReader& root) {
+  TpcGeometry tpc;
+  tpc.sectors = root.required<int>("sectors");
+  tpc.first_sector_deg = root.required<float>("first_sector_deg");
+  tpc.half_length = root.required<float>("half_length");
+  tpc.rows = read_rows(root.require("rows"));
+  root.read("drift_per_bin", tpc.drift_per_bin);
+  root.read("dead_edge", tpc.dead_edge);
+  if (toml::node const* const node = root.find("resolution")) {
+    TomlReader table(*node, "resolution");
+    table.read("floor_y", tpc.resolution.floor_y);
+    table.read("floor_z", tpc.resolution.floor_z);
+    table.read("diffusion_y", tpc.resolution.diffusion_y);
+    table.read("diffusion_z", tpc.resolution.diffusion_z);
+    table.read("electrons_per_cm", tpc.resolution.electrons_per_cm);
+    table.finish();
+  }
+  if (toml::node const* const node = root.find("gas")) {
+    TomlReader table(*node, "gas");
+    table.read("radiation_length", tpc.gas.radiation_length);
+    table.read("mip_loss", tpc.gas.mip_loss);
+    table.finish();
+  }
+  return tpc;
+}
+
+}  // namespace
+
+std::vector<std::string> detector_presets() {
+  std::vector<std::string> names;
+  names.reserve(presets.size());
+  for (Preset const& preset : presets) {
+    names.emplace_back(preset.name);
+  }
+  return names;
+}
+
+Detector parse_detector(std::string_view toml, std::string_view name) {
+  return with_source(name, [&] {
+    toml::table const table = parse_toml(toml);
+    TomlReader root(table, "");
+    if (auto const kind = root.required<std::string>("kind"); kind != "tpc") {
+      throw ConfigError(fmt::format("kind is '{}', but only 'tpc' is supported", kind));
+    }
+    Detector detector{std::string(name), std::string(toml), read_tpc(root)};
+    root.finish();
+    detector.validate();
+    return detector;
+  });
+}
+
+Detector load_detector(std::string_view preset_or_path) {
+  for (Preset const& preset : presets) {
+    if (preset.name == preset_or_path) {
+      Detector detector = parse_detector(preset.toml, preset.name);
+      detector.toml.clear();
+      return detector;
+    }
+  }
+  std::filesystem::path const path(preset_or_path);
+  std::error_code ignored;
+  if (path.extension() != ".toml" && !std::filesystem::exists(path, ignored)) {
+    throw ConfigError(fmt::format("unknown detector '{}': it is no file and none of the presets {}",
+                                  preset_or_path, fmt::join(detector_presets(), ", ")));
+  }
+  Detector detector = parse_detector(
+      with_source(preset_or_path, [&] { return read_text_file(path); }), preset_or_path);
+  detector.name = path.stem().string();
+  return detector;
+}
+
+}  // namespace sagitta

@@ -1,0 +1,143 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "hdf5_common.hpp"
+
+namespace sagitta::hdf5 {
+namespace {
+
+/// Returns an identifier or a status unless it tells of a failure.
+template <class Result>
+Result checked(Result result, std::string_view what) {
+  if (result < 0) {
+    throw MachineError(fmt::format("cannot write {}: {}", what, last_error()));
+  }
+  return result;
+}
+
+/// A column that can grow, in chunks that suit the size of its first piece.
+Handle make_column(hid_t file, std::string const& name, std::uint64_t first_rows, std::size_t width,
+                   NumberType type) {
+  constexpr std::uint64_t least_bytes = 1U << 12U;
+  constexpr std::uint64_t most_bytes = 1U << 18U;
+  std::uint64_t const row_bytes = width * type.bytes;
+  std::array<hsize_t, 2> const empty{0, width};
+  std::array<hsize_t, 2> const largest{H5S_UNLIMITED, width};
+  std::array<hsize_t, 2> const chunk{
+      std::clamp(first_rows * row_bytes, least_bytes, most_bytes) / row_bytes, width};
+  int const rank = width > 1 ? 2 : 1;
+  Handle const space(H5Screate_simple(rank, empty.data(), largest.data()));
+  Handle const links(H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_create_intermediate_group(links.id(), 1);
+  Handle const layout(H5Pcreate(H5P_DATASET_CREATE));
+  H5Pset_chunk(layout.id(), rank, chunk.data());
+  H5Pset_obj_track_times(layout.id(), false);
+  return Handle(checked(H5Dcreate2(file, name.c_str(), native(type), space.id(), links.id(),
+                                   layout.id(), H5P_DEFAULT),
+                        name));
+}
+
+}  // namespace
+
+Writer::Writer(std::filesystem::path const& path) {
+  silence();
+  Handle const access = unlocked_access();
+  file_ = Handle(
+      checked(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), path.string()));
+}
+
+void Writer::remove(std::string const& attribute) {
+  if (H5Aexists(file_.id(), attribute.c_str()) > 0) {
+    checked(H5Adelete(file_.id(), attribute.c_str()), attribute);
+  }
+}
+
+void Writer::set(std::string const& attribute, hid_t type, hid_t space, void const* value) {
+  remove(attribute);
+  Handle const made(checked(
+      H5Acreate2(file_.id(), attribute.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT), attribute));
+  checked(H5Awrite(made.id(), type, value), attribute);
+}
+
+void Writer::set(std::string const& attribute, std::string const& value) {
+  Handle const type(H5Tcopy(H5T_C_S1));
+  H5Tset_size(type.id(), H5T_VARIABLE);
+  H5Tset_cset(type.id(), H5T_CSET_UTF8);
+  char const* const letters = value.c_str();
+  set(attribute, type.id(), Handle(H5Screate(H5S_SCALAR)).id(), static_cast<void const*>(&letters));
+}
+
+void Writer::set(std::string const& attribute, double value) {
+  set(attribute, H5T_NATIVE_DOUBLE, Handle(H5Screate(H5S_SCALAR)).id(), &value);
+}
+
+void Writer::set(std::string const& attribute, int value) {
+  set(attribute, H5T_NATIVE_INT, Handle(H5Screate(H5S_SCALAR)).id(), &value);
+}
+
+void Writer::copy_attributes(Reader const& from) {
+  for (std::string const& name : from.attributes()) {
+    Handle const source(H5Aopen(from.file_.id(), name.c_str(), H5P_DEFAULT));
+    Handle const type(H5Aget_type(source.id()));
+    Handle const space(H5Aget_space(source.id()));
+    std::vector<std::byte> value(1 +
+                                 H5Tget_size(type.id()) * H5Sget_simple_extent_npoints(space.id()));
+    if (H5Aread(source.id(), type.id(), value.data()) < 0) {
+      from.fail(fmt::format("the attribute {} cannot be read ({})", name, last_error()));
+    }
+    set(name, type.id(), space.id(), value.data());
+#if H5_VERSION_GE(1, 12, 0)
+    H5Treclaim(type.id(), space.id(), H5P_DEFAULT, value.data());
+#else
+    H5Dvlen_reclaim(type.id(), space.id(), H5P_DEFAULT, value.data());
+#endif
+  }
+}
+
+Writer::Written& Writer::append(std::string const& name, std::uint64_t rows, std::size_t width,
+                                NumberType type, void const* values) {
+  silence();
+  auto column = std::ranges::find(columns_, name, &Written::name);
+  if (column == columns_.end()) {
+    column = columns_.insert(column, {name, make_column(file_.id(), name, rows, width, type)});
+  }
+  if (rows > 0) {
+    std::array<hsize_t, 2> const start{column->rows, 0};
+    std::array<hsize_t, 2> const count{rows, width};
+    std::array<hsize_t, 2> const size{column->rows += rows, width};
+    checked(H5Dset_extent(column->data.id(), size.data()), name);
+    Handle const in_file(H5Dget_space(column->data.id()));
+    H5Sselect_hyperslab(in_file.id(), H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
+    Handle const in_memory(H5Screate_simple(width > 1 ? 2 : 1, count.data(), nullptr));
+    checked(H5Dwrite(column->data.id(), native(type), in_memory.id(), in_file.id(), H5P_DEFAULT,
+                     values),
+            name);
+  }
+  return *column;
+}
+
+void Writer::append_offsets(std::string const& name, std::span<std::uint64_t const> offsets) {
+  auto const known = std::ranges::find(columns_, name, &Written::name);
+  bool const is_new = known == columns_.end();
+  std::uint64_t const before = is_new ? 0 : known->last_offset;
+  std::vector<std::uint64_t> moved(offsets.begin() + (is_new ? 0 : 1), offsets.end());
+  for (std::uint64_t& offset : moved) {
+    offset += before;
+  }
+  append(name, moved.size(), 1, type_of<std::uint64_t>, moved.data()).last_offset =
+      before + offsets.back();
+}
+
+void Writer::close() {
+  silence();
+  for (Written& column : columns_) {
+    checked(H5Dclose(column.data.release()), column.name);
+  }
+  columns_.clear();
+  checked(H5Fclose(file_.release()), "the end of the file");
+}
+
+}  // namespace sagitta::hdf5

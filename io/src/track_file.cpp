@@ -1,0 +1,79 @@
+#include "sagitta/io/detail/track_file.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace sagitta {
+
+TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& input,
+                         Detector const& detector, Conditions const& conditions)
+    : pending_(path),
+      file_(pending_.temporary()),
+      continuous_(conditions.readout == Readout::continuous) {
+  file_.copy_attributes(input.file());
+  write_run(file_, detector, conditions);
+}
+
+void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
+  is_empty_ = false;
+  file_.append_offsets("/tracks/offsets", tracks.offsets);
+  file_.append_offsets("/tracks/hit_offsets", tracks.hit_offsets);
+  file_.append("/tracks/hit_index", tracks.hit_index);
+  for_each_track_column(
+      [&](std::string const& name, std::size_t width, auto const& column) {
+        if (continuous_ || !name.starts_with("t0")) {
+          file_.append("/tracks/" + name, column, width);
+        }
+      },
+      tracks);
+
+  Column<std::uint64_t> source_event(tracks.events());
+  std::iota(source_event.begin(), source_event.end(), from.first_event);
+  file_.append("/events/status", Column<std::uint8_t>(tracks.events(), 0));
+  file_.append("/events/rejected_hits", tracks.rejected_hits);
+  file_.append("/events/id", from.labels.id);
+  file_.append("/events/time_origin", from.labels.time_origin);
+  file_.append("/events/source_file", Column<std::uint32_t>(tracks.events(), from.file));
+  file_.append("/events/source_event", source_event);
+}
+
+void TrackWriter::commit() {
+  if (is_empty_) {
+    append({}, {});
+  }
+  file_.close();
+  pending_.commit();
+}
+
+TrackFile::TrackFile(std::filesystem::path const& path)
+    : file_(path),
+      offsets_(file_.offsets("/tracks/offsets", file_.rows("/tracks/pt"))),
+      hit_offsets_(file_.offsets("/tracks/hit_offsets", file_.rows("/tracks/hit_index"))) {
+  check_format(file_);
+  if (hit_offsets_.size() != offsets_.back() + 1) {
+    file_.fail(fmt::format("/tracks/hit_offsets has {} values, but {} tracks need one more",
+                           hit_offsets_.size(), offsets_.back()));
+  }
+}
+
+Tracks TrackFile::read(Events events) const {
+  Tracks tracks;
+  hdf5::Rows const rows = slice_offsets(offsets_, events, tracks.offsets);
+  file_.read("/tracks/hit_index", slice_offsets(hit_offsets_, rows, tracks.hit_offsets),
+             tracks.hit_index);
+  auto const read_or_zero = [&](std::string const& name, hdf5::Rows range, std::size_t width,
+                                auto& column) {
+    column.assign(range.size() * width, 0);
+    if (file_.has(name)) {
+      file_.read(name, range, column, width);
+    }
+  };
+  for_each_track_column([&](std::string const& name, std::size_t width,
+                            auto& column) { read_or_zero("/tracks/" + name, rows, width, column); },
+                        tracks);
+  read_or_zero("/events/rejected_hits", events, 1, tracks.rejected_hits);
+  return tracks;
+}
+
+}  // namespace sagitta

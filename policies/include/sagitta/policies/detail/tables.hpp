@@ -1,0 +1,143 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+// How each kernel is launched on each architecture. A kernel is a functor, and its `label` is its
+// key here. Nothing in this file changes a result.
+namespace sagitta::policy {
+
+struct Launch {
+  int team_size = 1;   ///< Threads of a GPU block; with min_blocks, its launch bounds.
+  int min_blocks = 1;  ///< Blocks that a multiprocessor must be able to hold.
+  int chunk_size = 1;  ///< Work items that a thread, or a team, takes at a time.
+  int scratch = 0;     ///< Bytes for a team; 0 reads the data where it lies.
+};
+
+struct Entry {
+  std::string_view label;
+  Launch launch;
+};
+
+struct Serial;
+struct OpenMP;
+struct Turing;
+struct Ampere;
+struct Hopper;
+struct Vega;
+struct Mi2xx;
+struct OtherGpu;
+
+/// The default, for a GPU that has no table. Not measured.
+template <class Architecture>
+struct Table {
+  static constexpr std::string_view name = "default";
+  static constexpr bool measured = false;
+  static constexpr int batch_hits = 1 << 23;
+  static constexpr Launch others{.team_size = 256};
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
+  };
+};
+
+template <>
+struct Table<OpenMP> {
+  static constexpr std::string_view name = "openmp";
+  static constexpr bool measured = false;
+  static constexpr int batch_hits = 1 << 18;
+  static constexpr Launch others{.chunk_size = 4096};
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
+      Entry{"sagitta::tpc::follow", {.chunk_size = 256}},
+      Entry{"sagitta::tpc::fit", {.chunk_size = 256}},
+      Entry{"sagitta::tpc::match_ends", {.chunk_size = 64}},
+  };
+};
+
+/// As OpenMP, on one thread.
+template <>
+struct Table<Serial> : Table<OpenMP> {
+  static constexpr std::string_view name = "serial";
+  static constexpr bool measured = false;
+};
+
+template <>
+struct Table<Hopper> {
+  static constexpr std::string_view name = "hopper";
+  static constexpr bool measured = false;
+  static constexpr int batch_hits = 1 << 23;
+  static constexpr Launch others{.team_size = 256};
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
+      Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .min_blocks = 8}},
+  };
+};
+
+// The next four are not measured. They start from the block sizes that ALICE O2 publishes for its
+// kernels with the same jobs.
+
+template <>
+struct Table<Turing> : Table<OtherGpu> {
+  static constexpr std::string_view name = "turing";
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 32, .min_blocks = 8}},
+  };
+};
+
+template <>
+struct Table<Ampere> : Table<OtherGpu> {
+  static constexpr std::string_view name = "ampere";
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 4}},
+  };
+};
+
+template <>
+struct Table<Vega> : Table<OtherGpu> {
+  static constexpr std::string_view name = "vega";
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 64}},
+  };
+};
+
+template <>
+struct Table<Mi2xx> : Table<OtherGpu> {
+  static constexpr std::string_view name = "mi2xx";
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
+      Entry{"sagitta::tpc::follow", {.team_size = 512, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 128}},
+  };
+};
+
+template <class Architecture>
+constexpr Launch launch_for(std::string_view label) {
+  for (Entry const& entry : Table<Architecture>::kernels) {
+    if (entry.label == label) {
+      return entry.launch;
+    }
+  }
+  return Table<Architecture>::others;
+}
+
+/// The launch bounds that a tuning build compiles besides the table's, for the kernels that the
+/// table lists.
+inline constexpr std::array tuning_bounds{Launch{.team_size = 32, .min_blocks = 8},
+                                          Launch{.team_size = 128, .min_blocks = 6},
+                                          Launch{.team_size = 128, .min_blocks = 8}};
+
+}  // namespace sagitta::policy

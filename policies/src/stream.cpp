@@ -1,0 +1,166 @@
+#include "sagitta/policies/detail/stream.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "sagitta/core/detail/text.hpp"
+#include "sagitta/core/errors.hpp"
+#include "sagitta/policies/detail/runtime.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// A GPU copies pinned memory six times as fast as pageable memory. So the host's threads move a
+/// caller's data through two pinned stages, filling one while the other is on its way.
+constexpr std::size_t stage_bytes = std::size_t{16} << 20U;
+constexpr std::size_t slice_bytes = std::size_t{128} << 10U;
+
+template <class In>
+using Bytes = Kokkos::View<char*, In, Kokkos::MemoryUnmanaged>;
+
+void* allocate(std::size_t bytes) {
+  try {
+    return Kokkos::kokkos_malloc<Memory>("sagitta::arena", bytes);
+  } catch (std::exception const&) {
+    throw MachineError(text("the ", on_device ? "GPU" : "host", " has no ", bytes / 1000000 + 1,
+                            " MB of memory left for the workspace"));
+  }
+}
+
+void release(void* block) {
+  if (Kokkos::is_initialized()) {
+    Kokkos::kokkos_free<Memory>(block);
+  }
+}
+
+/// Copies bytes, or without a source sets them.
+struct WriteSlice {
+  char* to;
+  char const* from;
+  std::size_t bytes;
+  unsigned char byte;
+
+  void operator()(std::size_t slice) const {
+    std::size_t const at = slice * slice_bytes;
+    std::size_t const size = std::min(slice_bytes, bytes - at);
+    if (from != nullptr) {
+      std::memcpy(to + at, from + at, size);
+    } else {
+      std::memset(to + at, byte, size);
+    }
+  }
+};
+
+void write_on_host(void* to, void const* from, std::size_t bytes, unsigned char byte = 0) {
+  using Host = std::conditional_t<on_device, Kokkos::DefaultHostExecutionSpace, Space>;
+  WriteSlice const write{static_cast<char*>(to), static_cast<char const*>(from), bytes, byte};
+  if (bytes > slice_bytes) {
+    Kokkos::parallel_for("sagitta::stream::write",
+                         Kokkos::RangePolicy<Host>(0, (bytes - 1) / slice_bytes + 1), write);
+  } else if (bytes > 0) {
+    write(0);
+  }
+}
+
+}  // namespace
+
+Stream::Stream(Space space, Policies policies, bool time_kernels)
+    : space_(std::move(space)),
+      policies_(std::move(policies)),
+      time_kernels_(time_kernels),
+      arena_({allocate, release}),
+      staging_(Kokkos::view_alloc(Kokkos::WithoutInitializing, "sagitta::staging"),
+               on_device ? 2 * stage_bytes : 0) {}
+
+int Stream::batch_hits() const {
+  return policies_.batch_hits.value_or(policy::Table<Architecture>::batch_hits);
+}
+
+Usage Stream::usage() const {
+  return {backend, backend == Backend::serial ? 1 : host_threads(), arena_.peak_in_use(),
+          on_device ? arena_.peak_allocated() : 0, kernels_};
+}
+
+policy::Launch Stream::settings(std::string_view label, policy::Launch table) const {
+  auto const found = policies_.kernels.find(label);
+  if (found == policies_.kernels.end()) {
+    return table;
+  }
+  KernelPolicy const& own = found->second;
+  return {own.team_size.value_or(table.team_size), own.min_blocks.value_or(table.min_blocks),
+          own.chunk_size.value_or(table.chunk_size), own.scratch.value_or(table.scratch)};
+}
+
+void Stream::book(std::string_view label, std::chrono::steady_clock::time_point start) {
+  auto found = std::ranges::find(kernels_, label, &KernelTime::name);
+  if (found == kernels_.end()) {
+    found = kernels_.insert(found, {std::string(label), 0, 0});
+  }
+  ++found->calls;
+  if (time_kernels_) {
+    space_.fence();
+    found->seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+}
+
+char* Stream::next_stage() {
+  second_stage_ = !second_stage_;
+  return staging_.data() + (second_stage_ ? stage_bytes : 0);
+}
+
+void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
+  record("sagitta::stream::fill", [&] {
+    if constexpr (on_device) {
+      // Whole words, for speed: the arena pads every piece.
+      Kokkos::View<unsigned*, Memory, Kokkos::MemoryUnmanaged> const words(
+          static_cast<unsigned*>(to), (bytes + 3) / 4);
+      Kokkos::deep_copy(space_, words, byte * 0x01010101U);
+    } else {
+      write_on_host(to, nullptr, bytes, byte);
+    }
+  });
+}
+
+void Stream::upload_bytes(void* to, void const* from, std::size_t bytes) {
+  record("sagitta::stream::upload", [&] {
+    if constexpr (on_device) {
+      for (std::size_t at = 0; at < bytes; at += stage_bytes) {
+        std::size_t const size = std::min(stage_bytes, bytes - at);
+        char* const stage = next_stage();
+        write_on_host(stage, static_cast<char const*>(from) + at, size);
+        space_.fence();  // The other stage is free from here on.
+        Kokkos::deep_copy(space_, Bytes<Memory>(static_cast<char*>(to) + at, size),
+                          Bytes<StagingMemory>(stage, size));
+      }
+    } else {
+      write_on_host(to, from, bytes);
+    }
+  });
+}
+
+void Stream::download_bytes(void* to, void const* from, std::size_t bytes) {
+  record("sagitta::stream::download", [&] {
+    if constexpr (on_device) {
+      auto* const source = static_cast<char*>(const_cast<void*>(from));
+      auto const request = [&](std::size_t at) {
+        std::size_t const size = std::min(stage_bytes, bytes - at);
+        char* const stage = next_stage();
+        Kokkos::deep_copy(space_, Bytes<StagingMemory>(stage, size),
+                          Bytes<Memory>(source + at, size));
+        return stage;
+      };
+      char const* arriving = bytes > 0 ? request(0) : nullptr;
+      for (std::size_t at = 0; at < bytes; at += stage_bytes) {
+        space_.fence();
+        char const* const arrived = arriving;
+        arriving = at + stage_bytes < bytes ? request(at + stage_bytes) : nullptr;
+        write_on_host(static_cast<char*>(to) + at, arrived, std::min(stage_bytes, bytes - at));
+      }
+    } else {
+      write_on_host(to, from, bytes);
+    }
+  });
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND
