@@ -7,6 +7,8 @@ namespace {
 
 /// A segment that is left with fewer hits has no direction.
 constexpr int min_fit_hits = 3;
+/// An end reaches only as far as its curvature keeps it within this many cm of its track.
+constexpr float max_drift_off = 6;
 
 struct StartOutwardFits {
   static constexpr char const* label = "sagitta::tpc::start_outward_fits";
@@ -27,25 +29,50 @@ struct StartInwardFits {
   Fit* inner;
   float* reach;
 
-  /// The path from an end along which another segment of its track may start.
-  [[nodiscard]] SAGITTA_INLINE float reach_of(int end, Circle const& circle) const {
-    float const gap = model.cuts.merge_gap * (model.outer_radius - model.inner_radius);
-    if (curls(circle, model)) {
-      return max(gap, 2 * pi / abs(circle.curvature));
-    }
+  /// Whether a track that does not curl ends with the rows.
+  [[nodiscard]] SAGITTA_INLINE bool is_at_wall(int end) const {
     int const row = hit_at(segments, end).at.row;
-    int const rows_beyond = is_outer(end) ? model.row_count - 1 - row : row;
-    return rows_beyond >= min_fit_hits ? gap : 0;
+    return (is_outer(end) ? model.row_count - 1 - row : row) < min_fit_hits;
   }
 
   SAGITTA_INLINE void operator()(int s) const {
-    Circle const circle = circle_of(framed(outer[s].at, model), model.bend);
     bool const fitted = outer[s].pieces > 0;
-    reach[2 * s] = fitted ? reach_of(2 * s, circle) : 0;
-    reach[2 * s + 1] = fitted ? reach_of(2 * s + 1, circle) : 0;
+    bool const curling = curls(circle_of(framed(outer[s].at, model), model.bend), model);
+    for (int end = 2 * s; end < 2 * s + 2; ++end) {
+      reach[end] = fitted && (curling || !is_at_wall(end))
+                       ? model.cuts.merge_gap * (model.outer_radius - model.inner_radius)
+                       : 0;
+    }
     // Where the track cannot go on, the state from following is good enough.
     bool const open = reach[2 * s] > 0;
     inner[s] = {open ? outer[s].at : segments[s].inner, 2 * s + 1, open ? 1 : 0, 0, 0, 0, 0, false};
+  }
+};
+
+/// A track that curls is seen again beyond its turning point, as far after it as it was before.
+struct ExtendReach {
+  static constexpr char const* label = "sagitta::tpc::extend_reach";
+  EndStates states;
+  TpcModel model;
+  float* reach;
+
+  SAGITTA_INLINE void operator()(int end) const {
+    if (reach[end] == 0) {
+      return;
+    }
+    Circle const circle = circle_of(leaving(states, end, model), model.bend);
+    if (curls(circle, model)) {
+      float const half_turn = pi / abs(circle.curvature);
+      float const to_turning_point =
+          arc_to(circle, bearing(circle, 0.F, 0.F)) + (is_outer(end) ? half_turn : 0);
+      float const ahead = to_turning_point < 1.5F * half_turn ? max(to_turning_point, 0.F) : 0;
+      reach[end] = min(reach[end] + 2 * ahead, 2 * half_turn);
+    }
+    // The error across the track grows as the square of the path, up to that of the radius.
+    float const curvature_error = abs(model.bend) * sqrt(states[end].state.var(par_qpt));
+    if (curvature_error > max_drift_off * square(circle.curvature) / 2) {
+      reach[end] = min(reach[end], sqrt(2 * max_drift_off / curvature_error));
+    }
   }
 };
 
@@ -62,6 +89,7 @@ SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const&
          StartInwardFits{segments.heads.data(), fits.outer.data(), model, fits.inner.data(),
                          fits.reach.data()});
   run_fits(stream, fits.inner, segments, nullptr, points, model);
+  launch(stream, 2 * count, ExtendReach{fits.states(), model, fits.reach.data()});
   return fits;
 }
 

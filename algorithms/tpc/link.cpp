@@ -1,26 +1,20 @@
-// Merging. One test serves every kind of break: carry the better measured end along its helix to
-// the other, and compare all five parameters there.
+// Merging: finds for each open end the ends that could match it, and links the best pairs.
+#include "match.hpp"
 #include "sagitta/algorithms/detail/primitives/key_sort.hpp"
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/tpc/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
 /// Open ends are sorted by group, bin of sin λ and z.
-constexpr int dip_bins = 64;
+constexpr int dip_bins = 32;
 /// Each round links the ends that are each other's best; the rest try again.
 constexpr int rounds = 3;
-/// Two segments may overlap by this much, in cm.
-constexpr float max_overlap = 3;
-/// Among matches the nearest wins, with a unit of χ² counting as this many cm.
-constexpr float cm_per_chi2 = 2;
-/// A prediction that is less certain than this across the track, in cm, matches by chance.
-constexpr float max_spread = 10;
-/// What the filter does not know of, in cm, radians, tan λ and relative q/pT.
-constexpr float slack_position = 0.1F;
-constexpr float slack_angle = 0.003F;
-constexpr float slack_qpt = 0.01F;
+/// The quick tests allow this many standard deviations, squared.
+constexpr float quick_chi2 = 14;
+
+/// What the dip angle of a short segment may be off by, in radians.
+constexpr float short_dip_error = 0.03F;
 
 constexpr std::uint64_t no_offer = ~std::uint64_t{0};
 
@@ -29,23 +23,49 @@ SAGITTA_INLINE int dip_bin(float tgl) {
       clamp((tgl / sqrt(1 + square(tgl)) + 1) * (0.5F * dip_bins), 0.F, dip_bins - 1.F));
 }
 
-/// An end, heading away from its segment.
-SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, TpcModel const& model) {
-  FramedState track = framed(states[end], model);
-  if (!is_outer(end)) {
-    reverse(track);
-  }
-  return track;
-}
+/// The sorted open ends, heading away from their segments, as columns that are read by the pack.
+struct Probes {
+  enum Field {
+    x,
+    y,
+    z,
+    cos,
+    sin,
+    tgl,
+    curvature,
+    position2,
+    angle2,
+    tgl2,
+    curvature2,
+    doubt,
+    fields
+  };
+  float* values;
+  std::size_t stride;
+  Keyed const* keys;
 
-/// What the search reads of an open end, heading away from its segment.
-struct Probe {
-  Circle circle;
-  float z;
-  float tgl;
-  float curvature_variance;
-  float reach;
-  int end;
+  [[nodiscard]] SAGITTA_INLINE float& at(Field field, int i) const {
+    return values[field * stride + i];
+  }
+  [[nodiscard]] SAGITTA_INLINE Real from(Field field, int i) const {
+    return Lanes<Real>::load(&at(field, i));
+  }
+  [[nodiscard]] SAGITTA_INLINE int end(int i) const { return keys[i].item; }
+};
+
+/// The squares of the differences that the quick tests allow for one end.
+struct Tolerance {
+  float position2;
+  float angle2;
+  float tgl2;
+  float curvature2;
+
+  SAGITTA_INLINE Tolerance(TrackState<float> const& t, float bend)
+      : position2(quick_chi2 * (t.var(par_y) + t.var(par_z) + square(slack_position))),
+        angle2(quick_chi2 * (t.var(par_sin) / square(t.cos()) + square(slack_angle))),
+        tgl2(quick_chi2 * (t.var(par_tgl) + square(slack_angle))),
+        curvature2(quick_chi2 * square(bend) *
+                   (t.var(par_qpt) + square(slack_qpt * t.p[par_qpt]))) {}
 };
 
 struct IsOpen {
@@ -72,112 +92,88 @@ struct KeyEnds {
 
 struct MakeProbes {
   static constexpr char const* label = "sagitta::tpc::make_probes";
-  Keyed const* keys;
   EndStates states;
-  float const* reach;
   TpcModel model;
-  Probe* probes;
+  Probes probes;
 
   SAGITTA_INLINE void operator()(int i) const {
-    int const end = keys[i].item;
-    FramedState const track = leaving(states, end, model);
-    auto const& t = track.state;
-    probes[i] = {circle_of(track, model.bend),
-                 t.p[par_z],
-                 t.p[par_tgl],
-                 t.var(par_qpt) * square(model.bend) + (model.bend == 0 ? t.var(par_sin) : 0.F),
-                 reach[end],
-                 end};
+    FramedState const track = leaving(states, probes.end(i), model);
+    Circle const circle = circle_of(track, model.bend);
+    probes.at(Probes::x, i) = circle.x;
+    probes.at(Probes::y, i) = circle.y;
+    probes.at(Probes::z, i) = track.state.p[par_z];
+    probes.at(Probes::cos, i) = circle.heading.cos;
+    probes.at(Probes::sin, i) = circle.heading.sin;
+    probes.at(Probes::tgl, i) = track.state.p[par_tgl];
+    probes.at(Probes::curvature, i) = circle.curvature;
+    Tolerance const own(track.state, model.bend);
+    probes.at(Probes::position2, i) = own.position2;
+    probes.at(Probes::angle2, i) = own.angle2;
+    probes.at(Probes::tgl2, i) = own.tgl2;
+    probes.at(Probes::curvature2, i) = own.curvature2;
+    probes.at(Probes::doubt, i) = track.state.var(model.bend != 0 ? par_qpt : par_sin);
   }
 };
 
-struct Match {
-  float score;  ///< `no_match` if the two do not fit.
-  float shift;
-  float shift_variance;
-};
+/// An end that looks for partners among the ends that are measured no better than itself.
+struct Seeker {
+  int probe;
+  Circle circle;
+  float z;
+  float tgl;
+  float doubt;
+  float reach;
+  Tolerance own;  ///< With the scattering on the way.
 
-struct Matcher {
-  EndStates states;
-  TpcModel model;
-
-  /// The path from `from` to `to` if that lies roughly on its circle, else `no_match`.
-  [[nodiscard]] SAGITTA_INLINE static float rough_arc(Probe const& from, Probe const& to) {
-    Bearing const seen = bearing(from.circle, to.circle.x, to.circle.y);
-    float const k = from.circle.curvature;
-    float const chord2 = square(seen.ahead) + square(seen.left);
-    float const miss = seen.left - 0.5F * k * chord2;
-    auto const expected = turned<float>(from.circle.heading, {1 - k * seen.left, k * seen.ahead});
-    float const agreement = -turn_between(expected, to.circle.heading).cos;
-    if (!(abs(miss) < 3 * max_spread && agreement > 0.6F)) {
-      return no_match;
-    }
-    float arc = arc_to(from.circle, seen);
-    arc += arc < -max_overlap ? 2 * pi / max(abs(k), 1e-9F) : 0.F;
-    return arc < from.reach ? arc : no_match;
+  SAGITTA_INLINE static Tolerance after(TrackState<float> t, float arc, TpcModel const& model) {
+    cross_material<float>(t, arc, model.search_medium, 0);
+    return {t, model.bend};
   }
 
-  /// `across`: the ends are on opposite sides in continuous readout, so that their distance in z
-  /// does not test the match but gives the track's time.
-  [[nodiscard]] SAGITTA_FUNCTION Match compare(Probe const& from, Probe const& to, float arc,
-                                               bool across) const {
-    Match const none{no_match, 0, 0};
-    FramedState a = leaving(states, from.end, model);
-    FramedState b = leaving(states, to.end, model);
-    reverse(b);
-    if (across) {
-      mirror_z(b.state);
-    }
-    align(b, model.bend);
-    transport(a, arc, model.bend, model.search_medium);
-    constexpr float max_kink_sin = 0.8F;
-    if (!rotate<float>(a.state, turn_between(a.frame, b.frame), model.bend, max_kink_sin, true) ||
-        !propagate<float>(a.state, b.state.x, model.bend, max_kink_sin, true).done ||
-        !(a.state.var(par_y) < square(max_spread))) {
-      return none;
-    }
-    TrackState<float> gap = a.state;
-    SAGITTA_UNROLL
-    for (int k = 0; k < parameters; ++k) {
-      gap.p[k] -= b.state.p[k];
-    }
-    SAGITTA_UNROLL
-    for (int k = 0; k < covariances; ++k) {
-      gap.c[k] += b.state.c[k];
-    }
-    gap.var(par_y) += square(slack_position);
-    gap.var(par_z) += square(slack_position);
-    gap.var(par_sin) += square(slack_angle);
-    gap.var(par_tgl) += square(slack_angle);
-    gap.var(par_qpt) += square(slack_qpt * a.state.p[par_qpt]);
-    Match match{0, 0, 0};
-    if (across) {
-      // The shift moves the sides apart. It must leave each end on its own side of the electrode.
-      match.shift = -0.5F * gap.p[par_z];
-      match.shift_variance = 0.25F * gap.var(par_z);
-      gap.p[par_z] = min(min(from.z, to.z) + match.shift, 0.F);
-      scale<par_z>(gap, 0.F);
-      gap.var(par_z) = match.shift_variance;
-    }
-    float const chi2 = chi2_from_zero(gap);
-    match.score = max_overlap + arc + cm_per_chi2 * chi2;
-    return chi2 < model.cuts.merge_chi2 ? match : none;
+  SAGITTA_INLINE Seeker(Probes const& p, int i, Matcher const& match)
+      : probe(i),
+        circle{p.at(Probes::x, i),
+               p.at(Probes::y, i),
+               {p.at(Probes::cos, i), p.at(Probes::sin, i)},
+               p.at(Probes::curvature, i)},
+        z(p.at(Probes::z, i)),
+        tgl(p.at(Probes::tgl, i)),
+        doubt(p.at(Probes::doubt, i)),
+        reach(match.reach[p.end(i)]),
+        own(after(match.states[p.end(i)].state, 0.5F * reach, match.model)) {}
+
+  /// Which of a pack of ends lie on the same circle, with the given tan λ.
+  [[nodiscard]] SAGITTA_INLINE Mask shares_circle(Probes const& p, int first,
+                                                  float other_tgl) const {
+    Real const dx = p.from(Probes::x, first) - circle.x;
+    Real const dy = p.from(Probes::y, first) - circle.y;
+    Real const chord2 = square(dx) + square(dy);
+    Real const turn2 = own.angle2 + own.curvature2 * chord2;
+    Bearing<Real> const seen = bearing(circle, p.from(Probes::x, first), p.from(Probes::y, first));
+    // Along a circle the direction changes by the curvature times the chord, turned left. The
+    // other end heads back.
+    Real const off_cos = p.from(Probes::cos, first) + circle.heading.cos - circle.curvature * dy;
+    Real const off_sin = p.from(Probes::sin, first) + circle.heading.sin + circle.curvature * dx;
+    Real const position2 = own.position2 + p.from(Probes::position2, first);
+    return !(p.from(Probes::doubt, first) < Real(doubt)) && chord2 < Real(square(reach)) &&
+           square(miss_distance(circle, seen)) <
+               position2 + chord2 * (own.angle2 + 0.25F * own.curvature2 * chord2) &&
+           square(off_cos) + square(off_sin) <
+               turn2 + p.from(Probes::angle2, first) + position2 * square(circle.curvature) &&
+           !(square(p.from(Probes::curvature, first) + circle.curvature) >
+             own.curvature2 + p.from(Probes::curvature2, first)) &&
+           square(p.from(Probes::tgl, first) - other_tgl) < own.tgl2 + p.from(Probes::tgl2, first);
   }
 
-  /// The same whichever end asks.
-  [[nodiscard]] SAGITTA_INLINE Match operator()(Probe const& one, Probe const& other,
-                                                bool across) const {
-    bool const one_leads = one.curvature_variance != other.curvature_variance
-                               ? one.curvature_variance < other.curvature_variance
-                               : one.end < other.end;
-    Probe const& from = one_leads ? one : other;
-    Probe const& to = one_leads ? other : one;
-    float const arc = rough_arc(from, to);
-    if (arc == no_match ||
-        (!across && abs(from.z + from.tgl * arc - to.z) > 5 + 0.2F * arc * (1 + abs(from.tgl)))) {
-      return {no_match, 0, 0};
-    }
-    return compare(from, to, arc, across);
+  /// Whether an end on the same circle is within reach, and at the right height.
+  [[nodiscard]] SAGITTA_INLINE bool shares_helix(Probes const& p, int j, bool across) const {
+    float const arc =
+        arc_ahead(circle, bearing(circle, p.at(Probes::x, j), p.at(Probes::y, j)), max_overlap);
+    float const slip2 =
+        own.tgl2 + square(tgl) * min(own.angle2 + own.curvature2 * square(arc), 0.1F);
+    return arc < reach &&
+           (across || square(z + tgl * arc - p.at(Probes::z, j)) <
+                          own.position2 + p.at(Probes::position2, j) + slip2 * square(arc));
   }
 };
 
@@ -185,7 +181,7 @@ struct Matcher {
 /// offer. The best offer stays.
 struct MatchEnds {
   static constexpr char const* label = "sagitta::tpc::match_ends";
-  Probe const* probes;
+  Probes probes;
   int const* bin_offsets;
   Segment const* segments;
   Link const* links;
@@ -194,26 +190,36 @@ struct MatchEnds {
   std::uint64_t* offers;
 
   [[nodiscard]] SAGITTA_INLINE bool is_free(int i) const {
-    return earlier == nullptr || (earlier[i] != no_offer && links[probes[i].end].end == no_end);
+    return earlier == nullptr || (earlier[i] != no_offer && links[probes.end(i)].end == no_end);
   }
 
-  SAGITTA_INLINE void search(int i, int group, float tgl, float spread, Slice slice,
-                             bool across) const {
-    Probe const probe = probes[i];
-    for (int bin = dip_bin(tgl - spread); bin <= dip_bin(tgl + spread); ++bin) {
-      int const end = bin_offsets[group * dip_bins + bin + 1];
-      for (int j = partition_point({bin_offsets[group * dip_bins + bin], end},
-                                   [&](int k) { return probes[k].z < slice.low; });
-           j < end && probes[j].z < slice.high; ++j) {
-        Probe const& other = probes[j];
-        if (abs(other.tgl - tgl) > spread || segment_of(other.end) == segment_of(probe.end) ||
-            !is_free(j)) {
-          continue;
-        }
-        if (float const score = match(probe, other, across).score; score < no_match) {
-          auto const rank = static_cast<std::uint64_t>(sortable(score)) << 32U;
-          Kokkos::atomic_fetch_min(offers + i, rank | static_cast<std::uint32_t>(j));
-          Kokkos::atomic_fetch_min(offers + j, rank | static_cast<std::uint32_t>(i));
+  SAGITTA_INLINE void try_pair(Seeker const& seeker, int j, bool across) const {
+    int const i = seeker.probe;
+    if (segment_of(probes.end(j)) == segment_of(probes.end(i)) || !is_free(j) ||
+        !seeker.shares_helix(probes, j, across)) {
+      return;
+    }
+    if (float const score = match(probes.end(i), probes.end(j), across).score; score < no_match) {
+      auto const rank = static_cast<std::uint64_t>(sortable(score)) << 32U;
+      Kokkos::atomic_fetch_min(offers + i, rank | static_cast<std::uint32_t>(j));
+      Kokkos::atomic_fetch_min(offers + j, rank | static_cast<std::uint32_t>(i));
+    }
+  }
+
+  SAGITTA_INLINE void search(Seeker const& seeker, int group, Slice slice, bool across) const {
+    float const tgl = across ? seeker.tgl : -seeker.tgl;
+    float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
+    int const last_bin = group * dip_bins + dip_bin(tgl + spread);
+    for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
+      Range const range{bin_offsets[bin], bin_offsets[bin + 1]};
+      for (int at =
+               partition_point(range, [&](int j) { return probes.at(Probes::z, j) < slice.low; });
+           at < range.end && probes.at(Probes::z, at) < slice.high; at += lanes) {
+        Mask const near = Lanes<Real>::index() + at < range.end &&
+                          probes.from(Probes::z, at) < Real(slice.high) &&
+                          seeker.shares_circle(probes, at, tgl);
+        for (unsigned bits = lane_bits(near); bits != 0;) {
+          try_pair(seeker, at + pop_lane<Real>(bits), across);
         }
       }
     }
@@ -223,29 +229,25 @@ struct MatchEnds {
     if (!is_free(i)) {
       return;
     }
-    Probe const& probe = probes[i];
+    Seeker const seeker(probes, i, match);
     TpcModel const& model = match.model;
-    // The partner is taken to be as uncertain as this end; if it is more so, it finds this one.
-    TrackState<float> t = match.states[probe.end].state;
-    t.var(par_tgl) *= 2;
-    cross_material<float>(t, 0.5F * probe.reach, model.search_medium, 0);
-    float const spread = 4 * sqrt(t.var(par_tgl) + square(slack_angle));
     float const rise =
-        clamp(probe.tgl * probe.reach, -2 * model.half_length, 2 * model.half_length);
-    float const pad = max_overlap * (1 + abs(probe.tgl)) + 0.25F * spread * probe.reach;
-    int const group = segments[segment_of(probe.end)].group;
-    search(i, group, -probe.tgl, spread,
-           {probe.z + min(rise, 0.F) - pad, probe.z + max(rise, 0.F) + pad}, false);
-    if (model.continuous() && probe.tgl < spread) {
-      search(i, group ^ 1, probe.tgl, spread,
-             {probe.z - abs(rise) - pad, probe.z + abs(rise) + pad}, true);
+        clamp(seeker.tgl * seeker.reach, -2 * model.half_length, 2 * model.half_length);
+    float const pad =
+        max_overlap * (1 + abs(seeker.tgl)) + 0.25F * sqrt(seeker.own.tgl2) * seeker.reach;
+    int const group = segments[segment_of(probes.end(i))].group;
+    bool const may_cross = model.continuous() && seeker.tgl < sqrt(seeker.own.tgl2);
+    for (int across = 0; across <= (may_cross ? 1 : 0); ++across) {
+      float const high = across != 0 ? abs(rise) : max(rise, 0.F);
+      search(seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},
+             across != 0);
     }
   }
 };
 
 struct AcceptOffers {
   static constexpr char const* label = "sagitta::tpc::accept_offers";
-  Probe const* probes;
+  Probes probes;
   std::uint64_t const* offers;
   Segment const* segments;
   Matcher match;
@@ -256,12 +258,15 @@ struct AcceptOffers {
     if (offers[i] == no_offer || static_cast<int>(offers[j] & 0xFFFFFFFFU) != i) {
       return;
     }
-    Link link{probes[j].end, 0, -1};
-    if (segments[segment_of(probes[i].end)].group != segments[segment_of(link.end)].group) {
-      Match const crossing = match(probes[i], probes[j], true);
+    int const end = probes.end(i);
+    Link link{probes.end(j), 0, -1};
+    if (segments[segment_of(end)].group != segments[segment_of(link.end)].group) {
+      Match const crossing = probes.at(Probes::doubt, i) < probes.at(Probes::doubt, j)
+                                 ? match(end, link.end, true)
+                                 : match(link.end, end, true);
       link = {link.end, crossing.shift, crossing.score < no_match ? crossing.shift_variance : -1};
     }
-    links[probes[i].end] = link;
+    links[end] = link;
   }
 };
 
@@ -276,21 +281,21 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
   launch(stream, open.count, KeyEnds{open.indices.data(), heads, fits.states(), keys.data()});
   key_sort(stream, keys);
   auto const bins = group_offsets(stream, keys, events * model.sides * dip_bins);
-  auto const probes = stream.buffer<Probe>(open.count);
-  launch(stream, open.count,
-         MakeProbes{keys.data(), fits.states(), fits.reach.data(), model, probes.data()});
+  std::size_t const stride = keys.size() + lanes;
+  auto const columns = stream.buffer<float>(Probes::fields * stride);
+  Probes const probes{columns.data(), stride, keys.data()};
+  launch(stream, open.count, MakeProbes{fits.states(), model, probes});
 
   static_assert(no_end == -1, "filled with ones below");
   auto links = stream.filled<Link>(ends, 0xFF);
-  Matcher const match{fits.states(), model};
+  Matcher const match{fits.states(), fits.reach.data(), model};
   Buffer<std::uint64_t> earlier;
   for (int round = 0; round < rounds; ++round) {
     auto offers = stream.filled<std::uint64_t>(open.count, 0xFF);
-    launch(stream, open.count,
-           MatchEnds{probes.data(), bins.data(), heads, links.data(), earlier.data(), match,
-                     offers.data()});
-    launch(stream, open.count,
-           AcceptOffers{probes.data(), offers.data(), heads, match, links.data()});
+    launch(
+        stream, open.count,
+        MatchEnds{probes, bins.data(), heads, links.data(), earlier.data(), match, offers.data()});
+    launch(stream, open.count, AcceptOffers{probes, offers.data(), heads, match, links.data()});
     earlier = std::move(offers);
   }
   return links;

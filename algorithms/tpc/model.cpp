@@ -129,10 +129,10 @@ TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions 
               .loss = 0.93F * geometry.gas.mip_loss,
               .loss_memory = 10,
               .mass2 = square(settings.mass),
-              .least_qpt2 = has_field ? 0 : 1 / square(usual_pt)};
+              .least_qpt2 = has_field ? Medium{}.least_qpt2 : 1 / square(usual_pt)};
   m.search_medium = m.medium;
   m.search_medium.scattering *= settings.tpc.search_scattering;
-  m.search_medium.loss_memory = m.outer_radius * settings.tpc.search_scattering;
+  m.search_medium.loss_memory = m.outer_radius;
   m.cuts = settings.tpc;
   if (m.cuts.min_hits == 0) {
     m.cuts.min_hits = std::max(5, m.row_count / 10);

@@ -21,7 +21,7 @@ struct Entry {
 template <class S, class Visit>
 void for_each_setting(S& s, Visit&& visit) {
   visit({"min_pt", 0.001, 100, "Lowest pT that is looked for, in GeV"}, s.min_pt);
-  visit({"mass", 0, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
+  visit({"mass", 1e-4, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
   visit({"tpc.min_hits", 0, 4096, "Fewest hits of a track; 0 takes a tenth of the rows"},
         s.tpc.min_hits);
@@ -44,7 +44,8 @@ void for_each_setting(S& s, Visit&& visit) {
         s.tpc.crowding_cut);
   visit({"tpc.min_own_fraction", 0.1, 1, "Share of a candidate's hits that no better one has"},
         s.tpc.min_own_fraction);
-  visit({"tpc.merge_chi2", 0, 1000, "Largest chi2 between two segments that are joined"},
+  visit({"tpc.merge_chi2", 0, 1000,
+         "Largest chi2 between two segments that are joined; less over a long gap"},
         s.tpc.merge_chi2);
   visit({"tpc.merge_gap", 0, 10, "Longest gap within a leg, over the radial length of the rows"},
         s.tpc.merge_gap);

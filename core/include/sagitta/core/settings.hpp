@@ -14,7 +14,7 @@ struct TpcSettings {
   float max_slope_z = 3;
   float search_chi2 = 16;
   float search_margin = 0.04F;
-  float search_scattering = 4;
+  float search_scattering = 2;
   float crowding_error = 0.1F;
   float crowding_cut = 4;
   float min_own_fraction = 0.5F;

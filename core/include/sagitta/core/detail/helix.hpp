@@ -27,20 +27,35 @@ SAGITTA_INLINE Circle circle_of(FramedState const& track, float bend) {
 }
 
 /// Where a point lies, seen from a circle's own point.
+template <class T>
 struct Bearing {
-  float ahead;
-  float left;
+  T ahead;
+  T left;
 };
 
-SAGITTA_INLINE Bearing bearing(Circle const& circle, float x, float y) {
-  auto const seen = turn_between<float>(circle.heading, {x - circle.x, y - circle.y});
+template <class T>
+SAGITTA_INLINE Bearing<T> bearing(Circle const& circle, T x, T y) {
+  auto const seen =
+      turn_between<T>({circle.heading.cos, circle.heading.sin}, {x - circle.x, y - circle.y});
   return {seen.cos, seen.sin};
 }
 
+/// How far to the left of a circle a point lies, if that is small against the radius.
+template <class T>
+SAGITTA_INLINE T miss_distance(Circle const& circle, Bearing<T> const& point) {
+  return point.left - 0.5F * circle.curvature * (square(point.ahead) + square(point.left));
+}
+
 /// The signed path to the closest approach to a point, within half a turn.
-SAGITTA_INLINE float arc_to(Circle const& circle, Bearing const& point) {
+SAGITTA_INLINE float arc_to(Circle const& circle, Bearing<float> const& point) {
   float const k = circle.curvature;
   return abs(k) < 1e-9F ? point.ahead : atan2(k * point.ahead, 1 - k * point.left) / k;
+}
+
+/// The same, but forwards: from `behind` cm back up to a whole turn.
+SAGITTA_INLINE float arc_ahead(Circle const& circle, Bearing<float> const& point, float behind) {
+  float const arc = arc_to(circle, point);
+  return arc < -behind ? arc + 2 * pi / max(abs(circle.curvature), 1e-9F) : arc;
 }
 
 /// The same helix, travelled the other way.

@@ -6,15 +6,17 @@
 #include <Kokkos_Macros.hpp>
 #define SAGITTA_INLINE KOKKOS_FORCEINLINE_FUNCTION
 #define SAGITTA_FUNCTION KOKKOS_INLINE_FUNCTION
-#define SAGITTA_UNROLL _Pragma("unroll")
 #else
 #define SAGITTA_INLINE inline __attribute__((always_inline))
 #define SAGITTA_FUNCTION inline
-#ifdef __NVCC__
+#endif
+
+#if defined(__CUDA_ARCH__) || defined(__clang__)
+#define SAGITTA_UNROLL _Pragma("unroll")
+#elif defined(__NVCC__)
 #define SAGITTA_UNROLL
 #else
 #define SAGITTA_UNROLL _Pragma("GCC unroll 16")
-#endif
 #endif
 
 namespace sagitta {

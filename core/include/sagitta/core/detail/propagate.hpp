@@ -76,15 +76,16 @@ SAGITTA_INLINE MaskOf<T> rotate(TrackState<T>& t, Direction<T> by, float bend, f
 
 /// A uniform material, as one kind of particle sees it.
 struct Medium {
-  float scattering = 0;   ///< Variance of the angle per cm, times (βp)², in GeV² / cm.
-  float loss = 0;         ///< Energy loss times β², in GeV / cm.
-  float loss_memory = 0;  ///< cm over which the loss is uncertain by its own size.
-  float mass2 = 0;        ///< GeV²
-  float least_qpt2 = 0;   ///< Floor on (q/pT)², which stands in for it where there is no field.
+  float scattering = 0;      ///< Variance of the angle per cm, times (βp)², in GeV² / cm.
+  float loss = 0;            ///< Energy loss times β², in GeV / cm.
+  float loss_memory = 0;     ///< cm over which the loss is uncertain by its own size.
+  float mass2 = 1;           ///< GeV²
+  float least_qpt2 = 1e-8F;  ///< Floor on (q/pT)², which stands in for it where there is no field.
 };
 
-/// Below this β² the mass is taken to be wrong: a slower pion would stop, an electron goes on.
-inline constexpr float least_beta2 = 0.125F;
+/// A particle with a larger (mass / p)² than this would soon stop. One that goes on is taken to be
+/// ever lighter, as the electrons are that make the softest tracks.
+inline constexpr float slowest = 7;
 
 /// Adds the multiple scattering and the energy loss of a transverse path `arc`. `flight` is 1 if
 /// the particle moves towards +x, −1 if towards −x, and 0 if that is unknown.
@@ -94,8 +95,11 @@ SAGITTA_INLINE void cross_material(TrackState<T>& t, T arc, Medium const& medium
   T const qpt = t.p[par_qpt];
   T const secant2 = 1.F + square(tgl);
   T const path = arc * sqrt(secant2);
-  T const by_p2 = max(square(qpt), T(medium.least_qpt2)) / secant2;
-  T const by_beta2 = min(1.F + medium.mass2 * by_p2, T(1 / least_beta2));
+  T const qpt2 = max(square(qpt), T(medium.least_qpt2));
+  T const reciprocal = 1.F / (qpt2 * secant2);
+  T const by_p2 = reciprocal * square(qpt2);
+  T const p2 = reciprocal * square(secant2);
+  T const by_beta2 = 1.F + min(medium.mass2 * by_p2, square(slowest) / medium.mass2 * p2);
   T const by_beta_p2 = by_beta2 * by_p2;
   T const angle2 = medium.scattering * by_beta_p2 * abs(path);
   T const qpt_per_cm = qpt * medium.loss * by_beta2 * sqrt(by_beta_p2);

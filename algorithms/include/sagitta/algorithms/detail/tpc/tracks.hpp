@@ -77,6 +77,15 @@ SAGITTA_INLINE FramedState framed(SectorState const& at, TpcModel const& model) 
   return {at.state, model.frames[at.sector]};
 }
 
+/// An end, heading away from its segment.
+SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, TpcModel const& model) {
+  FramedState track = framed(states[end], model);
+  if (!is_outer(end)) {
+    reverse(track);
+  }
+  return track;
+}
+
 /// Runs each fit in place. Final fits go through `links` and work in true z; without links, a
 /// fit covers one segment and allows for a heavier particle.
 void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Link const* links,
