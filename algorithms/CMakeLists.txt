@@ -1,10 +1,15 @@
 sagitta_layer(algorithms
   chains/reconstructor.cpp
+  chains/slicing.cpp
+  chains/tuning.cpp
   evaluation/evaluation.cpp
   simulation/generator.cpp
   simulation/response.cpp
   simulation/transport.cpp)
 target_link_libraries(sagitta_algorithms PUBLIC sagitta::base PRIVATE sagitta::policies)
+
+set_source_files_properties(chains/tuning.cpp PROPERTIES COMPILE_DEFINITIONS
+  "SAGITTA_IS_STRICT=$<BOOL:${SAGITTA_STRICT}>;SAGITTA_IS_TUNING=$<BOOL:${SAGITTA_TUNING}>")
 
 list(TRANSFORM sagitta_backends PREPEND "Backend::" OUTPUT_VARIABLE enumerators)
 list(JOIN enumerators ", " enumerators)
@@ -13,6 +18,7 @@ target_include_directories(sagitta_algorithms PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 
 sagitta_backend_sources(algorithms USES sagitta::policies SOURCES
   chains/tpc_chain.cpp
+  chains/transfer.cpp
   primitives/components.cpp
   primitives/key_sort.cpp
   tpc/chains.cpp

@@ -7,7 +7,8 @@ add_executable(sagitta_app
   progress.cpp
   reconstruct.cpp
   report.cpp
-  simulate.cpp)
+  simulate.cpp
+  tune.cpp)
 sagitta_compile_options(sagitta_app)
 set_target_properties(sagitta_app PROPERTIES OUTPUT_NAME sagitta
                       RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -46,13 +46,13 @@ Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& opti
   }
 }
 
-std::vector<Batch> Inputs::batches(std::string const& range, std::uint64_t hits) const {
+std::vector<Portion> Inputs::batches(std::string const& range, std::uint64_t hits) const {
   std::uint64_t total = 0;
   for (EventFile const& file : files) {
     total += file.events();
   }
   Events const wanted = parse_range(range, total);
-  std::vector<Batch> all;
+  std::vector<Portion> all;
   std::uint64_t before = 0;
   for (std::uint32_t index = 0; index < files.size(); ++index) {
     EventFile const& file = files[index];
@@ -66,21 +66,6 @@ std::vector<Batch> Inputs::batches(std::string const& range, std::uint64_t hits)
     before += file.events();
   }
   return all;
-}
-
-void reconstruct(Reconstructor& reconstructor, HitTable const& hits, EventFile const& file,
-                 std::uint64_t first_event, Tracks& tracks) {
-  try {
-    if (hits.is_clusters) {
-      reconstructor.reconstruct(hits.clusters(), tracks, first_event);
-    } else {
-      reconstructor.reconstruct(hits.points(), tracks, first_event);
-    }
-  } catch (InputError const& error) {
-    file.file().fail(fmt::format("{}: {}", file.table(), error.what()));
-  } catch (ConfigError const& error) {
-    file.file().fail(fmt::format("{}: {}", file.table(), error.what()));
-  }
 }
 
 }  // namespace sagitta::app

@@ -11,6 +11,7 @@ namespace {
 
 constexpr int machine_failed = 1;
 constexpr int bad_input = 2;
+constexpr int events_failed = 3;
 
 extern "C" void stop(int signal) {
   sagitta::remove_pending_files();  // NOLINT(bugprone-signal-handler): it only calls unlink
@@ -38,6 +39,7 @@ int run(int argc, char** argv) {
   sagitta::app::add_simulate(app);
   sagitta::app::add_reconstruct(app);
   sagitta::app::add_evaluate(app);
+  sagitta::app::add_tune(app);
   sagitta::app::add_info(app);
   try {
     app.parse(argc, argv);
@@ -53,6 +55,8 @@ int main(int argc, char** argv) {
   handle_signals();
   try {
     return run(argc, argv);
+  } catch (sagitta::app::SomeEventsFailed const& error) {
+    return fail(events_failed, error.what());
   } catch (sagitta::InputError const& error) {
     return fail(bad_input, error.what());
   } catch (sagitta::ConfigError const& error) {

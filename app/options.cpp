@@ -2,9 +2,34 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+#include <regex>
+
 #include "sagitta/io/config.hpp"
 
 namespace sagitta::app {
+namespace {
+
+/// Bytes from a text such as "1.5G", "500MB" or "2GiB".
+std::size_t parse_size(std::string const& size) {
+  std::smatch parts;
+  std::regex const form(R"((\d{1,15}(?:\.\d{1,9})?) ?(?:([KMGT])(i?))?B?)", std::regex::icase);
+  double bytes = 0;
+  if (std::regex_match(size, parts, form)) {
+    auto const power =
+        parts[2].matched
+            ? std::string_view(" KMGT").find(static_cast<char>(std::toupper(*parts[2].first)))
+            : 0;
+    bytes = std::stod(parts[1]) * std::pow(parts[3].length() > 0 ? 1024 : 1000, power);
+  }
+  if (bytes < 1e6 || bytes > 1e18) {
+    throw ConfigError(fmt::format(
+        "--memory-limit takes a size of 1M or more, such as 500M or 2G, not '{}'", size));
+  }
+  return static_cast<std::size_t>(bytes);
+}
+
+}  // namespace
 
 void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--backend", backend,
@@ -18,6 +43,9 @@ void ComputeOptions::add_to(CLI::App& command) {
       ->allow_extra_args(false);
   command.add_option("--min-pt", min_pt, "The lowest pT that is looked for, in GeV");
   command.add_option("--policies", policies, "A TOML file of launch settings");
+  command.add_option_function<std::string>(
+      "--memory-limit", [this](std::string const& size) { memory_limit = parse_size(size); },
+      "Bounds the workspace, such as 500M or 2G; longer frames are cut in time");
   command.add_flag("--strict", strict, "An invalid hit is an error, not a warning");
 }
 
@@ -40,6 +68,7 @@ Settings ComputeOptions::settings() const {
 Execution ComputeOptions::execution() const {
   return {.backend = backend.empty() ? std::nullopt : std::optional(parse_backend(backend)),
           .threads = threads,
+          .memory_limit = memory_limit,
           .policies = policies.empty() ? Policies{} : load_policies(policies)};
 }
 

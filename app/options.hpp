@@ -21,6 +21,7 @@ struct ComputeOptions {
   std::vector<std::string> assignments;
   std::string min_pt;
   std::string policies;
+  std::size_t memory_limit = 0;
   bool strict = false;
 
   void add_to(CLI::App& command);

@@ -1,19 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 
+#include "sagitta/core/detail/stopwatch.hpp"
+
 namespace sagitta::app {
-
-class Stopwatch {
- public:
-  [[nodiscard]] double seconds() const {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
 
 /// A bar on standard error if that is a terminal; else a plain line now and then.
 class Progress {

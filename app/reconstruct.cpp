@@ -9,6 +9,7 @@
 #include "inputs.hpp"
 #include "progress.hpp"
 #include "report.hpp"
+#include "sagitta/algorithms/detail/tuning.hpp"
 #include "sagitta/io/config.hpp"
 #include "sagitta/io/detail/track_file.hpp"
 
@@ -32,12 +33,39 @@ struct Slot {
   std::future<void> written;
 };
 
+void compute(Reconstructor& reconstructor, EventFile const& file, Slot& slot, Report& report) {
+  try {
+    for (double& seconds : report.compute_seconds) {
+      Stopwatch const watch;
+      reconstruct(reconstructor, slot.hits, slot.tracks, slot.from.first_event);
+      seconds += watch.seconds();
+    }
+  } catch (MachineError const&) {
+    throw;
+  } catch (Error const& error) {
+    file.file().fail(fmt::format("{}: {}", file.table(), error.what()));
+  }
+  for (std::size_t event = 0; event < slot.hits.events(); ++event) {
+    report.rejected_hits += slot.tracks.rejected_hits[event];
+    if (slot.tracks.status[event] != event_status::done && ++report.failed_events <= 10) {
+      fmt::print(stderr,
+                 "sagitta: {}: event {}, with {} hits, does not fit --memory-limit and cannot be "
+                 "cut further\n",
+                 file.file().path().string(), slot.from.first_event + event,
+                 slot.hits.offsets[event + 1] - slot.hits.offsets[event]);
+    }
+  }
+  report.events += slot.hits.events();
+  report.hits += slot.hits.size();
+  report.tracks += slot.tracks.size();
+}
+
 /// While one batch is computed, the file thread writes the one before and reads the one after.
-void run_pipeline(Inputs const& inputs, std::vector<Batch> const& batches,
+void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches,
                   Reconstructor& reconstructor, TrackWriter& writer, Report& report) {
   Progress progress(
       std::accumulate(batches.begin(), batches.end(), std::uint64_t{0},
-                      [](auto sum, Batch const& batch) { return sum + batch.events.size(); }));
+                      [](auto sum, Portion const& batch) { return sum + batch.events.size(); }));
   std::array<Slot, 2> slots;
   FileThread file_thread;
   auto const start_reading = [&](std::size_t index) {
@@ -64,17 +92,7 @@ void run_pipeline(Inputs const& inputs, std::vector<Batch> const& batches,
     Slot& slot = slots.at(index % slots.size());
     wait(slot.written);
     wait(slot.read);
-    for (double& seconds : report.compute_seconds) {
-      Stopwatch const watch;
-      reconstruct(reconstructor, slot.hits, inputs.files[slot.from.file], slot.from.first_event,
-                  slot.tracks);
-      seconds += watch.seconds();
-    }
-    auto const& rejected = slot.tracks.rejected_hits;
-    report.rejected_hits = std::accumulate(rejected.begin(), rejected.end(), report.rejected_hits);
-    report.events += slot.hits.events();
-    report.hits += slot.hits.size();
-    report.tracks += slot.tracks.size();
+    compute(reconstructor, inputs.files[slot.from.file], slot, report);
     progress.advance(slot.hits.events());
     slot.written = file_thread.submit([&] {
       Stopwatch const watch;
@@ -108,6 +126,7 @@ void run(Options const& options) {
   writer.set("sagitta_version", SAGITTA_VERSION);
   writer.set("backend", std::string(to_string(reconstructor.usage().backend)));
   writer.set("configuration", to_toml(settings));
+  writer.set("memory_limit", std::to_string(execution.memory_limit));
   writer.set("source_files", fmt::to_string(fmt::join(options.inputs, "\n")));
 
   Report report;
@@ -129,6 +148,11 @@ void run(Options const& options) {
         report.rejected_hits, report.hits);
   }
   fmt::print(stderr, "{}\n", report.summary());
+  if (report.failed_events > 0) {
+    throw SomeEventsFailed(
+        fmt::format("{} of {} events have no tracks, and are marked in /events/status",
+                    report.failed_events, report.events));
+  }
 }
 
 }  // namespace

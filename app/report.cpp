@@ -23,6 +23,7 @@ std::string Report::json() const {
   nlohmann::ordered_json const all{{"backend", to_string(usage.backend)},
                                    {"threads", usage.threads},
                                    {"events", events},
+                                   {"failed_events", failed_events},
                                    {"hits", hits},
                                    {"rejected_hits", rejected_hits},
                                    {"tracks", tracks},

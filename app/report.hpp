@@ -10,6 +10,7 @@ namespace sagitta::app {
 /// What a run did and what it cost.
 struct Report {
   std::uint64_t events = 0;
+  std::uint64_t failed_events = 0;
   std::uint64_t hits = 0;
   std::uint64_t rejected_hits = 0;
   std::uint64_t tracks = 0;

@@ -6,9 +6,11 @@
 #include <array>
 
 #include "sagitta/algorithms/detail/engine.hpp"
+#include "sagitta/core/detail/arena.hpp"
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/policies/detail/runtime.hpp"
+#include "slicing.hpp"
 
 namespace sagitta {
 namespace {
@@ -69,20 +71,27 @@ std::size_t checked_rows(SpacePoints const& p) {
   return p.x.size();
 }
 
-template <class T>
-std::span<T> rows_of(std::span<T> column, std::span<std::uint64_t const> offsets) {
-  return column.empty() ? column
-                        : column.subspan(offsets.front(), offsets.back() - offsets.front());
+/// The hits of some of the events, whose offsets are `part`.
+template <class Hits>
+Hits columns_of(Hits hits, std::span<std::uint64_t const> part, auto... columns) {
+  auto const narrow = [&](auto& column) {
+    if (!column.empty()) {
+      column = column.subspan(part.front() - hits.offsets.front(), part.back() - part.front());
+    }
+  };
+  (narrow(hits.*columns), ...);
+  hits.offsets = part;
+  return hits;
 }
 
-TpcClusters batch_of(TpcClusters const& c, std::span<std::uint64_t const> offsets) {
-  return {rows_of(c.sector, offsets), rows_of(c.row, offsets), rows_of(c.pad, offsets),
-          rows_of(c.time, offsets), offsets};
+TpcClusters part_of(TpcClusters const& hits, std::span<std::uint64_t const> part) {
+  return columns_of(hits, part, &TpcClusters::sector, &TpcClusters::row, &TpcClusters::pad,
+                    &TpcClusters::time);
 }
 
-SpacePoints batch_of(SpacePoints const& p, std::span<std::uint64_t const> offsets) {
-  return {rows_of(p.x, offsets), rows_of(p.y, offsets), rows_of(p.z, offsets),
-          rows_of(p.layer, offsets), offsets};
+SpacePoints part_of(SpacePoints const& hits, std::span<std::uint64_t const> part) {
+  return columns_of(hits, part, &SpacePoints::x, &SpacePoints::y, &SpacePoints::z,
+                    &SpacePoints::layer);
 }
 
 }  // namespace
@@ -92,40 +101,93 @@ std::vector<Backend> built_backends() { return {built.begin(), built.end()}; }
 struct Reconstructor::State {
   Detector detector;
   Conditions conditions;
+  bool strict;
+  std::size_t memory_limit;
   std::unique_ptr<Engine> engine;
 
-  /// The event after the last that shares a batch with `first`.
-  [[nodiscard]] std::size_t batch_end(std::span<std::uint64_t const> offsets,
-                                      std::size_t first) const {
+  [[nodiscard]] std::size_t batch_hits() const {
+    return memory_limit > 0 ? std::min(engine->batch_hits(), memory_limit / (2 * workspace_per_hit))
+                            : engine->batch_hits();
+  }
+
+  /// Cuts events into batches of at most `most` hits, or of one event.
+  template <class Hits>
+  [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most) const {
     // Even an empty event has a grid.
     std::uint64_t const least = detector.tpc.sectors * detector.tpc.rows.size() / 2;
+    auto const offsets = all.hits.offsets;
     auto const cost = [&](std::size_t event) {
-      return std::max(least, offsets[event + 1] - offsets[event]);
+      std::uint64_t const hits = offsets[event + 1] - offsets[event];
+      if (hits > max_event_hits) {
+        throw InputError(text("event ", all.first_event + event, " has ", hits,
+                              " hits, but the limit is ", max_event_hits));
+      }
+      return std::max(least, hits);
     };
-    std::size_t end = first + 1;
-    for (std::uint64_t sum = cost(first);
-         end + 1 < offsets.size() && (sum += cost(end)) <= engine->batch_hits();) {
-      ++end;
+    std::vector<Batch<Hits>> cut;
+    for (std::size_t first = 0, end = 1; end < offsets.size(); first = end++) {
+      for (std::uint64_t sum = cost(first);
+           end + 1 < offsets.size() && (sum += cost(end)) <= most;) {
+        ++end;
+      }
+      cut.push_back(
+          {part_of(all.hits, offsets.subspan(first, end - first + 1)), all.first_event + first});
     }
-    return end;
+    return cut;
+  }
+
+  /// Returns false, with `tracks` as it was, if the batch does not fit the memory limit.
+  template <class Hits>
+  bool try_batch(Batch<Hits> const& batch, Tracks& tracks) {
+    auto const offsets = batch.hits.offsets;
+    bool const can_cut = conditions.readout == Readout::continuous && offsets.size() == 2;
+    try {
+      if (!can_cut || (offsets[1] - offsets[0]) * workspace_per_hit <= memory_limit) {
+        engine->set_memory_limit(memory_limit);
+        engine->run({&batch, 1}, tracks);
+        return true;
+      }
+    } catch (OverLimit const&) {  // NOLINT(bugprone-empty-catch): slices may still fit
+    }
+    if constexpr (std::is_same_v<Hits, TpcClusters>) {
+      try {
+        if (can_cut) {
+          run_in_slices(*engine, batch, detector.tpc, strict, memory_limit, tracks);
+        }
+        return can_cut;
+      } catch (OverLimit const&) {
+        return false;
+      }
+    }
+    return false;
   }
 
   template <class Hits>
-  void run(Hits const& hits, Tracks& tracks, std::size_t first_event) {
+  void run_within_limit(Batch<Hits> const& batch, Tracks& tracks) {
+    if (batch.hits.offsets.size() > 2 && try_batch(batch, tracks)) {
+      return;
+    }
+    for (Batch<Hits> const& event : batches(batch, 0)) {
+      if (!try_batch(event, tracks)) {
+        end_event(tracks, 0, event_status::over_memory_limit);
+      }
+    }
+  }
+
+  template <class Hits>
+  void run(Hits hits, Tracks& tracks, std::size_t first_event) {
     std::array<std::uint64_t, 2> const one_event{0, checked_rows(hits)};
-    auto const offsets = hits.offsets.empty() ? std::span(one_event) : hits.offsets;
-    check_offsets(offsets, one_event[1], "offsets");
+    hits.offsets = hits.offsets.empty() ? std::span(one_event) : hits.offsets;
+    check_offsets(hits.offsets, one_event[1], "offsets");
+    auto const all = batches<Hits>({hits, first_event}, batch_hits());
     std::scoped_lock const lock(runtime_mutex());
     try {
-      for (std::size_t first = 0, end = 0; first + 1 < offsets.size(); first = end) {
-        end = batch_end(offsets, first);
-        if (offsets[end] - offsets[first] > max_event_hits) {
-          throw InputError(text("event ", first_event + first, " has ",
-                                offsets[end] - offsets[first], " hits, but the limit is ",
-                                max_event_hits));
-        }
-        engine->run(batch_of(hits, offsets.subspan(first, end - first + 1)), first_event + first,
-                    tracks);
+      if (memory_limit == 0) {
+        engine->run(std::span(all), tracks);
+        return;
+      }
+      for (Batch<Hits> const& batch : all) {
+        run_within_limit(batch, tracks);
       }
     } catch (Error const&) {
       tracks.clear();
@@ -146,7 +208,7 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   std::scoped_lock const lock(runtime_mutex());
   start_runtime(execution.threads);
   state_ =
-      std::make_unique<State>(State{detector, conditions,
+      std::make_unique<State>(State{detector, conditions, settings.strict, execution.memory_limit,
                                     make_engine(execution.backend.value_or(built.front()),
                                                 detector.tpc, conditions, settings, execution)});
 }
@@ -187,7 +249,11 @@ Tracks Reconstructor::reconstruct(SpacePoints const& points) {
   return tracks;
 }
 
-std::size_t Reconstructor::batch_hits() const { return state_->engine->batch_hits(); }
+std::size_t Reconstructor::batch_hits() const {
+  // A GPU overlaps the copies of one batch with the kernels of another.
+  constexpr std::size_t overlapping = 4;
+  return state_->batch_hits() * (usage().backend >= Backend::cuda ? overlapping : 1);
+}
 
 Usage Reconstructor::usage() const { return state_->engine->usage(); }
 

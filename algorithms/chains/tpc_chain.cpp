@@ -1,5 +1,7 @@
 // The TPC chain: the stages in their order.
-#include "sagitta/algorithms/detail/engine.hpp"
+#include <algorithm>
+
+#include "pipeline.hpp"
 #include "sagitta/algorithms/detail/tpc/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -17,7 +19,7 @@ Segments find_segments(Stream& stream, Points& points, TpcSetup const& setup) {
   return settle_shared_hits(stream, std::move(claims));
 }
 
-void find_tracks(Stream& stream, Points points, TpcSetup const& setup, Tracks& tracks) {
+TrackTable find_tracks(Stream& stream, Points points, TpcSetup const& setup) {
   TpcModel const& model = setup.model;
   auto const segments = find_segments(stream, points, setup);
   points.drop_grid();
@@ -25,37 +27,50 @@ void find_tracks(Stream& stream, Points points, TpcSetup const& setup, Tracks& t
   auto const links = link_segments(stream, segments, ends, points.events, model);
   auto const chains = build_chains(stream, segments, ends, links, model);
   auto const fits = fit_chains(stream, chains, segments, ends, links, points, model);
-  write_tracks(stream, chains, fits, segments, links, points, model, tracks);
+  return write_tracks(stream, chains, fits, segments, links, points, model);
 }
 
 class TpcEngine final : public Engine {
  public:
   TpcEngine(TpcGeometry const& geometry, Conditions const& conditions, Settings const& settings,
             Execution const& execution)
-      : stream_({}, execution.policies, execution.time_kernels),
+      : stream_(Stream::separate_instance(), execution.policies, execution.time_kernels),
+        copies_(Stream::separate_instance(), {}, execution.time_kernels),
         setup_(make_tpc_setup(stream_, geometry, conditions, settings)) {}
 
-  void run(TpcClusters const& batch, std::size_t first_event, Tracks& tracks) override {
-    run_batch(batch, first_event, tracks);
+  void run(std::span<Batch<TpcClusters> const> batches, Tracks& tracks) override {
+    run_batches(batches, tracks);
   }
-  void run(SpacePoints const& batch, std::size_t first_event, Tracks& tracks) override {
-    run_batch(batch, first_event, tracks);
+  void run(std::span<Batch<SpacePoints> const> batches, Tracks& tracks) override {
+    run_batches(batches, tracks);
   }
+  void set_memory_limit(std::size_t bytes) override { stream_.arena().set_limit(bytes); }
   [[nodiscard]] std::size_t batch_hits() const override { return stream_.batch_hits(); }
-  [[nodiscard]] Usage usage() const override { return stream_.usage(); }
+
+  [[nodiscard]] Usage usage() const override {
+    Usage all = stream_.usage();
+    Usage const copying = copies_.usage();
+    all.peak_device_bytes += copying.peak_device_bytes;
+    for (KernelTime const& copy : copying.kernels) {
+      all.kernels.push_back({copy.name + "_table", copy.calls, copy.seconds});
+    }
+    return all;
+  }
 
  private:
   template <class Hits>
-  void run_batch(Hits const& batch, std::size_t first_event, Tracks& tracks) {
-    // What a usual event needs. The arena grows if this one needs more.
-    constexpr std::size_t bytes_per_hit = 56;
-    constexpr std::size_t least_bytes = std::size_t{1} << 22U;
-    stream_.arena().reserve(least_bytes +
-                            bytes_per_hit * (batch.offsets.back() - batch.offsets.front()));
-    find_tracks(stream_, index_points(stream_, batch, first_event, setup_.model), setup_, tracks);
+  void run_batches(std::span<Batch<Hits> const> batches, Tracks& tracks) {
+    auto const compute = [this](Staged<Hits> const& input, std::size_t first_event) {
+      constexpr std::size_t least_bytes = std::size_t{1} << 22U;
+      auto const offsets = input.host.offsets;
+      stream_.arena().reserve(least_bytes + workspace_per_hit * (offsets.back() - offsets.front()));
+      return find_tracks(stream_, index_points(stream_, input, first_event, setup_.model), setup_);
+    };
+    run_pipeline(stream_, copies_, batches, compute, tracks);
   }
 
   Stream stream_;
+  Stream copies_;
   TpcSetup setup_;
 };
 

@@ -4,16 +4,13 @@
 
 #include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
 #include "sagitta/algorithms/detail/tpc/points.hpp"
-#include "sagitta/core/detail/text.hpp"
-#include "sagitta/core/errors.hpp"
+#include "sagitta/core/detail/valid_hits.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
 /// How far beyond the end plate a hit may seem to be, over the half length.
 constexpr float z_margin = 0.1F;
-/// A float holds whole time bins up to here.
-constexpr float max_time = 16777216;
 constexpr float points_per_bin = 1.5F;
 
 struct Located {
@@ -42,10 +39,9 @@ struct LocateCluster {
     RowModel const& on = model.rows[known ? row[i] : 0];
     bool const negative = sector[i] >= model.sectors;
     bool const folded = negative && !model.continuous();
-    float const from_centre = pad[i] - on.pad_centre;
-    float const u = from_centre * on.pad_width;
+    float const u = (pad[i] - on.pad_centre) * on.pad_width;
     float const height = model.half_length - model.drift_per_bin * time[i];
-    return {known && abs(from_centre) <= on.pad_centre + 1 && is_in_time(time[i]),
+    return {known && is_on_pads(pad[i], on.pad_centre) && is_in_time(time[i]),
             (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i],
             negative ? -u : u, folded ? -height : height, 0};
   }
@@ -153,15 +149,6 @@ struct HitsToGrid {
   }
 };
 
-std::string describe(TpcClusters const& c, int i) {
-  return text("sector ", c.sector[i], ", row ", c.row[i], ", pad ", c.pad[i], ", time ", c.time[i]);
-}
-
-std::string describe(SpacePoints const& p, int i) {
-  return text("x ", p.x[i], ", y ", p.y[i], ", z ", p.z[i],
-              p.layer.empty() ? "" : text(", layer ", p.layer[i]));
-}
-
 template <class Hits, class Locate>
 Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
                       Locate const& locate, float z_low, float z_high) {
@@ -194,44 +181,38 @@ Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
   if (locate.model.strict && points.count < size) {
     int const i = stream.read(first_invalid.data());
     auto const start = std::ranges::upper_bound(offsets, i) - 1;
-    throw InputError(text("row ", i - *start, " of event ", first_event + (start - offsets.begin()),
-                          " (", describe(hits, i), ") is not finite or not in the detector"));
+    throw invalid_hit(hits, i, i - *start, first_event + (start - offsets.begin()));
   }
   return points;
 }
 
 }  // namespace
 
-Points index_points(Stream& stream, TpcClusters const& clusters, std::size_t first_event,
+Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,
                     TpcModel const& model) {
-  auto const sector = stream.resident(clusters.sector);
-  auto const row = stream.resident(clusters.row);
-  auto const pad = stream.resident(clusters.pad);
-  auto const time = stream.resident(clusters.time);
+  TpcClusters const& c = clusters.resident;
   float z_low = -model.half_length;
   float z_high = model.half_length;
   if (model.continuous()) {
     Extremes const times =
-        launch_extremes(stream, static_cast<int>(clusters.time.size()), FindTimeRange{time.data});
+        launch_extremes(stream, static_cast<int>(c.time.size()), FindTimeRange{c.time.data()});
     if (times.min_val <= times.max_val) {
       z_low = model.half_length - model.drift_per_bin * times.max_val;
       z_high = model.half_length - model.drift_per_bin * times.min_val;
     }
   }
-  return sort_into_grid(stream, clusters, first_event,
-                        LocateCluster{sector.data, row.data, pad.data, time.data, model}, z_low,
-                        z_high);
+  return sort_into_grid(
+      stream, clusters.host, first_event,
+      LocateCluster{c.sector.data(), c.row.data(), c.pad.data(), c.time.data(), model}, z_low,
+      z_high);
 }
 
-Points index_points(Stream& stream, SpacePoints const& hits, std::size_t first_event,
+Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
                     TpcModel const& model) {
-  auto const x = stream.resident(hits.x);
-  auto const y = stream.resident(hits.y);
-  auto const z = stream.resident(hits.z);
-  auto const layer = stream.resident(hits.layer);
-  return sort_into_grid(stream, hits, first_event,
-                        LocatePoint{x.data, y.data, z.data, layer.data, model}, -model.half_length,
-                        model.half_length);
+  SpacePoints const& p = hits.resident;
+  return sort_into_grid(stream, hits.host, first_event,
+                        LocatePoint{p.x.data(), p.y.data(), p.z.data(), p.layer.data(), model},
+                        -model.half_length, model.half_length);
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "sagitta/core/detail/valid_hits.hpp"
+
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
@@ -93,8 +95,8 @@ TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions 
                         Settings const& settings) {
   std::vector<RowModel> rows;
   for (PadRow const& row : geometry.rows) {
-    rows.push_back({row.x, row.height, geometry.live_half_width(row), row.pad_width,
-                    0.5F * to_float(row.pads - 1)});
+    rows.push_back(
+        {row.x, row.height, geometry.live_half_width(row), row.pad_width, middle_pad(row.pads)});
   }
   std::vector<Direction<float>> frames(geometry.sectors);
   for (int sector = 0; sector < geometry.sectors; ++sector) {

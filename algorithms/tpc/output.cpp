@@ -70,16 +70,6 @@ struct FinishTracks {
   }
 };
 
-/// `Tracks` where kernels can write it.
-template <template <class> class Holder>
-struct TrackColumns {
-  Holder<float> pt, eta, phi, d0, z0, perigee_covariance;
-  Holder<std::int8_t> charge;
-  Holder<float> x, alpha, state, covariance, chi2;
-  Holder<std::uint16_t> ndf, flags;
-  Holder<float> t0, t0_error;
-};
-
 template <class T>
 using Pointer = T*;
 
@@ -156,28 +146,11 @@ struct WriteHits {
   }
 };
 
-template <class T>
-void append(Stream& stream, Column<T>& column, T const* values, std::size_t count) {
-  column.resize(column.size() + count);
-  stream.download(column.data() + column.size() - count, values, count);
-}
-
-/// Appends all but the leading zero of a batch's offsets, moved to go on from those in `column`.
-template <class T>
-void append_offsets(Stream& stream, Column<std::uint64_t>& column, Buffer<T> const& offsets) {
-  Column<T> values;
-  append(stream, values, offsets.data() + 1, offsets.size() - 1);
-  std::uint64_t const before = column.back();
-  for (T const value : values) {
-    column.push_back(before + value);
-  }
-}
-
 }  // namespace
 
-void write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const& fits,
-                  Segments const& segments, Buffer<Link> const& links, Points const& points,
-                  TpcModel const& model, Tracks& tracks) {
+TrackTable write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const& fits,
+                        Segments const& segments, Buffer<Link> const& links, Points& points,
+                        TpcModel const& model) {
   int const count = chains.count();
   auto const finished = stream.buffer<Finished>(count);
   auto order = stream.buffer<Keyed>(count);
@@ -198,18 +171,13 @@ void write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const
   launch(stream, count,
          WriteColumns{order.data(), chains.data(), fits.data(), finished.data(), model.bend != 0,
                       pointers, hit_offsets.data()});
-  auto const hit_index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, hit_offsets));
+  auto hit_index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, hit_offsets));
   launch(stream, count,
          WriteHits{order.data(), chains.data(), segments.heads.data(), links.data(),
                    points.source.data(), hit_offsets.data(), hit_index.data()});
 
-  for_each_track_column(
-      [&](auto, auto, auto& to, auto const& from) { append(stream, to, from.data(), from.size()); },
-      tracks, columns);
-  append(stream, tracks.hit_index, hit_index.data(), hit_index.size());
-  append(stream, tracks.rejected_hits, points.rejected.data(), points.rejected.size());
-  append_offsets(stream, tracks.hit_offsets, hit_offsets);
-  append_offsets(stream, tracks.offsets, group_offsets(stream, order, points.events));
+  return {std::move(columns), group_offsets(stream, order, points.events),
+          std::move(points.rejected), std::move(hit_offsets), std::move(hit_index)};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

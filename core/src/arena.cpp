@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <iterator>
 
+#include "sagitta/core/detail/text.hpp"
+
 namespace sagitta {
 
 Arena::~Arena() {
@@ -28,6 +30,7 @@ void Arena::grow(std::size_t bytes) {
 }
 
 void Arena::reserve(std::size_t bytes) {
+  bytes = std::min(bytes, limit_ - std::min(limit_, in_use_));
   if (allocated_ - in_use_ < bytes) {
     grow(bytes);
   }
@@ -35,6 +38,10 @@ void Arena::reserve(std::size_t bytes) {
 
 void* Arena::take(std::size_t bytes) {
   bytes = (std::max<std::size_t>(bytes, 1) + alignment - 1) / alignment * alignment;
+  if (in_use_ + bytes > limit_) {
+    throw OverLimit(
+        text("the workspace needs over ", in_use_ + bytes, " bytes, but the limit is ", limit_));
+  }
   // The first fit keeps to low addresses, so that the rest of a block is never paged in.
   for (;; grow(std::max(bytes, allocated_ / 8))) {
     for (Block& block : blocks_) {

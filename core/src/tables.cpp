@@ -11,9 +11,30 @@ namespace sagitta {
 void Tracks::clear() {
   offsets.assign(1, 0);
   hit_offsets.assign(1, 0);
+  cut_offsets.assign(1, 0);
+  cut_times.clear();
+  status.clear();
   rejected_hits.clear();
   hit_index.clear();
   for_each_track_column([](auto, auto, auto& column) { column.clear(); }, *this);
+}
+
+void append_track(Tracks const& from, std::size_t track, Tracks& to) {
+  for_each_track_column(
+      [track](auto, std::size_t width, auto const& source, auto& target) {
+        target.insert(target.end(), source.data() + track * width,
+                      source.data() + (track + 1) * width);
+      },
+      from, to);
+  to.hit_index.insert(to.hit_index.end(), from.hits(track).begin(), from.hits(track).end());
+  to.hit_offsets.push_back(to.hit_index.size());
+}
+
+void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status) {
+  tracks.offsets.push_back(tracks.size());
+  tracks.cut_offsets.push_back(tracks.cut_times.size());
+  tracks.rejected_hits.push_back(rejected_hits);
+  tracks.status.push_back(status);
 }
 
 void check_offsets(std::span<std::uint64_t const> offsets, std::uint64_t rows,

@@ -30,7 +30,9 @@ void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
 
   Column<std::uint64_t> source_event(tracks.events());
   std::iota(source_event.begin(), source_event.end(), from.first_event);
-  file_.append("/events/status", Column<std::uint8_t>(tracks.events(), 0));
+  file_.append("/events/status", tracks.status);
+  file_.append_offsets("/cuts/offsets", tracks.cut_offsets);
+  file_.append("/cuts/time", tracks.cut_times);
   file_.append("/events/rejected_hits", tracks.rejected_hits);
   file_.append("/events/id", from.labels.id);
   file_.append("/events/time_origin", from.labels.time_origin);
@@ -73,6 +75,12 @@ Tracks TrackFile::read(Events events) const {
                             auto& column) { read_or_zero("/tracks/" + name, rows, width, column); },
                         tracks);
   read_or_zero("/events/rejected_hits", events, 1, tracks.rejected_hits);
+  read_or_zero("/events/status", events, 1, tracks.status);
+  tracks.cut_offsets.assign(events.size() + 1, 0);
+  if (file_.has("/cuts")) {
+    auto const cuts = file_.offsets("/cuts/offsets", file_.rows("/cuts/time"));
+    file_.read("/cuts/time", slice_offsets(cuts, events, tracks.cut_offsets), tracks.cut_times);
+  }
   return tracks;
 }
 

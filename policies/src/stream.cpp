@@ -51,18 +51,29 @@ struct WriteSlice {
   }
 };
 
-void write_on_host(void* to, void const* from, std::size_t bytes, unsigned char byte = 0) {
+}  // namespace
+
+void Stream::write_on_host(void* to, void const* from, std::size_t bytes,
+                           unsigned char byte) const {
   using Host = std::conditional_t<on_device, Kokkos::DefaultHostExecutionSpace, Space>;
   WriteSlice const write{static_cast<char*>(to), static_cast<char const*>(from), bytes, byte};
-  if (bytes > slice_bytes) {
-    Kokkos::parallel_for("sagitta::stream::write",
-                         Kokkos::RangePolicy<Host>(0, (bytes - 1) / slice_bytes + 1), write);
-  } else if (bytes > 0) {
-    write(0);
+  std::size_t const slices = (bytes + slice_bytes - 1) / slice_bytes;
+  if (slices > 2 && std::this_thread::get_id() == owner_) {
+    Kokkos::parallel_for("sagitta::stream::write", Kokkos::RangePolicy<Host>(0, slices), write);
+    return;
+  }
+  for (std::size_t slice = 0; slice < slices; ++slice) {
+    write(slice);
   }
 }
 
-}  // namespace
+Space Stream::separate_instance() {
+#ifdef SAGITTA_ON_DEVICE
+  return Kokkos::Experimental::partition_space(Space(), std::vector{1})[0];
+#else
+  return {};
+#endif
+}
 
 Stream::Stream(Space space, Policies policies, bool time_kernels)
     : space_(std::move(space)),
@@ -91,7 +102,7 @@ policy::Launch Stream::settings(std::string_view label, policy::Launch table) co
           own.chunk_size.value_or(table.chunk_size), own.scratch.value_or(table.scratch)};
 }
 
-void Stream::book(std::string_view label, std::chrono::steady_clock::time_point start) {
+void Stream::book(std::string_view label, Stopwatch const& watch) {
   auto found = std::ranges::find(kernels_, label, &KernelTime::name);
   if (found == kernels_.end()) {
     found = kernels_.insert(found, {std::string(label), 0, 0});
@@ -99,8 +110,7 @@ void Stream::book(std::string_view label, std::chrono::steady_clock::time_point 
   ++found->calls;
   if (time_kernels_) {
     space_.fence();
-    found->seconds +=
-        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    found->seconds += watch.seconds();
   }
 }
 

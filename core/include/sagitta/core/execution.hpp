@@ -40,6 +40,9 @@ struct Policies {
 struct Execution {
   std::optional<Backend> backend{};  ///< Default: the build's GPU, else OpenMP.
   int threads = 0;  ///< 0: all that the process may use. The first Reconstructor fixes it.
+  /// Bytes of workspace, without the columns of input and output; 0 for no limit. A frame that
+  /// needs more is cut in time. An event that cannot be cut is marked in `Tracks::status`.
+  std::size_t memory_limit = 0;
   Policies policies{};
   bool time_kernels = false;  ///< Wait for each kernel, to fill `KernelTime::seconds`.
 };

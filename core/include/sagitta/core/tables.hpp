@@ -62,6 +62,12 @@ inline constexpr std::uint16_t merged = 8;             ///< Was joined from seve
 inline constexpr std::uint16_t fit_restarted = 16;     ///< The fit lost the track and began anew.
 }  // namespace track_flag
 
+/// The values of `Tracks::status`. An event that failed has no tracks.
+namespace event_status {
+inline constexpr std::uint8_t done = 0;
+inline constexpr std::uint8_t over_memory_limit = 1;
+}  // namespace event_status
+
 inline constexpr std::size_t state_size = 5;
 inline constexpr std::size_t covariance_size = 15;
 
@@ -69,6 +75,10 @@ inline constexpr std::size_t covariance_size = 15;
 struct Tracks {
   Column<std::uint64_t> offsets{0};      ///< Each event's range of tracks.
   Column<std::uint32_t> rejected_hits;   ///< Per event: hits left out as invalid.
+  Column<std::uint8_t> status;           ///< Per event.
+  Column<std::uint64_t> cut_offsets{0};  ///< Each event's range in `cut_times`.
+  Column<float> cut_times;               ///< Where a memory limit cut a frame, in time bins.
+
   Column<std::uint64_t> hit_offsets{0};  ///< Each track's range in `hit_index`.
   Column<std::uint32_t> hit_index;       ///< Input rows within the event, in the order of flight.
 

@@ -9,13 +9,26 @@
 
 namespace sagitta {
 
-/// A chain on one back end. It takes a batch of whole events with checked offsets, whose columns
-/// start at the batch's first row, and appends their tracks.
+/// The workspace that a usual event needs. It is the same on every back end, since it decides
+/// where a frame is cut.
+inline constexpr std::size_t workspace_per_hit = 56;
+
+/// Whole events that share launches. The offsets are checked, and the columns start at their first.
+template <class Hits>
+struct Batch {
+  Hits hits;
+  std::size_t first_event;  ///< For messages.
+};
+
+/// A chain on one back end.
 class Engine {
  public:
   virtual ~Engine() = default;
-  virtual void run(TpcClusters const& batch, std::size_t first_event, Tracks& tracks) = 0;
-  virtual void run(SpacePoints const& batch, std::size_t first_event, Tracks& tracks) = 0;
+  /// Appends the tracks of each batch in turn. Throws OverLimit for one that needs too much memory.
+  virtual void run(std::span<Batch<TpcClusters> const> batches, Tracks& tracks) = 0;
+  virtual void run(std::span<Batch<SpacePoints> const> batches, Tracks& tracks) = 0;
+  /// Bounds the workspace, in bytes.
+  virtual void set_memory_limit(std::size_t bytes) = 0;
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;
   [[nodiscard]] virtual Usage usage() const = 0;
 };

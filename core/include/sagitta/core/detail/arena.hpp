@@ -5,7 +5,15 @@
 #include <utility>
 #include <vector>
 
+#include "sagitta/core/errors.hpp"
+
 namespace sagitta {
+
+/// Work needs more memory than the caller allows.
+class OverLimit : public MachineError {
+ public:
+  using MachineError::MachineError;
+};
 
 /// Hands out pieces of a few large blocks, which it keeps from event to event. It never touches
 /// the memory, so that may be a device's. A piece can be given back while kernels that use it are
@@ -24,6 +32,8 @@ class Arena {
   Arena& operator=(Arena const&) = delete;
   ~Arena();
 
+  /// From now on `take` throws OverLimit rather than have more than this in use.
+  void set_limit(std::size_t bytes) { limit_ = bytes; }
   /// Makes sure that `bytes` are free, so that the pieces to come need no allocation.
   void reserve(std::size_t bytes);
   [[nodiscard]] void* take(std::size_t bytes);
@@ -48,6 +58,7 @@ class Arena {
 
   Source source_;
   std::vector<Block> blocks_;
+  std::size_t limit_ = ~std::size_t{0};
   std::size_t allocated_ = 0;
   std::size_t in_use_ = 0;
   std::size_t peak_allocated_ = 0;

@@ -77,6 +77,10 @@ void for_each_particle_column(Visit&& visit, Table& truth) {
   visit("primary", truth.primary);
 }
 
+void append_track(Tracks const& from, std::size_t track, Tracks& to);
+/// Makes an event of the tracks and cuts that were appended since the last.
+void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status);
+
 /// Throws InputError, naming `place`, unless the offsets rise from 0 to `rows`.
 void check_offsets(std::span<std::uint64_t const> offsets, std::uint64_t rows,
                    std::string_view place);

@@ -1,24 +1,21 @@
 #pragma once
 
-#include <chrono>
 #include <span>
+#include <thread>
 
 #include "sagitta/core/detail/arena.hpp"
+#include "sagitta/core/detail/stopwatch.hpp"
 #include "sagitta/policies/detail/backend.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
-
-/// A caller's column where kernels can read it: in place on the host, else a copy.
-template <class T>
-struct Resident {
-  T const* data = nullptr;
-  Buffer<T> copy;
-};
 
 /// An execution-space instance with the memory and the launch settings of the work queued on it.
 class Stream {
  public:
   explicit Stream(Space space = {}, Policies policies = {}, bool time_kernels = false);
+
+  /// On a GPU, an instance whose work can overlap that of the others.
+  [[nodiscard]] static Space separate_instance();
 
   [[nodiscard]] Space const& space() const { return space_; }
   [[nodiscard]] Arena& arena() { return arena_; }
@@ -31,9 +28,9 @@ class Stream {
   /// Calls `enqueue`, and books it under `label`.
   template <class Enqueue>
   void record(std::string_view label, Enqueue const& enqueue) {
-    auto const start = std::chrono::steady_clock::now();
+    Stopwatch const watch;
     enqueue();
-    book(label, start);
+    book(label, watch);
   }
 
   template <class T>
@@ -56,16 +53,6 @@ class Stream {
     return made;
   }
 
-  template <class T>
-  [[nodiscard]] Resident<T> resident(std::span<T const> column) {
-    if (!on_device || column.empty()) {
-      return {column.empty() ? nullptr : column.data(), {}};
-    }
-    auto copy = upload(column);
-    T const* const data = copy.data();
-    return {data, std::move(copy)};
-  }
-
   /// Waits for the queue, and copies to the host.
   template <class T>
   void download(T* to, T const* from, std::size_t size) {
@@ -80,16 +67,19 @@ class Stream {
   }
 
  private:
-  void book(std::string_view label, std::chrono::steady_clock::time_point start);
+  void book(std::string_view label, Stopwatch const& watch);
   void fill_bytes(void* to, std::size_t bytes, unsigned char byte);
   void upload_bytes(void* to, void const* from, std::size_t bytes);
   void download_bytes(void* to, void const* from, std::size_t bytes);
+  /// Copies bytes, or without a source sets them, on as many threads as the caller may use.
+  void write_on_host(void* to, void const* from, std::size_t bytes, unsigned char byte = 0) const;
   /// The half of the staging memory that was not handed out last.
   char* next_stage();
 
   Space space_;
   Policies policies_;
   bool time_kernels_;
+  std::thread::id owner_ = std::this_thread::get_id();
   Arena arena_;
   Kokkos::View<char*, StagingMemory> staging_;
   bool second_stage_ = false;

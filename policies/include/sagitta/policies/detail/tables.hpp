@@ -134,8 +134,7 @@ constexpr Launch launch_for(std::string_view label) {
   return Table<Architecture>::others;
 }
 
-/// The launch bounds that a tuning build compiles besides the table's, for the kernels that the
-/// table lists.
+/// The launch bounds that a tuning build compiles besides the table's.
 inline constexpr std::array tuning_bounds{Launch{.team_size = 32, .min_blocks = 8},
                                           Launch{.team_size = 128, .min_blocks = 6},
                                           Launch{.team_size = 128, .min_blocks = 8}};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sagitta/algorithms/detail/tpc/model.hpp"
+#include "sagitta/algorithms/detail/transfer.hpp"
 #include "sagitta/core/detail/kalman.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -149,9 +150,9 @@ struct OccupancyMap {
 };
 
 /// Turns the hits of a batch into sorted points. `first_event` only serves messages.
-Points index_points(Stream& stream, TpcClusters const& clusters, std::size_t first_event,
+Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,
                     TpcModel const& model);
-Points index_points(Stream& stream, SpacePoints const& hits, std::size_t first_event,
+Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
                     TpcModel const& model);
 
 OccupancyMap map_occupancy(Stream& stream, Points const& points, TpcModel const& model);

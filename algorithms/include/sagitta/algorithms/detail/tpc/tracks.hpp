@@ -109,9 +109,9 @@ Buffer<Fit> fit_chains(Stream& stream, Buffer<Chain> const& chains, Segments con
                        SegmentFits const& fits, Buffer<Link> const& links, Points const& points,
                        TpcModel const& model);
 
-/// Takes the tracks to the beam line, sorts them, and appends the batch's events to `tracks`.
-void write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const& fits,
-                  Segments const& segments, Buffer<Link> const& links, Points const& points,
-                  TpcModel const& model, Tracks& tracks);
+/// Takes the tracks to the beam line, and sorts them into columns.
+TrackTable write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const& fits,
+                        Segments const& segments, Buffer<Link> const& links, Points& points,
+                        TpcModel const& model);
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "sagitta/algorithms/reconstructor.hpp"
+#include "sagitta/core/detail/events.hpp"
+
+namespace sagitta {
+
+/// Reconstructs whichever kind of hits a table holds.
+inline void reconstruct(Reconstructor& reconstructor, HitTable const& hits, Tracks& tracks,
+                        std::size_t first_event = 0) {
+  if (hits.is_clusters) {
+    reconstructor.reconstruct(hits.clusters(), tracks, first_event);
+  } else {
+    reconstructor.reconstruct(hits.points(), tracks, first_event);
+  }
+}
+
+/// Whether a GPU rounds as a CPU does.
+bool is_strict_build();
+
+/// The launch settings that this build can try for a kernel. The first is the table's.
+std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label);
+
+struct Tuning {
+  Policies policies;
+  int trials = 0;
+  double seconds_before = 0;  ///< Of one reconstruction, with the policies that it started from.
+  double seconds_after = 0;
+};
+
+/// Searches the launch settings with which `hits` are reconstructed fastest, for about `seconds`.
+/// `make` gives a Reconstructor with the given policies that times its kernels.
+Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies const& start,
+            HitTable const& hits, double seconds);
+
+}  // namespace sagitta

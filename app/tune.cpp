@@ -1,0 +1,96 @@
+#include <fmt/format.h>
+
+#include "commands.hpp"
+#include "inputs.hpp"
+#include "sagitta/algorithms/detail/simulation.hpp"
+#include "sagitta/algorithms/detail/tuning.hpp"
+#include "sagitta/io/config.hpp"
+
+namespace sagitta::app {
+namespace {
+
+struct Options : ComputeOptions {
+  std::string input;
+  std::string output;
+  double seconds = 30;
+};
+
+struct Workload {
+  Detector detector;
+  Conditions conditions;
+  HitTable hits;
+};
+
+/// Enough hits to fill the machine, and few enough for many trials.
+std::uint64_t wanted_hits(Execution const& execution) {
+  return execution.backend.value_or(built_backends().front()) >= Backend::cuda ? 1U << 23U
+                                                                               : 1U << 20U;
+}
+
+Workload from_file(Options const& options, std::uint64_t hits) {
+  check_distinct(options.output, options.input);
+  Inputs const inputs({options.input}, options);
+  EventFile const& file = inputs.files.front();
+  if (file.offsets().back() == 0) {
+    file.file().fail("has no hits to tune with");
+  }
+  Workload work{inputs.detector, inputs.conditions, {}};
+  file.read(file.batch(0, file.events(), hits), work.hits);
+  return work;
+}
+
+/// Small events and dense ones, with about as many hits in each kind.
+Workload simulated(Options const& options, std::uint64_t hits) {
+  Workload work{load_detector(options.detector.empty() ? "alice-tpc" : options.detector),
+                {.bz = options.bz.value_or(0.5F)},
+                {}};
+  work.conditions.validate();
+  Truth truth;
+  for (std::uint64_t event = 0; work.hits.size() < hits && event < hits / 100; ++event) {
+    Random random = event_random(1, event);
+    Collisions const collisions{.dn_deta = work.hits.size() < hits / 2 ? 7.0 : 1000.0};
+    simulate_event(work.detector.tpc, work.conditions,
+                   generate_particles(work.detector.tpc, work.conditions, collisions, random), {},
+                   random, work.hits, truth);
+  }
+  return work;
+}
+
+void run(Options const& options) {
+  Settings const settings = options.settings();
+  Execution execution = options.execution();
+  execution.time_kernels = true;
+  Policies const start = execution.policies;
+  std::uint64_t const hits = wanted_hits(execution);
+  Workload const work = options.input.empty() ? simulated(options, hits) : from_file(options, hits);
+  PendingFile output(options.output);
+  auto const make = [&](Policies const& policies) {
+    execution.policies = policies;
+    return Reconstructor(work.detector, work.conditions, settings, execution);
+  };
+  Usage const usage = make(start).usage();
+  Tuning const tuning = tune(make, start, work.hits, options.seconds);
+  std::string const summary = fmt::format(
+      "{} with {} threads, {} hits in {} events, {} trials: {:.4g} ms before, {:.4g} ms tuned",
+      to_string(usage.backend), usage.threads, work.hits.size(), work.hits.events(), tuning.trials,
+      1e3 * tuning.seconds_before, 1e3 * tuning.seconds_after);
+  output.commit(fmt::format("# {}\n{}", summary, to_toml(tuning.policies)));
+  fmt::print(stderr, "{}\n", summary);
+}
+
+}  // namespace
+
+void add_tune(CLI::App& app) {
+  auto const options = std::make_shared<Options>();
+  CLI::App& command =
+      *app.add_subcommand("tune", "Find the fastest launch settings for this machine");
+  command.add_option("input", options->input, "Events to tune with; default: simulated ones");
+  command.add_option("-o,--output", options->output, "The TOML file for --policies")->required();
+  command.add_option("--seconds", options->seconds, "The time to spend")
+      ->check(CLI::Range(0.0, 1e6))
+      ->capture_default_str();
+  options->add_to(command);
+  command.callback([options] { run(*options); });
+}
+
+}  // namespace sagitta::app

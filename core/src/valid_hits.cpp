@@ -1,0 +1,28 @@
+#include "sagitta/core/detail/valid_hits.hpp"
+
+#include "sagitta/core/detail/text.hpp"
+
+namespace sagitta {
+namespace {
+
+std::string message(std::size_t row, std::size_t event, auto const&... values) {
+  return text("row ", row, " of event ", event, " (", values...,
+              ") is not finite or not in the detector");
+}
+
+}  // namespace
+
+InputError invalid_hit(TpcClusters const& hits, std::size_t index, std::size_t row,
+                       std::size_t event) {
+  return InputError{message(row, event, "sector ", hits.sector[index], ", row ", hits.row[index],
+                            ", pad ", hits.pad[index], ", time ", hits.time[index])};
+}
+
+InputError invalid_hit(SpacePoints const& hits, std::size_t index, std::size_t row,
+                       std::size_t event) {
+  return InputError{message(row, event, "x ", hits.x[index], ", y ", hits.y[index], ", z ",
+                            hits.z[index],
+                            hits.layer.empty() ? "" : text(", layer ", hits.layer[index]))};
+}
+
+}  // namespace sagitta

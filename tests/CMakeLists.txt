@@ -1,0 +1,59 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+function(sagitta_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "BACKEND" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  sagitta_compile_options(${name})
+  target_compile_options(${name} PRIVATE -O1 -Wno-missing-field-initializers)
+  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(${name} PRIVATE sagitta_test_support ${arg_USES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  if(arg_BACKEND)
+    sagitta_for_backend(${name} ${arg_BACKEND})
+  endif()
+  gtest_discover_tests(${name} TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+add_library(sagitta_test_support STATIC support/sample.cpp support/scratch.cpp)
+sagitta_compile_options(sagitta_test_support)
+target_link_libraries(sagitta_test_support PUBLIC sagitta::sagitta GTest::gtest_main GTest::gmock)
+
+sagitta_test(test_core SOURCES
+  core/arena_test.cpp
+  core/kalman_test.cpp
+  core/math_test.cpp
+  core/propagate_test.cpp
+  core/settings_test.cpp
+  USES rapidcheck)
+
+# What includes Kokkos is written once and built for each back end.
+foreach(backend IN LISTS sagitta_backends)
+  sagitta_test(test_kernels_${backend} BACKEND ${backend} USES sagitta::policies SOURCES
+    algorithms/primitives_test.cpp
+    algorithms/stages_test.cpp
+    policies/launch_test.cpp)
+endforeach()
+
+# These choose each back end in turn at run time.
+sagitta_test(test_tracking SOURCES
+  algorithms/evaluation_test.cpp
+  algorithms/memory_limit_test.cpp
+  algorithms/physics_test.cpp
+  algorithms/reconstructor_test.cpp
+  algorithms/repeatability_test.cpp
+  algorithms/single_track_test.cpp)
+
+sagitta_test(test_io SOURCES io/config_test.cpp io/files_test.cpp)
+
+sagitta_test(test_command SOURCES app/command_test.cpp USES nlohmann_json::nlohmann_json)
+add_dependencies(test_command sagitta_app)
+
+add_test(NAME install.ExampleBuildsAgainstThePackage
+         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
+                 -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/minimal -DCOMPILER=${CMAKE_CXX_COMPILER}
+                 -P ${CMAKE_CURRENT_SOURCE_DIR}/install_test.cmake)
+# Gives the linter the example's compile command.
+add_executable(example_minimal EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/minimal/main.cpp)
+target_link_libraries(example_minimal PRIVATE sagitta::sagitta)

@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "sagitta/algorithms/detail/primitives/components.hpp"
+#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+#include "support/stream.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+using Primitives = WithStream;
+
+constexpr std::array sizes{0, 1, 2, 17, 1000, 65537};
+
+std::vector<int> random_ints(int size, int low, int high) {
+  std::mt19937 random(size + high);
+  std::vector<int> values(size);
+  std::ranges::generate(values, [&] { return std::uniform_int_distribution(low, high)(random); });
+  return values;
+}
+
+TEST_F(Primitives, ScanEqualsTheStandardLibrarys) {
+  for (int const size : sizes) {
+    std::vector<int> counts = random_ints(size + 1, 0, 9);
+    auto buffer = stream.upload<int>(counts);
+    int const total = counts_to_offsets(stream, buffer);
+    std::exclusive_scan(counts.begin(), counts.end(), counts.begin(), 0);
+    EXPECT_EQ(fetch(buffer), counts);
+    EXPECT_EQ(total, counts.back());
+  }
+}
+
+struct IsZero {
+  int const* values;
+
+  SAGITTA_INLINE bool operator()(int i) const { return values[i] == 0; }
+};
+
+TEST_F(Primitives, CompactionKeepsTheOrder) {
+  for (int const size : sizes) {
+    std::vector<int> const values = random_ints(size, 0, 2);
+    auto const buffer = stream.upload<int>(values);
+    Selection const kept = compact(stream, size, IsZero{buffer.data()});
+    std::vector<int> expected(size);
+    std::iota(expected.begin(), expected.end(), 0);
+    std::erase_if(expected, [&](int i) { return values[i] != 0; });
+    EXPECT_EQ(fetch(kept.indices.data(), kept.count), expected);
+  }
+}
+
+struct ByThousands {
+  int const* in;
+  int* out;
+
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const { return in[i] < 0 ? -1 : in[i] / 1000; }
+  SAGITTA_INLINE void store(int i, int slot) const { out[slot] = in[i]; }
+  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return out[a] < out[b]; }
+  SAGITTA_INLINE void swap(int a, int b) const { exchange(out[a], out[b]); }
+};
+
+TEST_F(Primitives, BucketSortEqualsTheStandardLibrarysInShortAndLongBuckets) {
+  for (int const size : sizes) {
+    for (int const buckets : {2, 20000}) {
+      std::vector<int> values = random_ints(size, -100 * buckets, 1000 * buckets - 1);
+      auto const in = stream.upload<int>(values);
+      auto const out = stream.buffer<int>(size);
+      auto offsets = stream.filled<int>(buckets + 1, 0);
+      int const kept = bucket_sort(stream, size, ByThousands{in.data(), out.data()}, offsets);
+      std::erase_if(values, [](int value) { return value < 0; });
+      std::ranges::sort(values);
+      EXPECT_EQ(fetch(out.data(), kept), values);
+      EXPECT_EQ(fetch(offsets)[1], std::ranges::lower_bound(values, 1000) - values.begin());
+    }
+  }
+}
+
+TEST_F(Primitives, KeySortEqualsTheStandardLibrarys) {
+  constexpr int groups = 5;
+  for (int const size : sizes) {
+    std::vector<Keyed> keys;
+    for (int const value : random_ints(size, 0, 100 * groups - 1)) {
+      keys.push_back({std::uint64_t(value / 100) << 32U | value % 7U, value % 3,
+                      size - static_cast<int>(keys.size())});
+    }
+    auto buffer = stream.upload<Keyed>(keys);
+    key_sort(stream, buffer);
+    std::ranges::sort(keys, {}, [](Keyed const& k) { return std::tuple(k.key, k.tie, k.item); });
+    EXPECT_TRUE(std::ranges::equal(fetch(buffer), keys, {}, &Keyed::item, &Keyed::item)) << size;
+    std::vector<int> const offsets = fetch(group_offsets(stream, buffer, groups));
+    for (int group = 0; group <= groups; ++group) {
+      EXPECT_EQ(offsets[group], std::ranges::count_if(keys, [&](Keyed const& k) {
+                  return k.key >> 32U < std::uint64_t(group);
+                }));
+    }
+  }
+}
+
+TEST_F(Primitives, ComponentsAreLabelledByTheirLowestNode) {
+  for (int const nodes : {1, 50, 20000}) {
+    std::vector<int> const ends = random_ints(nodes + nodes % 2, -1, nodes - 1);
+    std::vector<Edge> edges;
+    for (std::size_t i = 0; i < ends.size(); i += 2) {
+      edges.push_back({ends[i], ends[i + 1]});
+    }
+    std::vector<int> expected(nodes);
+    std::iota(expected.begin(), expected.end(), 0);
+    for (bool changed = true; std::exchange(changed, false);) {
+      for (Edge const& edge : edges) {
+        if (edge.a >= 0 && edge.b >= 0 && expected[edge.a] != expected[edge.b]) {
+          expected[edge.a] = expected[edge.b] = std::min(expected[edge.a], expected[edge.b]);
+          changed = true;
+        }
+      }
+    }
+    EXPECT_EQ(fetch(connected_components(stream, nodes, stream.upload<Edge>(edges))), expected);
+  }
+}
+
+}  // namespace
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,95 @@
+#include <cmath>
+
+#include "sagitta/io/config.hpp"
+#include "support/sample.hpp"
+#include "support/scratch.hpp"
+
+namespace sagitta::test {
+namespace {
+
+using Interface = OnBackend;
+
+TEST_P(Interface, EmptyAndTinyEventsKeepTheirPlace) {
+  for (Readout const readout : {Readout::triggered, Readout::continuous}) {
+    Sample sample({.bz = 0.5F, .readout = readout});
+    EXPECT_EQ(sample.reconstruct(execution()).events(), 0U);
+    sample.hits = {.offsets = {0, 0, 1, 1}, .sector = {3}, .row = {5}, .pad = {10}, .time = {10}};
+    EXPECT_THAT(sample.reconstruct(execution()).offsets, testing::ElementsAre(0, 0, 0, 0));
+    sample.hits = {.offsets = {0, 0}};
+    EXPECT_THAT(sample.reconstruct(execution()).offsets, testing::ElementsAre(0, 0));
+  }
+}
+
+TEST_P(Interface, ColumnsWithoutOffsetsAreOneEvent) {
+  Sample const sample = Sample().add({});
+  HitTable const& h = sample.hits;
+  Reconstructor reconstructor(sample.detector, sample.conditions, {}, execution());
+  EXPECT_TRUE(reconstructor.reconstruct(TpcClusters{h.sector, h.row, h.pad, h.time}) ==
+              sample.reconstruct(execution()));
+}
+
+TEST_P(Interface, InvalidClustersAreLeftOutAndCounted) {
+  Sample sample = Sample().add({}, 2);
+  Tracks expected = sample.reconstruct(execution());
+  HitTable& h = sample.hits;
+  std::size_t const first_bad = h.offsets[2] - h.offsets[1];
+  h.sector.insert(h.sector.end(), {36, 0, 0, 0, 0, 0});
+  h.row.insert(h.row.end(), {0, 152, 0, 0, 0, 0});
+  h.pad.insert(h.pad.end(), {5, 5, NAN, 500, 5, 5});
+  h.time.insert(h.time.end(), {5, 5, 5, 5, INFINITY, -300});
+  h.offsets[2] += 6;
+  expected.rejected_hits[1] = 6;
+  EXPECT_TRUE(sample.reconstruct(execution()) == expected);
+  EXPECT_THAT([&] { return sample.reconstruct(execution(), {.strict = true}); },
+              throws<InputError>("row " + std::to_string(first_bad) + " of event 1 (sector 36"));
+}
+
+TEST_P(Interface, InvalidPointsAreLeftOutAndCounted) {
+  Sample sample;
+  sample.hits = {.is_clusters = false,
+                 .offsets = {0, 6},
+                 .x = {100, NAN, 1e30F, 0, 100, 900},
+                 .y = {10, 0, 0, 0, 10, 0},
+                 .z = {0, 0, 0, 0, 900, 0}};
+  EXPECT_THAT(sample.reconstruct(execution()).rejected_hits, testing::ElementsAre(5));
+}
+
+TEST_P(Interface, MinPtAndMinHitsLeaveOutTracks) {
+  Sample sample;
+  sample.add_event({{.pt = 0.02, .eta = 0.5, .species = 11, .vx = 150, .vz = 30},
+                    {.pt = 1, .eta = 1.4, .phi = 2},
+                    {.pt = 1, .eta = 0.2, .phi = 3}});
+  EXPECT_GE(sample.reconstruct(execution()).size(), 3U);
+  EXPECT_EQ(sample.reconstruct(execution(), {.min_pt = 0.5F}).size(), 2U);
+  EXPECT_EQ(sample.reconstruct(execution(), {.min_pt = 0.5F, .tpc = {.min_hits = 100}}).size(), 1U);
+}
+
+SAGITTA_ON_EVERY_BACKEND(Interface);
+
+TEST(Reconstructor, RefusesColumnsThatDoNotAddUp) {
+  Sample sample = Sample().add({}, 2);
+  auto const run = [&] { return sample.reconstruct({}); };
+  ++sample.hits.offsets[2];
+  EXPECT_THAT(run, throws<InputError>("offsets ends at"));
+  sample.hits.offsets[1] = sample.hits.offsets[2] + 1;
+  EXPECT_THAT(run, throws<InputError>("offsets falls from"));
+  sample.hits.pad.pop_back();
+  EXPECT_THAT(run, throws<InputError>("the column pad has"));
+}
+
+TEST(Reconstructor, RefusesWhatItCannotDo) {
+  Sample sample = Sample().add({});
+  EXPECT_THAT([&] { return sample.reconstruct({.backend = Backend::hip}); },
+              throws<ConfigError>("no hip back end"));
+  EXPECT_THAT([&] { return sample.reconstruct({}, {.min_pt = -1}); },
+              throws<ConfigError>("min_pt"));
+  EXPECT_THAT([&] { return sample.reconstruct({.policies = {.batch_hits = 0}}); },
+              throws<ConfigError>("batch_hits"));
+  sample.detector = load_detector("alice-tpc-run1");
+  EXPECT_THAT([&] { return sample.reconstruct({}); }, throws<ConfigError>("space points only"));
+  sample.conditions.bz = NAN;
+  EXPECT_THAT([&] { return sample.reconstruct({}); }, throws<ConfigError>("bz"));
+}
+
+}  // namespace
+}  // namespace sagitta::test

@@ -1,0 +1,59 @@
+#include "sagitta/core/detail/arena.hpp"
+
+#include <gtest/gtest.h>
+#include <rapidcheck.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+namespace sagitta {
+namespace {
+
+constexpr Arena::Source heap{std::malloc, std::free};
+
+TEST(Arena, NeverHandsOutMemoryThatIsInUse) {
+  EXPECT_TRUE(rc::check([](std::vector<std::pair<std::uint16_t, std::uint8_t>> const& steps) {
+    Arena arena(heap);
+    {
+      std::vector<Buffer<std::size_t>> slots(8);
+      for (auto const& [size, choice] : steps) {
+        std::size_t const slot = choice % slots.size();
+        slots[slot] = Buffer<std::size_t>(arena, size % 3000);
+        std::fill_n(slots[slot].data(), slots[slot].size(), slot);
+        for (std::size_t i = 0; i < slots.size(); ++i) {
+          RC_ASSERT(std::count(slots[i].data(), slots[i].data() + slots[i].size(), i) ==
+                    slots[i].count());
+        }
+      }
+    }
+    RC_ASSERT(arena.bytes_in_use() == 0U);
+  }));
+}
+
+TEST(Arena, JoinsFreedPiecesAndAllocatesOnce) {
+  Arena arena(heap);
+  for (int event = 0; event < 3; ++event) {
+    arena.reserve(3072);
+    {
+      Buffer<char> first(arena, 1024);
+      Buffer<char> const middle(arena, 1024);
+      Buffer<char> last(arena, 1024);
+      first = {};
+      last = {};
+    }
+    Buffer<char> const whole(arena, 3072);
+  }
+  EXPECT_EQ(arena.peak_allocated(), 3072U);
+  EXPECT_EQ(arena.peak_in_use(), 3072U);
+}
+
+TEST(Arena, RefusesToPassItsLimit) {
+  Arena arena(heap);
+  arena.set_limit(2048);
+  Buffer<char> const held(arena, 1024);
+  EXPECT_THROW(Buffer<char>(arena, 1025), OverLimit);
+  EXPECT_EQ(Buffer<char>(arena, 1024).size(), 1024U);
+}
+
+}  // namespace
+}  // namespace sagitta

@@ -1,0 +1,53 @@
+#include "sagitta/core/detail/math.hpp"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+namespace sagitta {
+namespace {
+
+TEST(Math, Atan2IsAccurateAllRound) {
+  for (int step = -3141; step <= 3141; ++step) {
+    float const y = 7 * std::sin(to_float(step) / 1000);
+    float const x = 7 * std::cos(to_float(step) / 1000);
+    ASSERT_NEAR(atan2(y, x), std::atan2(double{y}, double{x}), 4e-7) << step;
+  }
+  EXPECT_EQ(atan2(0, 0), 0);
+  EXPECT_EQ(atan2(0, -1), pi);
+}
+
+TEST(Math, AsinhAndTheSeriesAreAccurate) {
+  for (int step = -1000; step <= 1000; ++step) {
+    float const a = to_float(step) / 1000;
+    ASSERT_NEAR(asinh(50 * a), std::asinh(50.0 * a), 1e-6) << a;
+    ASSERT_NEAR(a * sinc(a), std::sin(double{a}), 2e-7) << a;
+    ASSERT_NEAR(a / 2 * asinc(a / 2), std::asin(a / 2.0), 1e-5) << a;
+  }
+}
+
+TEST(Math, SortableKeepsTheOrder) {
+  float before = -INFINITY;
+  for (float const value : {-1e30F, -2.F, -1e-30F, 0.F, 1e-30F, 1.F, 1e30F}) {
+    EXPECT_LT(sortable(before), sortable(value));
+    before = value;
+  }
+}
+
+TEST(Math, RoundsDownAndClampsNan) {
+  EXPECT_EQ(floor_to_int(-0.5F), -1);
+  EXPECT_EQ(floor_to_int(-2.F), -2);
+  EXPECT_EQ(floor_to_int(2.9F), 2);
+  EXPECT_EQ(clamp(NAN, 1.F, 2.F), 1);
+  EXPECT_EQ(lane(clamp(Pack(NAN), 1.F, 2.F), 0), 1);
+}
+
+TEST(Pack, ReducesOverItsLanes) {
+  IntPack const index = Lanes<Pack>::index();
+  EXPECT_EQ(lane_bits(index < 3), 0b111U);
+  EXPECT_EQ(min_of_lanes(select(index < 3, IntPack(9), index)), 3);
+  EXPECT_FALSE(any(index < 0));
+}
+
+}  // namespace
+}  // namespace sagitta

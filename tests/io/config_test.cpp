@@ -1,0 +1,77 @@
+#include "sagitta/io/config.hpp"
+
+#include <numeric>
+
+#include "support/sample.hpp"
+#include "support/scratch.hpp"
+
+namespace sagitta::test {
+namespace {
+
+TEST(DetectorFile, ThePresetsDescribeAlice) {
+  TpcGeometry const run3 = load_detector("alice-tpc").tpc;
+  ASSERT_EQ(run3.rows.size(), 152U);
+  EXPECT_EQ(std::accumulate(run3.rows.begin(), run3.rows.end(), 0,
+                            [](int sum, PadRow const& row) { return sum + row.pads; }),
+            14560);
+  EXPECT_FLOAT_EQ(run3.rows.back().x, 245.65F);
+  EXPECT_TRUE(run3.takes_clusters());
+  TpcGeometry const run1 = load_detector("alice-tpc-run1").tpc;
+  EXPECT_EQ(run1.rows.size(), 159U);
+  EXPECT_FALSE(run1.takes_clusters());
+}
+
+TEST(DetectorFile, IsReadFromAPathWithItsOptionalKeys) {
+  Scratch const folder;
+  std::string const toml =
+      std::string(other_tpc) + "[resolution]\nfloor_y = 0.1\n[gas]\nradiation_length = 11000\n";
+  Detector const detector = load_detector(folder.write("mine.toml", toml));
+  EXPECT_EQ(detector.name, "mine");
+  EXPECT_EQ(detector.toml, toml);
+  EXPECT_EQ(detector.tpc.rows.at(31), (PadRow{82, 2, 0, 0}));
+  EXPECT_EQ(detector.tpc.resolution.floor_y, 0.1F);
+  EXPECT_EQ(detector.tpc.gas.radiation_length, 11000);
+}
+
+TEST(DetectorFile, AMistakeIsNamed) {
+  auto const with = [](std::string const& old_text, std::string const& new_text) {
+    std::string toml = other_tpc;
+    toml.replace(toml.find(old_text), old_text.size(), new_text);
+    return [toml] { parse_detector(toml, "mine.toml"); };
+  };
+  EXPECT_THAT(with("sectors = 12", ""),
+              throws<ConfigError>("mine.toml: the key 'sectors' is missing"));
+  EXPECT_THAT(with("= 12", "= 12.5"),
+              throws<ConfigError>("line 3: sectors must be a whole number"));
+  EXPECT_THAT(with("= 12", "= 12\ndead_egde = 1"),
+              throws<ConfigError>("the nearest is 'dead_edge'"));
+  EXPECT_THAT(with("= 12", "= "), throws<ConfigError>("mine.toml: line 3"));
+  EXPECT_THAT(with("150.0", "-150"), throws<ConfigError>("half_length is -150"));
+  EXPECT_THAT(with("80.0", "60"), throws<ConfigError>("row 30 is at 60 cm"));
+  EXPECT_THAT(with("count = 42", "count = 42, pads = [1]"),
+              throws<ConfigError>("1 values for 42 rows"));
+  EXPECT_THAT([] { load_detector("alice"); },
+              throws<ConfigError>("presets alice-tpc, alice-tpc-run1"));
+  EXPECT_THAT([] { load_detector("absent.toml"); },
+              throws<ConfigError>("absent.toml: cannot be read"));
+}
+
+TEST(SettingsFile, ReadsWhatItWritesAndTables) {
+  Scratch const folder;
+  Settings const changed{.min_pt = 0.123F, .strict = true, .tpc = {.min_hits = 33}};
+  EXPECT_EQ(to_toml(load_settings(folder.write("a.toml", to_toml(changed)))), to_toml(changed));
+  EXPECT_EQ(load_settings(folder.write("b.toml", "[tpc]\nmerge_gap = 2")).tpc.merge_gap, 2);
+  EXPECT_THAT([&] { load_settings(folder.write("c.toml", "minpt = 1")); },
+              throws<ConfigError>("c.toml: unknown setting 'minpt'; the nearest is 'min_pt'"));
+}
+
+TEST(PoliciesFile, ReadsWhatItWrites) {
+  Scratch const folder;
+  Policies const policies{1000, {{"sagitta::tpc::fit", {.team_size = 64, .chunk_size = 2}}}};
+  EXPECT_EQ(load_policies(folder.write("a.toml", to_toml(policies))), policies);
+  EXPECT_THAT([&] { load_policies(folder.write("b.toml", "[kernels.fit]\nchunk = 1")); },
+              throws<ConfigError>("the nearest is 'kernels.fit.chunk_size'"));
+}
+
+}  // namespace
+}  // namespace sagitta::test

@@ -1,0 +1,120 @@
+#include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/track_file.hpp"
+#include "support/sample.hpp"
+#include "support/scratch.hpp"
+
+namespace sagitta::test {
+namespace {
+
+using testing::ElementsAre;
+
+class Files : public testing::Test {
+ protected:
+  std::string save(Sample const& sample, int times = 1) {
+    EventWriter writer(folder / "events.h5", sample.detector, sample.conditions);
+    for (int i = 0; i < times; ++i) {
+      writer.append(sample.hits, sample.truth);
+    }
+    writer.commit();
+    return folder / "events.h5";
+  }
+
+  /// A file of three clusters in wide types, without the column `left_out`.
+  std::string foreign(std::vector<std::int64_t> const& offsets, std::string const& left_out = "",
+                      std::size_t times = 3) {
+    hdf5::Writer file(folder / "foreign.h5");
+    auto const put = [&](std::string const& name, auto const& values) {
+      if (name != left_out) {
+        file.append("/tpc_clusters/" + name, values);
+      }
+    };
+    put("offsets", offsets);
+    put("sector", std::vector<std::int64_t>{35, -1, 70000});
+    put("row", std::vector<double>{7, 2.5, 9});
+    put("pad", std::vector<int>{1, 2, 3});
+    put("time", std::vector<double>(times, 0.5));
+    file.set("detector", "alice");
+    file.close();
+    return folder / "foreign.h5";
+  }
+
+  Scratch folder;
+};
+
+TEST_F(Files, EventsComeBackAFewAtATime) {
+  Sample const sample =
+      Sample(parse_detector(other_tpc, "other"), {.bz = -0.2F, .beam_x = 0.1F}).add({}, 2);
+  EventFile const file(save(sample, 3));
+  EXPECT_EQ(file.events(), 6U);
+  EXPECT_EQ(file.detector().tpc, sample.detector.tpc);
+  EXPECT_EQ(file.conditions(), sample.conditions);
+  EXPECT_EQ(file.batch(1, 6, 0).end, 2U);
+  HitTable hits;
+  file.read({2, 4}, hits);
+  EXPECT_EQ(hits.offsets, sample.hits.offsets);
+  EXPECT_EQ(hits.z, sample.hits.z);
+  EXPECT_EQ(hits.row, sample.hits.row);
+  EXPECT_EQ(file.read_truth({4, 6}).hit_particle, sample.truth.hit_particle);
+  EXPECT_EQ(file.read_truth({4, 6}).pdg, sample.truth.pdg);
+}
+
+TEST_F(Files, TracksComeBack) {
+  Sample const sample = Sample({.bz = 0.5F, .readout = Readout::continuous}).add({}, 3);
+  Tracks const tracks = sample.reconstruct({});
+  EventFile const events(save(sample));
+  TrackWriter writer(folder / "tracks.h5", events, sample.detector, sample.conditions);
+  writer.append(tracks, {0, 0, events.read_labels({0, 3})});
+  writer.append(tracks, {1, 0, events.read_labels({0, 3})});
+  writer.commit();
+  EXPECT_TRUE(TrackFile(folder / "tracks.h5").read({3, 6}) == tracks);
+}
+
+TEST_F(Files, AValueThatDoesNotFitIsNotTurnedIntoAValidOne) {
+  HitTable hits;
+  EventFile(foreign({}, "offsets")).read({0, 1}, hits);
+  EXPECT_THAT(hits.sector, ElementsAre(35, 65535, 65535));
+  EXPECT_THAT(hits.row, ElementsAre(7, 65535, 9));
+  EXPECT_THAT(hits.pad, ElementsAre(1, 2, 3));
+}
+
+TEST_F(Files, AFaultIsNamedWithItsFileAndDataSet) {
+  auto const open = [](std::string const& path) { return [path] { EventFile const file(path); }; };
+  EXPECT_THAT(open(folder / "absent.h5"),
+              throws<InputError>("absent.h5: cannot be read: No such file"));
+  EXPECT_THAT(open(folder.write("text.h5", "x,y,z")),
+              throws<InputError>("text.h5: is not a whole HDF5 file"));
+  EXPECT_THAT(open(foreign({0, 3}, "pad")),
+              throws<InputError>("foreign.h5: /tpc_clusters/pad is missing"));
+  EXPECT_THAT(open(foreign({0, 3}, "", 2)),
+              throws<InputError>("/tpc_clusters/time has 2 rows, but"));
+  EXPECT_THAT(open(foreign({0, 4})),
+              throws<InputError>("/tpc_clusters/offsets ends at 4, but there are 3"));
+  EXPECT_THAT(open(foreign({0, -1, 3})), throws<InputError>("/tpc_clusters/offsets falls"));
+  EXPECT_THAT(
+      [&] {
+        return EventFile(foreign({0, 3})).detector();
+      },
+      throws<InputError>("unknown detector 'alice'"));
+  EXPECT_THAT(
+      [&] {
+        return EventFile(foreign({0, 3})).conditions();
+      },
+      throws<InputError>("bz is missing"));
+  hdf5::Writer(folder / "empty.h5").close();
+  EXPECT_THAT(open(folder / "empty.h5"), throws<InputError>("has neither /tpc_clusters nor /hits"));
+}
+
+TEST_F(Files, AnOutputIsUntouchedUntilItIsCommitted) {
+  std::string const path = folder.write("out", "old");
+  {
+    PendingFile const abandoned(path);
+    EXPECT_EQ(folder.names().size(), 2U);
+  }
+  EXPECT_EQ(folder.read("out"), "old");
+  PendingFile(path).commit("new");
+  EXPECT_EQ(folder.read("out"), "new");
+  EXPECT_THAT(folder.names(), ElementsAre("out"));
+}
+
+}  // namespace
+}  // namespace sagitta::test

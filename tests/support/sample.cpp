@@ -1,0 +1,55 @@
+#include "sample.hpp"
+
+#include <algorithm>
+
+#include "sagitta/io/config.hpp"
+
+namespace sagitta::test {
+
+Sample::Sample(Conditions const& run) : Sample(load_detector("alice-tpc"), run) {}
+
+Sample::Sample(Detector chamber, Conditions const& run)
+    : detector(std::move(chamber)), conditions(run) {}
+
+Sample& Sample::add(Collisions const& collisions, int events, Response const& response) {
+  for (int event = 0; event < events; ++event) {
+    Random random = event_random(seed + 1, hits.events());
+    add_event(generate_particles(detector.tpc, conditions, collisions, random), response);
+  }
+  return *this;
+}
+
+Sample& Sample::add_event(std::vector<Particle> const& particles, Response const& response) {
+  Random random = event_random(seed, hits.events());
+  simulate_event(detector.tpc, conditions, particles, response, random, hits, truth);
+  return *this;
+}
+
+Tracks Sample::reconstruct(Execution const& execution, Settings const& settings) const {
+  Reconstructor reconstructor(detector, conditions, settings, execution);
+  return hits.is_clusters ? reconstructor.reconstruct(hits.clusters())
+                          : reconstructor.reconstruct(hits.points());
+}
+
+TruthScore Sample::score(Tracks const& tracks) const {
+  TruthScore score(detector.tpc.rows.size());
+  score.add(hits, truth, tracks);
+  return score;
+}
+
+std::size_t Sample::true_hits(std::size_t event) const {
+  return std::count_if(truth.hit_particle.data() + hits.offsets[event],
+                       truth.hit_particle.data() + hits.offsets[event + 1],
+                       [](int particle) { return particle > 0; });
+}
+
+Tracks event_of(Tracks const& tracks, std::size_t event) {
+  Tracks one;
+  for (std::size_t track = tracks.offsets[event]; track < tracks.offsets[event + 1]; ++track) {
+    append_track(tracks, track, one);
+  }
+  end_event(one, tracks.rejected_hits[event], tracks.status[event]);
+  return one;
+}
+
+}  // namespace sagitta::test
