@@ -41,7 +41,7 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--config", config, "A TOML file of settings");
   command.add_option("--set", assignments, "One setting, KEY=VALUE; 'sagitta info' lists them")
       ->allow_extra_args(false);
-  command.add_option("--min-pt", min_pt, "The lowest pT that is looked for, in GeV");
+  command.add_option("--min-pt", min_pt, "The pT above which efficiency is full, in GeV");
   command.add_option("--policies", policies, "A TOML file of launch settings");
   command.add_option_function<std::string>(
       "--memory-limit", [this](std::string const& size) { memory_limit = parse_size(size); },

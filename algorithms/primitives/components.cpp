@@ -9,11 +9,11 @@ namespace {
 
 SAGITTA_INLINE int find_root(int* parents, int node) {
   for (;;) {
-    int const parent = Kokkos::atomic_load(parents + node);
+    int const parent = shared_word(parents + node);
     if (parent == node) {
       return node;
     }
-    Kokkos::atomic_fetch_min(parents + node, Kokkos::atomic_load(parents + parent));
+    Kokkos::atomic_fetch_min(parents + node, shared_word(parents + parent));
     node = parent;
   }
 }

@@ -65,6 +65,8 @@ struct RunFits {
     cursor.hit = &hit_at(segments, end);
     cursor.side = links != nullptr && segment.group % model.sides == 1 ? -1 : 1;
     --cursor.pieces;
+    prefetch(cursor.hit, 4 * cursor.step);
+    prefetch(cursor.hit, 8 * cursor.step);
   }
 
   /// Puts a state on a hit, with its direction and curvature kept but hardly trusted.
@@ -122,6 +124,7 @@ struct RunFits {
   /// Loads a lane's next hit, and tells whether it is in another sector.
   SAGITTA_INLINE bool load(Cursor& cursor, int l, NextHits& next) const {
     SegmentHit const hit = *cursor.hit;
+    prefetch(cursor.hit, 12 * cursor.step);
     cursor.hit += cursor.step;
     --cursor.left;
     RowModel const& row = model.rows[hit.at.row];

@@ -12,6 +12,7 @@ constexpr float max_follow_sin = 0.985F;
 constexpr float turn_inflation = 25;
 /// The outward run must find this many hits to be worth the way back.
 constexpr int min_outward_hits = 3;
+constexpr int rows_ahead = 2;
 
 /// What a row adds to a lane's doubt. Following stops at `max_missed_rows` misses' worth.
 constexpr int miss_cost = 6;
@@ -38,7 +39,7 @@ struct NextRows {
   PerLane<Real> x{};
   PerLane<Real> height{};
   PerLane<Real> density{};
-  PerLane<Real> active{};
+  PerLane<Real> step{};
 };
 
 struct Follow {
@@ -96,7 +97,7 @@ struct Follow {
   SAGITTA_INLINE Step<Real> advance(TrackState<Real>& t, NextRows const& next,
                                     Array<Walker, lanes>& walkers) const {
     Real const x = next.x.all();
-    Step<Real> step = propagate(t, x, model.bend, max_follow_sin, next.active.all() > Real(0.F));
+    Step<Real> step = propagate(t, x, model.bend, max_follow_sin, abs(next.step.all()) > Real(0.F));
     Mask const outside = step.done && abs(t.p[par_y]) > x * model.wedge;
     if (any(outside)) {
       Real const side = select(t.p[par_y] > Real(0.F), Real(1.F), Real(-1.F));
@@ -143,6 +144,18 @@ struct Follow {
     return !taken;
   }
 
+  /// Cache misses are most of the time of following. This asks for the points of a row that is
+  /// some way ahead, and for the grid of the row as far beyond that.
+  SAGITTA_INLINE void look_ahead(Walker const& walker, int line, int bin) const {
+    int const ahead =
+        min(max(walker.row + rows_ahead * walker.step, 0), model.row_count - 1) - walker.row;
+    int const cell = (line + ahead) * grid.bins + bin;
+    prefetch(points.y, grid.offsets[cell]);
+    prefetch(points.z, grid.offsets[cell]);
+    prefetch(grid.offsets, cell + ahead * grid.bins);
+    prefetch(hits, static_cast<std::ptrdiff_t>(walker.seed) * model.row_count + walker.count + 8);
+  }
+
   /// Looks for a hit in each lane's row, and updates the tracks with them.
   SAGITTA_INLINE void search(TrackState<Real>& t, Step<Real> const& step, NextRows const& next,
                              Array<Walker, lanes>& walkers) const {
@@ -165,14 +178,18 @@ struct Follow {
     Real const high = z + reach;
     Int const first_bin = grid.bin(low);
     Int const last_bin = grid.bin(high);
+    Int const bin_ahead = grid.bin(z + rows_ahead * next.step.all() * height * slope_z);
 
     // Three short loops, so that the lanes' cache misses overlap.
     unsigned const arrived = lane_bits(step.done);
     Array<Range, lanes> ranges;
     for (int l = 0; l < lanes; ++l) {
       Walker const& w = walkers[l];
-      ranges[l] = grid.in_bins((w.first_volume + w.sector) * model.row_count + w.row,
-                               lane(first_bin, l), lane(last_bin, l));
+      int const line = (w.first_volume + w.sector) * model.row_count + w.row;
+      ranges[l] = grid.in_bins(line, lane(first_bin, l), lane(last_bin, l));
+      if constexpr (!on_device) {
+        look_ahead(w, line, lane(bin_ahead, l));
+      }
     }
     Array<Nearest, lanes> found;
     for (int l = 0; l < lanes; ++l) {
@@ -216,7 +233,7 @@ struct Follow {
         next.x[l] = model.rows[w.row].x;
         next.height[l] = model.rows[w.row].height;
         next.density[l] = w.density;
-        next.active[l] = to_float(abs(w.step));
+        next.step[l] = to_float(w.step);
         busy = busy || w.step != 0;
       }
       if (!busy) {

@@ -53,14 +53,14 @@ struct Bid {
     RowHit const* const hits = candidates[i];
     std::uint32_t const own = bid(candidates.heads[i], i);
     int const count = candidates.count(i);
-    // Locked instructions wait for each other's cache misses, and plain loads do not.
-    std::uint32_t lowest = own;
-    for (int h = 0; h < count && !on_device; ++h) {
-      std::uint32_t const claim = Kokkos::atomic_load(claims + hits[h].point);
-      lowest = claim < lowest ? claim : lowest;
+    // Locked instructions wait for each other's cache misses.
+    for (int h = 0; h < count; ++h) {
+      prefetch(claims, hits[h].point);
     }
-    for (int h = 0; h < count && (on_device || lowest < own); ++h) {
-      Kokkos::atomic_fetch_max(claims + hits[h].point, own);
+    for (int h = 0; h < count; ++h) {
+      if (hits[h].was_taken == 0) {
+        Kokkos::atomic_fetch_max(claims + hits[h].point, own);
+      }
     }
   }
 };
@@ -119,14 +119,19 @@ struct Accept {
     int const segment = static_cast<int>(offsets[i] >> 32U);
     SegmentHit* const out = segment_hits + (offsets[i] & 0xFFFFFFFFU);
     int const count = candidates.count(i);
+    for (int h = range.begin; h < range.end; ++h) {
+      prefetch(points.y, hits[h].point);
+      prefetch(points.z, hits[h].point);
+      prefetch(claims, hits[h].point);
+    }
     for (int h = 0; h < count; ++h) {
       RowHit const hit = hits[h];
       bool const inside = h >= range.begin && h < range.end;
       if (inside) {
-        float const y = with_taken(Kokkos::atomic_load(points.y + hit.point), true);
+        float const y = with_taken(shared_word(points.y + hit.point), true);
         out[h - range.begin] = {y, points.z[hit.point], hit};
         if (hit.is_won != 0) {
-          Kokkos::atomic_store(points.y + hit.point, y);
+          shared_word(points.y + hit.point) = y;
         }
       }
       if (hit.is_won != 0) {

@@ -20,7 +20,7 @@ struct Entry {
 /// The one list of settings: calls `visit(entry, value)` for each.
 template <class S, class Visit>
 void for_each_setting(S& s, Visit&& visit) {
-  visit({"min_pt", 0.001, 100, "Lowest pT that is looked for, in GeV"}, s.min_pt);
+  visit({"min_pt", 0.001, 100, "The pT above which efficiency is full, in GeV"}, s.min_pt);
   visit({"mass", 1e-4, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
   visit({"tpc.min_hits", 0, 4096, "Fewest hits of a track; 0 takes a tenth of the rows"},

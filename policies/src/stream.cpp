@@ -1,7 +1,10 @@
 #include "sagitta/policies/detail/stream.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstring>
+#include <memory>
 
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/core/errors.hpp"
@@ -18,9 +21,24 @@ constexpr std::size_t slice_bytes = std::size_t{128} << 10U;
 template <class In>
 using Bytes = Kokkos::View<char*, In, Kokkos::MemoryUnmanaged>;
 
+/// A track touches a page in every row, more than the address cache holds of small ones.
+[[maybe_unused]] void ask_for_huge_pages([[maybe_unused]] void* block,
+                                         [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  if (std::align(huge_page, huge_page, block, bytes) != nullptr) {
+    madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+#endif
+}
+
 void* allocate(std::size_t bytes) {
   try {
-    return Kokkos::kokkos_malloc<Memory>("sagitta::arena", bytes);
+    void* const block = Kokkos::kokkos_malloc<Memory>("sagitta::arena", bytes);
+    if constexpr (!on_device) {
+      ask_for_huge_pages(block, bytes);
+    }
+    return block;
   } catch (std::exception const&) {
     throw MachineError(text("the ", on_device ? "GPU" : "host", " has no ", bytes / 1000000 + 1,
                             " MB of memory left for the workspace"));

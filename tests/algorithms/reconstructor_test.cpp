@@ -54,14 +54,21 @@ TEST_P(Interface, InvalidPointsAreLeftOutAndCounted) {
   EXPECT_THAT(sample.reconstruct(execution()).rejected_hits, testing::ElementsAre(5));
 }
 
-TEST_P(Interface, MinPtAndMinHitsLeaveOutTracks) {
+TEST_P(Interface, MinPtSparesTheSearchForSofterTracks) {
   Sample sample;
-  sample.add_event({{.pt = 0.02, .eta = 0.5, .species = 11, .vx = 150, .vz = 30},
-                    {.pt = 1, .eta = 1.4, .phi = 2},
-                    {.pt = 1, .eta = 0.2, .phi = 3}});
-  EXPECT_GE(sample.reconstruct(execution()).size(), 3U);
-  EXPECT_EQ(sample.reconstruct(execution(), {.min_pt = 0.5F}).size(), 2U);
-  EXPECT_EQ(sample.reconstruct(execution(), {.min_pt = 0.5F, .tpc = {.min_hits = 100}}).size(), 1U);
+  sample.add_event({{.pt = 0.012, .eta = 0.2, .species = 11, .vx = 220, .vz = 30}})
+      .add_event({{.pt = 0.5}});
+  Tracks const all = sample.reconstruct(execution());
+  Tracks const stiff = sample.reconstruct(execution(), {.min_pt = 0.5F});
+  EXPECT_LT(event_of(stiff, 0).hit_index.size(), event_of(all, 0).hit_index.size() / 2);
+  EXPECT_EQ(event_of(stiff, 1).hit_index, event_of(all, 1).hit_index);
+}
+
+TEST_P(Interface, MinHitsLeavesOutShortTracks) {
+  Sample sample;
+  sample.add_event({{.pt = 1, .eta = 1.4, .phi = 2}, {.pt = 1, .eta = 0.2, .phi = 3}});
+  EXPECT_EQ(sample.reconstruct(execution()).size(), 2U);
+  EXPECT_EQ(sample.reconstruct(execution(), {.tpc = {.min_hits = 100}}).size(), 1U);
 }
 
 SAGITTA_ON_EVERY_BACKEND(Interface);

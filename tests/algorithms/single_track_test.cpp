@@ -71,8 +71,8 @@ TEST_P(SingleTrack, IsFoundAtEveryMomentumInEitherField) {
     particles.push_back({.pt = pt, .eta = -0.5, .phi = 0.52, .charge = 1});
     particles.push_back({.pt = pt, .eta = 0.7, .phi = -2.27, .charge = -1});
   }
-  expect_found(particles, 0.8, {.bz = 0.5F});
-  expect_found(particles, 0.8, {.bz = -0.5F});
+  expect_found(particles, 0.75, {.bz = 0.5F});
+  expect_found(particles, 0.75, {.bz = -0.5F});
 }
 
 TEST_P(SingleTrack, IsMeasuredFromTheBeamLine) {

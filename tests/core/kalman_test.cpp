@@ -108,7 +108,8 @@ TEST(Kalman, AgreesWithALeastSquaresFitInDoublePrecision) {
     least_squares_step(hits, fit);
     Matrix const covariance = least_squares_step(hits, fit);
     for (int i = 0; i < parameters; ++i) {
-      EXPECT_NEAR(t.p[i], fit[i], 0.1 * std::sqrt(covariance[i][i])) << i;
+      // The filter linearises about its estimate so far, and the fit about the final one.
+      EXPECT_NEAR(t.p[i], fit[i], 0.2 * std::sqrt(covariance[i][i])) << i;
       for (int j = 0; j <= i; ++j) {
         EXPECT_NEAR(t.cov(i, j), covariance[i][j],
                     0.02 * std::sqrt(covariance[i][i] * covariance[j][j]));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+
 // Kernel code is marked SAGITTA_INLINE. Only the files of a GPU back end compile it for a device,
 // so that the host back ends of a GPU build keep their vector registers.
 #ifdef SAGITTA_ON_DEVICE
@@ -20,6 +22,22 @@
 #endif
 
 namespace sagitta {
+
+/// Asks a CPU for the cache line of `base[index]`, which need not exist.
+template <class T>
+SAGITTA_INLINE void prefetch([[maybe_unused]] T const* base,
+                             [[maybe_unused]] std::ptrdiff_t index) {
+#ifndef SAGITTA_ON_DEVICE
+  __builtin_prefetch(base + index);
+#endif
+}
+
+/// A word that other threads write at the same time. Kokkos' atomic load and store are locked
+/// exchanges on a CPU, and ten times as slow.
+template <class T>
+SAGITTA_INLINE T volatile& shared_word(T* address) {
+  return *address;
+}
 
 /// A fixed array that kernels can use.
 template <class T, int N>
