@@ -3,9 +3,11 @@ sagitta_layer(algorithms
   chains/slicing.cpp
   chains/tuning.cpp
   evaluation/evaluation.cpp
+  simulation/event.cpp
   simulation/generator.cpp
-  simulation/response.cpp
-  simulation/transport.cpp)
+  simulation/silicon.cpp
+  simulation/tpc_response.cpp
+  simulation/tpc_transport.cpp)
 target_link_libraries(sagitta_algorithms PUBLIC sagitta::base PRIVATE sagitta::policies)
 
 set_source_files_properties(chains/tuning.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -16,9 +18,19 @@ list(JOIN enumerators ", " enumerators)
 file(CONFIGURE OUTPUT generated/backends.inc CONTENT "${enumerators}\n")
 target_include_directories(sagitta_algorithms PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
-sagitta_backend_sources(algorithms USES sagitta::policies SOURCES
+sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels SOURCES
+  chains/pixel_chain.cpp
   chains/tpc_chain.cpp
   chains/transfer.cpp
+  fit/track_table.cpp
+  pixel/cells.cpp
+  pixel/doublets.cpp
+  pixel/fit.cpp
+  pixel/index.cpp
+  pixel/model.cpp
+  pixel/output.cpp
+  pixel/select.cpp
+  pixel/vertices.cpp
   primitives/components.cpp
   primitives/key_sort.cpp
   tpc/chains.cpp

@@ -4,6 +4,7 @@
 
 #include "commands.hpp"
 #include "sagitta/algorithms/detail/evaluation.hpp"
+#include "sagitta/io/config.hpp"
 #include "sagitta/io/detail/track_file.hpp"
 
 namespace sagitta::app {
@@ -16,15 +17,14 @@ constexpr std::uint64_t hits_per_read = 1U << 22U;
 struct Options {
   std::string events;
   std::string tracks;
+  std::string detector;
   bool json = false;
 };
 
 Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
 
-Json against_truth(EventFile const& events, TrackFile const& tracks) {
-  // The scores of ALICE's rows serve where the file names no detector that is known.
-  bool const has_geometry = events.file().text("detector_toml").has_value();
-  TruthScore score(has_geometry ? events.detector().tpc.rows.size() : 152);
+Json against_truth(Detector const& detector, EventFile const& events, TrackFile const& tracks) {
+  TruthScore score(detector);
   HitTable hits;
   for (Events batch{0, 0}; batch.end < events.events();) {
     batch = events.batch(batch.end, events.events(), hits_per_read);
@@ -109,7 +109,10 @@ void run(Options const& options) {
     events.file().fail("has neither /particles nor /reference_tracks to compare with");
   }
   Json const figures =
-      has_truth ? against_truth(events, tracks) : against_reference(events, tracks);
+      has_truth ? against_truth(options.detector.empty() ? events.detector()
+                                                         : load_detector(options.detector),
+                                events, tracks)
+                : against_reference(events, tracks);
   if (options.json) {
     fmt::print("{}\n", figures.dump(2));
   } else {
@@ -125,6 +128,8 @@ void add_evaluate(CLI::App& app) {
       *app.add_subcommand("evaluate", "Score tracks against truth or reference tracks");
   command.add_option("events", options->events, "The HDF5 file of events")->required();
   command.add_option("tracks", options->tracks, "The HDF5 file of their tracks")->required();
+  command.add_option("--detector", options->detector,
+                     "A preset or a TOML file, in place of the input's");
   command.add_flag("--json", options->json, "Print JSON, not a table");
   command.callback([options] { run(*options); });
 }

@@ -38,8 +38,9 @@ Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& opti
       detector(options.detector_of(files.front())),
       conditions(files.front().conditions(options.bz)) {
   for (EventFile const& file : std::span(files).subspan(1)) {
-    if (options.detector_of(file).tpc != detector.tpc ||
-        file.conditions(options.bz) != conditions) {
+    if (Detector const own = options.detector_of(file); own.tpc != detector.tpc ||
+                                                        own.silicon != detector.silicon ||
+                                                        file.conditions(options.bz) != conditions) {
       file.file().fail(fmt::format(
           "its detector, field, readout or beam line differs from that of {}", paths.front()));
     }

@@ -33,7 +33,8 @@ int fail(int status, char const* message) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Reconstructs particle tracks in a time projection chamber.", "sagitta");
+  CLI::App app("Reconstructs particle tracks in a time projection chamber or in silicon.",
+               "sagitta");
   app.set_version_flag("--version", "sagitta " SAGITTA_VERSION);
   app.require_subcommand(1);
   sagitta::app::add_simulate(app);

@@ -17,7 +17,11 @@ struct Options {
   std::string detector = "alice-tpc";
   int events = 10;
   std::uint64_t seed = 1;
-  Conditions conditions{.bz = 0.5F};
+  std::optional<float> bz;
+  std::optional<double> noise;
+  std::optional<double> missing;
+  int pileup = 0;
+  Conditions conditions;
   Collisions collisions;
   int frame = 0;
   Response response;
@@ -37,8 +41,8 @@ std::uint64_t write_events(Options const& options, Detector const& detector) {
     for (; event < options.events && hits.size() < hits_per_write; ++event) {
       Random random = event_random(options.seed, event);
       auto const particles =
-          generate_particles(detector.tpc, options.conditions, options.collisions, random);
-      simulate_event(detector.tpc, options.conditions, particles, options.response, random, hits,
+          generate_particles(detector, options.conditions, options.collisions, random);
+      simulate_event(detector, options.conditions, particles, options.response, random, hits,
                      truth);
       progress.advance(1);
     }
@@ -51,6 +55,11 @@ std::uint64_t write_events(Options const& options, Detector const& detector) {
 
 void run(Options options) {
   Detector const detector = load_detector(options.detector);
+  int const usual_pileup = detector.kind == DetectorKind::tpc ? 1 : 50;
+  options.conditions.bz = options.bz.value_or(usual_field(detector));
+  options.response.noise = options.noise.value_or(usual_response(detector).noise);
+  options.response.missing = options.missing.value_or(usual_response(detector).missing);
+  options.collisions.per_event = options.pileup > 0 ? options.pileup : usual_pileup;
   if (options.frame > 0) {
     if (!detector.tpc.takes_clusters() || options.response.as_points) {
       throw ConfigError("--frame needs clusters, and a detector with pads and drift_per_bin");
@@ -71,14 +80,16 @@ void run(Options options) {
 
 void add_simulate(CLI::App& app) {
   auto const o = std::make_shared<Options>();
-  CLI::App& command =
-      *app.add_subcommand("simulate", "Simulate collisions in a TPC, with their truth");
+  CLI::App& command = *app.add_subcommand("simulate", "Simulate collisions, with their truth");
   command.add_option("-o,--output", o->output, "The HDF5 file of events")->required();
   command.option_defaults()->always_capture_default();
   command.add_option("--detector", o->detector, "A preset or a TOML file");
   command.add_option("--events", o->events, "How many")->check(CLI::NonNegativeNumber);
   command.add_option("--seed", o->seed, "Of the random numbers");
-  command.add_option("--bz", o->conditions.bz, "The field, in tesla");
+  command.add_option("--bz", o->bz, "The field in tesla; default: 0.5 for a TPC, 3.8 for silicon");
+  command
+      .add_option("--pileup", o->pileup, "Collisions in an event; 0: one for a TPC, 50 for silicon")
+      ->check(CLI::NonNegativeNumber);
   command.add_option("--dn-deta", o->collisions.dn_deta,
                      "Primaries per unit of eta: 7 in pp, 2000 in central Pb-Pb");
   command
@@ -86,8 +97,9 @@ void add_simulate(CLI::App& app) {
       ->check(CLI::NonNegativeNumber);
   command.add_option("--spacing", o->collisions.spacing,
                      "Mean time bins between a frame's collisions");
-  command.add_option("--noise", o->response.noise, "Random hits per true hit");
-  command.add_option("--missing", o->response.missing, "Share of row crossings without a hit");
+  command.add_option("--noise", o->noise, "Random hits per true hit; default: 0.05 or 0.3");
+  command.add_option("--missing", o->missing,
+                     "Share of crossings without a hit; default: 0.02 or 0.01");
   command.add_flag("--points", o->response.as_points, "Write space points, not clusters");
   command.callback([o] { run(*o); });
 }

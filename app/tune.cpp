@@ -39,19 +39,21 @@ Workload from_file(Options const& options, std::uint64_t hits) {
   return work;
 }
 
-/// Small events and dense ones, with about as many hits in each kind.
+/// For a TPC, small events and dense ones, with about as many hits in each kind.
 Workload simulated(Options const& options, std::uint64_t hits) {
-  Workload work{load_detector(options.detector.empty() ? "alice-tpc" : options.detector),
-                {.bz = options.bz.value_or(0.5F)},
-                {}};
+  Workload work{load_detector(options.detector.empty() ? "alice-tpc" : options.detector), {}, {}};
+  work.conditions.bz = options.bz.value_or(usual_field(work.detector));
   work.conditions.validate();
   Truth truth;
   for (std::uint64_t event = 0; work.hits.size() < hits && event < hits / 100; ++event) {
     Random random = event_random(1, event);
-    Collisions const collisions{.dn_deta = work.hits.size() < hits / 2 ? 7.0 : 1000.0};
-    simulate_event(work.detector.tpc, work.conditions,
-                   generate_particles(work.detector.tpc, work.conditions, collisions, random), {},
-                   random, work.hits, truth);
+    Collisions const collisions =
+        work.detector.kind == DetectorKind::silicon
+            ? Collisions{.per_event = 50}
+            : Collisions{.dn_deta = work.hits.size() < hits / 2 ? 7.0 : 1000.0};
+    simulate_event(work.detector, work.conditions,
+                   generate_particles(work.detector, work.conditions, collisions, random),
+                   usual_response(work.detector), random, work.hits, truth);
   }
   return work;
 }

@@ -16,9 +16,9 @@ void chain(benchmark::State& state, Collisions const& collisions, int events) {
   Truth truth;
   for (int event = 0; event < events; ++event) {
     Random random = event_random(1, event);
-    simulate_event(detector.tpc, conditions,
-                   generate_particles(detector.tpc, conditions, collisions, random), {}, random,
-                   hits, truth);
+    simulate_event(detector, conditions,
+                   generate_particles(detector, conditions, collisions, random), {}, random, hits,
+                   truth);
   }
   Backend const backend = built_backends().at(state.range());
   Reconstructor reconstructor(detector, conditions, {}, {.backend = backend, .time_kernels = true});

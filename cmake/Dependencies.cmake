@@ -19,6 +19,9 @@ if(NOT Kokkos_FOUND)
   find_package(Kokkos REQUIRED HINTS ${SAGITTA_KOKKOS_PREFIX})
 endif()
 
+# Only its headers are used, so the installed package does not need it.
+find_package(KokkosKernels REQUIRED HINTS ${SAGITTA_KOKKOS_PREFIX} ${Kokkos_DIR}/../../..)
+
 # In order of preference: the first is the default.
 set(sagitta_backends "")
 foreach(backend cuda hip openmp serial)

@@ -18,14 +18,18 @@ namespace {
 constexpr std::array built{
 #include "backends.inc"
 };
+constexpr std::size_t no_limit = ~std::size_t{0};
 /// Kernels count hits in 32 bits.
 constexpr std::uint64_t max_event_hits = 2'000'000'000;
 
 template <std::size_t I = 0>
-std::unique_ptr<Engine> make_engine(Backend backend, auto const&... arguments) {
+std::unique_ptr<Engine> make_engine(Backend backend, Detector const& detector,
+                                    auto const&... rest) {
   if constexpr (I < built.size()) {
-    return backend == built[I] ? make_tpc_engine<built[I]>(arguments...)
-                               : make_engine<I + 1>(backend, arguments...);
+    auto const make = detector.kind == DetectorKind::tpc ? make_tpc_engine<built[I]>
+                                                         : make_pixel_engine<built[I]>;
+    return backend == built[I] ? make(detector, rest...)
+                               : make_engine<I + 1>(backend, detector, rest...);
   } else {
     return nullptr;
   }
@@ -68,6 +72,8 @@ std::size_t checked_rows(SpacePoints const& p) {
   check_length("y", p.y.size(), p.x.size());
   check_length("z", p.z.size(), p.x.size());
   check_length("layer", p.layer.empty() ? p.x.size() : p.layer.size(), p.x.size());
+  check_length("sigma_u", p.sigma_u.empty() ? p.x.size() : p.sigma_u.size(), p.x.size());
+  check_length("sigma_v", p.sigma_v.empty() ? p.x.size() : p.sigma_v.size(), p.x.size());
   return p.x.size();
 }
 
@@ -91,7 +97,7 @@ TpcClusters part_of(TpcClusters const& hits, std::span<std::uint64_t const> part
 
 SpacePoints part_of(SpacePoints const& hits, std::span<std::uint64_t const> part) {
   return columns_of(hits, part, &SpacePoints::x, &SpacePoints::y, &SpacePoints::z,
-                    &SpacePoints::layer);
+                    &SpacePoints::layer, &SpacePoints::sigma_u, &SpacePoints::sigma_v);
 }
 
 }  // namespace
@@ -106,15 +112,17 @@ struct Reconstructor::State {
   std::unique_ptr<Engine> engine;
 
   [[nodiscard]] std::size_t batch_hits() const {
-    return memory_limit > 0 ? std::min(engine->batch_hits(), memory_limit / (2 * workspace_per_hit))
-                            : engine->batch_hits();
+    std::size_t const per_hit =
+        detector.kind == DetectorKind::tpc ? tpc_workspace_per_hit : pixel_workspace_per_hit;
+    return std::min(engine->batch_hits(), memory_limit / (2 * per_hit));
   }
 
   /// Cuts events into batches of at most `most` hits, or of one event.
   template <class Hits>
   [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most) const {
     // Even an empty event has a grid.
-    std::uint64_t const least = detector.tpc.sectors * detector.tpc.rows.size() / 2;
+    std::uint64_t const least =
+        detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size();
     auto const offsets = all.hits.offsets;
     auto const cost = [&](std::size_t event) {
       std::uint64_t const hits = offsets[event + 1] - offsets[event];
@@ -136,18 +144,26 @@ struct Reconstructor::State {
     return cut;
   }
 
-  /// Returns false, with `tracks` as it was, if the batch does not fit the memory limit.
+  /// Returns false if a batch has too many combinations or does not fit the memory limit.
+  template <class Hits>
+  bool try_batches(std::span<Batch<Hits> const> some, Tracks& tracks) {
+    try {
+      engine->set_memory_limit(memory_limit);
+      engine->run(some, tracks);
+      return true;
+    } catch (OverLimit const&) {
+      return false;
+    }
+  }
+
+  /// The same for one batch, which is cut in time if that helps. On failure `tracks` is as it was.
   template <class Hits>
   bool try_batch(Batch<Hits> const& batch, Tracks& tracks) {
     auto const offsets = batch.hits.offsets;
     bool const can_cut = conditions.readout == Readout::continuous && offsets.size() == 2;
-    try {
-      if (!can_cut || (offsets[1] - offsets[0]) * workspace_per_hit <= memory_limit) {
-        engine->set_memory_limit(memory_limit);
-        engine->run({&batch, 1}, tracks);
-        return true;
-      }
-    } catch (OverLimit const&) {  // NOLINT(bugprone-empty-catch): slices may still fit
+    if ((!can_cut || (offsets[1] - offsets[0]) * tpc_workspace_per_hit <= memory_limit) &&
+        try_batches<Hits>({&batch, 1}, tracks)) {
+      return true;
     }
     if constexpr (std::is_same_v<Hits, TpcClusters>) {
       try {
@@ -182,10 +198,10 @@ struct Reconstructor::State {
     auto const all = batches<Hits>({hits, first_event}, batch_hits());
     std::scoped_lock const lock(runtime_mutex());
     try {
-      if (memory_limit == 0) {
-        engine->run(std::span(all), tracks);
+      if (memory_limit == no_limit && try_batches(std::span(all), tracks)) {
         return;
       }
+      tracks.clear();
       for (Batch<Hits> const& batch : all) {
         run_within_limit(batch, tracks);
       }
@@ -208,9 +224,10 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   std::scoped_lock const lock(runtime_mutex());
   start_runtime(execution.threads);
   state_ =
-      std::make_unique<State>(State{detector, conditions, settings.strict, execution.memory_limit,
-                                    make_engine(execution.backend.value_or(built.front()),
-                                                detector.tpc, conditions, settings, execution)});
+      std::make_unique<State>(State{detector, conditions, settings.strict,
+                                    execution.memory_limit > 0 ? execution.memory_limit : no_limit,
+                                    make_engine(execution.backend.value_or(built.front()), detector,
+                                                conditions, settings, execution)});
 }
 
 Reconstructor::Reconstructor(Reconstructor&& other) noexcept = default;
@@ -220,6 +237,10 @@ Reconstructor::~Reconstructor() = default;
 void Reconstructor::reconstruct(TpcClusters const& clusters, Tracks& tracks,
                                 std::size_t first_event) {
   tracks.clear();
+  if (state_->detector.kind != DetectorKind::tpc) {
+    throw ConfigError(
+        text("the detector ", state_->detector.name, " is no TPC, and takes space points only"));
+  }
   if (!state_->detector.tpc.takes_clusters()) {
     throw ConfigError(text("the detector ", state_->detector.name,
                            " takes space points only: clusters need drift_per_bin, and pads and "

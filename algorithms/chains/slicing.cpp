@@ -145,8 +145,8 @@ class Slicer {
 
 void run_in_slices(Engine& engine, Batch<TpcClusters> const& frame, TpcGeometry const& geometry,
                    bool strict, std::size_t memory_limit, Tracks& tracks) {
-  std::size_t const max_hits = memory_limit / (workspace_per_hit + copy_per_hit);
-  engine.set_memory_limit(max_hits * workspace_per_hit);
+  std::size_t const max_hits = memory_limit / (tpc_workspace_per_hit + copy_per_hit);
+  engine.set_memory_limit(max_hits * tpc_workspace_per_hit);
   Slicer(frame, geometry, strict).run(engine, max_hits, tracks);
 }
 

@@ -1,7 +1,5 @@
 // The TPC chain: the stages in their order.
-#include <algorithm>
-
-#include "pipeline.hpp"
+#include "chain_engine.hpp"
 #include "sagitta/algorithms/detail/tpc/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -30,48 +28,18 @@ TrackTable find_tracks(Stream& stream, Points points, TpcSetup const& setup) {
   return write_tracks(stream, chains, fits, segments, links, points, model);
 }
 
-class TpcEngine final : public Engine {
- public:
-  TpcEngine(TpcGeometry const& geometry, Conditions const& conditions, Settings const& settings,
-            Execution const& execution)
-      : stream_(Stream::separate_instance(), execution.policies, execution.time_kernels),
-        copies_(Stream::separate_instance(), {}, execution.time_kernels),
-        setup_(make_tpc_setup(stream_, geometry, conditions, settings)) {}
+struct TpcChain {
+  static constexpr std::size_t bytes_per_hit = tpc_workspace_per_hit;
+  TpcSetup setup;
 
-  void run(std::span<Batch<TpcClusters> const> batches, Tracks& tracks) override {
-    run_batches(batches, tracks);
-  }
-  void run(std::span<Batch<SpacePoints> const> batches, Tracks& tracks) override {
-    run_batches(batches, tracks);
-  }
-  void set_memory_limit(std::size_t bytes) override { stream_.arena().set_limit(bytes); }
-  [[nodiscard]] std::size_t batch_hits() const override { return stream_.batch_hits(); }
+  TpcChain(Stream& stream, Detector const& detector, Conditions const& conditions,
+           Settings const& settings)
+      : setup(make_tpc_setup(stream, detector, conditions, settings)) {}
 
-  [[nodiscard]] Usage usage() const override {
-    Usage all = stream_.usage();
-    Usage const copying = copies_.usage();
-    all.peak_device_bytes += copying.peak_device_bytes;
-    for (KernelTime const& copy : copying.kernels) {
-      all.kernels.push_back({copy.name + "_table", copy.calls, copy.seconds});
-    }
-    return all;
-  }
-
- private:
   template <class Hits>
-  void run_batches(std::span<Batch<Hits> const> batches, Tracks& tracks) {
-    auto const compute = [this](Staged<Hits> const& input, std::size_t first_event) {
-      constexpr std::size_t least_bytes = std::size_t{1} << 22U;
-      auto const offsets = input.host.offsets;
-      stream_.arena().reserve(least_bytes + workspace_per_hit * (offsets.back() - offsets.front()));
-      return find_tracks(stream_, index_points(stream_, input, first_event, setup_.model), setup_);
-    };
-    run_pipeline(stream_, copies_, batches, compute, tracks);
+  TrackTable operator()(Stream& stream, Staged<Hits> const& input, std::size_t first_event) const {
+    return find_tracks(stream, index_points(stream, input, first_event, setup.model), setup);
   }
-
-  Stream stream_;
-  Stream copies_;
-  TpcSetup setup_;
 };
 
 }  // namespace
@@ -79,7 +47,8 @@ class TpcEngine final : public Engine {
 
 template <>
 std::unique_ptr<sagitta::Engine> sagitta::make_tpc_engine<sagitta::SAGITTA_BACKEND::backend>(
-    TpcGeometry const& geometry, Conditions const& conditions, Settings const& settings,
+    Detector const& detector, Conditions const& conditions, Settings const& settings,
     Execution const& execution) {
-  return std::make_unique<SAGITTA_BACKEND::TpcEngine>(geometry, conditions, settings, execution);
+  using namespace SAGITTA_BACKEND;
+  return std::make_unique<ChainEngine<TpcChain>>(detector, conditions, settings, execution);
 }

@@ -53,7 +53,7 @@ Staged<TpcClusters> stage(Stream& stream, TpcClusters const& clusters) {
 
 Staged<SpacePoints> stage(Stream& stream, SpacePoints const& points) {
   return stage_columns(stream, points, &SpacePoints::x, &SpacePoints::y, &SpacePoints::z,
-                       &SpacePoints::layer);
+                       &SpacePoints::layer, &SpacePoints::sigma_u, &SpacePoints::sigma_v);
 }
 
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
@@ -65,6 +65,13 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
   append(stream, tracks.rejected_hits, table.rejected_hits.data(), table.rejected_hits.size());
   append_offsets(stream, tracks.hit_offsets, table.hit_offsets);
   append_offsets(stream, tracks.offsets, table.offsets);
+  if (table.vertices.offsets.size() > 0) {
+    for_each_vertex_column(
+        [&](auto name, auto& to, auto const& from) { append_all(name, 1, to, from); },
+        tracks.vertices, table.vertices);
+    append_offsets(stream, tracks.vertices.offsets, table.vertices.offsets);
+  }
+  tracks.vertices.offsets.resize(tracks.offsets.size(), 0);
   tracks.status.resize(tracks.events(), event_status::done);
   tracks.cut_offsets.resize(tracks.offsets.size(), tracks.cut_times.size());
 }

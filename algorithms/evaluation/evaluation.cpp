@@ -12,8 +12,6 @@
 namespace sagitta {
 namespace {
 
-constexpr double min_purity = 0.9;
-constexpr double max_eta = 0.9;
 constexpr double unbounded = std::numeric_limits<double>::infinity();
 
 /// Of sorted values, with linear interpolation.
@@ -56,7 +54,7 @@ std::vector<Found> count_hits(HitTable const& hits, Truth const& truth, std::siz
 
 /// The particle that gave a track most hits, and how many; particle 0 if it is a fake.
 std::pair<int, int> match(std::span<std::uint32_t const> on_track,
-                          std::span<std::int32_t const> labels) {
+                          std::span<std::int32_t const> labels, double min_purity) {
   std::map<int, int> given;
   for (std::uint32_t const hit : on_track) {
     if (hit >= labels.size()) {
@@ -77,7 +75,7 @@ void score_particle(Truth const& truth, std::size_t row, Found const& f, Tracks 
   double const pt = std::hypot(truth.px[row], truth.py[row]);
   for (SelectionScore& selection : score.selections) {
     if ((truth.primary[row] != 0) != selection.primary || pt <= selection.min_pt ||
-        pt > selection.max_pt || std::abs(std::asinh(truth.pz[row] / pt)) >= max_eta ||
+        pt > selection.max_pt || std::abs(std::asinh(truth.pz[row] / pt)) >= score.max_eta ||
         f.rows < selection.min_rows) {
       continue;
     }
@@ -88,7 +86,7 @@ void score_particle(Truth const& truth, std::size_t row, Found const& f, Tracks 
     selection.clone_rate.add(f.tracks - 1);
     selection.completeness.add(static_cast<double>(f.best_hits) / f.hits);
     selection.right_charge.add(found.charge[f.best] == truth.charge[row] ? 1 : 0);
-    if (selection.primary && pt > 1 && pt < 2 && found.charge[f.best] != 0) {
+    if (&selection == &score.primary() && pt > 1 && pt < 2 && found.charge[f.best] != 0) {
       score.pt_errors.push_back(found.pt[f.best] / pt - 1);
       if (float const variance = found.covariance[covariance_size * (f.best + 1) - 1];
           variance > 0) {
@@ -100,8 +98,18 @@ void score_particle(Truth const& truth, std::size_t row, Found const& f, Tracks 
   }
 }
 
-int scaled_rows(int of_152, std::size_t rows) {
-  return std::min(of_152, static_cast<int>(of_152 * rows / 152));
+std::array<SelectionScore, 3> selections_of(Detector const& detector) {
+  if (detector.kind == DetectorKind::silicon) {
+    return {{{"primary", true, 0.9, unbounded, 4},
+             {"soft", true, 0.3, 0.9, 4},
+             {"triplet", true, 0.9, unbounded, 3}}};
+  }
+  auto const rows = [&](int of_152) {
+    return std::min(of_152, static_cast<int>(of_152 * detector.tpc.rows.size() / 152));
+  };
+  return {{{"primary", true, 0.15, unbounded, rows(70)},
+           {"soft", true, 0.05, 0.15, rows(30)},
+           {"secondary", false, 0.15, unbounded, rows(70)}}};
 }
 
 }  // namespace
@@ -116,10 +124,10 @@ Figure median(std::vector<double> values) {
   return values.empty() ? Figure() : quantile(values, 0.5);
 }
 
-TruthScore::TruthScore(std::size_t detector_rows)
-    : selections{{{"primary", true, 0.15, unbounded, scaled_rows(70, detector_rows)},
-                  {"soft", true, 0.05, 0.15, scaled_rows(30, detector_rows)},
-                  {"secondary", false, 0.15, unbounded, scaled_rows(70, detector_rows)}}} {}
+TruthScore::TruthScore(Detector const& detector)
+    : min_purity(detector.kind == DetectorKind::tpc ? 0.9 : 0.75),
+      max_eta(detector.kind == DetectorKind::tpc ? 0.9 : 2.5),
+      selections(selections_of(detector)) {}
 
 void TruthScore::add(HitTable const& hits, Truth const& truth, Tracks const& found) {
   tracks += found.size();
@@ -129,7 +137,7 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, Tracks const& fou
         std::span(truth.hit_particle)
             .subspan(hits.offsets[event], hits.offsets[event + 1] - hits.offsets[event]);
     for (std::size_t track = found.offsets[event]; track < found.offsets[event + 1]; ++track) {
-      auto const [label, shared] = match(found.hits(track), labels);
+      auto const [label, shared] = match(found.hits(track), labels, min_purity);
       if (found.pt[track] > soft().min_pt) {
         (found.pt[track] < primary().min_pt ? soft_fake_rate : fake_rate).add(label == 0 ? 1 : 0);
       }

@@ -8,15 +8,26 @@ namespace {
 /// The keys that one thread sorts at first, and then writes in each round of merging.
 constexpr int run_length = on_device ? 4 : 16;
 
+/// Keys on their way into slots.
+struct KeySlots {
+  Keyed const* from;
+  Keyed* to;
+
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
+    return static_cast<int>(from[i].key >> 32U);
+  }
+  SAGITTA_INLINE void store(int i, int slot) const { to[slot] = from[i]; }
+  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return to[a] < to[b]; }
+  SAGITTA_INLINE void swap(int a, int b) const { exchange(to[a], to[b]); }
+};
+
 struct SortRuns {
   static constexpr char const* label = "sagitta::primitives::sort_runs";
   Keyed* keys;
   int size;
 
-  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return keys[a] < keys[b]; }
-  SAGITTA_INLINE void swap(int a, int b) const { exchange(keys[a], keys[b]); }
   SAGITTA_INLINE void operator()(int run) const {
-    sort_range(*this, {run * run_length, min(size, (run + 1) * run_length)});
+    sort_range(KeySlots{keys, keys}, {run * run_length, min(size, (run + 1) * run_length)});
   }
 };
 
@@ -70,6 +81,14 @@ void key_sort(Stream& stream, Buffer<Keyed>& keys) {
     launch(stream, runs, MergeRuns{keys.data(), other.data(), size, static_cast<int>(width)});
     std::swap(keys, other);
   }
+}
+
+Buffer<int> sort_in_groups(Stream& stream, Buffer<Keyed>& keys, int groups) {
+  auto sorted = stream.buffer<Keyed>(keys.size());
+  auto offsets = stream.filled<int>(groups + 1, 0);
+  bucket_sort(stream, keys.count(), KeySlots{keys.data(), sorted.data()}, offsets);
+  keys = std::move(sorted);
+  return offsets;
 }
 
 Buffer<int> group_offsets(Stream& stream, Buffer<Keyed> const& sorted, int groups) {

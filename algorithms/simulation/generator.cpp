@@ -9,7 +9,6 @@
 namespace sagitta {
 namespace {
 
-constexpr double max_eta = 1.5;
 constexpr double secondaries_per_primary = 0.25;
 constexpr double electrons_per_primary = 0.03;
 
@@ -24,7 +23,7 @@ int poisson(Random& random, double mean) {
 }
 
 /// A particle from `vertex` with a thermal spectrum and a power-law tail.
-Particle hadron(Particle vertex, Random& random) {
+Particle hadron(Particle vertex, double max_eta, Random& random) {
   constexpr std::array species{211, 321, 2212, 11};
   constexpr std::array mean_pt{0.52, 0.74, 1.0, 0.44};
   int const kind = std::discrete_distribution({80, 12, 6, 2})(random);
@@ -55,33 +54,36 @@ Random event_random(std::uint64_t seed, std::uint64_t event) {
   return Random(sequence);
 }
 
-std::vector<Particle> generate_particles(TpcGeometry const& geometry, Conditions const& conditions,
+std::vector<Particle> generate_particles(Detector const& detector, Conditions const& conditions,
                                          Collisions const& collisions, Random& random) {
-  double const inner = geometry.rows.front().x;
-  double const outer = geometry.rows.back().x;
+  bool const in_gas = detector.kind == DetectorKind::tpc;
+  double const max_eta = in_gas ? 1.5 : 3;
+  double const inner = in_gas ? detector.tpc.rows.front().x : 3;
+  double const outer = in_gas ? detector.tpc.rows.back().x : 12;
+  double const half_length = in_gas ? detector.tpc.half_length : 1e3;
   std::vector<Particle> particles;
   for (int collision = 0; collision < collisions.per_event; ++collision) {
     Particle vertex{.vx = conditions.beam_x,
                     .vy = conditions.beam_y,
-                    .vz = normal(random, conditions.beam_sigma_z)};
+                    .vz = normal(random, conditions.beam_sigma_z.value_or(detector.beam_sigma_z))};
     if (conditions.readout == Readout::continuous) {
       vertex.t0 = uniform(random, 0, collisions.per_event * collisions.spacing);
     }
     int const primaries = poisson(random, 2 * max_eta * collisions.dn_deta);
     for (int i = 0; i < primaries; ++i) {
-      particles.push_back(hadron(vertex, random));
+      particles.push_back(hadron(vertex, max_eta, random));
     }
     for (int i = poisson(random, secondaries_per_primary * primaries); i > 0; --i) {
       double const radius = uniform(random, 0.03 * inner, (inner + outer) / 2);
-      Particle daughter = displaced(hadron(vertex, random), radius, geometry.half_length);
+      Particle daughter = displaced(hadron(vertex, max_eta, random), radius, half_length);
       daughter.pt = std::max(0.02, 0.6 * daughter.pt);
       daughter.phi += normal(random, 0.3);
       daughter.eta += normal(random, 0.2);
       particles.push_back(daughter);
     }
-    for (int i = poisson(random, electrons_per_primary * primaries); i > 0; --i) {
+    for (int i = poisson(random, in_gas ? electrons_per_primary * primaries : 0); i > 0; --i) {
       double const radius = uniform(random, inner, outer);
-      Particle electron = displaced(hadron(vertex, random), radius, geometry.half_length);
+      Particle electron = displaced(hadron(vertex, max_eta, random), radius, half_length);
       electron.species = 11;
       electron.pt = uniform(random, 0.008, 0.05);
       electron.phi = uniform(random, -std::numbers::pi, std::numbers::pi);

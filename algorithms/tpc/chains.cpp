@@ -101,15 +101,6 @@ struct IsLongEnough {
   SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
 };
 
-struct GatherChains {
-  static constexpr char const* label = "sagitta::tpc::gather_chains";
-  Chain const* from;
-  int const* indices;
-  Chain* to;
-
-  SAGITTA_INLINE void operator()(int i) const { to[i] = from[indices[i]]; }
-};
-
 struct StartFinalFits {
   static constexpr char const* label = "sagitta::tpc::start_final_fits";
   Chain const* chains;
@@ -165,10 +156,8 @@ Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits
   launch(stream, count,
          WalkChains{components.data(), segments.heads.data(), fits.states(), links.data(), model,
                     walked.data()});
-  Selection const kept = compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits});
-  auto chains = stream.buffer<Chain>(kept.count);
-  launch(stream, kept.count, GatherChains{walked.data(), kept.indices.data(), chains.data()});
-  return chains;
+  return gather(stream, walked,
+                compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits}));
 }
 
 Buffer<Fit> fit_chains(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,

@@ -126,7 +126,7 @@ struct Follow {
       walker.doubt += abs(y) + edge > model.rows[walker.row].live ? dead_cost : miss_cost;
       return false;
     }
-    bool const taken = is_taken(points.y[found.point]);
+    bool const taken = !is_free(points.y[found.point]);
     int const closeness = truncate(RowHit::max_closeness * 4 / (4 + found.chi2));
     if (walker.step < 0) {
       RowHit& hit = hits[static_cast<std::size_t>(walker.seed) * model.row_count + walker.count];

@@ -1,10 +1,9 @@
 // From the input's hits to points in sector frames, sorted into a search grid.
 #include <algorithm>
-#include <vector>
 
+#include "sagitta/algorithms/detail/batch_events.hpp"
 #include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
 #include "sagitta/algorithms/detail/tpc/points.hpp"
-#include "sagitta/core/detail/valid_hits.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -93,34 +92,26 @@ struct FindTimeRange {
 template <class Locate>
 struct HitsToGrid {
   Locate locate;
-  int const* event_offsets;
-  int events;
+  EventsView events;
   Grid grid;
   PointColumns points;
   std::uint32_t* source;
-  std::uint32_t* rejected;
-  int* first_invalid;
-
-  [[nodiscard]] SAGITTA_INLINE int event_of(int i) const {
-    return partition_point({1, events}, [&](int event) { return event_offsets[event] <= i; }) - 1;
-  }
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     Located const hit = locate(i);
-    int const event = event_of(i);
     if (!hit.valid) {
-      Kokkos::atomic_fetch_add(rejected + event, 1U);
-      Kokkos::atomic_fetch_min(first_invalid, i);
+      events.reject(i);
       return -1;
     }
-    return (event * locate.model.lines_per_event() + hit.line) * grid.bins + grid.bin(hit.z);
+    return (events.event_of(i) * locate.model.lines_per_event() + hit.line) * grid.bins +
+           grid.bin(hit.z);
   }
 
   SAGITTA_INLINE void store(int i, int slot) const {
     Located const hit = locate(i);
     points.y[slot] = with_taken(hit.y, false);
     points.z[slot] = hit.z;
-    source[slot] = i - event_offsets[event_of(i)];
+    source[slot] = i - events.offsets[events.event_of(i)];
     if (points.dx != nullptr) {
       points.dx[slot] = hit.dx;
     }
@@ -152,37 +143,28 @@ struct HitsToGrid {
 template <class Hits, class Locate>
 Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
                       Locate const& locate, float z_low, float z_high) {
-  std::vector<int> offsets(hits.offsets.size());
-  std::ranges::transform(hits.offsets, offsets.begin(), [&](std::uint64_t offset) {
-    return static_cast<int>(offset - hits.offsets.front());
-  });
-  int const events = static_cast<int>(offsets.size()) - 1;
-  int const size = offsets.back();
-  int const lines = events * locate.model.lines_per_event();
+  BatchEvents events(stream, hits.offsets);
+  int const size = events.hits();
+  int const lines = events.count() * locate.model.lines_per_event();
   int const bins = std::max(1, truncate(to_float(size / lines) / points_per_bin));
 
-  Points points{events,
+  Points points{events.count(),
                 0,
                 z_high,
                 {nullptr, bins, z_low, to_float(bins) / std::max(z_high - z_low, 1.F)},
                 PointBuffers(stream, size, std::is_same_v<Hits, SpacePoints>),
                 stream.buffer<std::uint32_t>(size),
                 stream.filled<int>(lines * bins + 1, 0),
-                stream.filled<std::uint32_t>(events, 0)};
+                {}};
   points.grid.offsets = points.offsets.data();
-  auto const event_offsets = stream.upload<int>(offsets);
-  auto const first_invalid = stream.filled<int>(1, 0x7F);
   points.count = bucket_sort(stream, size,
-                             HitsToGrid<Locate>{locate, event_offsets.data(), events, points.grid,
-                                                points.buffers.columns(), points.source.data(),
-                                                points.rejected.data(), first_invalid.data()},
+                             HitsToGrid<Locate>{locate, events.view(), points.grid,
+                                                points.buffers.columns(), points.source.data()},
                              points.offsets);
-
   if (locate.model.strict && points.count < size) {
-    int const i = stream.read(first_invalid.data());
-    auto const start = std::ranges::upper_bound(offsets, i) - 1;
-    throw invalid_hit(hits, i, i - *start, first_event + (start - offsets.begin()));
+    throw events.first_error(stream, hits, first_event);
   }
+  points.rejected = events.take_rejected();
   return points;
 }
 

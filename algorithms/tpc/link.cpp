@@ -189,13 +189,13 @@ struct MatchEnds {
   Matcher match;
   std::uint64_t* offers;
 
-  [[nodiscard]] SAGITTA_INLINE bool is_free(int i) const {
+  [[nodiscard]] SAGITTA_INLINE bool is_single(int i) const {
     return earlier == nullptr || (earlier[i] != no_offer && links[probes.end(i)].end == no_end);
   }
 
   SAGITTA_INLINE void try_pair(Seeker const& seeker, int j, bool across) const {
     int const i = seeker.probe;
-    if (segment_of(probes.end(j)) == segment_of(probes.end(i)) || !is_free(j) ||
+    if (segment_of(probes.end(j)) == segment_of(probes.end(i)) || !is_single(j) ||
         !seeker.shares_helix(probes, j, across)) {
       return;
     }
@@ -226,7 +226,7 @@ struct MatchEnds {
   }
 
   SAGITTA_FUNCTION void operator()(int i) const {
-    if (!is_free(i)) {
+    if (!is_single(i)) {
       return;
     }
     Seeker const seeker(probes, i, match);

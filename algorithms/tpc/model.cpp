@@ -9,10 +9,7 @@
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-/// A field below this, in tesla, bends no track by as much as a cluster's error.
-constexpr float least_field = 1e-4F;
-/// The pT that sets the scattering where there is no field, in GeV.
-constexpr float usual_pt = 0.5F;
+constexpr float default_min_pt = 0.01F;
 /// Rows of a seeding window: enough for a chain with one hit to spare at each end.
 constexpr int window_rows = 7;
 
@@ -91,8 +88,9 @@ Pass make_pass(Stream& stream, PassPlan const& plan, TpcGeometry const& geometry
 
 }  // namespace
 
-TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions const& conditions,
+TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
                         Settings const& settings) {
+  TpcGeometry const& geometry = detector.tpc;
   std::vector<RowModel> rows;
   for (PadRow const& row : geometry.rows) {
     rows.push_back(
@@ -119,11 +117,10 @@ TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions 
   m.inner_radius = rows.front().x;
   m.outer_radius = static_cast<float>(rows.back().x / std::cos(half_angle));
 
-  bool const has_field = std::abs(conditions.bz) >= least_field;
-  m.bend = has_field ? -curvature_per_tesla * conditions.bz : 0;
+  m.bend = bend_of(conditions.bz);
   m.beam_x = conditions.beam_x;
   m.beam_y = conditions.beam_y;
-  m.beam_sigma_z = conditions.beam_sigma_z;
+  m.beam_sigma_z = conditions.beam_sigma_z.value_or(detector.beam_sigma_z);
   m.errors = hit_errors(geometry.resolution, 0);
   m.search_errors = hit_errors(geometry.resolution, settings.tpc.search_margin);
   // 0.93 / β² is the Bethe formula, over its minimum, to 10% for βγ from 0.4 to 6.
@@ -131,7 +128,7 @@ TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions 
               .loss = 0.93F * geometry.gas.mip_loss,
               .loss_memory = 10,
               .mass2 = square(settings.mass),
-              .least_qpt2 = has_field ? Medium{}.least_qpt2 : 1 / square(usual_pt)};
+              .least_qpt2 = m.bend != 0 ? Medium{}.least_qpt2 : 1 / square(usual_pt)};
   m.search_medium = m.medium;
   m.search_medium.scattering *= settings.tpc.search_scattering;
   m.search_medium.loss_memory = m.outer_radius;
@@ -142,7 +139,8 @@ TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions 
   m.strict = settings.strict;
 
   for (PassPlan const& plan : pass_plans()) {
-    setup.passes.push_back(make_pass(stream, plan, geometry, m, settings.min_pt));
+    setup.passes.push_back(make_pass(stream, plan, geometry, m,
+                                     settings.min_pt > 0 ? settings.min_pt : default_min_pt));
   }
   return setup;
 }

@@ -52,7 +52,7 @@ OccupancyMap map_occupancy(Stream& stream, Points const& points, TpcModel const&
   float const slabs_per_cm = 1 / (slab_length * model.half_length);
   // With empty slabs at both ends in continuous readout, where the range depends on the batch.
   int const spare = model.continuous() ? 3 : 0;
-  int const first = floor_to_int(points.grid.z_low * slabs_per_cm) - spare;
+  int const first = floor_to_int(points.grid.low * slabs_per_cm) - spare;
   int const slabs = floor_to_int(points.z_high * slabs_per_cm) + spare - first + 1;
   auto density = stream.buffer<float>(static_cast<std::size_t>(points.events) * model.sides *
                                       model.sectors * Occupancy::bands * slabs);

@@ -1,22 +1,10 @@
 // From fitted chains to the sorted columns of the result.
-#include <limits>
-
-#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
 #include "sagitta/algorithms/detail/tpc/tracks.hpp"
-#include "sagitta/core/detail/events.hpp"
+#include "sagitta/algorithms/detail/track_table.hpp"
+#include "sagitta/policies/detail/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
-
-struct Finished {
-  FramedState first;  ///< At the first hit, in the direction of flight.
-  TrackState<float> perigee;
-  float t0;
-  float t0_error;
-};
 
 struct FinishTracks {
   static constexpr char const* label = "sagitta::tpc::finish_tracks";
@@ -24,11 +12,11 @@ struct FinishTracks {
   Fit const* fits;
   Segment const* segments;
   TpcModel model;
-  Finished* finished;
+  FittedTrack* finished;
   Keyed* keys;
 
   /// Settles a track's time, and moves it along z to match.
-  SAGITTA_INLINE void set_time(Chain const& chain, float shift, Finished& track) const {
+  SAGITTA_INLINE void set_time(Chain const& chain, float shift, FittedTrack& track) const {
     float variance = chain.crossing.shift_variance;
     if (chain.crossing.end == no_end) {
       float const side = segments[segment_of(chain.entry)].group % 2 == 1 ? -1 : 1;
@@ -49,7 +37,16 @@ struct FinishTracks {
 
   SAGITTA_FUNCTION void operator()(int i) const {
     Chain const& chain = chains[i];
-    Finished track{framed(fits[i].at, model), {}, 0, 0};
+    Fit const& fit = fits[i];
+    FittedTrack track{framed(fit.at, model),
+                      {},
+                      fit.chi2,
+                      fit.hits_used,
+                      chain.hits,
+                      chain.flags | (fit.restarted ? track_flag::fit_restarted : 0),
+                      0,
+                      0,
+                      -1};
     if (model.bend == 0) {
       track.first.state.p[par_qpt] = 0;
     }
@@ -58,7 +55,7 @@ struct FinishTracks {
     }
     track.perigee = perigee_of(track.first, model.beam_x, model.beam_y, model.bend).state;
     if (model.continuous()) {
-      set_time(chain, fits[i].shift, track);
+      set_time(chain, fit.shift, track);
     }
     finished[i] = track;
 
@@ -67,55 +64,6 @@ struct FinishTracks {
     auto const event =
         static_cast<std::uint64_t>(segments[segment_of(chain.entry)].group / model.sides);
     keys[i] = {event << 32U | sortable(order + 0.F), hit_at(segments, chain.entry).at.point, i};
-  }
-};
-
-template <class T>
-using Pointer = T*;
-
-struct WriteColumns {
-  static constexpr char const* label = "sagitta::tpc::write_columns";
-  Keyed const* order;
-  Chain const* chains;
-  Fit const* fits;
-  Finished const* finished;
-  bool has_field;
-  TrackColumns<Pointer> out;
-  std::uint64_t* hit_counts;
-
-  /// The sign of a zero depends on how long a lane idled, and must not reach the output.
-  SAGITTA_INLINE static float plain(float value) { return value == 0 ? 0.F : value; }
-
-  SAGITTA_INLINE void operator()(int row) const {
-    int const i = order[row].item;
-    Finished const& track = finished[i];
-    auto const& first = track.first.state;
-    auto const& perigee = track.perigee;
-    float const qpt = perigee.p[par_qpt];
-    out.pt[row] = qpt != 0 ? 1 / abs(qpt) : infinity;
-    out.eta[row] = plain(asinh(perigee.p[par_tgl]));
-    out.phi[row] = plain(perigee.p[par_sin]);
-    out.d0[row] = plain(perigee.p[par_y]);
-    out.z0[row] = plain(perigee.p[par_z]);
-    out.charge[row] = static_cast<std::int8_t>((qpt > 0 ? 1 : 0) - (qpt < 0 ? 1 : 0));
-    out.x[row] = first.x;
-    out.alpha[row] = atan2(track.first.frame.sin, track.first.frame.cos);
-    for (int k = 0; k < parameters; ++k) {
-      out.state[std::size_t{state_size} * row + k] = plain(first.p[k]);
-    }
-    for (int k = 0; k < covariances; ++k) {
-      out.covariance[std::size_t{covariance_size} * row + k] = plain(first.c[k]);
-      out.perigee_covariance[std::size_t{covariance_size} * row + k] = plain(perigee.c[k]);
-    }
-    out.chi2[row] = max(fits[i].chi2, 0.F);
-    int const ndf = 2 * fits[i].hits_used - (has_field ? parameters : parameters - 1);
-    out.ndf[row] = static_cast<std::uint16_t>(min(max(ndf, 0), 0xFFFF));
-    out.flags[row] =
-        static_cast<std::uint16_t>(chains[i].flags | (has_field ? 0 : track_flag::no_momentum) |
-                                   (fits[i].restarted ? track_flag::fit_restarted : 0));
-    out.t0[row] = plain(track.t0);
-    out.t0_error[row] = track.t0_error;
-    hit_counts[row] = chains[i].hits;
   }
 };
 
@@ -152,32 +100,20 @@ TrackTable write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit>
                         Segments const& segments, Buffer<Link> const& links, Points& points,
                         TpcModel const& model) {
   int const count = chains.count();
-  auto const finished = stream.buffer<Finished>(count);
+  auto const finished = stream.buffer<FittedTrack>(count);
   auto order = stream.buffer<Keyed>(count);
   launch(stream, count,
          FinishTracks{chains.data(), fits.data(), segments.heads.data(), model, finished.data(),
                       order.data()});
   key_sort(stream, order);
 
-  TrackColumns<Buffer> columns;
-  TrackColumns<Pointer> pointers{};
-  for_each_track_column(
-      [&]<class T>(auto, std::size_t width, Buffer<T>& column, T*& pointer) {
-        column = stream.buffer<T>(width * count);
-        pointer = column.data();
-      },
-      columns, pointers);
-  auto hit_offsets = stream.buffer<std::uint64_t>(count + 1);
-  launch(stream, count,
-         WriteColumns{order.data(), chains.data(), fits.data(), finished.data(), model.bend != 0,
-                      pointers, hit_offsets.data()});
-  auto hit_index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, hit_offsets));
+  TrackTable table = write_columns(stream, finished, order, model.bend != 0);
   launch(stream, count,
          WriteHits{order.data(), chains.data(), segments.heads.data(), links.data(),
-                   points.source.data(), hit_offsets.data(), hit_index.data()});
-
-  return {std::move(columns), group_offsets(stream, order, points.events),
-          std::move(points.rejected), std::move(hit_offsets), std::move(hit_index)};
+                   points.source.data(), table.hit_offsets.data(), table.hit_index.data()});
+  table.offsets = group_offsets(stream, order, points.events);
+  table.rejected_hits = std::move(points.rejected);
+  return table;
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -43,8 +43,7 @@ struct CountFree {
   }
 
   SAGITTA_INLINE static unsigned free_lanes(float const* y, int at, int end) {
-    return lane_bits((bits_of(Lanes<Real>::load(y + at)) & 1) < 1 &&
-                     Lanes<Real>::index() + at < end);
+    return lane_bits(is_free(Lanes<Real>::load(y + at)) && Lanes<Real>::index() + at < end);
   }
 };
 
@@ -276,8 +275,8 @@ Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass,
   auto const line = stream.buffer<int>(size);
   FreeTable const table{free_points.columns(),
                         line.data(),
-                        {offsets.data(), strips.per_line, points.grid.z_low,
-                         points.grid.bins_per_cm / bins_per_strip}};
+                        {offsets.data(), strips.per_line, points.grid.low,
+                         points.grid.bins_per_unit / bins_per_strip}};
   launch(stream, strip_count, CopyFree{strips, all, table});
 
   auto const neighbours = stream.buffer<Neighbours>(size);

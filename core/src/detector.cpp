@@ -27,8 +27,37 @@ float TpcGeometry::live_half_width(PadRow const& row) const {
   return wedge - dead_edge;
 }
 
-void Detector::validate() const {
-  constexpr double max_length = 1e4;
+namespace {
+
+constexpr double max_length = 1e4;
+
+void check(SiliconGeometry const& silicon) {
+  auto const count = static_cast<double>(silicon.layers.size());
+  check_range("the number of layers", count, 3, 65534);
+  for (std::size_t i = 0; i < silicon.layers.size(); ++i) {
+    Layer const& layer = silicon.layers[i];
+    auto const key = [i](char const* name) { return text("layers[", i, "].", name); };
+    if (layer.is_barrel) {
+      check_range(key("radius"), layer.position, 0.1, max_length);
+      check_range(key("half_length"), (layer.high - layer.low) / 2, 0.01, max_length);
+    } else {
+      check_range(key("z"), layer.position, -max_length, max_length);
+      check_range(key("inner_radius"), layer.low, 0, max_length);
+      check_range(key("outer_radius"), layer.high, layer.low + 0.01, max_length);
+    }
+    check_range(key("depth"), layer.depth, 0, 100);
+    check_range(key("sigma_u"), layer.sigma_u, 1e-5, 100);
+    check_range(key("sigma_v"), layer.sigma_v, 1e-5, 100);
+    check_range(key("thickness"), layer.thickness, 0, 10);
+  }
+  for (auto const& pair : silicon.pairs) {
+    for (int const layer : pair) {
+      check_range("a layer in pairs", layer, 0, count - 1);
+    }
+  }
+}
+
+void check(TpcGeometry const& tpc) {
   check_range("sectors", tpc.sectors, 4, 255);
   check_range("first_sector_deg", tpc.first_sector_deg, -360, 360);
   check_range("half_length", tpc.half_length, 1, max_length);
@@ -57,11 +86,18 @@ void Detector::validate() const {
   check_range("gas.mip_loss", tpc.gas.mip_loss, 0, 1e-3);
 }
 
+}  // namespace
+
+void Detector::validate() const {
+  check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
+  kind == DetectorKind::tpc ? check(tpc) : check(silicon);
+}
+
 void Conditions::validate() const {
   check_range("bz", bz, -20, 20);
   check_range("beam_x", beam_x, -100, 100);
   check_range("beam_y", beam_y, -100, 100);
-  check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
+  check_range("beam_sigma_z", beam_sigma_z.value_or(0), 0, 1000);
 }
 
 }  // namespace sagitta

@@ -20,7 +20,9 @@ struct Entry {
 /// The one list of settings: calls `visit(entry, value)` for each.
 template <class S, class Visit>
 void for_each_setting(S& s, Visit&& visit) {
-  visit({"min_pt", 0.001, 100, "The pT above which efficiency is full, in GeV"}, s.min_pt);
+  visit({"min_pt", 0, 100,
+         "The pT above which efficiency is full, in GeV; 0: 0.01 in a TPC, 0.5 in silicon"},
+        s.min_pt);
   visit({"mass", 1e-4, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
   visit({"tpc.min_hits", 0, 4096, "Fewest hits of a track; 0 takes a tenth of the rows"},
@@ -53,6 +55,33 @@ void for_each_setting(S& s, Visit&& visit) {
         s.tpc.outlier_chi2);
   visit({"tpc.reject_chi2", 1, 1e6, "Above this chi2, a hit is left out of the fit"},
         s.tpc.reject_chi2);
+  visit({"pixel.min_hits", 3, 100, "Fewest layers with a hit on a track"}, s.pixel.min_hits);
+  visit({"pixel.max_skipped_layers", 0, 10, "Most layers without a hit between two hits"},
+        s.pixel.max_skipped_layers);
+  visit({"pixel.max_z0", 0, 1e4, "Largest |z0|, in cm; 0 takes 3.8 beam_sigma_z + 0.5"},
+        s.pixel.max_z0);
+  visit({"pixel.d0_sigma", 1e-3, 10,
+         "Spread of d0 that is allowed for, in cm; up to three times this is found"},
+        s.pixel.d0_sigma);
+  visit({"pixel.search_chi2", 1, 1000, "Largest chi2 between two cells that connect"},
+        s.pixel.search_chi2);
+  visit({"pixel.search_mass", 0, 10, "Mass assumed for scattering when cells connect, in GeV"},
+        s.pixel.search_mass);
+  visit({"pixel.max_chi2", 1, 1e6, "Largest chi2 of a fit, over its degrees of freedom + 3"},
+        s.pixel.max_chi2);
+  visit({"pixel.min_score", -100, 100, "Least log odds of a track against a chance alignment"},
+        s.pixel.min_score);
+  visit({"pixel.hole_penalty", 0, 100, "Log odds lost for a layer that is crossed without a hit"},
+        s.pixel.hole_penalty);
+  visit({"pixel.max_shared_hits", 0, 10, "Most hits that a track shares with better ones"},
+        s.pixel.max_shared_hits);
+  visit({"pixel.share_penalty", 0, 100, "Log odds lost for each of those"}, s.pixel.share_penalty);
+  visit({"pixel.vertex_separation", 1e-4, 100, "Least distance between two vertices, in cm"},
+        s.pixel.vertex_separation);
+  visit({"pixel.vertex_chi2", 1, 1000, "Largest chi2 between a track's z0 and its vertex"},
+        s.pixel.vertex_chi2);
+  visit({"pixel.vertex_min_tracks", 2, 1000, "Fewest tracks of a vertex"},
+        s.pixel.vertex_min_tracks);
 }
 
 template <class T>

@@ -14,6 +14,7 @@ void Tracks::clear() {
   cut_offsets.assign(1, 0);
   cut_times.clear();
   status.clear();
+  vertices = {};
   rejected_hits.clear();
   hit_index.clear();
   for_each_track_column([](auto, auto, auto& column) { column.clear(); }, *this);
@@ -34,6 +35,7 @@ void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status)
   tracks.offsets.push_back(tracks.size());
   tracks.cut_offsets.push_back(tracks.cut_times.size());
   tracks.rejected_hits.push_back(rejected_hits);
+  tracks.vertices.offsets.push_back(tracks.vertices.z.size());
   tracks.status.push_back(status);
 }
 

@@ -19,6 +19,13 @@ constexpr std::array presets{
 #include "presets.inc"
 };
 
+toml::array const& as_list(toml::node const& node, std::string_view what) {
+  if (!node.is_array()) {
+    throw ConfigError(fmt::format("line {}: {} must be a list", node.source().begin.line, what));
+  }
+  return *node.as_array();
+}
+
 /// One number for all rows of a run, or a list with one for each.
 std::vector<int> read_pads(TomlReader& run, int count) {
   toml::node const* const node = run.find("pads");
@@ -38,12 +45,9 @@ std::vector<int> read_pads(TomlReader& run, int count) {
 }
 
 std::vector<PadRow> read_rows(toml::node const& node) {
-  if (!node.is_array()) {
-    throw ConfigError("rows must be a list of tables with first, pitch and count");
-  }
   std::vector<PadRow> rows;
   int index = 0;
-  for (toml::node const& element : *node.as_array()) {
+  for (toml::node const& element : as_list(node, "rows")) {
     TomlReader run(element, fmt::format("rows[{}]", index++));
     auto const first = run.required<double>("first");
     auto const pitch = run.required<double>("pitch");
@@ -86,6 +90,54 @@ TpcGeometry read_tpc(TomlReader& root) {
   return tpc;
 }
 
+/// The keys that a layer may have, and the file may have for all layers.
+void read_sensors(TomlReader& table, Layer& layer) {
+  table.read("depth", layer.depth);
+  table.read("sigma_u", layer.sigma_u);
+  table.read("sigma_v", layer.sigma_v);
+  table.read("thickness", layer.thickness);
+}
+
+Layer read_layer(TomlReader table, Layer layer) {
+  if (auto const radius = table.optional<float>("radius")) {
+    layer.position = *radius;
+    layer.high = table.required<float>("half_length");
+    layer.low = -layer.high;
+  } else if (auto const z = table.optional<float>("z")) {
+    layer.is_barrel = false;
+    layer.position = *z;
+    layer.low = table.required<float>("inner_radius");
+    layer.high = table.required<float>("outer_radius");
+  } else {
+    throw ConfigError(fmt::format("a barrel needs {}, and a disk {}", table.path_of("radius"),
+                                  table.path_of("z")));
+  }
+  read_sensors(table, layer);
+  table.finish();
+  return layer;
+}
+
+SiliconGeometry read_silicon(TomlReader& root) {
+  SiliconGeometry silicon;
+  Layer common;
+  read_sensors(root, common);
+  for (toml::node const& node : as_list(root.require("layers"), "layers")) {
+    silicon.layers.push_back(
+        read_layer({node, fmt::format("layers[{}]", silicon.layers.size())}, common));
+  }
+  if (toml::node const* const pairs = root.find("pairs")) {
+    for (toml::node const& node : as_list(*pairs, "pairs")) {
+      toml::array const& pair = as_list(node, "each of pairs");
+      if (pair.size() != 2) {
+        throw ConfigError("each of pairs must be [inner layer, outer layer]");
+      }
+      silicon.pairs.push_back({TomlReader::value_of<int>(pair[0], "pairs"),
+                               TomlReader::value_of<int>(pair[1], "pairs")});
+    }
+  }
+  return silicon;
+}
+
 }  // namespace
 
 std::vector<std::string> detector_presets() {
@@ -101,10 +153,18 @@ Detector parse_detector(std::string_view toml, std::string_view name) {
   return with_source(name, [&] {
     toml::table const table = parse_toml(toml);
     TomlReader root(table, "");
-    if (auto const kind = root.required<std::string>("kind"); kind != "tpc") {
-      throw ConfigError(fmt::format("kind is '{}', but only 'tpc' is supported", kind));
+    Detector detector;
+    detector.name = name;
+    detector.toml = toml;
+    if (auto const kind = root.required<std::string>("kind"); kind == "tpc") {
+      detector.tpc = read_tpc(root);
+    } else if (kind == "silicon") {
+      detector.kind = DetectorKind::silicon;
+      detector.silicon = read_silicon(root);
+    } else {
+      throw ConfigError(fmt::format("kind is '{}', but must be 'tpc' or 'silicon'", kind));
     }
-    Detector detector{std::string(name), std::string(toml), read_tpc(root)};
+    root.read("beam_sigma_z", detector.beam_sigma_z);
     root.finish();
     detector.validate();
     return detector;

@@ -14,9 +14,10 @@ namespace {
 constexpr char const* cluster_table = "/tpc_clusters";
 constexpr char const* point_table = "/hits";
 
-/// Calls `visit(path, column)` for each column of a table of hits.
-template <class Table, class Visit>
-void for_each_hit_column(Table& hits, bool has_layer, Visit const& visit) {
+/// Calls `visit(path, column)` for each column of a table of hits; for an optional one, only if
+/// `is_there(path, column)`.
+template <class Table, class IsThere, class Visit>
+void for_each_hit_column(Table& hits, IsThere const& is_there, Visit const& visit) {
   if (hits.is_clusters) {
     visit("/tpc_clusters/sector", hits.sector);
     visit("/tpc_clusters/row", hits.row);
@@ -27,9 +28,18 @@ void for_each_hit_column(Table& hits, bool has_layer, Visit const& visit) {
   visit("/hits/x", hits.x);
   visit("/hits/y", hits.y);
   visit("/hits/z", hits.z);
-  if (has_layer) {
-    visit("/hits/layer", hits.row);
-  }
+  auto const optional = [&](char const* name, auto& column) {
+    if (is_there(name, column)) {
+      visit(name, column);
+    }
+  };
+  optional("/hits/layer", hits.row);
+  optional("/hits/sigma_u", hits.sigma_u);
+  optional("/hits/sigma_v", hits.sigma_v);
+}
+
+auto is_in(hdf5::Reader const& file) {
+  return [&file](char const* name, auto const& /*column*/) { return file.has(name); };
 }
 
 }  // namespace
@@ -55,7 +65,7 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
   file.set("readout", conditions.readout == Readout::continuous ? "continuous" : "triggered");
   file.set("beam_x", as_given(conditions.beam_x));
   file.set("beam_y", as_given(conditions.beam_y));
-  file.set("beam_sigma_z", as_given(conditions.beam_sigma_z));
+  file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
 }
 
 hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
@@ -78,7 +88,7 @@ EventFile::EventFile(std::filesystem::path const& path)
   hits.is_clusters = table_ == cluster_table;
   std::string first;
   std::uint64_t size = 0;
-  for_each_hit_column(hits, file_.has("/hits/layer"), [&](char const* name, auto const&) {
+  for_each_hit_column(hits, is_in(file_), [&](char const* name, auto const&) {
     std::uint64_t const rows = file_.rows(name);
     if (first.empty()) {
       first = name;
@@ -96,7 +106,7 @@ Detector EventFile::detector() const {
   try {
     if (auto const toml = file_.text("detector_toml")) {
       Detector detector = parse_detector(*toml, "the attribute detector_toml");
-      detector.name = name.value_or("tpc");
+      detector.name = name.value_or("unnamed");
       return detector;
     }
     if (!name) {
@@ -129,7 +139,7 @@ Conditions EventFile::conditions(std::optional<float> bz) const {
   }
   read_into("beam_x", conditions.beam_x);
   read_into("beam_y", conditions.beam_y);
-  read_into("beam_sigma_z", conditions.beam_sigma_z);
+  conditions.beam_sigma_z = file_.number("beam_sigma_z");
   std::string const readout = file_.text("readout").value_or("triggered");
   if (readout != "triggered" && readout != "continuous") {
     file_.fail(
@@ -155,8 +165,10 @@ Events EventFile::batch(std::uint64_t first, std::uint64_t end, std::uint64_t hi
 void EventFile::read(Events events, HitTable& hits) const {
   hits.is_clusters = table_ == cluster_table;
   hits.row.clear();
+  hits.sigma_u.clear();
+  hits.sigma_v.clear();
   hdf5::Rows const rows = slice_offsets(offsets_, events, hits.offsets);
-  for_each_hit_column(hits, file_.has("/hits/layer"),
+  for_each_hit_column(hits, is_in(file_),
                       [&](char const* name, auto& column) { file_.read(name, rows, column); });
 }
 
@@ -219,8 +231,12 @@ EventWriter::EventWriter(std::filesystem::path const& path, Detector const& dete
 void EventWriter::append(HitTable const& hits, Truth const& truth) {
   std::string const table = hits.is_clusters ? cluster_table : point_table;
   file_.append_offsets(table + "/offsets", hits.offsets);
-  for_each_hit_column(hits, hits.row.size() == hits.size(),
-                      [&](char const* name, auto const& column) { file_.append(name, column); });
+  for_each_hit_column(
+      hits,
+      [&](char const* name, auto const& column) {
+        return !column.empty() || name == std::string_view("/hits/layer");
+      },
+      [&](char const* name, auto const& column) { file_.append(name, column); });
   file_.append(table + "/particle", truth.hit_particle);
   file_.append_offsets("/particles/offsets", truth.offsets);
   for_each_particle_column([&](std::string const& name,

@@ -10,7 +10,8 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
                          Detector const& detector, Conditions const& conditions)
     : pending_(path),
       file_(pending_.temporary()),
-      continuous_(conditions.readout == Readout::continuous) {
+      continuous_(conditions.readout == Readout::continuous),
+      has_vertices_(detector.kind == DetectorKind::silicon) {
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
 }
@@ -22,11 +23,18 @@ void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
   file_.append("/tracks/hit_index", tracks.hit_index);
   for_each_track_column(
       [&](std::string const& name, std::size_t width, auto const& column) {
-        if (continuous_ || !name.starts_with("t0")) {
+        if ((continuous_ || !name.starts_with("t0")) && (has_vertices_ || name != "vertex")) {
           file_.append("/tracks/" + name, column, width);
         }
       },
       tracks);
+
+  if (has_vertices_) {
+    file_.append_offsets("/vertices/offsets", tracks.vertices.offsets);
+    for_each_vertex_column([&](std::string const& name,
+                               auto const& column) { file_.append("/vertices/" + name, column); },
+                           tracks.vertices);
+  }
 
   Column<std::uint64_t> source_event(tracks.events());
   std::iota(source_event.begin(), source_event.end(), from.first_event);
@@ -66,7 +74,7 @@ Tracks TrackFile::read(Events events) const {
              tracks.hit_index);
   auto const read_or_zero = [&](std::string const& name, hdf5::Rows range, std::size_t width,
                                 auto& column) {
-    column.assign(range.size() * width, 0);
+    column.assign(range.size() * width, name == "/tracks/vertex" ? -1 : 0);
     if (file_.has(name)) {
       file_.read(name, range, column, width);
     }
@@ -80,6 +88,14 @@ Tracks TrackFile::read(Events events) const {
   if (file_.has("/cuts")) {
     auto const cuts = file_.offsets("/cuts/offsets", file_.rows("/cuts/time"));
     file_.read("/cuts/time", slice_offsets(cuts, events, tracks.cut_offsets), tracks.cut_times);
+  }
+  tracks.vertices.offsets.assign(events.size() + 1, 0);
+  if (file_.has("/vertices")) {
+    auto const all = file_.offsets("/vertices/offsets", file_.rows("/vertices/z"));
+    hdf5::Rows const own = slice_offsets(all, events, tracks.vertices.offsets);
+    for_each_vertex_column([&](std::string const& name,
+                               auto& column) { file_.read("/vertices/" + name, own, column); },
+                           tracks.vertices);
   }
   return tracks;
 }

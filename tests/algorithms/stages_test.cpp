@@ -16,7 +16,7 @@ class Stages : public WithStream {
   }
 
   test::Sample sample;
-  TpcSetup setup = make_tpc_setup(stream, sample.detector.tpc, sample.conditions, {});
+  TpcSetup setup = make_tpc_setup(stream, sample.detector, sample.conditions, {});
 };
 
 TEST_F(Stages, AClusterBecomesAPointInItsSectorsFrame) {

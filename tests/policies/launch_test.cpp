@@ -96,6 +96,7 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   tools::set_begin_parallel_reduce_callback(note_label);
   tools::set_begin_parallel_scan_callback(note_label);
   EXPECT_GT(frame.reconstruct({.backend = backend}).size(), 100U);
+  EXPECT_GT(test::pixels().add({.per_event = 3}).reconstruct({.backend = backend}).size(), 10U);
   tools::pause_tools();
 
   for (std::string const& label : seen_labels()) {

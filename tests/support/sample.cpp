@@ -14,14 +14,14 @@ Sample::Sample(Detector chamber, Conditions const& run)
 Sample& Sample::add(Collisions const& collisions, int events, Response const& response) {
   for (int event = 0; event < events; ++event) {
     Random random = event_random(seed + 1, hits.events());
-    add_event(generate_particles(detector.tpc, conditions, collisions, random), response);
+    add_event(generate_particles(detector, conditions, collisions, random), response);
   }
   return *this;
 }
 
 Sample& Sample::add_event(std::vector<Particle> const& particles, Response const& response) {
   Random random = event_random(seed, hits.events());
-  simulate_event(detector.tpc, conditions, particles, response, random, hits, truth);
+  simulate_event(detector, conditions, particles, response, random, hits, truth);
   return *this;
 }
 
@@ -32,7 +32,7 @@ Tracks Sample::reconstruct(Execution const& execution, Settings const& settings)
 }
 
 TruthScore Sample::score(Tracks const& tracks) const {
-  TruthScore score(detector.tpc.rows.size());
+  TruthScore score(detector);
   score.add(hits, truth, tracks);
   return score;
 }
@@ -43,11 +43,19 @@ std::size_t Sample::true_hits(std::size_t event) const {
                        [](int particle) { return particle > 0; });
 }
 
+Sample pixels(Conditions const& run) { return {load_detector("cms-pixel"), run}; }
+
 Tracks event_of(Tracks const& tracks, std::size_t event) {
   Tracks one;
   for (std::size_t track = tracks.offsets[event]; track < tracks.offsets[event + 1]; ++track) {
     append_track(tracks, track, one);
   }
+  for_each_vertex_column(
+      [&](auto, auto& to, auto const& from) {
+        to.assign(from.data() + tracks.vertices.offsets[event],
+                  from.data() + tracks.vertices.offsets[event + 1]);
+      },
+      one.vertices, tracks.vertices);
   end_event(one, tracks.rejected_hits[event], tracks.status[event]);
   return one;
 }

@@ -43,6 +43,9 @@ struct Sample {
   std::uint64_t seed = 7;
 };
 
+/// No events yet, in the CMS pixel detector.
+Sample pixels(Conditions const& run = {.bz = 3.8F});
+
 /// One event of `tracks`, as if it had been alone.
 Tracks event_of(Tracks const& tracks, std::size_t event);
 

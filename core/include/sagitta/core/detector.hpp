@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -56,11 +58,38 @@ struct TpcGeometry {
   bool operator==(TpcGeometry const&) const = default;
 };
 
+/// A cylinder around the z axis or a disk across it. Lengths are in cm.
+struct Layer {
+  bool is_barrel = true;
+  float position = 0;  ///< The radius of a barrel, the z of a disk.
+  float low = 0;       ///< Its extent: in z for a barrel, in r for a disk.
+  float high = 0;
+  float depth = 0.35F;      ///< How far its modules may lie off the surface.
+  float sigma_u = 0.001F;   ///< The error of a hit along φ.
+  float sigma_v = 0.0025F;  ///< The error along z on a barrel, along r on a disk.
+  float thickness = 0.02F;  ///< In radiation lengths.
+
+  bool operator==(Layer const&) const = default;
+};
+
+struct SiliconGeometry {
+  std::vector<Layer> layers;
+  /// If any are given, hits are connected only on these pairs of an inner and an outer layer.
+  std::vector<std::array<int, 2>> pairs;
+
+  bool operator==(SiliconGeometry const&) const = default;
+};
+
+enum class DetectorKind { tpc, silicon };
+
 /// A detector as data. `load_detector` in sagitta/io/config.hpp makes one from TOML.
 struct Detector {
   std::string name;
   std::string toml;  ///< The text it was read from; empty for a preset.
+  DetectorKind kind = DetectorKind::tpc;
   TpcGeometry tpc;
+  SiliconGeometry silicon;
+  float beam_sigma_z = 6;  ///< The usual spread of its collisions along z, in cm.
 
   /// Throws ConfigError if the geometry is impossible.
   void validate() const;
@@ -75,9 +104,9 @@ enum class Readout {
 struct Conditions {
   float bz = 0;  ///< Field along z, in tesla.
   Readout readout = Readout::triggered;
-  float beam_x = 0;        ///< cm
-  float beam_y = 0;        ///< cm
-  float beam_sigma_z = 6;  ///< Spread of the collisions along z, in cm.
+  float beam_x = 0;                     ///< cm
+  float beam_y = 0;                     ///< cm
+  std::optional<float> beam_sigma_z{};  ///< cm; default: the detector's.
 
   /// Throws ConfigError if a value is not finite or out of range.
   void validate() const;

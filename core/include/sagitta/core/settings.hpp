@@ -24,6 +24,24 @@ struct TpcSettings {
   float reject_chi2 = 25;
 };
 
+/// The cuts of the silicon tracker.
+struct PixelSettings {
+  int min_hits = 4;
+  int max_skipped_layers = 1;
+  float max_z0 = 0;
+  float d0_sigma = 0.03F;
+  float search_chi2 = 16;
+  float search_mass = 0.4F;
+  float max_chi2 = 12;
+  float min_score = -4;
+  float hole_penalty = 4;
+  int max_shared_hits = 1;
+  float share_penalty = 6;
+  float vertex_separation = 0.04F;
+  float vertex_chi2 = 12;
+  int vertex_min_tracks = 3;
+};
+
 /// One setting, as text.
 struct SettingInfo {
   std::string key;
@@ -33,10 +51,11 @@ struct SettingInfo {
 
 /// Physics settings. Launch settings, which never change a result, are in `Execution`.
 struct Settings {
-  float min_pt = 0.01F;
+  float min_pt = 0;
   float mass = 0.13957F;
   bool strict = false;
-  TpcSettings tpc;
+  TpcSettings tpc{};
+  PixelSettings pixel{};
 
   /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
   /// naming the nearest, or for a value out of range.

@@ -44,13 +44,15 @@ struct TpcClusters {
   std::span<std::uint64_t const> offsets{};
 };
 
-/// Space points in cm, in the caller's memory. Without `layer`, each takes the nearest row.
+/// Space points in cm, in the caller's memory. Without `layer`, each takes the nearest.
 struct SpacePoints {
   std::span<float const> x{};
   std::span<float const> y{};
   std::span<float const> z{};
   std::span<std::uint16_t const> layer{};
   std::span<std::uint64_t const> offsets{};
+  std::span<float const> sigma_u{};  ///< Silicon: errors along φ, in place of the layer's.
+  std::span<float const> sigma_v{};  ///< The same along z on a barrel, along r on a disk.
 };
 
 /// The bits of `Tracks::flags`.
@@ -71,6 +73,15 @@ inline constexpr std::uint8_t over_memory_limit = 1;
 inline constexpr std::size_t state_size = 5;
 inline constexpr std::size_t covariance_size = 15;
 
+/// The primary vertices that a silicon detector finds, sorted by z within each event.
+struct Vertices {
+  Column<std::uint64_t> offsets{0};
+  Column<float> z, z_error;
+  Column<std::uint32_t> tracks;
+
+  bool operator==(Vertices const&) const = default;
+};
+
 /// Fitted tracks of one or more events, as columns. docs/files.md defines each.
 struct Tracks {
   Column<std::uint64_t> offsets{0};      ///< Each event's range of tracks.
@@ -90,7 +101,9 @@ struct Tracks {
   Column<float> covariance;  ///< 15 a track: the lower triangle by rows.
   Column<float> chi2;
   Column<std::uint16_t> ndf, flags;
-  Column<float> t0, t0_error;  ///< Time bins; 0 in triggered readout.
+  Column<float> t0, t0_error;   ///< Time bins; 0 in triggered readout.
+  Column<std::int32_t> vertex;  ///< Its number within the event, or −1.
+  Vertices vertices;
 
   [[nodiscard]] std::size_t size() const { return hit_offsets.size() - 1; }
   [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }

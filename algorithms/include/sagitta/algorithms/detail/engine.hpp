@@ -11,7 +11,8 @@ namespace sagitta {
 
 /// The workspace that a usual event needs. It is the same on every back end, since it decides
 /// where a frame is cut.
-inline constexpr std::size_t workspace_per_hit = 56;
+inline constexpr std::size_t tpc_workspace_per_hit = 56;
+inline constexpr std::size_t pixel_workspace_per_hit = 256;
 
 /// Whole events that share launches. The offsets are checked, and the columns start at their first.
 template <class Hits>
@@ -35,7 +36,10 @@ class Engine {
 
 /// Defined for the back ends of this build.
 template <Backend On>
-std::unique_ptr<Engine> make_tpc_engine(TpcGeometry const& geometry, Conditions const& conditions,
+std::unique_ptr<Engine> make_tpc_engine(Detector const& detector, Conditions const& conditions,
                                         Settings const& settings, Execution const& execution);
+template <Backend On>
+std::unique_ptr<Engine> make_pixel_engine(Detector const& detector, Conditions const& conditions,
+                                          Settings const& settings, Execution const& execution);
 
 }  // namespace sagitta

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sagitta/core/detail/events.hpp"
+#include "sagitta/core/detector.hpp"
 
 // The figures of merit, as docs/physics.md defines them. A figure is empty where nothing counts
 // towards it.
@@ -47,8 +48,8 @@ struct SelectionScore {
 
 /// Tracks against simulation truth, summed over the events added.
 struct TruthScore {
-  /// Particles must cross the same share of the rows as 70 and 30 are of the 152 in ALICE.
-  explicit TruthScore(std::size_t detector_rows);
+  /// In a TPC, particles must cross the share of the rows that 70 and 30 are of ALICE's 152.
+  explicit TruthScore(Detector const& detector);
 
   /// Throws InputError if the tables do not belong together.
   void add(HitTable const& hits, Truth const& truth, Tracks const& found);
@@ -56,7 +57,10 @@ struct TruthScore {
   [[nodiscard]] SelectionScore const& primary() const { return selections[0]; }
   [[nodiscard]] SelectionScore const& soft() const { return selections[1]; }
   [[nodiscard]] SelectionScore const& secondary() const { return selections[2]; }
+  [[nodiscard]] SelectionScore const& triplet() const { return selections[2]; }
 
+  double min_purity;
+  double max_eta;
   std::size_t tracks = 0;
   Mean fake_rate;
   Mean soft_fake_rate;

@@ -8,7 +8,7 @@
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detector.hpp"
 
-// A simulation of any TPC, in double precision and independent of the tracker's propagation.
+// A simulation of any detector, in double precision and independent of the tracker's propagation.
 namespace sagitta {
 
 using Random = std::mt19937_64;
@@ -29,25 +29,30 @@ struct Particle {
 /// What is made.
 struct Collisions {
   double dn_deta = 7;    ///< Primaries per unit of η: 7 in pp, 2000 in central Pb-Pb.
-  int per_event = 1;     ///< More than one needs continuous readout.
+  int per_event = 1;     ///< Pile-up, or the collisions of a frame.
   double spacing = 100;  ///< Mean time bins between the collisions of a frame.
 };
 
 /// How it is seen.
 struct Response {
   bool as_points = false;       ///< Space points, even where the detector takes clusters.
-  double missing = 0.02;        ///< Share of the row crossings that give no hit.
-  double outliers = 0.02;       ///< Share of the hits with three times the error.
+  double missing = 0.02;        ///< Share of the crossings that give no hit.
+  double outliers = 0.02;       ///< TPC: share of the hits with three times the error.
   double noise = 0.05;          ///< Random hits per true hit.
-  double merge_distance = 0.6;  ///< cm in y and z within which two hits become one.
+  double merge_distance = 0.6;  ///< TPC: cm in y and z within which two hits become one.
+  double overlaps = 0.04;  ///< Silicon: share of the crossings that go through a second module.
 };
 
-/// Primaries in |η| < 1.5, secondaries from inside the chamber's outer radius, and soft electrons.
-std::vector<Particle> generate_particles(TpcGeometry const& geometry, Conditions const& conditions,
+float usual_field(Detector const& detector);
+Response usual_response(Detector const& detector);
+
+/// Primaries and secondaries, in |η| < 1.5 for a TPC and 3 for silicon; in a TPC also soft
+/// electrons.
+std::vector<Particle> generate_particles(Detector const& detector, Conditions const& conditions,
                                          Collisions const& collisions, Random& random);
 
-/// Takes particles through the gas, and appends what the chamber sees as one event.
-void simulate_event(TpcGeometry const& geometry, Conditions const& conditions,
+/// Takes particles through the detector, and appends what it sees as one event.
+void simulate_event(Detector const& detector, Conditions const& conditions,
                     std::vector<Particle> const& particles, Response const& response,
                     Random& random, HitTable& hits, Truth& truth);
 

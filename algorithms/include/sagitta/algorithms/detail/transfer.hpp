@@ -27,6 +27,13 @@ struct TrackColumns {
   Holder<float> x, alpha, state, covariance, chi2;
   Holder<std::uint16_t> ndf, flags;
   Holder<float> t0, t0_error;
+  Holder<std::int32_t> vertex;
+};
+
+struct VertexTable {
+  Buffer<int> offsets;  ///< Empty where no vertices are looked for.
+  Buffer<float> z, z_error;
+  Buffer<std::uint32_t> tracks;
 };
 
 /// The tracks of a batch, where kernels wrote them.
@@ -36,6 +43,7 @@ struct TrackTable {
   Buffer<std::uint32_t> rejected_hits;
   Buffer<std::uint64_t> hit_offsets;
   Buffer<std::uint32_t> hit_index;
+  VertexTable vertices;
 };
 
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks);

@@ -12,15 +12,16 @@ namespace sagitta {
 struct HitTable {
   bool is_clusters = true;
   Column<std::uint64_t> offsets{0};
-  Column<std::uint16_t> sector;  ///< Clusters only.
-  Column<std::uint16_t> row;     ///< For space points the layer, which may be absent.
-  Column<float> pad, time;       ///< Clusters only.
-  Column<float> x, y, z;         ///< Space points only.
+  Column<std::uint16_t> sector;    ///< Clusters only.
+  Column<std::uint16_t> row;       ///< For space points the layer, which may be absent.
+  Column<float> pad, time;         ///< Clusters only.
+  Column<float> x, y, z;           ///< Space points only.
+  Column<float> sigma_u, sigma_v;  ///< Of space points; may be absent.
 
   [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }
   [[nodiscard]] std::size_t size() const { return offsets.back(); }
   [[nodiscard]] TpcClusters clusters() const { return {sector, row, pad, time, offsets}; }
-  [[nodiscard]] SpacePoints points() const { return {x, y, z, row, offsets}; }
+  [[nodiscard]] SpacePoints points() const { return {x, y, z, row, offsets, sigma_u, sigma_v}; }
 };
 
 /// Simulation truth, which reconstruction never sees.
@@ -60,6 +61,15 @@ void for_each_track_column(Visit&& visit, Tables&... tables) {
   visit("flags", one, tables.flags...);
   visit("t0", one, tables.t0...);
   visit("t0_error", one, tables.t0_error...);
+  visit("vertex", one, tables.vertex...);
+}
+
+/// Calls `visit(name, column of each table...)` for each per-vertex column.
+template <class Visit, class... Tables>
+void for_each_vertex_column(Visit&& visit, Tables&... tables) {
+  visit("z", tables.z...);
+  visit("z_error", tables.z_error...);
+  visit("tracks", tables.tracks...);
 }
 
 /// Calls `visit(name, column)` for each per-particle column.
@@ -78,7 +88,7 @@ void for_each_particle_column(Visit&& visit, Table& truth) {
 }
 
 void append_track(Tracks const& from, std::size_t track, Tracks& to);
-/// Makes an event of the tracks and cuts that were appended since the last.
+/// Makes an event of the tracks, vertices and cuts that were appended since the last.
 void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status);
 
 /// Throws InputError, naming `place`, unless the offsets rise from 0 to `rows`.

@@ -83,9 +83,13 @@ SAGITTA_FUNCTION void transport(FramedState& track, float arc, float bend, Mediu
   float const each = arc / to_float(steps);
   align(track, bend);
   for (int step = 0; step < steps; ++step) {
-    cross_material<float>(t, each / 2, medium, 0);
+    if (medium.scattering > 0) {
+      cross_material<float>(t, step == 0 ? each / 2 : each, medium, 0);
+    }
     propagate<float>(t, t.x + each * sinc(k * each), bend, max_sin, true);
     align(track, bend);
+  }
+  if (medium.scattering > 0) {
     cross_material<float>(t, each / 2, medium, 0);
   }
 }

@@ -74,6 +74,17 @@ SAGITTA_INLINE MaskOf<T> rotate(TrackState<T>& t, Direction<T> by, float bend, f
   return done;
 }
 
+/// Adds a scattering by an angle of variance `angle2` in each of two planes.
+template <class T>
+SAGITTA_INLINE void scatter(TrackState<T>& t, T angle2) {
+  T const secant2 = 1.F + square(t.p[par_tgl]);
+  T const lever = t.p[par_tgl] * t.p[par_qpt];
+  t.var(par_sin) += angle2 * secant2 * (1.F - square(t.p[par_sin]));
+  t.var(par_tgl) += angle2 * square(secant2);
+  t.cov(par_qpt, par_tgl) += angle2 * secant2 * lever;
+  t.var(par_qpt) += angle2 * square(lever);
+}
+
 /// A uniform material, as one kind of particle sees it.
 struct Medium {
   float scattering = 0;      ///< Variance of the angle per cm, times (βp)², in GeV² / cm.
@@ -103,11 +114,8 @@ SAGITTA_INLINE void cross_material(TrackState<T>& t, T arc, Medium const& medium
   T const by_beta_p2 = by_beta2 * by_p2;
   T const angle2 = medium.scattering * by_beta_p2 * abs(path);
   T const qpt_per_cm = qpt * medium.loss * by_beta2 * sqrt(by_beta_p2);
-  T const lever = tgl * qpt;
-  t.var(par_sin) += angle2 * secant2 * (1.F - square(t.p[par_sin]));
-  t.var(par_tgl) += angle2 * square(secant2);
-  t.cov(par_qpt, par_tgl) += angle2 * secant2 * lever;
-  t.var(par_qpt) += angle2 * square(lever) + square(qpt_per_cm) * medium.loss_memory * abs(path);
+  scatter(t, angle2);
+  t.var(par_qpt) += square(qpt_per_cm) * medium.loss_memory * abs(path);
   t.p[par_qpt] += flight * qpt_per_cm * path;
 }
 

@@ -8,5 +8,12 @@ inline constexpr float pi = 3.14159265358979F;
 inline constexpr float curvature_per_tesla = 0.00299792458F;
 /// The constant of the Highland formula, in GeV.
 inline constexpr float highland = 0.0136F;
+/// The pT that sets the scattering where there is no field, in GeV.
+inline constexpr float usual_pt = 0.5F;
+
+/// The curvature of a q/pT of 1. A field under 0.1 mT bends no track by a hit's error: it is none.
+constexpr float bend_of(float bz) {
+  return bz >= 1e-4F || bz <= -1e-4F ? -curvature_per_tesla * bz : 0;
+}
 
 }  // namespace sagitta

@@ -25,6 +25,7 @@ class TrackWriter {
   PendingFile pending_;
   hdf5::Writer file_;
   bool continuous_;
+  bool has_vertices_;
   bool is_empty_ = true;
 };
 

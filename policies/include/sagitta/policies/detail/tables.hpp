@@ -52,6 +52,7 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::follow", {.chunk_size = 256}},
       Entry{"sagitta::tpc::fit", {.chunk_size = 256}},
       Entry{"sagitta::tpc::match_ends", {.chunk_size = 64}},
+      Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
   };
 };
 
@@ -74,6 +75,7 @@ struct Table<Hopper> {
       Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
       Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
       Entry{"sagitta::tpc::match_ends", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
   };
 };
 

@@ -22,6 +22,9 @@ struct Keyed {
 /// A parallel merge sort, whose time does not depend on how the keys are spread.
 void key_sort(Stream& stream, Buffer<Keyed>& keys);
 
+/// A faster sort for keys whose upper 32 bits number many small groups. Returns as `group_offsets`.
+Buffer<int> sort_in_groups(Stream& stream, Buffer<Keyed>& keys, int groups);
+
 /// For sorted keys whose upper 32 bits number a group: each group's offset, and the total.
 Buffer<int> group_offsets(Stream& stream, Buffer<Keyed> const& sorted, int groups);
 

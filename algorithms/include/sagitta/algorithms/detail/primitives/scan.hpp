@@ -59,6 +59,23 @@ Selection compact(Stream& stream, int items, Keep const& keep) {
   return {std::move(indices), count};
 }
 
+template <class T>
+struct Gather {
+  static constexpr char const* label = "sagitta::primitives::gather";
+  T const* from;
+  int const* indices;
+  T* to;
+
+  SAGITTA_INLINE void operator()(int i) const { to[i] = from[indices[i]]; }
+};
+
+template <class T>
+Buffer<T> gather(Stream& stream, Buffer<T> const& from, Selection const& selection) {
+  auto to = stream.buffer<T>(selection.count);
+  launch(stream, selection.count, Gather<T>{from.data(), selection.indices.data(), to.data()});
+  return to;
+}
+
 /// The first index in `range` for which `is_before(index)` fails; it must fail from there on.
 template <class IsBefore>
 SAGITTA_INLINE int partition_point(Range range, IsBefore const& is_before) {

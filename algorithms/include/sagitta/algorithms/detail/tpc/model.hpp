@@ -112,7 +112,7 @@ struct TpcSetup {
   Buffer<Direction<float>> frames;
 };
 
-TpcSetup make_tpc_setup(Stream& stream, TpcGeometry const& geometry, Conditions const& conditions,
+TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
                         Settings const& settings);
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sagitta/algorithms/detail/primitives/grid.hpp"
 #include "sagitta/algorithms/detail/tpc/model.hpp"
 #include "sagitta/algorithms/detail/transfer.hpp"
 #include "sagitta/core/detail/kalman.hpp"
@@ -9,15 +10,10 @@ namespace sagitta::SAGITTA_BACKEND {
 
 /// Points in their sector's frame. A search may read a pack beyond the last one.
 struct PointColumns {
-  float* y;  ///< Its lowest bit is set once a segment has the point: searches load it anyway.
+  float* y;  ///< With the mark of `is_free`.
   float* z;
   float* dx;  ///< From the row's plane; null for clusters, which lie on it.
 };
-
-SAGITTA_INLINE bool is_taken(float y) { return (bits_of(y) & 1) != 0; }
-SAGITTA_INLINE float with_taken(float y, bool taken) {
-  return from_bits((bits_of(y) & ~1) | (taken ? 1 : 0));
-}
 
 struct PointBuffers {
   Buffer<float> y, z, dx;
@@ -27,36 +23,6 @@ struct PointBuffers {
         z(stream.buffer<float>(size + lanes)),
         dx(has_dx ? stream.buffer<float>(size + lanes) : Buffer<float>{}) {}
   [[nodiscard]] PointColumns columns() const { return {y.data(), z.data(), dx.data()}; }
-};
-
-/// An open interval in z.
-struct Slice {
-  float low;
-  float high;
-
-  [[nodiscard]] SAGITTA_INLINE Mask holds(Real z) const { return z > Real(low) && z < Real(high); }
-};
-
-/// Equal bins along z in every line, over points that are sorted by line and z. A row is narrow
-/// and a search window small, so bins in y would add more branches than they save points. No
-/// result depends on the bins.
-struct Grid {
-  int const* offsets;
-  int bins;  ///< In a line.
-  float z_low;
-  float bins_per_cm;
-
-  template <class T>
-  [[nodiscard]] SAGITTA_INLINE auto bin(T z) const {
-    return truncate(clamp((z - z_low) * bins_per_cm, 0.F, to_float(bins - 1)));
-  }
-  [[nodiscard]] SAGITTA_INLINE Range in_bins(int line, int first, int last) const {
-    return {offsets[line * bins + first], offsets[line * bins + last + 1]};
-  }
-  /// At least the points of a line that are in a slice.
-  [[nodiscard]] SAGITTA_INLINE Range covering(int line, Slice slice) const {
-    return in_bins(line, bin(slice.low), bin(slice.high));
-  }
 };
 
 /// The valid hits of a batch of events, sorted by line, z and y.

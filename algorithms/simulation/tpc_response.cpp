@@ -3,7 +3,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "transport.hpp"
+#include "parts.hpp"
 
 namespace sagitta {
 namespace {
@@ -97,8 +97,6 @@ class Chamber {
   std::vector<Hit> hits_;
 };
 
-void push(Column<float>& column, double value) { column.push_back(static_cast<float>(value)); }
-
 void append_hit(TpcGeometry const& geometry, Hit const& hit, HitTable& hits) {
   PadRow const& row = geometry.rows[hit.row];
   double const sign = hit.side == 0 ? 1 : -1;
@@ -115,41 +113,23 @@ void append_hit(TpcGeometry const& geometry, Hit const& hit, HitTable& hits) {
   }
 }
 
-void append_particle(Particle const& p, Truth& truth) {
-  push(truth.px, p.pt * std::cos(p.phi));
-  push(truth.py, p.pt * std::sin(p.phi));
-  push(truth.pz, p.pt * std::sinh(p.eta));
-  push(truth.vx, p.vx);
-  push(truth.vy, p.vy);
-  push(truth.vz, p.vz);
-  push(truth.t0, p.t0);
-  truth.charge.push_back(static_cast<std::int8_t>(p.charge));
-  truth.pdg.push_back((p.species == 11 ? -p.species : p.species) * p.charge);
-  truth.primary.push_back(p.primary ? 1 : 0);
-}
-
 }  // namespace
 
-void simulate_event(TpcGeometry const& geometry, Conditions const& conditions,
-                    std::vector<Particle> const& particles, Response const& response,
-                    Random& random, HitTable& hits, Truth& truth) {
+void add_tpc_hits(TpcGeometry const& geometry, double bz, std::vector<Particle> const& particles,
+                  Response const& response, Random& random, HitTable& hits, Truth& truth) {
   Chamber chamber(geometry, response, random);
   int label = 0;
   for (Particle const& particle : particles) {
-    append_particle(particle, truth);
     ++label;
-    for (Crossing const& crossing : cross_rows(geometry, conditions.bz, particle, random)) {
+    for (Crossing const& crossing : cross_rows(geometry, bz, particle, random)) {
       chamber.measure(crossing, particle.t0, label);
     }
   }
   chamber.add_noise(particles);
-  hits.is_clusters = geometry.takes_clusters() && !response.as_points;
   for (Hit const& hit : chamber.merged()) {
     append_hit(geometry, hit, hits);
     truth.hit_particle.push_back(hit.particle);
   }
-  hits.offsets.push_back(hits.row.size());
-  truth.offsets.push_back(truth.px.size());
 }
 
 }  // namespace sagitta

@@ -1,10 +1,9 @@
-#include "transport.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <complex>
 #include <numbers>
 
+#include "parts.hpp"
 #include "sagitta/core/detail/units.hpp"
 
 namespace sagitta {
@@ -16,19 +15,6 @@ using Plane = std::complex<double>;
 /// A looper is given up after this many times the outer radius.
 constexpr double max_path = 6;
 constexpr double least_kinetic_energy = 0.002;
-
-double mass_of(int species) {
-  switch (species) {
-    case 11:
-      return 0.000511;
-    case 321:
-      return 0.49368;
-    case 2212:
-      return 0.93827;
-    default:
-      return 0.13957;
-  }
-}
 
 /// The Bethe formula with a Fermi plateau, over its minimum.
 double relative_loss(double beta_gamma) {

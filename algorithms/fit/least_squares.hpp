@@ -1,0 +1,111 @@
+#pragma once
+
+#include <KokkosBatched_LU_Decl.hpp>
+#include <KokkosBatched_LU_Serial_Impl.hpp>
+#include <KokkosBatched_Trsm_Decl.hpp>
+#include <KokkosBatched_Trsm_Serial_Impl.hpp>
+
+#include "sagitta/core/detail/math.hpp"
+#include "sagitta/policies/detail/backend.hpp"
+
+// Small linear fits with correlated errors, one to a thread, with the batched routines of Kokkos
+// Kernels. Their LU does not pivot, which positive matrices do not need.
+namespace sagitta::SAGITTA_BACKEND {
+
+template <int Rows, int Columns>
+struct Matrix {
+  Array<float, Rows * Columns> values{};
+
+  SAGITTA_INLINE float& operator()(int row, int column) { return values[row * Columns + column]; }
+  SAGITTA_INLINE float operator()(int row, int column) const {
+    return values[row * Columns + column];
+  }
+  SAGITTA_INLINE auto view() {
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): how Kokkos spells fixed extents
+    return Kokkos::View<float[Rows][Columns], Kokkos::LayoutRight, Kokkos::AnonymousSpace,
+                        Kokkos::MemoryUnmanaged>(values.values);
+  }
+};
+
+/// Factors `positive` in place as L D Lᵀ, with D on its diagonal, and multiplies `right` by L⁻¹.
+template <int N, int M>
+SAGITTA_INLINE void decorrelate(Matrix<N, N>& positive, Matrix<N, M>& right) {
+  namespace kb = KokkosBatched;
+  kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(positive.view());
+  kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
+                 kb::Algo::Trsm::Unblocked>::invoke(1.F, positive.view(), right.view());
+}
+
+/// The sum over k of m(k, i) · m(k, j) · weights[k].
+template <int P, int N, int M>
+SAGITTA_INLINE Matrix<P, P> weighted_products(Matrix<N, M> const& m,
+                                              Array<float, N> const& weights) {
+  Matrix<P, P> sum;
+  SAGITTA_UNROLL
+  for (int i = 0; i < P; ++i) {
+    SAGITTA_UNROLL
+    for (int j = 0; j <= i; ++j) {
+      SAGITTA_UNROLL
+      for (int k = 0; k < N; ++k) {
+        sum(i, j) += m(k, i) * weights[k] * m(k, j);
+      }
+      sum(j, i) = sum(i, j);
+    }
+  }
+  return sum;
+}
+
+template <int N>
+SAGITTA_INLINE Array<float, N> inverse_diagonal(Matrix<N, N> const& m) {
+  Array<float, N> inverse;
+  SAGITTA_UNROLL
+  for (int k = 0; k < N; ++k) {
+    inverse[k] = 1 / m(k, k);
+  }
+  return inverse;
+}
+
+template <int P>
+struct LinearFit {
+  Array<float, P> p{};
+  Matrix<P, P> covariance;
+  float chi2 = 0;
+};
+
+/// Fits P parameters to N measurements. A row of `system` has a measurement's derivatives and
+/// then its value. `last_weight` pulls the last parameter towards 0.
+template <int P, int N>
+SAGITTA_INLINE LinearFit<P> fit_linear(Matrix<N, N> covariance, Matrix<N, P + 1> system,
+                                       float last_weight = 0) {
+  decorrelate(covariance, system);
+  auto const weights = inverse_diagonal(covariance);
+  auto const products = weighted_products<P + 1>(system, weights);
+  Matrix<P, P> normal;
+  Matrix<P, P> unit;
+  SAGITTA_UNROLL
+  for (int i = 0; i < P * P; ++i) {
+    normal(i / P, i % P) = products(i / P, i % P);
+    unit(i / P, i / P) = 1;
+  }
+  normal(P - 1, P - 1) += last_weight;
+  decorrelate(normal, unit);
+
+  LinearFit<P> fit;
+  fit.covariance = weighted_products<P>(unit, inverse_diagonal(normal));
+  SAGITTA_UNROLL
+  for (int i = 0; i < P * P; ++i) {
+    fit.p[i / P] += fit.covariance(i / P, i % P) * products(P, i % P);
+  }
+  SAGITTA_UNROLL
+  for (int k = 0; k < N; ++k) {
+    float residual = system(k, P);
+    SAGITTA_UNROLL
+    for (int i = 0; i < P; ++i) {
+      residual -= system(k, i) * fit.p[i];
+    }
+    fit.chi2 += weights[k] * square(residual);
+  }
+  return fit;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,78 @@
+#include "sagitta/algorithms/detail/track_table.hpp"
+
+#include <limits>
+
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/core/detail/events.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+constexpr float infinity = std::numeric_limits<float>::infinity();
+
+template <class T>
+using Pointer = T*;
+
+struct WriteColumns {
+  static constexpr char const* label = "sagitta::fit::write_columns";
+  Keyed const* order;
+  FittedTrack const* tracks;
+  bool has_field;
+  TrackColumns<Pointer> out;
+  std::uint64_t* hit_counts;
+
+  /// The sign of a zero depends on how long a lane idled, and must not reach the output.
+  SAGITTA_INLINE static float plain(float value) { return value == 0 ? 0.F : value; }
+
+  SAGITTA_INLINE void operator()(int row) const {
+    FittedTrack const& track = tracks[order[row].item];
+    auto const& first = track.first.state;
+    auto const& perigee = track.perigee;
+    float const qpt = perigee.p[par_qpt];
+    out.pt[row] = qpt != 0 ? 1 / abs(qpt) : infinity;
+    out.eta[row] = plain(asinh(perigee.p[par_tgl]));
+    out.phi[row] = plain(perigee.p[par_sin]);
+    out.d0[row] = plain(perigee.p[par_y]);
+    out.z0[row] = plain(perigee.p[par_z]);
+    out.charge[row] = static_cast<std::int8_t>((qpt > 0 ? 1 : 0) - (qpt < 0 ? 1 : 0));
+    out.x[row] = first.x;
+    out.alpha[row] = atan2(track.first.frame.sin, track.first.frame.cos);
+    for (int k = 0; k < parameters; ++k) {
+      out.state[std::size_t{state_size} * row + k] = plain(first.p[k]);
+    }
+    for (int k = 0; k < covariances; ++k) {
+      out.covariance[std::size_t{covariance_size} * row + k] = plain(first.c[k]);
+      out.perigee_covariance[std::size_t{covariance_size} * row + k] = plain(perigee.c[k]);
+    }
+    out.chi2[row] = max(track.chi2, 0.F);
+    int const ndf = 2 * track.hits_fitted - (has_field ? parameters : parameters - 1);
+    out.ndf[row] = static_cast<std::uint16_t>(min(max(ndf, 0), 0xFFFF));
+    out.flags[row] =
+        static_cast<std::uint16_t>(track.flags | (has_field ? 0 : track_flag::no_momentum));
+    out.t0[row] = plain(track.t0);
+    out.t0_error[row] = track.t0_error;
+    out.vertex[row] = track.vertex;
+    hit_counts[row] = track.hits;
+  }
+};
+
+}  // namespace
+
+TrackTable write_columns(Stream& stream, Buffer<FittedTrack> const& tracks,
+                         Buffer<Keyed> const& order, bool has_field) {
+  TrackTable table;
+  TrackColumns<Pointer> pointers{};
+  for_each_track_column(
+      [&]<class T>(auto, std::size_t width, Buffer<T>& column, T*& pointer) {
+        column = stream.buffer<T>(width * tracks.size());
+        pointer = column.data();
+      },
+      table.columns, pointers);
+  table.hit_offsets = stream.buffer<std::uint64_t>(tracks.size() + 1);
+  launch(stream, tracks.count(),
+         WriteColumns{order.data(), tracks.data(), has_field, pointers, table.hit_offsets.data()});
+  table.hit_index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, table.hit_offsets));
+  return table;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <vector>
+
+#include "sagitta/algorithms/detail/pixel/hits.hpp"
+#include "sagitta/algorithms/detail/primitives/append.hpp"
+#include "sagitta/algorithms/detail/track_table.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::pixel {
+
+struct Doublet {
+  int outer;
+  int inner;
+};
+
+/// A doublet that connects to one further out. The cells of a level end paths of equal length.
+struct Cell {
+  Cell const* parent;  ///< Null on the first level.
+  int hit;             ///< The innermost so far.
+  Doublet before;
+  /// ln of how much likelier a track is to give the path than chance is, were its χ² zero.
+  float log_odds;
+  bool goes_on;
+};
+
+/// Level 0 ends the paths of three hits, level 1 those of four, and so on.
+using CellGraph = std::vector<Appended<Cell>>;
+
+struct Candidate {
+  enum class State : std::uint8_t { dropped, open, accepted };
+
+  FramedState first;   ///< At the first hit, having crossed its layer.
+  float first_angle2;  ///< The variance of the scattering there.
+  float chi2;
+  float score;  ///< Log odds, with the χ² and the layers that were missed.
+  int* hits;    ///< One for each layer from the inside out, then those of overlapping modules.
+  int layers;
+  int fitted;
+  int count;
+  int shared;
+  std::uint64_t rank;
+  State state;
+};
+
+struct Candidates {
+  Buffer<Candidate> heads;
+  std::vector<Buffer<int>> hits;
+};
+
+/// The free doublets on the pairs of a pass that point at the beam spot.
+Buffer<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pass,
+                              Model const& model);
+
+/// Grows the doublets inwards, level by level. A cell on an inner pair is made only when one
+/// further out connects to it, which spares the nine in ten that never would.
+CellGraph connect_cells(Stream& stream, Buffer<Doublet> doublets, Hits const& hits,
+                        Model const& model);
+
+/// Walks each path that is long enough and goes no further, and fits and scores it.
+Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass,
+                     Model const& model);
+
+/// Keeps the best candidates that do not live on better ones' hits, and marks their hits taken.
+Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model);
+
+/// Clusters tracks along z, and gives each its vertex. `events` has the event of each track.
+VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, Buffer<int> const& events,
+                          int event_count, Model const& model);
+
+/// Takes the tracks of all passes to the beam line, finds their vertices and sorts them into
+/// columns.
+TrackTable write_tracks(Stream& stream, std::vector<Candidates> const& found, Hits& hits,
+                        Model const& model);
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

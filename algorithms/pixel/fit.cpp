@@ -1,0 +1,186 @@
+// From paths in the cell graph to fitted, scored candidates. The paths of a level have the same
+// number of hits, so a launch solves a batch of systems of one size.
+#include "helix_fit.hpp"
+#include "sagitta/algorithms/detail/pixel/tracks.hpp"
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/core/detail/kalman.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace {
+
+/// Longer tracks are fitted on this many of their hits, evenly spread.
+constexpr int most_fitted = 8;
+/// The hits that a track keeps in one layer: its own, and those of overlapping modules.
+constexpr int hits_per_layer = 3;
+/// The χ² counts as that of a Student distribution with these degrees of freedom, whose tails
+/// leave room for heavier particles.
+constexpr float tail_freedom = 10;
+/// The width of the beam, in cm, and the share of tracks that come from within it.
+constexpr float beam_width = 0.002F;
+constexpr float prompt_share = 0.9F;
+/// What a hit on an overlapping module adds to a score.
+constexpr float overlap_log_odds = 2;
+
+struct EndsPath {
+  Cell const* cells;
+
+  SAGITTA_INLINE bool operator()(int i) const { return !cells[i].goes_on; }
+};
+
+/// What does not depend on the number of hits.
+struct Scoring {
+  HitsView hits;
+  Model model;
+
+  /// The layers that a track crosses well inside their edges without a hit. All those beyond the
+  /// last hit count as one: the particle may have interacted.
+  [[nodiscard]] SAGITTA_INLINE int holes(Candidate const& track, Ray const& ray) const {
+    constexpr float edge = 0.3F;
+    float const last = ray.path_to(hits.r[track.hits[track.layers - 1]]);
+    int inside = 0;
+    bool beyond = false;
+    for (int layer = 0; layer < model.layer_count; ++layer) {
+      Crossing const at = cross(ray, model.layers[layer]);
+      bool missed = at.inside > edge;
+      for (int i = 0; i < track.layers && missed; ++i) {
+        missed = hits.detail[track.hits[i]].layer != layer;
+      }
+      inside += missed && at.path < last ? 1 : 0;
+      beyond = beyond || (missed && at.path >= last);
+    }
+    return inside + (beyond ? 1 : 0);
+  }
+
+  /// What the distance from the beam line adds to the log odds, which so far allow `d0_sigma`.
+  [[nodiscard]] SAGITTA_INLINE float pointing(HelixFit const& fit) const {
+    float const prompt = fit.d0_variance + square(beam_width);
+    float const displaced = prompt + square(model.cuts.d0_sigma);
+    return max(0.5F * (log(square(prompt_share) * displaced / prompt) - square(fit.d0) / prompt),
+               log(1 - prompt_share) - 0.5F * square(fit.d0) / displaced);
+  }
+
+  /// Adds the hits that the particle left on other modules of a hit's layer.
+  SAGITTA_INLINE void add_overlaps(Candidate& track, int own, Ray const& ray) const {
+    HitDetail const& detail = hits.detail[own];
+    Layer const& layer = model.layers[detail.layer];
+    float const phi = hits.phi[own];
+    float const r = hits.r[own];
+    float const z = hits.z[own];
+    float const path_per_r = 1 + 0.6F * square(ray.half_curvature * r);
+    // Both hits' errors, and as much again for the direction between them.
+    float const var_phi = 4 * detail.var_u / square(r);
+    float const var_z = 4 * detail.var_v * (layer.is_barrel ? 1 : square(ray.tgl));
+    float const depth = 2 * layer.depth / (layer.is_barrel ? 1 : max(abs(ray.tgl), 0.1F));
+    auto const test = [&](HitPack const& hit) {
+      Real const further = (hit.r - r) * path_per_r;
+      return abs(layer.is_barrel ? hit.r - r : hit.z - z) > Real(least_overlap_gap) &&
+             square(hit.phi - phi - ray.half_curvature * further) * var_z +
+                     square(hit.z - z - ray.tgl * further) * var_phi <
+                 Real(model.cuts.search_chi2 * var_phi * var_z);
+    };
+    int const end = track.count + hits_per_layer - 1;
+    hits.search(detail.event, detail.layer, phi,
+                sqrt(model.cuts.search_chi2 * var_phi) + abs(ray.half_curvature) * depth, test,
+                [&](int hit, int /*lane*/) {
+                  if (track.count < end) {
+                    track.hits[track.count++] = hit;
+                  }
+                });
+  }
+
+  SAGITTA_FUNCTION void finish(Candidate& track, HelixFit const& fit, float log_odds) const {
+    float const freedom = to_float(2 * track.fitted - parameters);
+    float const misfit =
+        0.5F * (tail_freedom + freedom) * log(1 + max(fit.chi2, 0.F) / tail_freedom);
+    track.score = log_odds - misfit + pointing(fit);
+    track.state = Candidate::State::dropped;
+    if (!(track.score > model.cuts.min_score) ||
+        !(fit.chi2 < model.cuts.max_chi2 * (freedom + 3)) || !is_sound(fit.first.state)) {
+      return;
+    }
+    track.score -= model.cuts.hole_penalty * to_float(holes(track, fit.ray));
+    if (!(track.score > model.cuts.min_score)) {
+      return;
+    }
+    for (int i = 0; i < track.layers; ++i) {
+      add_overlaps(track, track.hits[i], fit.ray);
+    }
+    track.score += overlap_log_odds * to_float(track.count - track.layers);
+    track.first = fit.first;
+    track.first_angle2 = fit.first_angle2;
+    track.chi2 = fit.chi2;
+    track.state = Candidate::State::open;
+  }
+};
+
+template <int N>
+struct FitPaths {
+  static constexpr char const* label = "sagitta::pixel::fit";
+  Cell const* cells;
+  int const* ends;
+  int layers;
+  Scoring scoring;
+  Candidate* candidates;
+  int* hit_lists;
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    Candidate& track = candidates[i];
+    track.hits = hit_lists + static_cast<std::size_t>(i) * layers * hits_per_layer;
+    track.layers = track.count = layers;
+    track.fitted = N;
+    Cell const* cell = cells + ends[i];
+    float const log_odds = cell->log_odds;
+    for (int k = 0; k < layers - 3; ++k, cell = cell->parent) {
+      track.hits[k] = cell->hit;
+    }
+    track.hits[layers - 3] = cell->hit;
+    track.hits[layers - 2] = cell->before.inner;
+    track.hits[layers - 1] = cell->before.outer;
+
+    Array<int, N> which;
+    SAGITTA_UNROLL
+    for (int k = 0; k < N; ++k) {
+      which[k] = track.hits[k * (layers - 1) / (N - 1)];
+    }
+    scoring.finish(track, fit_helix(which, to_float(layers) / N, scoring.hits, scoring.model),
+                   log_odds);
+  }
+};
+
+template <int N = 3>
+void launch_fits(Stream& stream, int count, int layers, auto... rest) {
+  if constexpr (N < most_fitted) {
+    if (layers > N) {
+      launch_fits<N + 1>(stream, count, layers, rest...);
+      return;
+    }
+  }
+  launch(stream, count, FitPaths<N>{rest...});
+}
+
+}  // namespace
+
+Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass,
+                     Model const& model) {
+  std::vector<Selection> ends;
+  std::uint64_t total = 0;
+  for (int level = pass.min_hits - 3; level < std::ssize(graph); ++level) {
+    total +=
+        ends.emplace_back(compact(stream, graph[level].count, EndsPath{graph[level].items.data()}))
+            .count;
+  }
+  Candidates candidates{stream.buffer<Candidate>(countable(total)), {}};
+  Candidate* next = candidates.heads.data();
+  int layers = pass.min_hits;
+  for (Selection const& of_level : ends) {
+    auto const& lists = candidates.hits.emplace_back(
+        stream.buffer<int>(static_cast<std::size_t>(of_level.count) * layers * hits_per_layer));
+    launch_fits(stream, of_level.count, layers, graph[layers - 3].items.data(),
+                of_level.indices.data(), layers, Scoring{hits.view, model}, next, lists.data());
+    next += of_level.count;
+    ++layers;
+  }
+  return candidates;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

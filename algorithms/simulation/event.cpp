@@ -1,0 +1,61 @@
+// One event, in any detector.
+#include <cmath>
+
+#include "parts.hpp"
+
+namespace sagitta {
+namespace {
+
+void append_particle(Particle const& p, Truth& truth) {
+  push(truth.px, p.pt * std::cos(p.phi));
+  push(truth.py, p.pt * std::sin(p.phi));
+  push(truth.pz, p.pt * std::sinh(p.eta));
+  push(truth.vx, p.vx);
+  push(truth.vy, p.vy);
+  push(truth.vz, p.vz);
+  push(truth.t0, p.t0);
+  truth.charge.push_back(static_cast<std::int8_t>(p.charge));
+  truth.pdg.push_back((p.species == 11 ? -p.species : p.species) * p.charge);
+  truth.primary.push_back(p.primary ? 1 : 0);
+}
+
+}  // namespace
+
+double mass_of(int species) {
+  switch (species) {
+    case 11:
+      return 0.000511;
+    case 321:
+      return 0.49368;
+    case 2212:
+      return 0.93827;
+    default:
+      return 0.13957;
+  }
+}
+
+float usual_field(Detector const& detector) {
+  return detector.kind == DetectorKind::tpc ? 0.5F : 3.8F;
+}
+
+Response usual_response(Detector const& detector) {
+  return detector.kind == DetectorKind::tpc ? Response{} : Response{.missing = 0.01, .noise = 0.3};
+}
+
+void simulate_event(Detector const& detector, Conditions const& conditions,
+                    std::vector<Particle> const& particles, Response const& response,
+                    Random& random, HitTable& hits, Truth& truth) {
+  for (Particle const& particle : particles) {
+    append_particle(particle, truth);
+  }
+  hits.is_clusters = detector.tpc.takes_clusters() && !response.as_points;
+  if (detector.kind == DetectorKind::tpc) {
+    add_tpc_hits(detector.tpc, conditions.bz, particles, response, random, hits, truth);
+  } else {
+    add_silicon_hits(detector.silicon, conditions.bz, particles, response, random, hits, truth);
+  }
+  hits.offsets.push_back(hits.row.size());
+  truth.offsets.push_back(truth.px.size());
+}
+
+}  // namespace sagitta

@@ -1,0 +1,160 @@
+// Particles through silicon layers: helices of at most half a turn that scatter in each layer.
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <numbers>
+
+#include "parts.hpp"
+#include "sagitta/core/detail/units.hpp"
+
+namespace sagitta {
+namespace {
+
+using Plane = std::complex<double>;
+
+/// How far behind a layer its overlapping modules lie, over its depth.
+constexpr double overlap_depth = 0.85;
+
+struct Helix {
+  Plane place;
+  double z;
+  double phi;
+  double tgl;
+  double curvature;
+
+  [[nodiscard]] Helix after(double arc) const {
+    double const half_turn = 0.5 * curvature * arc;
+    double const chord = half_turn != 0 ? arc * std::sin(half_turn) / half_turn : arc;
+    return {place + chord * std::polar(1.0, phi + half_turn), z + arc * tgl, phi + 2 * half_turn,
+            tgl, curvature};
+  }
+
+  /// The path to a layer that is moved outwards by `offset`, if the helix meets it on its way out.
+  [[nodiscard]] std::optional<double> arc_to(Layer const& layer, double offset = 0) const {
+    double const position = layer.position + std::copysign(offset, layer.position);
+    double arc = (position - z) / tgl;
+    if (layer.is_barrel) {
+      arc = 0;
+      for (int newton = 0; newton < 12; ++newton) {
+        Helix const at = after(arc);
+        arc += (position - std::abs(at.place)) / std::max(at.outwards(), 0.2);
+      }
+    }
+    Helix const at = after(arc);
+    double const along = layer.is_barrel ? at.z : std::abs(at.place);
+    bool const on_surface = !layer.is_barrel || std::abs(std::abs(at.place) - position) < 1e-6;
+    bool const meets = arc > 1e-4 && std::abs(curvature * arc) < std::numbers::pi && on_surface &&
+                       at.outwards() > 0 && along > layer.low && along < layer.high;
+    return meets ? std::optional(arc) : std::nullopt;
+  }
+
+  /// The cosine between the heading and the radial direction.
+  [[nodiscard]] double outwards() const {
+    return std::abs(place) > 0.1 ? std::cos(phi - std::arg(place)) : 1;
+  }
+};
+
+class Tracker {
+ public:
+  Tracker(SiliconGeometry const& geometry, Response const& response, Random& random, HitTable& hits,
+          Truth& truth)
+      : layers_(geometry.layers),
+        response_(response),
+        random_(random),
+        hits_(hits),
+        truth_(truth) {}
+
+  void cross(Particle const& particle, int label, double bz) {
+    double const p = particle.pt * std::cosh(particle.eta);
+    double const bend = -particle.charge * curvature_per_tesla * bz;
+    Helix helix{{particle.vx, particle.vy},
+                particle.vz,
+                particle.phi,
+                std::sinh(particle.eta),
+                bend / particle.pt};
+    for (std::size_t left = layers_.size(); left > 0; --left) {
+      auto const next = std::ranges::min_element(
+          layers_, {}, [&](Layer const& layer) { return helix.arc_to(layer).value_or(INFINITY); });
+      auto const arc = helix.arc_to(*next);
+      if (!arc) {
+        return;
+      }
+      helix = helix.after(*arc);
+      scatter(helix, *next, p * p / std::hypot(p, mass_of(particle.species)));
+      helix.curvature = bend * std::hypot(1.0, helix.tgl) / p;
+      auto const number = static_cast<std::uint16_t>(next - layers_.begin());
+      measure(helix, number, label);
+      if (auto const behind = helix.arc_to(*next, overlap_depth * next->depth);
+          behind && chance() < response_.overlaps) {
+        measure(helix.after(*behind), number, label);
+      }
+    }
+  }
+
+  /// Noise follows the true hits along z or r, at any azimuth.
+  void add_noise() {
+    std::size_t const first = hits_.offsets.back();
+    std::size_t const end = hits_.row.size();
+    for (auto left = std::lround(response_.noise * static_cast<double>(end - first)); left > 0;
+         --left) {
+      std::size_t const like = std::uniform_int_distribution(first, end - 1)(random_);
+      Plane const place = std::polar<double>(std::hypot(hits_.x[like], hits_.y[like]),
+                                             2 * std::numbers::pi * chance());
+      add(place, hits_.z[like], hits_.row[like], 0);
+    }
+  }
+
+ private:
+  double chance() { return std::uniform_real_distribution()(random_); }
+
+  void scatter(Helix& helix, Layer const& layer, double beta_p) {
+    double const secant = std::hypot(1.0, helix.tgl);
+    double const path = layer.thickness * secant /
+                        std::max(std::abs(layer.is_barrel ? helix.outwards() : helix.tgl), 0.05);
+    double const angle =
+        path > 0 ? highland / beta_p * std::sqrt(path) * (1 + 0.038 * std::log(path)) : 0;
+    helix.phi += angle * secant * normal_(random_);
+    helix.tgl += angle * secant * secant * normal_(random_);
+  }
+
+  void measure(Helix const& at, std::uint16_t number, int label) {
+    Layer const& layer = layers_[number];
+    double const r = std::abs(at.place);
+    double const phi = std::arg(at.place) + layer.sigma_u / r * normal_(random_);
+    double const along = layer.sigma_v * normal_(random_);
+    if (chance() >= response_.missing) {
+      add(std::polar(r + (layer.is_barrel ? 0 : along), phi), at.z + (layer.is_barrel ? along : 0),
+          number, label);
+    }
+  }
+
+  void add(Plane place, double z, std::uint16_t layer, int label) {
+    push(hits_.x, place.real());
+    push(hits_.y, place.imag());
+    push(hits_.z, z);
+    hits_.row.push_back(layer);
+    truth_.hit_particle.push_back(label);
+  }
+
+  std::vector<Layer> const& layers_;
+  Response const& response_;
+  Random& random_;
+  HitTable& hits_;
+  Truth& truth_;
+  std::normal_distribution<> normal_;
+};
+
+}  // namespace
+
+void add_silicon_hits(SiliconGeometry const& geometry, double bz,
+                      std::vector<Particle> const& particles, Response const& response,
+                      Random& random, HitTable& hits, Truth& truth) {
+  Tracker tracker(geometry, response, random, hits, truth);
+  int label = 0;
+  for (Particle const& particle : particles) {
+    tracker.cross(particle, ++label, bz);
+  }
+  tracker.add_noise();
+}
+
+}  // namespace sagitta
