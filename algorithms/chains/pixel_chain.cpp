@@ -20,7 +20,7 @@ struct Chain {
     std::vector<Candidates> found;
     for (Pass const& pass : setup.passes) {
       auto doublets = find_doublets(stream, hits, pass, model);
-      auto const cells = connect_cells(stream, std::move(doublets), hits, model);
+      auto const cells = connect_cells(stream, std::move(doublets), hits, pass, model);
       auto candidates = fit_paths(stream, cells, hits, pass, model);
       found.push_back(select_tracks(stream, std::move(candidates), hits, model));
     }

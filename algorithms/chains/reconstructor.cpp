@@ -271,9 +271,10 @@ Tracks Reconstructor::reconstruct(SpacePoints const& points) {
 }
 
 std::size_t Reconstructor::batch_hits() const {
-  // A GPU overlaps the copies of one batch with the kernels of another.
-  constexpr std::size_t overlapping = 4;
-  return state_->batch_hits() * (usage().backend >= Backend::cuda ? overlapping : 1);
+  // A GPU overlaps the copies of one batch with the kernels of another, and a caller who reads
+  // files does well to read more than a CPU's batch at a time.
+  constexpr std::size_t batches = 8;
+  return batches * state_->batch_hits();
 }
 
 Usage Reconstructor::usage() const { return state_->engine->usage(); }

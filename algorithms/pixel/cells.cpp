@@ -1,199 +1,194 @@
 // The cellular automaton. A doublet and the beam line fix a helix; a doublet further in connects
 // to it if its inner hit lies on that helix, in r-z and in curvature.
-#include "sagitta/algorithms/detail/pixel/tracks.hpp"
+#include "stub.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::pixel {
 namespace {
 
 /// The chance that a hit has a track from the beam spot, per unit of q/pT around 1 GeV.
 constexpr float tracks_per_qpt = 0.06F;
-/// A layer's edge is uncertain by this much, in cm.
-constexpr float edge = 0.3F;
-
-/// The helix through a doublet and the beam line.
-struct Stub {
-  Ray ray;
-  float outer_path;
-  float inner_path;
-
-  SAGITTA_INLINE Stub(HitsView const& hits, Doublet doublet) {
-    float const outer_r = hits.r[doublet.outer];
-    float const inner_r = hits.r[doublet.inner];
-    float const turn = wrapped(hits.phi[doublet.outer] - hits.phi[doublet.inner]);
-    float const chord2 =
-        square(outer_r - inner_r) + outer_r * inner_r * square(turn * sinc(turn / 2));
-    ray.half_curvature = turn * sinc(turn) / sqrt(chord2);
-    outer_path = ray.path_to(outer_r);
-    inner_path = ray.path_to(inner_r);
-    ray.phi0 = hits.phi[doublet.inner] - ray.half_curvature * inner_path;
-    ray.tgl = (hits.z[doublet.outer] - hits.z[doublet.inner]) / (outer_path - inner_path);
-    ray.z0 = hits.z[doublet.inner] - ray.tgl * inner_path;
-  }
-};
-
-/// How far a hit may be from a stub's helix: across it, and along z.
-struct Spread {
-  float u2;
-  float z2;
-};
 
 struct Connect {
   static constexpr char const* label = "sagitta::pixel::connect";
   Doublet const* doublets;  ///< On the first level; else `parents`.
   Cell* parents;
+  PairTable next;
   HitsView hits;
   Model model;
   Appender<Cell> append;
 
-  /// What an error along a layer's surface, or an area on it, is in z at a fixed path.
-  [[nodiscard]] SAGITTA_INLINE float z_per_v(int layer, float tgl) const {
-    return model.layers[layer].is_barrel ? 1 : abs(tgl);
+  [[nodiscard]] SAGITTA_INLINE Doublet doublet_of(int i) const {
+    return parents != nullptr ? Doublet{parents[i].before.inner, parents[i].hit} : doublets[i];
   }
 
-  [[nodiscard]] SAGITTA_INLINE float var_z(int hit, float tgl) const {
-    return hits.detail[hit].var_v * square(z_per_v(hits.detail[hit].layer, tgl));
-  }
-
-  /// The variance of the scattering angle in a layer, with Highland's logarithm taken as 0.87.
-  [[nodiscard]] SAGITTA_INLINE float angle2(int layer, Ray const& ray) const {
-    float const path = model.layers[layer].thickness * sqrt(1 + square(ray.tgl)) /
-                       max(z_per_v(layer, ray.tgl), 0.05F);
-    return square(0.87F * highland) * path *
-           model.by_beta_p2(2 * ray.half_curvature, ray.tgl, square(model.cuts.search_mass));
-  }
-
-  /// The errors of a line through both hits in s-z, and of a parabola through them and the beam
-  /// line across the track, at the path `s`.
-  [[nodiscard]] SAGITTA_INLINE Spread spread(Stub const& stub, Doublet doublet, int layer, float s,
-                                             float kink2) const {
-    float const a = stub.outer_path;
-    float const b = stub.inner_path;
-    float const tgl = stub.ray.tgl;
-    float const reciprocal = 1 / (a * b * (a - b));
-    float const lever = (b - s) * a * b * reciprocal;
-    float const of_beam = (b - s) * (a - s) * (a - b) * reciprocal;
-    float const of_inner = s * (a - s) * a * reciprocal;
-    float const of_outer = s * (b - s) * b * reciprocal;
-    float const secant2 = 1 + square(tgl);
-    float const own_u2 = max(square(model.layers[layer].sigma_u), hits.detail[doublet.inner].var_u);
-    float const own_v2 = max(square(model.layers[layer].sigma_v), hits.detail[doublet.inner].var_v);
-    // The track scatters at the inner hit, at the new one and, say half as much, further in.
-    float const scattering = square(of_outer * (a - b)) + 1.5F * square(of_beam * s);
-    return {own_u2 + square(of_inner) * hits.detail[doublet.inner].var_u +
-                square(of_outer) * hits.detail[doublet.outer].var_u +
-                square(of_beam * model.cuts.d0_sigma) + kink2 * secant2 * scattering,
-            own_v2 * square(z_per_v(layer, tgl)) + square(1 + lever) * var_z(doublet.inner, tgl) +
-                square(lever) * var_z(doublet.outer, tgl) + kink2 * square(secant2 * (b - s))};
-  }
-
-  /// How much likelier a track from the beam spot is to give a doublet than chance is.
-  [[nodiscard]] SAGITTA_INLINE float doublet_log_odds(Stub const& stub, Doublet doublet) const {
-    HitDetail const& inner = hits.detail[doublet.inner];
-    float const gap = stub.outer_path - stub.inner_path;
+  /// How much likelier a track from the beam spot is to give the path so far than chance is.
+  [[nodiscard]] SAGITTA_INLINE float log_odds_before(int i, Stub const& stub, int l,
+                                                     float more_odds) const {
+    if (parents != nullptr) {
+      return parents[i].log_odds + log(more_odds);
+    }
+    HitDetail const& inner = hits.detail[doublets[i].inner];
+    float const outer_path = lane(stub.outer_path, l);
+    float const inner_path = lane(stub.inner_path, l);
     // Without a field, only d0 and scattering spread the curvature.
     float const per_half_curvature = tracks_per_qpt * 2 / max(abs(model.bend), 1e-4F);
     float const per_z0 = 0.4F / model.beam_sigma_z;
-    float const per_area =
-        per_half_curvature * per_z0 * stub.outer_path / (stub.inner_path * square(gap));
-    return log(per_area * z_per_v(inner.layer, stub.ray.tgl) / inner.density) -
-           0.5F * square(stub.ray.z0 / model.beam_sigma_z);
+    float const odds = per_half_curvature * per_z0 * outer_path *
+                       z_per_v(model.layers[inner.layer], lane(stub.ray.tgl, l)) /
+                       (inner_path * square(outer_path - inner_path) *
+                        hits.density(doublets[i].inner, model.layers[inner.layer]));
+    return log(odds * more_odds) - 0.5F * square(lane(stub.ray.z0, l) / model.beam_sigma_z);
   }
 
-  /// Makes the cells that connect to a doublet in one layer, and tells whether there are any.
-  SAGITTA_INLINE bool connect(Stub const& stub, Doublet doublet, Cell const* parent, int layer,
-                              Crossing const& at, float kink2) const {
-    Ray const& ray = stub.ray;
-    Layer const& surface = model.layers[layer];
-    Spread const room = spread(stub, doublet, layer, at.path, kink2);
-    float const reciprocal = 1 / (room.u2 * room.z2);
-    float const weight_phi = square(at.radius) * room.z2 * reciprocal;
-    float const weight_z = room.u2 * reciprocal;
-    float const phi = wrapped(ray.phi0 + ray.half_curvature * at.path);
-    float const z = ray.z0 + ray.tgl * at.path;
-    // Hits lie off the surface, and are compared at their own radius.
-    float const path_per_r = 1 + 0.6F * square(ray.half_curvature * at.radius);
-    float const depth =
-        surface.is_barrel ? surface.depth + model.beam_offset : surface.depth / abs(ray.tgl);
-    float const reach =
-        sqrt(model.cuts.search_chi2 / weight_phi) + abs(ray.half_curvature) * path_per_r * depth;
-
-    Real off_phi = 0.F;
-    Real off_z = 0.F;
+  /// Makes the cells of one layer that connect to item i, in lane l, and tells whether there are
+  /// any.
+  [[nodiscard]] SAGITTA_INLINE bool connect(int i, int l, int event, Stub const& stub, int layer,
+                                            Expected const& e) const {
+    auto const off_phi = [&](auto phi, auto r) {
+      return phi - lane(e.phi, l) - lane(e.phi_per_r, l) * (r - lane(e.r, l));
+    };
+    auto const off_z = [&](auto z, auto r) {
+      return z - lane(e.z, l) - lane(e.z_per_r, l) * (r - lane(e.r, l));
+    };
     auto const test = [&](HitPack const& hit) {
-      Real const further = (hit.r - at.radius) * path_per_r;
-      off_phi = hit.phi - phi - ray.half_curvature * further;
-      off_z = hit.z - z - ray.tgl * further;
-      return weight_phi * square(off_phi) + weight_z * square(off_z) < Real(model.cuts.search_chi2);
+      return lane(e.weight_phi, l) * square(off_phi(hit.phi, hit.r)) +
+                 lane(e.weight_z, l) * square(off_z(hit.z, hit.r)) <
+             Real(model.cuts.search_chi2);
     };
     int last = -1;
-    float last_phi = 0;
-    float last_z = 0;
-    hits.search(hits.detail[doublet.inner].event, layer, phi, reach, test, [&](int hit, int l) {
+
+    hits.search<16>(event, layer, lane(e.phi, l), lane(e.reach, l), test, [&](int hit) {
       // Where modules overlap, two hits in line with the track make one cell, not two.
-      float const* const across = surface.is_barrel ? hits.r : hits.z;
+      HitDetail const& detail = hits.detail[hit];
+      float const* const across = model.layers[layer].is_barrel ? hits.r : hits.z;
+      float const stretch = z_per_v(model.layers[layer], lane(stub.ray.tgl, l));
       if (last >= 0 && abs(across[hit] - across[last]) > least_overlap_gap &&
-          square((lane(off_phi, l) - last_phi) * at.radius) / hits.detail[hit].var_u +
-                  square(lane(off_z, l) - last_z) / var_z(hit, ray.tgl) <
+          square(
+              wrapped(off_phi(hits.phi[hit], hits.r[hit]) - off_phi(hits.phi[last], hits.r[last])) *
+              hits.r[hit]) /
+                      detail.var_u +
+                  square((off_z(hits.z[hit], hits.r[hit]) - off_z(hits.z[last], hits.r[last])) /
+                         stretch) /
+                      detail.var_v <
               model.cuts.search_chi2) {
         return;
       }
       last = hit;
-      last_phi = lane(off_phi, l);
-      last_z = lane(off_z, l);
-      float const odds =
-          z_per_v(layer, ray.tgl) * sqrt(reciprocal) / (2 * pi * hits.detail[hit].density);
-      float const before = parent != nullptr ? parent->log_odds : doublet_log_odds(stub, doublet);
-      append({parent, hit, doublet, before + log(odds), false});
+
+      float const odds = stretch * sqrt(lane(e.weight_phi, l) * lane(e.weight_z, l)) /
+                         (2 * pi * lane(e.r, l) * hits.density(hit, model.layers[layer]));
+      append({parents != nullptr ? parents + i : nullptr, hit, doublet_of(i),
+              log_odds_before(i, stub, l, odds), false});
     });
     return last >= 0;
   }
 
-  SAGITTA_INLINE void operator()(int i) const {
-    Cell* const parent = doublets == nullptr ? parents + i : nullptr;
-    Doublet const doublet =
-        parent != nullptr ? Doublet{parent->before.inner, parent->hit} : doublets[i];
-    int const from = hits.detail[doublet.inner].layer;
-    Range const pairs = model.neighbours.of(from);
-    if (pairs.size() == 0) {
-      return;
+  /// Those of some lanes that may have a hit, judged by z alone. Nine in ten have none, and these
+  /// loops find that out with hardly a branch.
+  [[nodiscard]] SAGITTA_INLINE unsigned promising(unsigned some, Array<int, lanes> const& events,
+                                                  int layer, Expected const& e) const {
+    constexpr int packs = on_device ? 1 : 16 / lanes;
+    Int const first_bin = hits.grid.bin(e.phi - e.reach);
+    Int const last_bin = hits.grid.bin(e.phi + e.reach);
+    Real const z_at_axis = e.z - e.z_per_r * e.r;
+    Real const reach_z = 1.05F * sqrt(model.cuts.search_chi2 / e.weight_z);
+    Array<Range, lanes> ranges;
+    for (int l = 0; l < lanes; ++l) {
+      Range const range =
+          hits.grid.in_bins(events[l] * hits.layers + layer, lane(first_bin, l), lane(last_bin, l));
+      ranges[l] = {range.begin, (some >> static_cast<unsigned>(l) & 1U) != 0 ? range.end : 0};
     }
-    Stub const stub(hits, doublet);
-    if (!(stub.outer_path > stub.inner_path)) {
-      return;
-    }
-    float const kink2 = angle2(from, stub.ray);
-    bool found = false;
-    int skipped = 0;
-    for (int k = pairs.begin; k < pairs.end && skipped <= model.cuts.max_skipped_layers; ++k) {
-      LayerPair const& pair = model.neighbours.pairs[k];
-      if (stub.ray.tgl < pair.least_tgl || stub.ray.tgl > pair.most_tgl) {
-        continue;
-      }
-      Crossing const at = cross(stub.ray, model.layers[pair.inner]);
-      if (at.inside > -edge && at.path < stub.inner_path) {
-        found = connect(stub, doublet, parent, pair.inner, at, kink2) || found;
-        if (found) {
-          break;
+    unsigned found = lane_bits(abs(e.phi) + e.reach > Real(3.F));
+    for (int l = 0; l < lanes; ++l) {
+      Real least = 1e30F;
+      int at = ranges[l].begin;
+      do {
+        SAGITTA_UNROLL
+        for (int pack = 0; pack < packs; ++pack, at += lanes) {
+          Real const off =
+              Lanes<Real>::load(hits.z + at) - lane(e.z_per_r, l) * Lanes<Real>::load(hits.r + at);
+          least = min(abs(off - lane(z_at_axis, l)), least);
         }
-        skipped += at.inside > edge ? 1 : 0;
-      }
+      } while (at < ranges[l].end);
+      found |= (any(least < Real(lane(reach_z, l))) ? 1U : 0U) << static_cast<unsigned>(l);
     }
-    if (parent != nullptr) {
-      parent->goes_on = found;
+    return found & some;
+  }
+
+  /// Tries the layers inside `from`, nearest first, for the lanes in `open`, until each has hits.
+  SAGITTA_INLINE void go_inwards(int first, unsigned open, Array<int, lanes> const& events,
+                                 Stub const& stub, int from) const {
+    Range const pairs = next.of(from);
+    Real const kink2 = stub.angle2(model.layers[from], model);
+    Real skipped = 0.F;
+    for (int k = pairs.begin; k < pairs.end && open != 0; ++k) {
+      LayerPair const& pair = next.pairs[k];
+      Layer const& layer = model.layers[pair.inner];
+      auto const at = cross(stub.ray, layer);
+      Mask const crosses = at.inside > Real(-layer_edge) && at.path < stub.inner_path;
+      unsigned looking = open & lane_bits(crosses && stub.ray.tgl > Real(pair.least_tgl) &&
+                                          stub.ray.tgl < Real(pair.most_tgl));
+      if (looking != 0) {
+        Expected const expected = stub.expect(layer, at, kink2, model);
+        for (looking = promising(looking, events, pair.inner, expected); looking != 0;) {
+          int const l = pop_lane<Real>(looking);
+          if (connect(first + l, l, events[l], stub, pair.inner, expected)) {
+            open &= ~(1U << static_cast<unsigned>(l));
+            if (parents != nullptr) {
+              parents[first + l].goes_on = true;
+            }
+          }
+        }
+      }
+      skipped += select(crosses && at.inside > Real(layer_edge), Real(1.F), Real(0.F));
+      open &= ~lane_bits(skipped > Real(to_float(model.cuts.max_skipped_layers)));
+    }
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      Stub stub;
+      Array<int, lanes> from;
+      Array<int, lanes> events;
+      for (int l = 0; l < lanes; ++l) {
+        Doublet const doublet = doublet_of(min(first + l, todo.end - 1));
+        stub.outer.set(l, hits, model.layers, doublet.outer);
+        stub.inner.set(l, hits, model.layers, doublet.inner);
+        from[l] = hits.detail[doublet.inner].layer;
+        events[l] = hits.detail[doublet.inner].event;
+      }
+      stub.solve();
+      // Neighbouring doublets mostly end on the same layer, and those that do go together.
+      for (unsigned left = lane_bits(Lanes<Real>::index() + first < todo.end &&
+                                     stub.outer_path > stub.inner_path);
+           left != 0;) {
+        unsigned rest = left;
+        int const layer = from[pop_lane<Real>(rest)];
+        unsigned same = 0;
+        for (int l = 0; l < lanes; ++l) {
+          same |= (from[l] == layer ? 1U : 0U) << static_cast<unsigned>(l);
+        }
+        if (next.of(layer).size() > 0) {
+          go_inwards(first, left & same, events, stub, layer);
+        }
+        left &= ~same;
+      }
     }
   }
 };
 
 }  // namespace
 
-CellGraph connect_cells(Stream& stream, Buffer<Doublet> doublets, Hits const& hits,
-                        Model const& model) {
+CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
+                        Pass const& pass, Model const& model) {
   CellGraph graph;
-  for (int count = doublets.count(); count > 0; count = graph.back().count) {
+  for (int count = doublets.count; count > 0; count = graph.back().count) {
     Cell* const parents = graph.empty() ? nullptr : graph.back().items.data();
+    PairTable const next = pass.next[std::min(graph.size(), pass.next.size() - 1)];
     std::uint64_t const guess = 256 + (graph.empty() ? count / 2 : count);
     graph.push_back(collect<Cell>(stream, guess, [&](Appender<Cell> append) {
-      launch(stream, count, Connect{doublets.data(), parents, hits.view, model, append});
+      launch(stream, count,
+             Connect{doublets.items.data(), parents, next, hits.view, model, append});
     }));
     doublets = {};
   }

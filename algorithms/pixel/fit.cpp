@@ -35,13 +35,15 @@ struct Scoring {
   /// The layers that a track crosses well inside their edges without a hit. All those beyond the
   /// last hit count as one: the particle may have interacted.
   [[nodiscard]] SAGITTA_INLINE int holes(Candidate const& track, Ray const& ray) const {
-    constexpr float edge = 0.3F;
     float const last = ray.path_to(hits.r[track.hits[track.layers - 1]]);
     int inside = 0;
     bool beyond = false;
     for (int layer = 0; layer < model.layer_count; ++layer) {
+      if (!model.layers[layer].is_barrel && (model.layers[layer].position - ray.z0) * ray.tgl < 0) {
+        continue;
+      }
       Crossing const at = cross(ray, model.layers[layer]);
-      bool missed = at.inside > edge;
+      bool missed = at.inside > layer_edge;
       for (int i = 0; i < track.layers && missed; ++i) {
         missed = hits.detail[track.hits[i]].layer != layer;
       }
@@ -66,7 +68,7 @@ struct Scoring {
     float const phi = hits.phi[own];
     float const r = hits.r[own];
     float const z = hits.z[own];
-    float const path_per_r = 1 + 0.6F * square(ray.half_curvature * r);
+    float const path_per_r = ray.path_per_r(r);
     // Both hits' errors, and as much again for the direction between them.
     float const var_phi = 4 * detail.var_u / square(r);
     float const var_z = 4 * detail.var_v * (layer.is_barrel ? 1 : square(ray.tgl));
@@ -79,13 +81,13 @@ struct Scoring {
                  Real(model.cuts.search_chi2 * var_phi * var_z);
     };
     int const end = track.count + hits_per_layer - 1;
-    hits.search(detail.event, detail.layer, phi,
-                sqrt(model.cuts.search_chi2 * var_phi) + abs(ray.half_curvature) * depth, test,
-                [&](int hit, int /*lane*/) {
-                  if (track.count < end) {
-                    track.hits[track.count++] = hit;
-                  }
-                });
+    hits.search<8>(detail.event, detail.layer, phi,
+                   sqrt(model.cuts.search_chi2 * var_phi) + abs(ray.half_curvature) * depth, test,
+                   [&](int hit) {
+                     if (track.count < end) {
+                       track.hits[track.count++] = hit;
+                     }
+                   });
   }
 
   SAGITTA_FUNCTION void finish(Candidate& track, HelixFit const& fit, float log_odds) const {

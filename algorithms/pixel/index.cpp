@@ -1,5 +1,4 @@
-// From the input's space points to hits that are binned by layer and φ, with their surroundings'
-// density.
+// From the input's space points to hits that are binned by layer and φ.
 #include "sagitta/algorithms/detail/batch_events.hpp"
 #include "sagitta/algorithms/detail/pixel/hits.hpp"
 #include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
@@ -9,8 +8,6 @@ namespace {
 
 /// A hit that is further than this beyond its layer's depth, in cm, is invalid.
 constexpr float max_stray = 1;
-/// The parts along z or r in which a layer's density is measured.
-constexpr int bands = 16;
 
 SAGITTA_INLINE float distance_to(Layer const& layer, float r, float z) {
   float const along = layer.is_barrel ? z : r;
@@ -21,7 +18,9 @@ SAGITTA_INLINE float distance_to(Layer const& layer, float r, float z) {
 /// An input hit's place.
 struct Located {
   float phi;
-  int line;  ///< −1 if it is invalid.
+  float r;
+  int event;
+  int layer;  ///< −1 if it is invalid.
 };
 
 struct Input {
@@ -53,18 +52,37 @@ struct Locate {
     return column == nullptr || (column[i] > 1e-6F && column[i] < 100);
   }
 
-  SAGITTA_INLINE void operator()(int i) const {
-    float const r = sqrt(square(in.x[i]) + square(in.y[i]));
+  /// −1 for an invalid hit, at radius r from the layers' axis.
+  [[nodiscard]] SAGITTA_INLINE int layer_of(int i, float r) const {
     int const layer = in.layer != nullptr ? in.layer[i] : nearest_layer(r, in.z[i]);
-    if (!(r > model.beam_offset + 0.01F) || !is_finite(r + in.z[i]) || layer >= model.layer_count ||
-        distance_to(model.layers[layer], r, in.z[i]) > max_stray || !is_error(in.sigma_u, i) ||
-        !is_error(in.sigma_v, i)) {
-      events.reject(i);
-      located[i] = {0, -1};
-      return;
+    bool const valid = r > model.beam_offset + 0.01F && is_finite(r + in.z[i]) &&
+                       layer < model.layer_count &&
+                       distance_to(model.layers[layer], r, in.z[i]) < max_stray &&
+                       is_error(in.sigma_u, i) && is_error(in.sigma_v, i);
+    return valid ? layer : -1;
+  }
+
+  SAGITTA_INLINE void operator()(Range todo) const {
+    int event = events.event_of(todo.begin);
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      int const count = min(lanes, todo.end - first);
+      Real const x = load_some<Real>(in.x + first, count);
+      Real const y = load_some<Real>(in.y + first, count);
+      Real const from_axis = sqrt(square(x) + square(y));
+      Real const r = sqrt(square(x - model.beam_x) + square(y - model.beam_y));
+      Real const phi = angle_of(x - model.beam_x, y - model.beam_y);
+      for (int l = 0; l < count; ++l) {
+        int const i = first + l;
+        while (events.offsets[event + 1] <= i) {
+          ++event;
+        }
+        located[i] = {lane(phi, l), with_taken(lane(r, l), false), event,
+                      layer_of(i, lane(from_axis, l))};
+        if (located[i].layer < 0) {
+          events.reject(i);
+        }
+      }
     }
-    located[i] = {atan2(in.y[i] - model.beam_y, in.x[i] - model.beam_x),
-                  events.event_of(i) * model.layer_count + layer};
   }
 };
 
@@ -73,11 +91,13 @@ struct RowsToGrid {
   Input in;
   Located const* located;
   Grid grid;
+  int layers;
   float* phi;
   int* rows;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
-    return located[i].line < 0 ? -1 : located[i].line * grid.bins + grid.bin(located[i].phi);
+    Located const& hit = located[i];
+    return hit.layer < 0 ? -1 : (hit.event * layers + hit.layer) * grid.bins + grid.bin(hit.phi);
   }
   SAGITTA_INLINE void store(int i, int slot) const {
     phi[slot] = located[i].phi;
@@ -101,11 +121,6 @@ struct RowsToGrid {
   }
 };
 
-SAGITTA_INLINE int band_of(Layer const& layer, float r, float z) {
-  return truncate(clamp(((layer.is_barrel ? z : r) - layer.low) / (layer.high - layer.low) * bands,
-                        0.F, bands - 1.F));
-}
-
 struct GatherHits {
   static constexpr char const* label = "sagitta::pixel::gather_hits";
   Input in;
@@ -114,43 +129,23 @@ struct GatherHits {
   int const* event_offsets;
   Model model;
   HitsView hits;
-  int* band_counts;
 
   SAGITTA_INLINE void operator()(int slot) const {
     int const i = rows[slot];
-    int const line = located[i].line;
-    int const event = line / model.layer_count;
-    int const number = line - event * model.layer_count;
-    Layer const& layer = model.layers[number];
-    float const x = in.x[i] - model.beam_x;
-    float const y = in.y[i] - model.beam_y;
-    float const r = with_taken(sqrt(square(x) + square(y)), false);
-    hits.r[slot] = r;
+    Located const hit = located[i];
+    Layer const& layer = model.layers[hit.layer];
+    hits.r[slot] = hit.r;
     hits.z[slot] = in.z[i];
-    hits.detail[slot] = {x,
-                         y,
+    hits.detail[slot] = {in.x[i] - model.beam_x,
+                         in.y[i] - model.beam_y,
                          square(in.sigma_u != nullptr ? in.sigma_u[i] : layer.sigma_u),
                          square(in.sigma_v != nullptr ? in.sigma_v[i] : layer.sigma_v),
-                         0,
-                         number,
-                         event,
-                         static_cast<std::uint32_t>(i - event_offsets[event])};
-    Kokkos::atomic_fetch_add(band_counts + line * bands + band_of(layer, r, in.z[i]), 1);
-  }
-};
-
-struct MeasureDensity {
-  static constexpr char const* label = "sagitta::pixel::measure_density";
-  Layer const* layers;
-  int const* band_counts;
-  HitsView hits;
-
-  SAGITTA_INLINE void operator()(int i) const {
-    HitDetail& hit = hits.detail[i];
-    Layer const& layer = layers[hit.layer];
-    int const count = band_counts[(hit.event * hits.layers + hit.layer) * bands +
-                                  band_of(layer, hits.r[i], hits.z[i])];
-    hit.density = to_float(count * bands) / (2 * pi * hits.r[i] * (layer.high - layer.low));
+                         hit.layer,
+                         hit.event,
+                         static_cast<std::uint32_t>(i - event_offsets[hit.event])};
+    if ((slot - hits.first_of(hit.event)) % HitsView::sampling == 0) {
+      Kokkos::atomic_fetch_add(&hits.band_count(slot, layer), 1);
+    }
   }
 };
 
@@ -168,33 +163,33 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   Hits hits{{},
             0,
             events.count(),
-            stream.buffer<float>(size + lanes),
-            stream.buffer<float>(size + lanes),
-            stream.buffer<float>(size + lanes),
+            stream.buffer<float>(size + overread),
+            stream.buffer<float>(size + overread),
+            stream.buffer<float>(size + overread),
             stream.buffer<HitDetail>(size),
             stream.filled<int>(lines * bins + 1, 0),
+            stream.filled<int>(lines * HitsView::bands, 0),
             {}};
   hits.view = {hits.phi.data(),
                hits.r.data(),
                hits.z.data(),
                hits.detail.data(),
                {hits.offsets.data(), bins, -pi, to_float(bins) / (2 * pi)},
-               model.layer_count};
+               model.layer_count,
+               hits.band_counts.data()};
 
   auto const located = stream.buffer<Located>(size);
   auto const rows = stream.buffer<int>(size);
   launch(stream, size, Locate{in, events.view(), model, located.data()});
-  hits.count = bucket_sort(
-      stream, size, RowsToGrid{in, located.data(), hits.view.grid, hits.phi.data(), rows.data()},
-      hits.offsets);
+  hits.count = bucket_sort(stream, size,
+                           RowsToGrid{in, located.data(), hits.view.grid, model.layer_count,
+                                      hits.phi.data(), rows.data()},
+                           hits.offsets);
   if (model.strict && hits.count < size) {
     throw events.first_error(stream, input.host, first_event);
   }
-  auto const band_counts = stream.filled<int>(lines * bands, 0);
   launch(stream, hits.count,
-         GatherHits{in, located.data(), rows.data(), events.view().offsets, model, hits.view,
-                    band_counts.data()});
-  launch(stream, hits.count, MeasureDensity{model.layers, band_counts.data(), hits.view});
+         GatherHits{in, located.data(), rows.data(), events.view().offsets, model, hits.view});
   hits.rejected = events.take_rejected();
   return hits;
 }

@@ -10,7 +10,7 @@ namespace {
 
 constexpr float default_min_pt = 0.5F;
 /// Scattering makes a track seem softer than it is, by up to this factor.
-constexpr float curvature_margin = 1.08F;
+constexpr float curvature_margin = 1.05F;
 constexpr float max_eta = 5;
 constexpr float eta_step = 0.01F;
 constexpr int z_steps = 16;
@@ -25,28 +25,15 @@ struct Seen {
 /// By outer and inner layer.
 using SeenPairs = std::map<std::pair<int, int>, Seen>;
 
-struct Wanted {
-  int min_hits;   ///< Rays must have room for this many, up to the outer layer.
-  int most_skip;  ///< Layers between the two.
-};
-
-void note_pairs(std::vector<std::pair<float, int>> const& crossed, float eta, Wanted const& wanted,
-                SeenPairs& seen) {
-  for (int outer = 1; outer < std::ssize(crossed); ++outer) {
-    for (int inner = outer - 1;
-         inner >= std::max(wanted.min_hits - 2, outer - 1 - wanted.most_skip); --inner) {
-      Seen& pair = seen[{crossed[outer].second, crossed[inner].second}];
-      pair = {
-          std::min(pair.least_eta, eta), std::max(pair.most_eta, eta),
-          std::min(pair.least_gap, (crossed[outer].first - crossed[inner].first) * std::cosh(eta))};
-    }
-  }
-}
-
-std::vector<SeenPairs> trace(std::vector<Layer> const& layers, Model const& model,
-                             std::vector<Wanted> const& wanted) {
-  std::vector<SeenPairs> seen(wanted.size());
+/// The layers that a ray crosses, with the path to each, in order.
+struct Traced {
+  float eta;
   std::vector<std::pair<float, int>> crossed;
+};
+using Rays = std::vector<Traced>;
+
+Rays trace(std::vector<Layer> const& layers, Model const& model) {
+  Rays rays;
   for (int eta_index = 0; to_float(eta_index) * eta_step < 2 * max_eta; ++eta_index) {
     float const eta = (to_float(eta_index) + 0.5F) * eta_step - max_eta;
     // Half of the rays are straight, and half bend as much as a track may.
@@ -55,15 +42,27 @@ std::vector<SeenPairs> trace(std::vector<Layer> const& layers, Model const& mode
       Ray const ray{to_float(step % 2) * model.max_half_curvature, 0,
                     static_cast<float>(std::sinh(double{eta})),
                     model.cuts.max_z0 * (to_float(2 * z_index) / z_steps - 1)};
-      crossed.clear();
+      Traced& traced = rays.emplace_back(Traced{eta, {}});
       for (int layer = 0; layer < model.layer_count; ++layer) {
         if (Crossing const at = cross(ray, layers[layer]); at.inside > 0) {
-          crossed.emplace_back(at.path, layer);
+          traced.crossed.emplace_back(at.path * sqrt(1 + square(ray.tgl)), layer);
         }
       }
-      std::ranges::sort(crossed);
-      for (std::size_t i = 0; i < wanted.size(); ++i) {
-        note_pairs(crossed, eta, wanted[i], seen[i]);
+      std::ranges::sort(traced.crossed);
+    }
+  }
+  return rays;
+}
+
+/// The pairs with at most `skip` layers between, and room for `hits` up to the outer one.
+SeenPairs pairs_on(Rays const& rays, int hits, int skip) {
+  SeenPairs seen;
+  for (auto const& [eta, crossed] : rays) {
+    for (int outer = 1; outer < std::ssize(crossed); ++outer) {
+      for (int inner = outer - 1; inner >= std::max(hits - 2, outer - 1 - skip); --inner) {
+        Seen& pair = seen[{crossed[outer].second, crossed[inner].second}];
+        pair = {std::min(pair.least_eta, eta), std::max(pair.most_eta, eta),
+                std::min(pair.least_gap, crossed[outer].first - crossed[inner].first)};
       }
     }
   }
@@ -112,7 +111,7 @@ Setup make_setup(Stream& stream, Detector const& detector, Conditions const& con
   m.mass2 = square(settings.mass);
   m.cuts = settings.pixel;
   if (m.cuts.max_z0 == 0) {
-    m.cuts.max_z0 = 0.5F + 3.8F * m.beam_sigma_z;
+    m.cuts.max_z0 = 0.3F + 3.5F * m.beam_sigma_z;
   }
   m.strict = settings.strict;
 
@@ -120,24 +119,27 @@ Setup make_setup(Stream& stream, Detector const& detector, Conditions const& con
   // so easily made by chance that they get only the hits that are left.
   int const skip = m.cuts.max_skipped_layers;
   int const long_hits = std::max(m.cuts.min_hits, 4);
-  std::vector<Wanted> wanted{{2, skip}, {long_hits, 0}, {long_hits, skip}};
-  if (m.cuts.min_hits < long_hits) {
-    wanted.push_back({m.cuts.min_hits, skip});
-  }
-  std::vector<SeenPairs> const seen = trace(geometry.layers, m, wanted);
-  m.neighbours = upload_pairs(stream, seen.front(), geometry, setup);
-  for (std::size_t i = 1; i < wanted.size(); ++i) {
-    SeenPairs starts = seen[i];
-    if (i == 2) {
-      std::erase_if(starts, [&](auto const& entry) {
-        auto const done = seen[1].find(entry.first);
-        return done != seen[1].end() && done->second.least_eta == entry.second.least_eta &&
-               done->second.most_eta == entry.second.most_eta;
-      });
+  Rays const rays = trace(geometry.layers, m);
+  auto const add_pass = [&](SeenPairs const& starts, int min_hits) {
+    Pass pass{upload_pairs(stream, starts, geometry, setup), {}, min_hits};
+    for (int room = min_hits - 1; room >= 2; --room) {
+      pass.next.push_back(upload_pairs(stream, pairs_on(rays, room, skip), geometry, setup));
     }
     if (!starts.empty()) {
-      setup.passes.push_back({upload_pairs(stream, starts, geometry, setup), wanted[i].min_hits});
+      setup.passes.push_back(pass);
     }
+  };
+  SeenPairs const adjacent = pairs_on(rays, long_hits, 0);
+  SeenPairs skipping = pairs_on(rays, long_hits, skip);
+  std::erase_if(skipping, [&](auto const& entry) {
+    auto const done = adjacent.find(entry.first);
+    return done != adjacent.end() && done->second.least_eta == entry.second.least_eta &&
+           done->second.most_eta == entry.second.most_eta;
+  });
+  add_pass(adjacent, long_hits);
+  add_pass(skipping, long_hits);
+  if (m.cuts.min_hits < long_hits) {
+    add_pass(pairs_on(rays, m.cuts.min_hits, skip), m.cuts.min_hits);
   }
   return setup;
 }

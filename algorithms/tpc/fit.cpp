@@ -70,7 +70,7 @@ struct RunFits {
   }
 
   /// Puts a state on a hit, with its direction and curvature kept but hardly trusted.
-  SAGITTA_INLINE void restart(TrackState<float>& t, float x, float y, float z) const {
+  SAGITTA_INLINE static void restart(TrackState<float>& t, float x, float y, float z) {
     auto const sane = [](float value, float limit) {
       return is_finite(value) ? clamp(value, -limit, limit) : 0.F;
     };

@@ -105,7 +105,8 @@ struct FindNeighbours {
 
   /// The points that a tile's neighbours are among, `side` lines further on. They are contiguous,
   /// since the table is sorted. If they fit, the team copies them to its scratch memory.
-  SAGITTA_INLINE PointColumns row_window(Team const& team, Tile const& tile, int side) const {
+  [[nodiscard]] SAGITTA_INLINE PointColumns row_window(Team const& team, Tile const& tile,
+                                                       int side) const {
     int const capacity = tile.scratch_size / 4;
     auto const around = [&](int i) {
       return table.grid.covering(min(max(table.line[i] + side, 0), lines - 1),

@@ -58,7 +58,7 @@ void for_each_setting(S& s, Visit&& visit) {
   visit({"pixel.min_hits", 3, 100, "Fewest layers with a hit on a track"}, s.pixel.min_hits);
   visit({"pixel.max_skipped_layers", 0, 10, "Most layers without a hit between two hits"},
         s.pixel.max_skipped_layers);
-  visit({"pixel.max_z0", 0, 1e4, "Largest |z0|, in cm; 0 takes 3.8 beam_sigma_z + 0.5"},
+  visit({"pixel.max_z0", 0, 1e4, "Largest |z0|, in cm; 0 takes 3.5 beam_sigma_z + 0.3"},
         s.pixel.max_z0);
   visit({"pixel.d0_sigma", 1e-3, 10,
          "Spread of d0 that is allowed for, in cm; up to three times this is found"},

@@ -59,6 +59,7 @@ void start_runtime(int threads) {
   std::atexit(stop_runtime);
 }
 
+// NOLINTNEXTLINE(readability-static-accessed-through-instance): it is static before Kokkos 4
 int host_threads() { return Kokkos::DefaultHostExecutionSpace().concurrency(); }
 
 std::mutex& runtime_mutex() {

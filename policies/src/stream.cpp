@@ -93,8 +93,9 @@ Space Stream::separate_instance() {
 #endif
 }
 
-Stream::Stream(Space space, Policies policies, bool time_kernels)
-    : space_(std::move(space)),
+// NOLINTNEXTLINE(modernize-pass-by-value): an instance is a handle
+Stream::Stream(Space const& space, Policies policies, bool time_kernels)
+    : space_(space),
       policies_(std::move(policies)),
       time_kernels_(time_kernels),
       arena_({allocate, release}),
@@ -102,7 +103,8 @@ Stream::Stream(Space space, Policies policies, bool time_kernels)
                on_device ? 2 * stage_bytes : 0) {}
 
 int Stream::batch_hits() const {
-  return policies_.batch_hits.value_or(policy::Table<Architecture>::batch_hits);
+  return policies_.batch_hits.value_or(policy::Table<Architecture>::batch_hits *
+                                       (backend == Backend::openmp ? host_threads() : 1));
 }
 
 Usage Stream::usage() const {

@@ -22,7 +22,7 @@ TEST(DetectorFile, ThePresetsDescribeAlice) {
 }
 
 TEST(DetectorFile, IsReadFromAPathWithItsOptionalKeys) {
-  Scratch const folder;
+  Scratch folder;
   std::string const toml =
       std::string(other_tpc) + "[resolution]\nfloor_y = 0.1\n[gas]\nradiation_length = 11000\n";
   Detector const detector = load_detector(folder.write("mine.toml", toml));
@@ -57,7 +57,7 @@ TEST(DetectorFile, AMistakeIsNamed) {
 }
 
 TEST(SettingsFile, ReadsWhatItWritesAndTables) {
-  Scratch const folder;
+  Scratch folder;
   Settings const changed{.min_pt = 0.123F, .strict = true, .tpc = {.min_hits = 33}};
   EXPECT_EQ(to_toml(load_settings(folder.write("a.toml", to_toml(changed)))), to_toml(changed));
   EXPECT_EQ(load_settings(folder.write("b.toml", "[tpc]\nmerge_gap = 2")).tpc.merge_gap, 2);
@@ -66,7 +66,7 @@ TEST(SettingsFile, ReadsWhatItWritesAndTables) {
 }
 
 TEST(PoliciesFile, ReadsWhatItWrites) {
-  Scratch const folder;
+  Scratch folder;
   Policies const policies{1000, {{"sagitta::tpc::fit", {.team_size = 64, .chunk_size = 2}}}};
   EXPECT_EQ(load_policies(folder.write("a.toml", to_toml(policies))), policies);
   EXPECT_THAT([&] { load_policies(folder.write("b.toml", "[kernels.fit]\nchunk = 1")); },

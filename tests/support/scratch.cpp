@@ -20,7 +20,7 @@ Scratch::~Scratch() {
   remove_all(path_, ignored);
 }
 
-std::string Scratch::write(std::string const& name, std::string const& text) const {
+std::string Scratch::write(std::string const& name, std::string const& text) {
   std::ofstream(path_ / name) << text;
   return path_ / name;
 }

@@ -18,8 +18,7 @@ class Scratch {
 
   std::string operator/(std::string const& name) const { return path_ / name; }
   /// Returns the file's path.
-  std::string write(std::string const& name,
-                    std::string const& text) const;  // NOLINT(modernize-use-nodiscard)
+  std::string write(std::string const& name, std::string const& text);
   [[nodiscard]] std::string read(std::string const& name) const;
   [[nodiscard]] std::vector<std::string> names() const;
 

@@ -33,7 +33,7 @@ struct PixelSettings {
   float search_chi2 = 16;
   float search_mass = 0.4F;
   float max_chi2 = 12;
-  float min_score = -4;
+  float min_score = -2;
   float hole_penalty = 4;
   int max_shared_hits = 1;
   float share_penalty = 6;

@@ -34,25 +34,36 @@ SAGITTA_INLINE std::uint32_t sortable(float a) {
 }
 
 /// The angle of (x, y) in [−π, π], to 4e-7.
-SAGITTA_INLINE float atan2(float y, float x) {
-  float const large = max(abs(x), abs(y));
-  float const small = min(abs(x), abs(y));
+template <class T>
+SAGITTA_INLINE T angle_of(T x, T y) {
+  T const large = max(abs(x), abs(y));
+  T const small = min(abs(x), abs(y));
   // Above tan(π/8), measure from the diagonal, so that Gregory's series converges quickly.
-  bool const diagonal = small > 0.41421356F * large;
-  float const t = diagonal ? (small - large) / (small + large) : small / max(large, 1e-37F);
-  float const u = t * t;
-  float const tail = 1.F / 9 - u * (1.F / 11 - u * (1.F / 13 - u * (1.F / 15)));
-  float angle = t - t * u * (1.F / 3 - u * (1.F / 5 - u * (1.F / 7 - u * tail)));
-  angle += diagonal ? pi / 4 : 0.F;
-  angle = abs(y) > abs(x) ? pi / 2 - angle : angle;
-  angle = x < 0 ? pi - angle : angle;
-  return y < 0 ? -angle : angle;
+  MaskOf<T> const diagonal = small > 0.41421356F * large;
+  T const t = select(diagonal, small - large, small) /
+              select(diagonal, small + large, max(large, T(1e-37F)));
+  T const u = t * t;
+  T const tail = 1.F / 9 - u * (1.F / 11 - u * (1.F / 13 - u * (1.F / 15)));
+  T angle = t - t * u * (1.F / 3 - u * (1.F / 5 - u * (1.F / 7 - u * tail)));
+  angle += select(diagonal, T(pi / 4), T(0.F));
+  angle = select(abs(y) > abs(x), pi / 2 - angle, angle);
+  angle = select(x < T(0.F), pi - angle, angle);
+  return select(y < T(0.F), -angle, angle);
+}
+
+SAGITTA_INLINE float atan2(float y, float x) {
+#ifdef SAGITTA_ON_DEVICE
+  return angle_of(x, y);
+#else
+  return lane(angle_of<Pack>(x, y), 0);  // A compiler turns the choices on a float into branches.
+#endif
 }
 
 /// sin(a) / a, for |a| up to 1.
-SAGITTA_INLINE float sinc(float a) {
-  float const u = a * a;
-  return 1 - u * (1.F / 6 - u * (1.F / 120 - u * (1.F / 5040 - u * (1.F / 362880))));
+template <class T>
+SAGITTA_INLINE T sinc(T a) {
+  T const u = a * a;
+  return 1.F - u * (1.F / 6 - u * (1.F / 120 - u * (1.F / 5040 - u * (1.F / 362880))));
 }
 
 /// asin(a) / a, to 1e-5 for |a| up to 0.5.

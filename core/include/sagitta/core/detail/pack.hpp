@@ -92,7 +92,6 @@ SAGITTA_INLINE Pack from_bits(IntPack a) { return Pack((NativeFloats)a.v); }
 SAGITTA_INLINE Pack abs(Pack a) { return from_bits(bits_of(a) & 0x7FFFFFFF); }
 
 #ifdef __AVX2__
-// NOLINTBEGIN(portability-simd-intrinsics): the portable forms follow
 
 SAGITTA_INLINE Pack select(PackMask mask, Pack a, Pack b) {
   return Pack(_mm256_blendv_ps(b.v, a.v, (__m256)mask.v));
@@ -114,7 +113,6 @@ SAGITTA_INLINE int min_of_lanes(IntPack a) {
   return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xB1)));
 }
 
-// NOLINTEND(portability-simd-intrinsics)
 #else
 
 SAGITTA_INLINE Pack select(PackMask mask, Pack a, Pack b) {

@@ -48,6 +48,19 @@ struct PerLane : Array<float, Lanes<T>::count> {
   [[nodiscard]] SAGITTA_INLINE T all() const { return Lanes<T>::load(this->values); }
 };
 
+/// Loads `count` lanes, at least one, from memory that may end there. The others are zero.
+template <class T>
+SAGITTA_INLINE T load_some(float const* from, int count) {
+  if (count == Lanes<T>::count) {
+    return Lanes<T>::load(from);
+  }
+  PerLane<T> some{};
+  for (int l = 0; l < min(count, Lanes<T>::count); ++l) {
+    some[l] = from[l];
+  }
+  return some.all();
+}
+
 SAGITTA_INLINE int bits_of(float a) {
   int bits = 0;
   ::memcpy(&bits, &a, sizeof bits);

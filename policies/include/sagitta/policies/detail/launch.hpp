@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <type_traits>
 
+#include "sagitta/policies/detail/runtime.hpp"
 #include "sagitta/policies/detail/stream.hpp"
 
 // The one way to start a kernel. A kernel is a functor with a `label`, and one of these forms:
@@ -83,7 +84,7 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
   int size = launch.chunk_size;
   if constexpr (!on_device) {
     constexpr int chunks_per_thread = 8;
-    int const threads = space.concurrency();
+    int const threads = backend == Backend::serial ? 1 : host_threads();
     size = threads == 1 ? size : std::min(size, 4 * lanes + items / (chunks_per_thread * threads));
   } else if constexpr (std::is_invocable_v<Kernel const&, int>) {
     size = 1;
@@ -92,7 +93,8 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
   if constexpr (takes_team<Kernel>) {
     Kokkos::TeamPolicy<Space, Bounds, Schedule> teams(space, chunks,
                                                       std::min(launch.team_size, TeamSize));
-    teams.set_scratch_size(0, Kokkos::PerTeam(launch.scratch + sizeof(double)));
+    constexpr int alignment = 8;
+    teams.set_scratch_size(0, Kokkos::PerTeam(launch.scratch + alignment));
     Kokkos::parallel_for(Kernel::label, light(teams),
                          EachTile<Kernel>{kernel, size, items, launch.scratch});
   } else {

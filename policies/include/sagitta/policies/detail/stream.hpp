@@ -12,7 +12,7 @@ namespace sagitta::SAGITTA_BACKEND {
 /// An execution-space instance with the memory and the launch settings of the work queued on it.
 class Stream {
  public:
-  explicit Stream(Space space = {}, Policies policies = {}, bool time_kernels = false);
+  explicit Stream(Space const& space = {}, Policies policies = {}, bool time_kernels = false);
 
   /// On a GPU, an instance whose work can overlap that of the others.
   [[nodiscard]] static Space separate_instance();

@@ -33,7 +33,7 @@ template <class Architecture>
 struct Table {
   static constexpr std::string_view name = "default";
   static constexpr bool measured = false;
-  static constexpr int batch_hits = 1 << 23;
+  static constexpr int batch_hits = 1 << 21;
   static constexpr Launch others{.team_size = 256};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
@@ -45,7 +45,7 @@ template <>
 struct Table<OpenMP> {
   static constexpr std::string_view name = "openmp";
   static constexpr bool measured = false;
-  static constexpr int batch_hits = 1 << 18;
+  static constexpr int batch_hits = 1 << 14;  ///< For each thread, to stay in its cache.
   static constexpr Launch others{.chunk_size = 4096};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
@@ -67,7 +67,7 @@ template <>
 struct Table<Hopper> {
   static constexpr std::string_view name = "hopper";
   static constexpr bool measured = false;
-  static constexpr int batch_hits = 1 << 23;
+  static constexpr int batch_hits = 1 << 21;
   static constexpr Launch others{.team_size = 256};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",

@@ -10,16 +10,17 @@ namespace sagitta::SAGITTA_BACKEND::pixel {
 struct HitDetail {
   float x;
   float y;
-  float var_u;    ///< Along φ.
-  float var_v;    ///< Along z on a barrel, along r on a disk.
-  float density;  ///< Hits per cm² around it.
+  float var_u;  ///< Along φ.
+  float var_v;  ///< Along z on a barrel, along r on a disk.
   int layer;
   int event;
   std::uint32_t source;  ///< Its row in its event's input.
 };
 
-SAGITTA_INLINE float wrapped(float angle) {
-  return angle - (angle > pi ? 2 * pi : 0.F) + (angle < -pi ? 2 * pi : 0.F);
+template <class T>
+SAGITTA_INLINE T wrapped(T angle) {
+  return angle - select(angle > T(pi), T(2 * pi), T(0.F)) +
+         select(angle < T(-pi), T(2 * pi), T(0.F));
 }
 
 /// A pack of hits in a search, with an azimuth that goes on through ±π.
@@ -29,7 +30,10 @@ struct HitPack {
   Real z;
 };
 
-/// The hits of a batch, sorted by line and φ. A search may read a pack beyond the last.
+/// A search may read this many hits beyond the last.
+inline constexpr int overread = 32;
+
+/// The hits of a batch, sorted by line and φ.
 struct HitsView {
   float* phi;
   float* r;  ///< With the mark of `is_free`.
@@ -37,25 +41,51 @@ struct HitsView {
   HitDetail* detail;
   Grid grid;
   int layers;
+  int* band_counts;
 
-  /// Calls `visit(hit, its lane)` for the free hits of a layer that are within `reach` of
-  /// `centre` in φ, and for which `test(pack)` holds.
-  template <class Test, class Visit>
+  /// A layer's density is measured in this many bands along z or r, on one hit in so many.
+  static constexpr int bands = 16;
+  static constexpr int sampling = 4;
+
+  [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Layer const& layer) const {
+    float const place =
+        ((layer.is_barrel ? z[hit] : r[hit]) - layer.low) / (layer.high - layer.low);
+    return band_counts[(detail[hit].event * layers + detail[hit].layer) * bands +
+                       truncate(clamp(place * bands, 0.F, bands - 1.F))];
+  }
+
+  /// Hits per cm² around one that is in `layer`.
+  [[nodiscard]] SAGITTA_INLINE float density(int hit, Layer const& layer) const {
+    return to_float((band_count(hit, layer) * sampling + 1) * bands) /
+           (2 * pi * r[hit] * (layer.high - layer.low));
+  }
+
+  /// Calls `visit(hit)` for the free hits of a layer that are within `reach` of `centre` in φ, and
+  /// for which `test(pack)` holds. A CPU tests `Usual` hits at a time, at most `overread`, since a
+  /// loop that runs once is predicted and one that varies is not.
+  template <int Usual, class Test, class Visit>
   SAGITTA_INLINE void search(int event, int layer, float centre, float reach, Test const& test,
                              Visit const& visit) const {
+    constexpr int packs = on_device ? 1 : (Usual + lanes - 1) / lanes;
     reach = min(reach, 3.F);
     for (float shift = 0;;) {
       Slice const slice{centre - reach - shift, centre + reach - shift};
       Range const range = grid.covering(event * layers + layer, slice);
-      for (int at = range.begin; at < range.end; at += lanes) {
+      auto const lanes_at = [&](int at) {
         Real const own_phi = Lanes<Real>::load(phi + at);
         HitPack const pack{own_phi + shift, Lanes<Real>::load(r + at), Lanes<Real>::load(z + at)};
         Mask const passes = test(pack);
-        unsigned bits = lane_bits(Lanes<Real>::index() + at < range.end && slice.holds(own_phi) &&
-                                  is_free(pack.r) && passes);
+        return lane_bits(Lanes<Real>::index() + at < range.end && slice.holds(own_phi) &&
+                         is_free(pack.r) && passes);
+      };
+      for (int at = range.begin; at < range.end; at += packs * lanes) {
+        unsigned bits = 0;
+        SAGITTA_UNROLL
+        for (int pack = 0; pack < packs; ++pack) {
+          bits |= lanes_at(at + pack * lanes) << static_cast<unsigned>(pack * lanes);
+        }
         while (bits != 0) {
-          int const l = pop_lane<Real>(bits);
-          visit(at + l, l);
+          visit(at + pop_lane<Real>(bits));
         }
       }
       if (shift != 0 || abs(centre) + reach < pi) {
@@ -80,7 +110,7 @@ struct Hits {
   int events;
   Buffer<float> phi, r, z;
   Buffer<HitDetail> detail;
-  Buffer<int> offsets;
+  Buffer<int> offsets, band_counts;
   Buffer<std::uint32_t> rejected;  ///< Per event.
 };
 

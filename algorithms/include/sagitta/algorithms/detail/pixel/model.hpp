@@ -27,39 +27,43 @@ struct PairTable {
 };
 
 /// A track from the beam line. Its azimuth and z are linear in the transverse path s.
-struct Ray {
-  float half_curvature;  ///< dφ/ds
-  float phi0;
-  float tgl;
-  float z0;
+template <class T>
+struct RayOf {
+  T half_curvature;  ///< dφ/ds
+  T phi0;
+  T tgl;
+  T z0;
 
-  [[nodiscard]] SAGITTA_INLINE float path_to(float radius) const {
+  [[nodiscard]] SAGITTA_INLINE T path_to(T radius) const {
     return radius * asinc(clamp(half_curvature * radius, -1.F, 1.F));
   }
+  [[nodiscard]] SAGITTA_INLINE T path_per_r(T radius) const {
+    return 1.F + 0.6F * square(half_curvature * radius);
+  }
 };
+using Ray = RayOf<float>;
 
 /// Where a ray meets a layer's surface.
-struct Crossing {
-  float path;
-  float radius;
-  float inside;  ///< The distance to the layer's nearer edge; negative for a miss.
+template <class T>
+struct CrossingOf {
+  T path;
+  T radius;
+  T inside;  ///< The distance to the layer's nearer edge; negative for a miss.
 };
+using Crossing = CrossingOf<float>;
 
-SAGITTA_INLINE Crossing cross(Ray const& ray, Layer const& layer) {
-  Crossing const none{0, 0, -1e30F};
-  if (layer.is_barrel) {
-    float const path = ray.path_to(layer.position);
-    float const z = ray.z0 + ray.tgl * path;
-    return abs(ray.half_curvature) * layer.position < 1
-               ? Crossing{path, layer.position, min(z - layer.low, layer.high - z)}
-               : none;
-  }
-  float const path = (layer.position - ray.z0) / ray.tgl;
-  float const turn = ray.half_curvature * path;
-  float const radius = path * sinc(turn);
-  return path > 0 && abs(turn) < 1.5F
-             ? Crossing{path, radius, min(radius - layer.low, layer.high - radius)}
-             : none;
+/// A track that passes within this many cm of a layer's edge may or may not leave a hit.
+inline constexpr float layer_edge = 0.3F;
+
+template <class T>
+SAGITTA_INLINE CrossingOf<T> cross(RayOf<T> const& ray, Layer const& layer) {
+  T const path =
+      layer.is_barrel ? ray.path_to(layer.position) : (layer.position - ray.z0) / ray.tgl;
+  T const turn = ray.half_curvature * path;
+  T const radius = layer.is_barrel ? T(layer.position) : path * sinc(turn);
+  T const along = layer.is_barrel ? ray.z0 + ray.tgl * path : radius;
+  MaskOf<T> const meets = path > T(0.F) && abs(turn) < T(layer.is_barrel ? asinc(1.F) : 1.5F);
+  return {path, radius, select(meets, min(along - layer.low, layer.high - along), T(-1e30F))};
 }
 
 /// A detector, its conditions and the cuts, as kernels read them. Positions count from the beam
@@ -67,8 +71,7 @@ SAGITTA_INLINE Crossing cross(Ray const& ray, Layer const& layer) {
 struct Model {
   Layer const* layers;
   int layer_count;
-  PairTable neighbours;  ///< Every pair that a track may go on by.
-  float bend;            ///< Curvature for a q/pT of 1; 0 without a field.
+  float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;
   float beam_y;
   float beam_offset;  ///< From the axis of the layers.
@@ -79,16 +82,20 @@ struct Model {
   bool strict;
 
   /// 1 / (βp)² for a particle of the given squared mass.
-  [[nodiscard]] SAGITTA_INLINE float by_beta_p2(float curvature, float tgl, float of_mass2) const {
-    float const qpt = bend != 0 ? curvature / bend : 1 / usual_pt;
-    float const by_p2 = square(qpt) / (1 + square(tgl));
-    return by_p2 * (1 + of_mass2 * by_p2);
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T by_beta_p2(T curvature, T tgl, float of_mass2) const {
+    T const qpt = bend != 0 ? curvature * (1 / bend) : T(1 / usual_pt);
+    T const by_p2 = square(qpt) / (1.F + square(tgl));
+    return by_p2 * (1.F + of_mass2 * by_p2);
   }
 };
 
 /// One round of finding, fitting and selecting, among the hits that no track has yet.
 struct Pass {
   PairTable starts;  ///< The pairs that may hold a track's two outermost hits.
+  /// For each level, the pairs that leave room for the hits still needed; the last serves all
+  /// further.
+  std::vector<PairTable> next;
   int min_hits;
 };
 

@@ -48,13 +48,13 @@ struct Candidates {
 };
 
 /// The free doublets on the pairs of a pass that point at the beam spot.
-Buffer<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pass,
-                              Model const& model);
+Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pass,
+                                Model const& model);
 
 /// Grows the doublets inwards, level by level. A cell on an inner pair is made only when one
 /// further out connects to it, which spares the nine in ten that never would.
-CellGraph connect_cells(Stream& stream, Buffer<Doublet> doublets, Hits const& hits,
-                        Model const& model);
+CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
+                        Pass const& pass, Model const& model);
 
 /// Walks each path that is long enough and goes no further, and fits and scores it.
 Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass,

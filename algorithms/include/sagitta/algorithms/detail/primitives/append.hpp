@@ -23,12 +23,13 @@ struct Appender {
   std::uint64_t* count;
   std::uint64_t capacity;
 
-  SAGITTA_INLINE void operator()(T const& item) const {
-    if (std::uint64_t const slot = Kokkos::atomic_fetch_add(count, std::uint64_t{1});
-        slot < capacity) {
-      items[slot] = item;
+  SAGITTA_INLINE void operator()(T const* some, int size) const {
+    std::uint64_t const first = size > 0 ? Kokkos::atomic_fetch_add(count, std::uint64_t(size)) : 0;
+    for (int i = 0; i < size && first + size <= capacity; ++i) {
+      items[first + i] = some[i];
     }
   }
+  SAGITTA_INLINE void operator()(T const& item) const { (*this)(&item, 1); }
 };
 
 /// The buffer may be longer than `count`.
