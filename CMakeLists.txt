@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.24)
 project(sagitta VERSION 0.1.0 LANGUAGES C CXX
-        DESCRIPTION "Track reconstruction for time projection chambers")
+        DESCRIPTION "Track reconstruction for time projection chambers and silicon detectors")
 
 option(SAGITTA_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(SAGITTA_BENCHMARKS "Build the benchmarks" OFF)

@@ -6,6 +6,7 @@ spack:
     - cmake@3.24:
     - ninja
     - kokkos@4.6 +serial +openmp +pic cxxstd=20
+    - kokkos-kernels@4.6
     - hdf5@1.10:1 ~mpi
     - fmt@9:11
     - tomlplusplus@3

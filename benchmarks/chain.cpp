@@ -2,31 +2,32 @@
 #include <benchmark/benchmark.h>
 
 #include "sagitta/algorithms/detail/simulation.hpp"
-#include "sagitta/algorithms/reconstructor.hpp"
+#include "sagitta/algorithms/detail/tuning.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace sagitta {
 namespace {
 
-void chain(benchmark::State& state, Collisions const& collisions, int events) {
-  Detector const detector = load_detector("alice-tpc");
-  Conditions const conditions{
-      .bz = 0.5F, .readout = collisions.per_event > 1 ? Readout::continuous : Readout::triggered};
+void chain(benchmark::State& state, char const* preset, Collisions const& collisions, int events) {
+  Detector const detector = load_detector(preset);
+  bool const is_frame = detector.kind == DetectorKind::tpc && collisions.per_event > 1;
+  Conditions const conditions{.bz = usual_field(detector),
+                              .readout = is_frame ? Readout::continuous : Readout::triggered};
   HitTable hits;
   Truth truth;
   for (int event = 0; event < events; ++event) {
     Random random = event_random(1, event);
     simulate_event(detector, conditions,
-                   generate_particles(detector, conditions, collisions, random), {}, random, hits,
-                   truth);
+                   generate_particles(detector, conditions, collisions, random),
+                   usual_response(detector), random, hits, truth);
   }
   Backend const backend = built_backends().at(state.range());
   Reconstructor reconstructor(detector, conditions, {}, {.backend = backend, .time_kernels = true});
   Tracks tracks;
-  reconstructor.reconstruct(hits.clusters(), tracks);
+  reconstruct(reconstructor, hits, tracks);
   Usage const warm_up = reconstructor.usage();
   for ([[maybe_unused]] auto const iteration : state) {
-    reconstructor.reconstruct(hits.clusters(), tracks);
+    reconstruct(reconstructor, hits, tracks);
   }
 
   state.SetLabel(std::string(to_string(backend)));
@@ -46,9 +47,12 @@ void on_each_backend(benchmark::internal::Benchmark* benchmark) {
   benchmark->Unit(benchmark::kMillisecond)->UseRealTime();
 }
 
-BENCHMARK_CAPTURE(chain, pp, {.dn_deta = 7}, 500)->Apply(on_each_backend);
-BENCHMARK_CAPTURE(chain, central, {.dn_deta = 2000}, 1)->Apply(on_each_backend);
-BENCHMARK_CAPTURE(chain, frame, {.dn_deta = 550, .per_event = 25}, 1)->Apply(on_each_backend);
+BENCHMARK_CAPTURE(chain, pp, "alice-tpc", {.dn_deta = 7}, 500)->Apply(on_each_backend);
+BENCHMARK_CAPTURE(chain, central, "alice-tpc", {.dn_deta = 2000}, 1)->Apply(on_each_backend);
+BENCHMARK_CAPTURE(chain, frame, "alice-tpc", {.dn_deta = 550, .per_event = 25}, 1)
+    ->Apply(on_each_backend);
+BENCHMARK_CAPTURE(chain, pu50, "cms-pixel", {.per_event = 50}, 100)->Apply(on_each_backend);
+BENCHMARK_CAPTURE(chain, pu200, "cms-pixel", {.per_event = 200}, 20)->Apply(on_each_backend);
 
 }  // namespace
 }  // namespace sagitta

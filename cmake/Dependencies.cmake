@@ -10,12 +10,16 @@ find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
 set(SAGITTA_KOKKOS_PREFIX ${PROJECT_BINARY_DIR}/kokkos CACHE PATH
     "Where Kokkos is built if none is installed")
 find_package(Kokkos QUIET HINTS ${SAGITTA_KOKKOS_PREFIX})
-if(NOT Kokkos_FOUND)
+# A build of our own that was interrupted has Kokkos and no Kokkos Kernels.
+cmake_path(IS_PREFIX SAGITTA_KOKKOS_PREFIX "${Kokkos_DIR}" NORMALIZE kokkos_is_own)
+if(NOT Kokkos_FOUND OR (kokkos_is_own AND NOT EXISTS ${SAGITTA_KOKKOS_PREFIX}/complete))
   message(STATUS "No Kokkos is installed: building one in ${SAGITTA_KOKKOS_PREFIX}")
   execute_process(
     COMMAND ${CMAKE_COMMAND} -E env CXX=${CMAKE_CXX_COMPILER} CMAKE=${CMAKE_COMMAND}
             bash ${PROJECT_SOURCE_DIR}/scripts/build-kokkos ${SAGITTA_KOKKOS_PREFIX}
     COMMAND_ERROR_IS_FATAL ANY)
+  file(TOUCH ${SAGITTA_KOKKOS_PREFIX}/complete)
+  set(kokkos_is_own TRUE)
   find_package(Kokkos REQUIRED HINTS ${SAGITTA_KOKKOS_PREFIX})
 endif()
 

@@ -9,7 +9,6 @@ install(FILES ${PROJECT_BINARY_DIR}/sagitta-config.cmake
               ${PROJECT_BINARY_DIR}/sagitta-config-version.cmake DESTINATION ${package_dir})
 
 # A Kokkos that was built for sagitta goes with it, since the build folder may not last.
-cmake_path(IS_PREFIX SAGITTA_KOKKOS_PREFIX "${Kokkos_DIR}" NORMALIZE kokkos_is_own)
 if(kokkos_is_own)
   install(DIRECTORY ${SAGITTA_KOKKOS_PREFIX}/ DESTINATION ${CMAKE_INSTALL_LIBDIR}/sagitta/kokkos
           USE_SOURCE_PERMISSIONS)

@@ -41,6 +41,7 @@ sagitta_test(test_tracking SOURCES
   algorithms/evaluation_test.cpp
   algorithms/memory_limit_test.cpp
   algorithms/physics_test.cpp
+  algorithms/pixel_test.cpp
   algorithms/reconstructor_test.cpp
   algorithms/repeatability_test.cpp
   algorithms/single_track_test.cpp)

@@ -54,12 +54,13 @@ Rays trace(std::vector<Layer> const& layers, Model const& model) {
   return rays;
 }
 
-/// The pairs with at most `skip` layers between, and room for `hits` up to the outer one.
-SeenPairs pairs_on(Rays const& rays, int hits, int skip) {
+/// The pairs with so many layers between, and room for `hits` up to the outer one.
+SeenPairs pairs_on(Rays const& rays, int hits, int least_skip, int most_skip) {
   SeenPairs seen;
   for (auto const& [eta, crossed] : rays) {
     for (int outer = 1; outer < std::ssize(crossed); ++outer) {
-      for (int inner = outer - 1; inner >= std::max(hits - 2, outer - 1 - skip); --inner) {
+      for (int inner = outer - 1 - least_skip; inner >= std::max(hits - 2, outer - 1 - most_skip);
+           --inner) {
         Seen& pair = seen[{crossed[outer].second, crossed[inner].second}];
         pair = {std::min(pair.least_eta, eta), std::max(pair.most_eta, eta),
                 std::min(pair.least_gap, crossed[outer].first - crossed[inner].first)};
@@ -123,23 +124,16 @@ Setup make_setup(Stream& stream, Detector const& detector, Conditions const& con
   auto const add_pass = [&](SeenPairs const& starts, int min_hits) {
     Pass pass{upload_pairs(stream, starts, geometry, setup), {}, min_hits};
     for (int room = min_hits - 1; room >= 2; --room) {
-      pass.next.push_back(upload_pairs(stream, pairs_on(rays, room, skip), geometry, setup));
+      pass.next.push_back(upload_pairs(stream, pairs_on(rays, room, 0, skip), geometry, setup));
     }
     if (!starts.empty()) {
       setup.passes.push_back(pass);
     }
   };
-  SeenPairs const adjacent = pairs_on(rays, long_hits, 0);
-  SeenPairs skipping = pairs_on(rays, long_hits, skip);
-  std::erase_if(skipping, [&](auto const& entry) {
-    auto const done = adjacent.find(entry.first);
-    return done != adjacent.end() && done->second.least_eta == entry.second.least_eta &&
-           done->second.most_eta == entry.second.most_eta;
-  });
-  add_pass(adjacent, long_hits);
-  add_pass(skipping, long_hits);
+  add_pass(pairs_on(rays, long_hits, 0, 0), long_hits);
+  add_pass(pairs_on(rays, long_hits, 1, skip), long_hits);
   if (m.cuts.min_hits < long_hits) {
-    add_pass(pairs_on(rays, m.cuts.min_hits, skip), m.cuts.min_hits);
+    add_pass(pairs_on(rays, m.cuts.min_hits, 0, skip), m.cuts.min_hits);
   }
   return setup;
 }

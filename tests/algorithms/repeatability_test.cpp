@@ -7,7 +7,8 @@
 namespace sagitta::test {
 namespace {
 
-/// Small, large and empty events: as clusters, as a frame's, and as points off their planes.
+/// Small, large and empty events: as clusters, as a frame's, as points off their planes, and in
+/// silicon.
 std::vector<Sample> mixed_samples() {
   std::vector<Sample> samples{Sample(), Sample({.bz = 0.5F, .readout = Readout::continuous}),
                               Sample()};
@@ -20,6 +21,12 @@ std::vector<Sample> mixed_samples() {
   for (std::size_t i = 0; i < samples.back().hits.x.size(); ++i) {
     samples.back().hits.x[i] += 0.02F * static_cast<float>(i % 5);
   }
+  Response const noisy = usual_response(pixels().detector);
+  samples.push_back(pixels()
+                        .add({.per_event = 2}, 2, noisy)
+                        .add({.per_event = 100}, 1, noisy)
+                        .add_event({})
+                        .add({}));
   return samples;
 }
 

@@ -86,6 +86,14 @@ TEST_F(Command, CarriesAUsersDetectorInTheFile) {
   EXPECT_GT(json::parse(output())["primary"]["efficiency"], 0.97);
 }
 
+TEST_F(Command, TakesSiliconFromSimulationToScores) {
+  ASSERT_EQ(run("simulate -o pixels.h5 --detector cms-pixel --events 3"), 0) << errors();
+  ASSERT_EQ(run("reconstruct pixels.h5 -o tracks.h5 --set pixel.min_hits=3"), 0) << errors();
+  ASSERT_EQ(run("evaluate pixels.h5 tracks.h5 --json"), 0) << errors();
+  EXPECT_GT(json::parse(output())["triplet"]["efficiency"], 0.97);
+  EXPECT_GT(tracks("tracks.h5", {0, 3}).vertices.z.size(), 100U);
+}
+
 TEST_F(Command, WritesAValidFileForNoEvents) {
   ASSERT_EQ(run("simulate -o none.h5 --events 0"), 0) << errors();
   ASSERT_EQ(run("reconstruct none.h5 -o tracks.h5"), 0) << errors();
@@ -145,18 +153,40 @@ TEST_F(Command, TunesPoliciesThatChangeNoTrack) {
   EXPECT_TRUE(tracks("tuned.h5", {0, 12}) == tracks("plain.h5", {0, 12}));
 }
 
-TEST_F(Command, FindsTheTracksThatAliceFoundInRecordedEvents) {
-  char const* const path = std::getenv("SAGITTA_RECORDED_EVENTS");
-  if (path == nullptr || !std::filesystem::exists(path)) {
-    GTEST_SKIP() << "SAGITTA_RECORDED_EVENTS does not name alice_pp_2010.h5 of the shared data";
+/// Public data, which is not part of the repository.
+class SharedData : public Command {
+ protected:
+  void SetUp() override {
+    char const* const path = std::getenv("SAGITTA_DATA");
+    if (path == nullptr || !std::filesystem::exists(path)) {
+      GTEST_SKIP() << "SAGITTA_DATA does not name the folder of the shared data";
+    }
+    data_ = std::filesystem::absolute(path);
   }
-  std::string const events = "'" + std::filesystem::absolute(path).string() + "'";
-  ASSERT_EQ(run("reconstruct " + events + " -o tracks.h5"), 0) << errors();
-  ASSERT_EQ(run("evaluate " + events + " tracks.h5 --json"), 0) << errors();
-  json const score = json::parse(output());
-  EXPECT_GE(score["efficiency"], 0.98);
-  EXPECT_LE(score["clone_rate"], 0.03);
-  EXPECT_LE(score["pt_resolution"], 0.016);
+
+  json score(std::string const& name, std::string const& flags = "") {
+    std::string const events = "'" + (data_ / name).string() + "'";
+    EXPECT_EQ(run("reconstruct " + events + " -o tracks.h5 " + flags), 0) << errors();
+    EXPECT_EQ(run("evaluate " + events + " tracks.h5 --json"), 0) << errors();
+    return json::parse(output());
+  }
+
+ private:
+  std::filesystem::path data_;
+};
+
+TEST_F(SharedData, TheTracksThatAliceFoundInRecordedEventsAreFound) {
+  json const figures = score("alice_pp_2010.h5");
+  EXPECT_GE(figures["efficiency"], 0.98);
+  EXPECT_LE(figures["clone_rate"], 0.03);
+  EXPECT_LE(figures["pt_resolution"], 0.016);
+}
+
+TEST_F(SharedData, TrackMlParticlesAreFound) {
+  json const figures = score("trackml_pixel.h5", "--min-pt 0.3");
+  EXPECT_GE(figures["primary"]["efficiency"], 0.985);
+  EXPECT_GE(figures["soft"]["efficiency"], 0.97);
+  EXPECT_LE(figures["fake_rate"], 0.03);
 }
 
 }  // namespace

@@ -56,6 +56,31 @@ TEST(DetectorFile, AMistakeIsNamed) {
               throws<ConfigError>("absent.toml: cannot be read"));
 }
 
+TEST(DetectorFile, DescribesSilicon) {
+  auto const with = [](std::string const& last_layer, std::string const& more = "") {
+    return parse_detector(
+               "kind = 'silicon'\nthickness = 0.01\nlayers = [{radius = 3, half_length = 9}, "
+               "{radius = 5, half_length = 9, thickness = 0.5}, {" +
+                   last_layer + "}]\n" + more,
+               "mine")
+        .silicon;
+  };
+  std::string const disk = "z = -20, inner_radius = 1, outer_radius = 6";
+  SiliconGeometry const silicon = with(disk, "pairs = [[0, 2]]");
+  EXPECT_EQ(silicon.layers.at(1), (Layer{.position = 5, .low = -9, .high = 9, .thickness = 0.5F}));
+  EXPECT_EQ(silicon.layers.at(2),
+            (Layer{.is_barrel = false, .position = -20, .low = 1, .high = 6, .thickness = 0.01F}));
+  EXPECT_EQ(silicon.pairs.at(0), (std::array{0, 2}));
+  EXPECT_THAT([&] { with("half_length = 2"); },
+              throws<ConfigError>("a barrel needs layers[2].radius"));
+  EXPECT_THAT([&] { with("z = 9, inner_radius = 6, outer_radius = 1"); },
+              throws<ConfigError>("layers[2].outer_radius is 1"));
+  EXPECT_THAT([&] { with(disk, "pairs = [[0, 3]]"); },
+              throws<ConfigError>("a layer in pairs is 3"));
+  EXPECT_EQ(load_detector("cms-pixel").silicon.layers.size(), 10U);
+  EXPECT_EQ(load_detector("trackml-pixel").silicon.layers.at(17).position, -150);
+}
+
 TEST(SettingsFile, ReadsWhatItWritesAndTables) {
   Scratch folder;
   Settings const changed{.min_pt = 0.123F, .strict = true, .tpc = {.min_hits = 33}};

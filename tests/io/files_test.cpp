@@ -43,7 +43,8 @@ class Files : public testing::Test {
 
 TEST_F(Files, EventsComeBackAFewAtATime) {
   Sample const sample =
-      Sample(parse_detector(other_tpc, "other"), {.bz = -0.2F, .beam_x = 0.1F}).add({}, 2);
+      Sample(parse_detector(other_tpc, "other"), {.bz = -0.2F, .beam_x = 0.1F, .beam_sigma_z = 2})
+          .add({}, 2);
   EventFile const file(save(sample, 3));
   EXPECT_EQ(file.events(), 6U);
   EXPECT_EQ(file.detector().tpc, sample.detector.tpc);
@@ -58,15 +59,16 @@ TEST_F(Files, EventsComeBackAFewAtATime) {
   EXPECT_EQ(file.read_truth({4, 6}).pdg, sample.truth.pdg);
 }
 
-TEST_F(Files, TracksComeBack) {
-  Sample const sample = Sample({.bz = 0.5F, .readout = Readout::continuous}).add({}, 3);
-  Tracks const tracks = sample.reconstruct({});
-  EventFile const events(save(sample));
-  TrackWriter writer(folder / "tracks.h5", events, sample.detector, sample.conditions);
-  writer.append(tracks, {0, 0, events.read_labels({0, 3})});
-  writer.append(tracks, {1, 0, events.read_labels({0, 3})});
-  writer.commit();
-  EXPECT_TRUE(TrackFile(folder / "tracks.h5").read({3, 6}) == tracks);
+TEST_F(Files, TracksAndVerticesComeBack) {
+  for (Sample sample : {Sample({.bz = 0.5F, .readout = Readout::continuous}), pixels()}) {
+    Tracks const tracks = sample.add({}, 3).reconstruct({});
+    EventFile const events(save(sample));
+    TrackWriter writer(folder / "tracks.h5", events, sample.detector, sample.conditions);
+    writer.append(tracks, {0, 0, events.read_labels({0, 3})});
+    writer.append(tracks, {1, 0, events.read_labels({0, 3})});
+    writer.commit();
+    EXPECT_TRUE(TrackFile(folder / "tracks.h5").read({3, 6}) == tracks);
+  }
 }
 
 TEST_F(Files, AValueThatDoesNotFitIsNotTurnedIntoAValidOne) {
