@@ -28,10 +28,10 @@ endfunction()
 function(sagitta_for_backend target backend)
   string(TOUPPER ${backend} device)
   target_link_libraries(${target} PRIVATE sagitta::core)
-  target_compile_definitions(${target} PRIVATE SAGITTA_BACKEND=on_${backend} SAGITTA_FOR_${device}
-                             $<$<BOOL:${SAGITTA_TUNING}>:SAGITTA_TUNING>)
+  target_compile_definitions(${target} PRIVATE SAGITTA_BACKEND=on_${backend} SAGITTA_FOR_${device})
   if(backend MATCHES "cuda|hip")
-    target_compile_definitions(${target} PRIVATE SAGITTA_ON_DEVICE)
+    target_compile_definitions(${target} PRIVATE SAGITTA_ON_DEVICE
+                               $<$<BOOL:${SAGITTA_TUNING}>:SAGITTA_TUNING>)
   endif()
   if(backend STREQUAL "cuda")
     target_compile_options(${target} PRIVATE --expt-relaxed-constexpr

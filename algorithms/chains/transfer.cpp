@@ -5,42 +5,35 @@
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-template <class T>
-void make_resident(Stream& stream, std::span<T const>& column,
-                   std::vector<Buffer<std::byte>>& copies) {
-  if (column.empty()) {
-    column = {};
-  } else if (on_device) {
-    void const* const copy = copies.emplace_back(stream.upload(std::as_bytes(column))).data();
-    column = {static_cast<T const*>(copy), column.size()};
-  }
-}
-
 template <class Hits>
 Staged<Hits> stage_columns(Stream& stream, Hits const& hits, auto... columns) {
   Staged<Hits> staged{hits, hits, {}};
   staged.resident.offsets = {};
+  std::vector<Copy> copies;
+  auto const make_resident = [&]<class T>(std::span<T const>& column) {
+    if (column.empty()) {
+      column = {};
+    } else if (on_device) {
+      void* const place =
+          staged.copies.emplace_back(stream.buffer<std::byte>(column.size_bytes())).data();
+      copies.push_back({place, column.data(), column.size_bytes()});
+      column = {static_cast<T const*>(place), column.size()};
+    }
+  };
   if (on_device) {
     stream.arena().reserve((((hits.*columns).size_bytes() + Arena::alignment) + ...));
   }
-  (make_resident(stream, staged.resident.*columns, staged.copies), ...);
+  (make_resident(staged.resident.*columns), ...);
+  stream.copy_in(copies);
   return staged;
-}
-
-template <class T>
-void append(Stream& stream, Column<T>& column, T const* values, std::size_t count) {
-  column.resize(column.size() + count);
-  stream.download(column.data() + column.size() - count, values, count);
 }
 
 /// Appends all but the leading zero of a batch's offsets, moved to go on from those in `column`.
 template <class T>
-void append_offsets(Stream& stream, Column<std::uint64_t>& column, Buffer<T> const& offsets) {
-  Column<T> values;
-  append(stream, values, offsets.data() + 1, offsets.size() - 1);
+void append_offsets(Column<std::uint64_t>& column, Column<T> const& offsets) {
   std::uint64_t const before = column.back();
-  for (T const value : values) {
-    column.push_back(before + value);
+  for (std::size_t i = 1; i < offsets.size(); ++i) {
+    column.push_back(before + offsets[i]);
   }
 }
 
@@ -57,20 +50,27 @@ Staged<SpacePoints> stage(Stream& stream, SpacePoints const& points) {
 }
 
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
-  auto const append_all = [&](auto, auto, auto& to, auto const& from) {
-    append(stream, to, from.data(), from.size());
+  std::vector<Copy> copies;
+  auto const append = [&]<class T>(Column<T>& to, Buffer<T> const& from) {
+    to.resize(to.size() + from.size());
+    copies.push_back({to.data() + to.size() - from.size(), from.data(), from.size() * sizeof(T)});
   };
-  for_each_track_column(append_all, tracks, table.columns);
-  append(stream, tracks.hit_index, table.hit_index.data(), table.hit_index.size());
-  append(stream, tracks.rejected_hits, table.rejected_hits.data(), table.rejected_hits.size());
-  append_offsets(stream, tracks.hit_offsets, table.hit_offsets);
-  append_offsets(stream, tracks.offsets, table.offsets);
-  if (table.vertices.offsets.size() > 0) {
-    for_each_vertex_column(
-        [&](auto name, auto& to, auto const& from) { append_all(name, 1, to, from); },
-        tracks.vertices, table.vertices);
-    append_offsets(stream, tracks.vertices.offsets, table.vertices.offsets);
-  }
+  Column<int> offsets;
+  Column<std::uint64_t> hit_offsets;
+  Column<int> vertex_offsets;
+  append(offsets, table.offsets);
+  append(hit_offsets, table.hit_offsets);
+  append(vertex_offsets, table.vertices.offsets);
+  append(tracks.hit_index, table.hit_index);
+  append(tracks.rejected_hits, table.rejected_hits);
+  for_each_track_column([&](auto, auto, auto& to, auto const& from) { append(to, from); }, tracks,
+                        table.columns);
+  for_each_vertex_column([&](auto, auto& to, auto const& from) { append(to, from); },
+                         tracks.vertices, table.vertices);
+  stream.copy_out(copies);
+  append_offsets(tracks.offsets, offsets);
+  append_offsets(tracks.hit_offsets, hit_offsets);
+  append_offsets(tracks.vertices.offsets, vertex_offsets);
   tracks.vertices.offsets.resize(tracks.offsets.size(), 0);
   tracks.status.resize(tracks.events(), event_status::done);
   tracks.cut_offsets.resize(tracks.offsets.size(), tracks.cut_times.size());

@@ -153,6 +153,10 @@ Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies 
     result.seconds_before = std::min(result.seconds_before, run(start).seconds);
     result.seconds_after = std::min(result.seconds_after, run(result.policies).seconds);
   } while (watch.seconds() < 0.95 * seconds);
+  if (result.seconds_after >= result.seconds_before) {
+    result.policies = start;
+    result.seconds_after = result.seconds_before;
+  }
   return result;
 }
 

@@ -14,19 +14,21 @@ struct FindDoublets {
   Model model;
   Appender<Doublet> append;
 
-  /// The least radius at which a track through the outer hit can meet a layer.
-  [[nodiscard]] SAGITTA_INLINE float least_radius(Layer const& layer, float r, float z) const {
+  /// The radii at which lines through the outer hit, with slopes in a range, meet a layer.
+  [[nodiscard]] SAGITTA_INLINE Slice radii_on(Layer const& layer, float r, float z,
+                                              float least_slope, float most_slope) const {
+    float const depth = layer.depth + model.beam_offset;
     if (layer.is_barrel) {
-      return max(layer.position - layer.depth - model.beam_offset, 0.5F * layer.position);
+      float const dr = r - layer.position;
+      float const margin = depth * (1 + max(abs(least_slope), abs(most_slope)));
+      bool const meets =
+          z - most_slope * dr < layer.high + margin && z - least_slope * dr > layer.low - margin;
+      return {max(layer.position - depth, 0.5F * layer.position), meets ? r : 0};
     }
-    float const share = (abs(layer.position) - layer.depth - model.cuts.max_z0) /
-                        max(abs(z) - model.cuts.max_z0, 1e-3F);
-    return max(max(0.9F * layer.low - model.beam_offset, 0.05F * r), share * r);
-  }
-
-  /// Whether a track from the beam spot through the outer hit can be at a pair's angles.
-  [[nodiscard]] SAGITTA_INLINE bool can_reach(LayerPair const& pair, float r, float z) const {
-    return pair.least_tgl * r < z + model.cuts.max_z0 && pair.most_tgl * r > z - model.cuts.max_z0;
+    float const dz = abs(z - layer.position);
+    float const flattest = max(z > layer.position ? least_slope : -most_slope, 1e-3F);
+    return {max(max(layer.low - depth, 0.05F * r), r - (dz + depth) / flattest),
+            min(r, layer.high + depth)};
   }
 
   /// Calls `visit(inner hit)` for each doublet of an outer hit.
@@ -41,26 +43,31 @@ struct FindDoublets {
     float const phi = hits.phi[outer];
     float const z = hits.z[outer];
     // dφ/dr of the softest track, at most; and what the largest d0 adds, times both radii.
-    float const twist =
-        model.max_half_curvature / sqrt(max(1 - square(model.max_half_curvature * r), 0.1F));
+    float const bent = min(square(model.max_half_curvature * r), 1.F);
+    float const twist = model.max_half_curvature * (1 + bent * (0.5F + 1.5F * bent));
+    float const by_r = 1 / r;
+    float const least_turn = slack * by_r;
     float const offset = 3 * model.cuts.d0_sigma;
     for (int k = pairs.begin; k < pairs.end; ++k) {
+      LayerPair const& pair = starts.pairs[k];
       // These slopes are against r, which grows more slowly than the path.
-      LayerPair pair = starts.pairs[k];
-      pair.least_tgl -= 0.1F * abs(pair.least_tgl);
-      pair.most_tgl += 0.1F * abs(pair.most_tgl);
-      if (!can_reach(pair, r, z)) {
+      float const least_slope =
+          max(pair.least_tgl - 0.1F * abs(pair.least_tgl), (z - model.cuts.max_z0) * by_r);
+      float const most_slope =
+          min(pair.most_tgl + 0.1F * abs(pair.most_tgl), (z + model.cuts.max_z0) * by_r);
+      Slice const radii = radii_on(model.layers[pair.inner], r, z, least_slope, most_slope);
+      if (!(least_slope < most_slope && radii.low < radii.high)) {
         continue;
       }
-      float const least = min(least_radius(model.layers[pair.inner], r, z), r);
+      float const turn_per_r = twist + offset * by_r / radii.low;
       auto const test = [&](HitPack const& inner) {
         Real const dr = r - inner.r;
         Real const dz = z - inner.z;
-        return abs(inner.z * r - z * inner.r) < model.cuts.max_z0 * dr &&
-               (abs(inner.phi - phi) * r - slack) * inner.r < dr * (twist * r * inner.r + offset) &&
-               dz > pair.least_tgl * dr && dz < pair.most_tgl * dr;
+        // The cuts on z0 and on tan λ together leave one range of slopes.
+        return dz > least_slope * dr && dz < most_slope * dr &&
+               abs(inner.phi - phi) < dr * turn_per_r + least_turn;
       };
-      float const reach = (r - least) * (twist + offset / (r * least)) + slack / r;
+      float const reach = (r - radii.low) * turn_per_r + least_turn;
       hits.search<24>(detail.event, pair.inner, phi, reach, test, visit);
     }
   }

@@ -3,23 +3,15 @@
 #include <sys/mman.h>
 
 #include <algorithm>
-#include <cstring>
 #include <memory>
 
+#include "sagitta/core/detail/math.hpp"
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/policies/detail/runtime.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
-
-/// A GPU copies pinned memory six times as fast as pageable memory. So the host's threads move a
-/// caller's data through two pinned stages, filling one while the other is on its way.
-constexpr std::size_t stage_bytes = std::size_t{16} << 20U;
-constexpr std::size_t slice_bytes = std::size_t{128} << 10U;
-
-template <class In>
-using Bytes = Kokkos::View<char*, In, Kokkos::MemoryUnmanaged>;
 
 /// A track touches a page in every row, more than the address cache holds of small ones.
 [[maybe_unused]] void ask_for_huge_pages([[maybe_unused]] void* block,
@@ -51,39 +43,7 @@ void release(void* block) {
   }
 }
 
-/// Copies bytes, or without a source sets them.
-struct WriteSlice {
-  char* to;
-  char const* from;
-  std::size_t bytes;
-  unsigned char byte;
-
-  void operator()(std::size_t slice) const {
-    std::size_t const at = slice * slice_bytes;
-    std::size_t const size = std::min(slice_bytes, bytes - at);
-    if (from != nullptr) {
-      std::memcpy(to + at, from + at, size);
-    } else {
-      std::memset(to + at, byte, size);
-    }
-  }
-};
-
 }  // namespace
-
-void Stream::write_on_host(void* to, void const* from, std::size_t bytes,
-                           unsigned char byte) const {
-  using Host = std::conditional_t<on_device, Kokkos::DefaultHostExecutionSpace, Space>;
-  WriteSlice const write{static_cast<char*>(to), static_cast<char const*>(from), bytes, byte};
-  std::size_t const slices = (bytes + slice_bytes - 1) / slice_bytes;
-  if (slices > 2 && std::this_thread::get_id() == owner_) {
-    Kokkos::parallel_for("sagitta::stream::write", Kokkos::RangePolicy<Host>(0, slices), write);
-    return;
-  }
-  for (std::size_t slice = 0; slice < slices; ++slice) {
-    write(slice);
-  }
-}
 
 Space Stream::separate_instance() {
 #ifdef SAGITTA_ON_DEVICE
@@ -103,8 +63,10 @@ Stream::Stream(Space const& space, Policies policies, bool time_kernels)
                on_device ? 2 * stage_bytes : 0) {}
 
 int Stream::batch_hits() const {
-  return policies_.batch_hits.value_or(policy::Table<Architecture>::batch_hits *
-                                       (backend == Backend::openmp ? host_threads() : 1));
+  // One thread is fastest on what fits its cache. Many need enough to make up for each launch.
+  return policies_.batch_hits.value_or(
+      policy::Table<Architecture>::batch_hits *
+      std::min(square(backend == Backend::openmp ? host_threads() : 1), 256));
 }
 
 Usage Stream::usage() const {
@@ -132,65 +94,6 @@ void Stream::book(std::string_view label, Stopwatch const& watch) {
     space_.fence();
     found->seconds += watch.seconds();
   }
-}
-
-char* Stream::next_stage() {
-  second_stage_ = !second_stage_;
-  return staging_.data() + (second_stage_ ? stage_bytes : 0);
-}
-
-void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
-  record("sagitta::stream::fill", [&] {
-    if constexpr (on_device) {
-      // Whole words, for speed: the arena pads every piece.
-      Kokkos::View<unsigned*, Memory, Kokkos::MemoryUnmanaged> const words(
-          static_cast<unsigned*>(to), (bytes + 3) / 4);
-      Kokkos::deep_copy(space_, words, byte * 0x01010101U);
-    } else {
-      write_on_host(to, nullptr, bytes, byte);
-    }
-  });
-}
-
-void Stream::upload_bytes(void* to, void const* from, std::size_t bytes) {
-  record("sagitta::stream::upload", [&] {
-    if constexpr (on_device) {
-      for (std::size_t at = 0; at < bytes; at += stage_bytes) {
-        std::size_t const size = std::min(stage_bytes, bytes - at);
-        char* const stage = next_stage();
-        write_on_host(stage, static_cast<char const*>(from) + at, size);
-        space_.fence();  // The other stage is free from here on.
-        Kokkos::deep_copy(space_, Bytes<Memory>(static_cast<char*>(to) + at, size),
-                          Bytes<StagingMemory>(stage, size));
-      }
-    } else {
-      write_on_host(to, from, bytes);
-    }
-  });
-}
-
-void Stream::download_bytes(void* to, void const* from, std::size_t bytes) {
-  record("sagitta::stream::download", [&] {
-    if constexpr (on_device) {
-      auto* const source = static_cast<char*>(const_cast<void*>(from));
-      auto const request = [&](std::size_t at) {
-        std::size_t const size = std::min(stage_bytes, bytes - at);
-        char* const stage = next_stage();
-        Kokkos::deep_copy(space_, Bytes<StagingMemory>(stage, size),
-                          Bytes<Memory>(source + at, size));
-        return stage;
-      };
-      char const* arriving = bytes > 0 ? request(0) : nullptr;
-      for (std::size_t at = 0; at < bytes; at += stage_bytes) {
-        space_.fence();
-        char const* const arrived = arriving;
-        arriving = at + stage_bytes < bytes ? request(at + stage_bytes) : nullptr;
-        write_on_host(static_cast<char*>(to) + at, arrived, std::min(stage_bytes, bytes - at));
-      }
-    } else {
-      write_on_host(to, from, bytes);
-    }
-  });
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -111,7 +111,7 @@ void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
                      policy::Launch const& launch) {
   constexpr policy::Launch table = table_entry<Kernel>;
 #ifdef SAGITTA_TUNING
-  if constexpr (on_device && Choice < policy::tuning_bounds.size()) {
+  if constexpr (Choice < policy::tuning_bounds.size()) {
     constexpr policy::Launch bounds = policy::tuning_bounds[Choice];
     if (launch.team_size == bounds.team_size && launch.min_blocks == bounds.min_blocks) {
       enqueue<bounds.team_size, bounds.min_blocks>(space, items, kernel, launch);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <thread>
 
 #include "sagitta/core/detail/arena.hpp"
 #include "sagitta/core/detail/stopwatch.hpp"
@@ -9,9 +8,18 @@
 
 namespace sagitta::SAGITTA_BACKEND {
 
+struct Copy {
+  void* to;
+  void const* from;
+  std::size_t bytes;
+};
+
 /// An execution-space instance with the memory and the launch settings of the work queued on it.
 class Stream {
  public:
+  /// The pinned memory through which copies go, twice over.
+  static constexpr std::size_t stage_bytes = std::size_t{8} << 20U;
+
   explicit Stream(Space const& space = {}, Policies policies = {}, bool time_kernels = false);
 
   /// On a GPU, an instance whose work can overlap that of the others.
@@ -46,17 +54,23 @@ class Stream {
     return made;
   }
 
+  /// Queues copies from the host, whose memory is free again on return.
+  void copy_in(std::span<Copy const> copies);
+  /// Waits for the queue, and copies to the host.
+  void copy_out(std::span<Copy const> copies);
+
   template <class T>
   [[nodiscard]] Buffer<T> upload(std::span<T const> from) {
     auto made = buffer<T>(from.size());
-    upload_bytes(made.data(), from.data(), from.size_bytes());
+    Copy const copy{made.data(), from.data(), from.size_bytes()};
+    copy_in({&copy, 1});
     return made;
   }
 
-  /// Waits for the queue, and copies to the host.
   template <class T>
   void download(T* to, T const* from, std::size_t size) {
-    download_bytes(to, from, size * sizeof(T));
+    Copy const copy{to, from, size * sizeof(T)};
+    copy_out({&copy, 1});
   }
 
   template <class T>
@@ -69,17 +83,13 @@ class Stream {
  private:
   void book(std::string_view label, Stopwatch const& watch);
   void fill_bytes(void* to, std::size_t bytes, unsigned char byte);
-  void upload_bytes(void* to, void const* from, std::size_t bytes);
-  void download_bytes(void* to, void const* from, std::size_t bytes);
-  /// Copies bytes, or without a source sets them, on as many threads as the caller may use.
-  void write_on_host(void* to, void const* from, std::size_t bytes, unsigned char byte = 0) const;
   /// The half of the staging memory that was not handed out last.
   char* next_stage();
 
   Space space_;
   Policies policies_;
   bool time_kernels_;
-  std::thread::id owner_ = std::this_thread::get_id();
+
   Arena arena_;
   Kokkos::View<char*, StagingMemory> staging_;
   bool second_stage_ = false;

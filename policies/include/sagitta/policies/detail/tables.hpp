@@ -41,17 +41,20 @@ struct Table {
   };
 };
 
+/// From `sagitta tune` on 2 and on 16 cores.
 template <>
 struct Table<OpenMP> {
   static constexpr std::string_view name = "openmp";
-  static constexpr bool measured = false;
-  static constexpr int batch_hits = 1 << 14;  ///< For each thread, to stay in its cache.
+  static constexpr bool measured = true;
+  static constexpr int batch_hits = 1 << 14;  ///< For one thread; more take more.
   static constexpr Launch others{.chunk_size = 4096};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
       Entry{"sagitta::tpc::follow", {.chunk_size = 256}},
       Entry{"sagitta::tpc::fit", {.chunk_size = 256}},
       Entry{"sagitta::tpc::match_ends", {.chunk_size = 64}},
+      Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
+      Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
   };
 };
@@ -63,19 +66,26 @@ struct Table<Serial> : Table<OpenMP> {
   static constexpr bool measured = false;
 };
 
+/// From `sagitta tune` on an H100.
 template <>
 struct Table<Hopper> {
   static constexpr std::string_view name = "hopper";
-  static constexpr bool measured = false;
-  static constexpr int batch_hits = 1 << 21;
+  static constexpr bool measured = true;
+  static constexpr int batch_hits = 1 << 22;
   static constexpr Launch others{.team_size = 256};
   static constexpr std::array kernels{
-      Entry{"sagitta::tpc::find_neighbours",
-            {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
+      Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
       Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::accept", {.team_size = 128, .min_blocks = 8}},
+      Entry{"sagitta::tpc::contest", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::tpc::drop_lost_hits", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
       Entry{"sagitta::tpc::match_ends", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::pixel::find_doublets", {.team_size = 256, .chunk_size = 2}},
+      Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
+      Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::pixel::finish_tracks", {.team_size = 32, .min_blocks = 8}},
   };
 };
 
@@ -138,7 +148,7 @@ constexpr Launch launch_for(std::string_view label) {
 
 /// The launch bounds that a tuning build compiles besides the table's.
 inline constexpr std::array tuning_bounds{Launch{.team_size = 32, .min_blocks = 8},
-                                          Launch{.team_size = 128, .min_blocks = 6},
+                                          Launch{.team_size = 256, .min_blocks = 1},
                                           Launch{.team_size = 128, .min_blocks = 8}};
 
 }  // namespace sagitta::policy
