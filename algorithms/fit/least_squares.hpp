@@ -8,21 +8,47 @@
 #include "sagitta/core/detail/math.hpp"
 #include "sagitta/policies/detail/backend.hpp"
 
-// Small linear fits with correlated errors, one to a thread, with the batched routines of Kokkos
+// Small linear fits with correlated errors, one to a lane, with the batched routines of Kokkos
 // Kernels. Their LU does not pivot, which positive matrices do not need.
 namespace sagitta::SAGITTA_BACKEND {
 
 template <int Rows, int Columns>
 struct Matrix {
-  Array<float, Rows * Columns> values{};
+  Array<Real, Rows * Columns> values{};
 
-  SAGITTA_INLINE float& operator()(int row, int column) { return values[row * Columns + column]; }
-  SAGITTA_INLINE float operator()(int row, int column) const {
+  SAGITTA_INLINE Real& operator()(int row, int column) { return values[row * Columns + column]; }
+  SAGITTA_INLINE Real operator()(int row, int column) const {
     return values[row * Columns + column];
+  }
+  SAGITTA_INLINE void set_row(int row, Array<Real, Columns> const& to) {
+    SAGITTA_UNROLL
+    for (int column = 0; column < Columns; ++column) {
+      (*this)(row, column) = to[column];
+    }
+  }
+};
+
+/// One lane of a matrix, taken out for Kokkos Kernels.
+template <int Rows, int Columns>
+struct LaneMatrix {
+  Array<float, Rows * Columns> values;
+
+  SAGITTA_INLINE LaneMatrix(Matrix<Rows, Columns> const& all, int l) {
+    SAGITTA_UNROLL
+    for (int i = 0; i < Rows * Columns; ++i) {
+      values[i] = lane(all.values[i], l);
+    }
+  }
+  SAGITTA_INLINE void put_back(Matrix<Rows, Columns>& all, int l) const {
+    SAGITTA_UNROLL
+    for (int i = 0; i < Rows * Columns; ++i) {
+      set_lane(all.values[i], l, values[i]);
+    }
   }
   SAGITTA_INLINE auto view() {
     // NOLINTNEXTLINE(modernize-avoid-c-arrays): how Kokkos spells fixed extents
-    return Kokkos::View<float[Rows][Columns], Kokkos::LayoutRight, Kokkos::AnonymousSpace,
+    using Extents = float[Rows][Columns];
+    return Kokkos::View<Extents, Kokkos::LayoutRight, Kokkos::AnonymousSpace,
                         Kokkos::MemoryUnmanaged>(values.values);
   }
 };
@@ -31,15 +57,21 @@ struct Matrix {
 template <int N, int M>
 SAGITTA_INLINE void decorrelate(Matrix<N, N>& positive, Matrix<N, M>& right) {
   namespace kb = KokkosBatched;
-  kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(positive.view());
-  kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
-                 kb::Algo::Trsm::Unblocked>::invoke(1.F, positive.view(), right.view());
+  for (int l = 0; l < lanes; ++l) {
+    LaneMatrix<N, N> factors(positive, l);
+    LaneMatrix<N, M> solved(right, l);
+    kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(factors.view());
+    kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
+                   kb::Algo::Trsm::Unblocked>::invoke(1.F, factors.view(), solved.view());
+    factors.put_back(positive, l);
+    solved.put_back(right, l);
+  }
 }
 
 /// The sum over k of m(k, i) · m(k, j) · weights[k].
 template <int P, int N, int M>
 SAGITTA_INLINE Matrix<P, P> weighted_products(Matrix<N, M> const& m,
-                                              Array<float, N> const& weights) {
+                                              Array<Real, N> const& weights) {
   Matrix<P, P> sum;
   SAGITTA_UNROLL
   for (int i = 0; i < P; ++i) {
@@ -56,20 +88,20 @@ SAGITTA_INLINE Matrix<P, P> weighted_products(Matrix<N, M> const& m,
 }
 
 template <int N>
-SAGITTA_INLINE Array<float, N> inverse_diagonal(Matrix<N, N> const& m) {
-  Array<float, N> inverse;
+SAGITTA_INLINE Array<Real, N> inverse_diagonal(Matrix<N, N> const& m) {
+  Array<Real, N> inverse;
   SAGITTA_UNROLL
   for (int k = 0; k < N; ++k) {
-    inverse[k] = 1 / m(k, k);
+    inverse[k] = 1.F / m(k, k);
   }
   return inverse;
 }
 
 template <int P>
 struct LinearFit {
-  Array<float, P> p{};
+  Array<Real, P> p{};
   Matrix<P, P> covariance;
-  float chi2 = 0;
+  Real chi2 = 0.F;
 };
 
 /// Fits P parameters to N measurements. A row of `system` has a measurement's derivatives and
@@ -85,7 +117,7 @@ SAGITTA_INLINE LinearFit<P> fit_linear(Matrix<N, N> covariance, Matrix<N, P + 1>
   SAGITTA_UNROLL
   for (int i = 0; i < P * P; ++i) {
     normal(i / P, i % P) = products(i / P, i % P);
-    unit(i / P, i / P) = 1;
+    unit(i / P, i / P) = 1.F;
   }
   normal(P - 1, P - 1) += last_weight;
   decorrelate(normal, unit);
@@ -98,7 +130,7 @@ SAGITTA_INLINE LinearFit<P> fit_linear(Matrix<N, N> covariance, Matrix<N, P + 1>
   }
   SAGITTA_UNROLL
   for (int k = 0; k < N; ++k) {
-    float residual = system(k, P);
+    Real residual = system(k, P);
     SAGITTA_UNROLL
     for (int i = 0; i < P; ++i) {
       residual -= system(k, i) * fit.p[i];

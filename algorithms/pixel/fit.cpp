@@ -53,12 +53,28 @@ struct Scoring {
     return inside + (beyond ? 1 : 0);
   }
 
-  /// What the distance from the beam line adds to the log odds, which so far allow `d0_sigma`.
-  [[nodiscard]] SAGITTA_INLINE float pointing(HelixFit const& fit) const {
-    float const prompt = fit.d0_variance + square(beam_width);
-    float const displaced = prompt + square(model.cuts.d0_sigma);
-    return max(0.5F * (log(square(prompt_share) * displaced / prompt) - square(fit.d0) / prompt),
-               log(1 - prompt_share) - 0.5F * square(fit.d0) / displaced);
+  /// What the χ² and the distance from the beam line add to a path's log odds, which so far allow
+  /// `d0_sigma`.
+  [[nodiscard]] SAGITTA_INLINE Real fit_log_odds(HelixFit const& fit, float freedom) const {
+    Real const prompt = fit.d0_variance + square(beam_width);
+    Real const displaced = prompt + square(model.cuts.d0_sigma);
+    Real const pointing =
+        max(0.5F * (log_of(square(prompt_share) * displaced / prompt) - square(fit.d0) / prompt),
+            log(1 - prompt_share) - 0.5F * square(fit.d0) / displaced);
+    Real const misfit =
+        0.5F * (tail_freedom + freedom) * log_of(1.F + max(fit.chi2, Real(0.F)) / tail_freedom);
+    return select(fit.chi2 < Real(model.cuts.max_chi2 * (freedom + 3)), pointing - misfit,
+                  Real(-no_match));
+  }
+
+  /// The layers that each lane's track may cross. With a hit in as many, it has no holes.
+  [[nodiscard]] SAGITTA_INLINE Real layers_crossed(RayOf<Real> const& ray) const {
+    Real count = 0.F;
+    for (int layer = 0; layer < model.layer_count; ++layer) {
+      count +=
+          select(cross(ray, model.layers[layer]).inside > Real(-layer_edge), Real(1.F), Real(0.F));
+    }
+    return count;
   }
 
   /// Adds the hits that the particle left on other modules of a hit's layer.
@@ -90,27 +106,21 @@ struct Scoring {
                    });
   }
 
-  SAGITTA_FUNCTION void finish(Candidate& track, HelixFit const& fit, float log_odds) const {
-    float const freedom = to_float(2 * track.fitted - parameters);
-    float const misfit =
-        0.5F * (tail_freedom + freedom) * log(1 + max(fit.chi2, 0.F) / tail_freedom);
-    track.score = log_odds - misfit + pointing(fit);
-    track.state = Candidate::State::dropped;
-    if (!(track.score > model.cuts.min_score) ||
-        !(fit.chi2 < model.cuts.max_chi2 * (freedom + 3)) || !is_sound(fit.first.state)) {
-      return;
-    }
-    track.score -= model.cuts.hole_penalty * to_float(holes(track, fit.ray));
-    if (!(track.score > model.cuts.min_score)) {
+  /// Completes the candidate of lane l, whose score has the fit in it.
+  SAGITTA_INLINE void finish(Candidate& track, HelixFit const& fit, int l,
+                             bool may_have_holes) const {
+    Ray const ray{lane(fit.ray.half_curvature, l), 0, lane(fit.ray.tgl, l), lane(fit.ray.z0, l)};
+    track.score -= may_have_holes ? model.cuts.hole_penalty * to_float(holes(track, ray)) : 0;
+    track.first = {lane(fit.first, l), {lane(fit.frame.cos, l), lane(fit.frame.sin, l)}};
+    if (!(track.score > model.cuts.min_score) || !is_sound(track.first.state)) {
       return;
     }
     for (int i = 0; i < track.layers; ++i) {
-      add_overlaps(track, track.hits[i], fit.ray);
+      add_overlaps(track, track.hits[i], ray);
     }
     track.score += overlap_log_odds * to_float(track.count - track.layers);
-    track.first = fit.first;
-    track.first_angle2 = fit.first_angle2;
-    track.chi2 = fit.chi2;
+    track.first_angle2 = lane(fit.first_angle2, l);
+    track.chi2 = lane(fit.chi2, l);
     track.state = Candidate::State::open;
   }
 };
@@ -125,27 +135,49 @@ struct FitPaths {
   Candidate* candidates;
   int* hit_lists;
 
-  SAGITTA_FUNCTION void operator()(int i) const {
+  /// Walks path i, and starts its candidate.
+  SAGITTA_INLINE void walk(int i) const {
     Candidate& track = candidates[i];
+    Cell const* cell = cells + ends[i];
+    track.state = Candidate::State::dropped;
+    track.score = cell->log_odds;
     track.hits = hit_lists + static_cast<std::size_t>(i) * layers * hits_per_layer;
     track.layers = track.count = layers;
     track.fitted = N;
-    Cell const* cell = cells + ends[i];
-    float const log_odds = cell->log_odds;
     for (int k = 0; k < layers - 3; ++k, cell = cell->parent) {
       track.hits[k] = cell->hit;
     }
     track.hits[layers - 3] = cell->hit;
     track.hits[layers - 2] = cell->before.inner;
     track.hits[layers - 1] = cell->before.outer;
+  }
 
-    Array<int, N> which;
-    SAGITTA_UNROLL
-    for (int k = 0; k < N; ++k) {
-      which[k] = track.hits[k * (layers - 1) / (N - 1)];
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      int const count = min(lanes, todo.end - first);
+      Array<FitHit, N> hits;
+      for (int l = 0; l < lanes; ++l) {
+        if (l < count) {
+          walk(first + l);
+        }
+        int const* const path = candidates[first + min(l, count - 1)].hits;
+        SAGITTA_UNROLL
+        for (int k = 0; k < N; ++k) {
+          hits[k].set(l, scoring.hits, scoring.model.layers,
+                      path[layers == N ? k : k * (layers - 1) / (N - 1)]);
+        }
+      }
+      HelixFit const fit = fit_helix(hits, to_float(layers) / N, scoring.model);
+      Real const log_odds = scoring.fit_log_odds(fit, 2 * N - parameters);
+      Real const crossed = scoring.layers_crossed(fit.ray);
+      for (int l = 0; l < count; ++l) {
+        Candidate& track = candidates[first + l];
+        track.score += lane(log_odds, l);
+        if (track.score > scoring.model.cuts.min_score) {
+          scoring.finish(track, fit, l, lane(crossed, l) > to_float(layers));
+        }
+      }
     }
-    scoring.finish(track, fit_helix(which, to_float(layers) / N, scoring.hits, scoring.model),
-                   log_odds);
   }
 };
 

@@ -4,183 +4,203 @@
 #include "sagitta/algorithms/detail/pixel/hits.hpp"
 
 // A broken-line fit, in the form in which the kinks are part of the hits' covariance. It is linear
-// in the offsets from a circle through three of the hits, and from a straight line in s-z.
+// in the offsets from a circle through three of the hits, and from a straight line in s-z. Each
+// lane has a track of its own.
 namespace sagitta::SAGITTA_BACKEND::pixel {
 
+SAGITTA_INLINE Real log_of(Real a) {
+  PerLane<Real> result;
+  for (int l = 0; l < lanes; ++l) {
+    result[l] = log(lane(a, l));
+  }
+  return result.all();
+}
+
+/// One hit of each lane's track.
+struct FitHit {
+  PerLane<Real> x, y, z, r, var_u, var_v, on_disk, thickness;
+
+  SAGITTA_INLINE void set(int l, HitsView const& hits, Layer const* layers, int hit) {
+    HitDetail const& detail = hits.detail[hit];
+    x[l] = detail.x;
+    y[l] = detail.y;
+    z[l] = hits.z[hit];
+    r[l] = hits.r[hit];
+    var_u[l] = detail.var_u;
+    var_v[l] = detail.var_v;
+    on_disk[l] = to_float(static_cast<int>(!layers[detail.layer].is_barrel));
+    thickness[l] = layers[detail.layer].thickness;
+  }
+  [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
+};
+
 struct HelixFit {
-  FramedState first;   ///< At the first hit, having crossed its layer; from the beam line.
-  float first_angle2;  ///< The variance of the scattering there.
-  float chi2;
-  float d0;
-  float d0_variance;
-  Ray ray;
+  TrackState<Real> first;  ///< At the first hit, having crossed its layer; from the beam line.
+  Direction<Real> frame;
+  Real first_angle2;  ///< The variance of the scattering there.
+  Real chi2;
+  Real d0;
+  Real d0_variance;
+  RayOf<Real> ray;
 };
 
-/// A hit, seen from the reference circle.
+SAGITTA_INLINE Direction<Real> between(Direction<Real> from, Direction<Real> to) {
+  return {to.cos - from.cos, to.sin - from.sin};
+}
+SAGITTA_INLINE Real length2(Direction<Real> v) { return square(v.cos) + square(v.sin); }
+
+/// The circle through three points, at the first; without a field, the line through two.
+struct Reference {
+  Direction<Real> start;
+  Direction<Real> heading;
+  Real k;
+
+  SAGITTA_INLINE Reference(Direction<Real> a, Direction<Real> b, Direction<Real> c, bool bends)
+      : start(a) {
+    Direction<Real> const far = between(a, c);
+    Real const length = sqrt(length2(far));
+    k = bends ? 2.F * turn_between(between(a, b), far).sin /
+                    (length * sqrt(length2(between(a, b)) * length2(between(b, c))))
+              : Real(0.F);
+    Real const sin = clamp(0.5F * k * length, -1.F, 1.F);
+    heading = turned<Real>({far.cos / length, far.sin / length}, {sqrt(1.F - square(sin)), -sin});
+  }
+};
+
+/// A point, seen from the start of the reference circle.
 struct Node {
-  Bearing<float> seen;  ///< From the first hit.
-  float arc;
-  Direction<float> turn;  ///< Of the circle since the first hit.
-  float var_across;
-  float var_z;
-  float angle2;  ///< Of the scattering in its layer.
+  Direction<Real> seen;  ///< Ahead, and to the left.
+  Direction<Real> turn;  ///< Of the circle up to there.
+  Real arc;
+  Real var_across;
+  Real var_z;
+  Real angle2;  ///< Of the scattering in its layer.
+
+  SAGITTA_INLINE void locate(Reference const& circle, Direction<Real> place) {
+    seen = turn_between(circle.heading, between(circle.start, place));
+    turn = {1.F - circle.k * seen.sin, circle.k * seen.cos};
+    arc = select(abs(circle.k) < Real(1e-9F), seen.cos, angle_of(turn.cos, turn.sin) / circle.k);
+  }
+
+  /// What the offset, the angle and the curvature at the start do here; then the point's own
+  /// offset.
+  [[nodiscard]] SAGITTA_INLINE Array<Real, 4> row(Real k) const {
+    Real const sagitta = 0.5F * length2(seen);
+    return {turn.cos, seen.cos, sagitta, seen.sin - k * sagitta};
+  }
+
+  /// Fills in what depends on the angle at which the track meets the hit's layer.
+  SAGITTA_INLINE void weigh(FitHit const& hit, Direction<Real> heading, Real tgl, Real by_beta_p2) {
+    Real const cos = turn_between(hit.place(), turned(heading, turn)).cos / hit.r.all();
+    Real const cos2 = min(square(cos), Real(1.F));
+    Real const sin2 = 1.F - cos2;
+    Real const radial2 = hit.on_disk.all() * hit.var_v.all();
+    var_across = hit.var_u.all() * cos2 + radial2 * sin2;
+    var_z = hit.var_v.all() - radial2 + square(tgl) * (hit.var_u.all() * sin2 + radial2 * cos2);
+    Real const incidence = max(abs(select(hit.on_disk.all() > Real(0.F), tgl, cos)), Real(0.05F));
+    Real const path = hit.thickness.all() * sqrt(1.F + square(tgl)) / incidence;
+    angle2 = square(highland * (1.F + 0.038F * log_of(max(path, Real(1e-5F))))) * path * by_beta_p2;
+  }
 };
 
-/// The circle through three hits, at the first; without a field, the line through two.
-SAGITTA_INLINE Circle circle_through(HitDetail const& a, HitDetail const& b, HitDetail const& c,
-                                     bool bends) {
-  Direction<float> const near{b.x - a.x, b.y - a.y};
-  Direction<float> const far{c.x - a.x, c.y - a.y};
-  float const far2 = square(far.cos) + square(far.sin);
-  float const sides2 =
-      (square(near.cos) + square(near.sin)) * far2 * (square(c.x - b.x) + square(c.y - b.y));
-  float const k = bends ? 2 * turn_between(near, far).sin / sqrt(sides2) : 0;
-  float const length = sqrt(far2);
-  float const sin = clamp(0.5F * k * length, -1.F, 1.F);
-  return {a.x, a.y,
-          turned<float>({far.cos / length, far.sin / length}, {sqrt(1 - square(sin)), -sin}), k};
-}
-
-/// Fills in what depends on the angle at which the track meets the hit's layer.
-SAGITTA_INLINE void weigh(Node& node, HitDetail const& hit, float r, Layer const& layer,
-                          Direction<float> heading, float tgl, float by_beta_p2) {
-  auto const to_radial = turn_between<float>({hit.x / r, hit.y / r}, turned(heading, node.turn));
-  float const cos2 = square(to_radial.cos);
-  float const sin2 = square(to_radial.sin);
-  float const radial2 = layer.is_barrel ? 0 : hit.var_v;
-  node.var_across = hit.var_u * cos2 + radial2 * sin2;
-  node.var_z = hit.var_v - radial2 + square(tgl) * (hit.var_u * sin2 + radial2 * cos2);
-  float const path = layer.thickness * sqrt(1 + square(tgl)) /
-                     max(abs(layer.is_barrel ? to_radial.cos : tgl), 0.05F);
-  node.angle2 = square(highland * (1 + 0.038F * log(max(path, 1e-5F)))) * path * by_beta_p2;
-}
-
-template <int N>
-SAGITTA_INLINE LinearFit<3> fit_across(Array<Node, N> const& nodes, Circle const& circle,
-                                       float secant2, bool bends) {
+/// The hits' own variances, plus what the kinks share among them. `lever(i, j)` is what a kink at
+/// hit j does at hit i.
+template <int N, class Lever>
+SAGITTA_INLINE Matrix<N, N> hit_covariance(Array<Node, N> const& nodes, Real Node::*own,
+                                           Real stretch2, Lever const& lever) {
   Matrix<N, N> covariance;
-  Matrix<N, 4> system;
-  Matrix<N, N> lever;  // What a kink at hit j does at hit i.
   SAGITTA_UNROLL
   for (int i = 0; i < N; ++i) {
-    Node const& node = nodes[i];
-    system(i, 0) = node.turn.cos;
-    system(i, 1) = node.seen.ahead;
-    system(i, 2) = 0.5F * (square(node.seen.ahead) + square(node.seen.left));
-    system(i, 3) = miss_distance(circle, node.seen);
-    covariance(i, i) = node.var_across;
+    covariance(i, i) = nodes[i].*own;
     SAGITTA_UNROLL
-    for (int j = 1; j < i; ++j) {
-      lever(i, j) = turn_between<float>(nodes[j].turn, {node.seen.ahead - nodes[j].seen.ahead,
-                                                        node.seen.left - nodes[j].seen.left})
-                        .cos;
+    for (int k = 2; k <= i; ++k) {
       SAGITTA_UNROLL
-      for (int k = j + 1; k <= i; ++k) {
-        covariance(k, i) = covariance(i, k) +=
-            nodes[j].angle2 * secant2 * lever(i, j) * lever(k, j);
+      for (int j = 1; j < k; ++j) {
+        covariance(i, k) +=
+            nodes[j].angle2 * stretch2 * lever(nodes[i], nodes[j]) * lever(nodes[k], nodes[j]);
       }
+      covariance(k, i) = covariance(i, k);
     }
   }
-  return fit_linear<3>(covariance, system, bends ? 0 : 1e16F);
-}
-
-template <int N>
-SAGITTA_INLINE LinearFit<2> fit_along_z(Array<Node, N> const& nodes, Array<float, N> const& offsets,
-                                        float secant2) {
-  Matrix<N, N> covariance;
-  Matrix<N, 3> system;
-  SAGITTA_UNROLL
-  for (int i = 0; i < N; ++i) {
-    system(i, 0) = 1;
-    system(i, 1) = nodes[i].arc;
-    system(i, 2) = offsets[i];
-    covariance(i, i) = nodes[i].var_z;
-    SAGITTA_UNROLL
-    for (int j = 1; j < i; ++j) {
-      SAGITTA_UNROLL
-      for (int k = j + 1; k <= i; ++k) {
-        covariance(k, i) = covariance(i, k) += nodes[j].angle2 * square(secant2) *
-                                               (nodes[i].arc - nodes[j].arc) *
-                                               (nodes[k].arc - nodes[j].arc);
-      }
-    }
-  }
-  return fit_linear<2>(covariance, system);
+  return covariance;
 }
 
 /// The state at the first hit, in the frame of the circle's heading there.
-SAGITTA_INLINE FramedState first_state(Circle const& circle, float z, float tgl,
-                                       LinearFit<3> const& across, LinearFit<2> const& along,
-                                       float bend) {
-  auto const local = turn_between<float>(circle.heading, {circle.x, circle.y});
+SAGITTA_INLINE TrackState<Real> first_state(Reference const& circle, Real z, Real tgl,
+                                            LinearFit<3> const& across, LinearFit<2> const& along,
+                                            float bend) {
+  auto const local = turn_between(circle.heading, circle.start);
   float const by_bend = bend != 0 ? 1 / bend : 0;
-  TrackState<float> t{local.cos,
-                      {local.sin + across.p[0], z + along.p[0], across.p[1], tgl + along.p[1],
-                       (circle.curvature + across.p[2]) * by_bend},
-                      {}};
+  TrackState<Real> t{local.cos,
+                     {local.sin + across.p[0], z + along.p[0], across.p[1], tgl + along.p[1],
+                      (circle.k + across.p[2]) * by_bend},
+                     {}};
   t.var(par_y) = across.covariance(0, 0);
   t.cov(par_sin, par_y) = across.covariance(1, 0);
   t.var(par_sin) = across.covariance(1, 1);
   t.cov(par_qpt, par_y) = across.covariance(2, 0) * by_bend;
   t.cov(par_qpt, par_sin) = across.covariance(2, 1) * by_bend;
-  t.var(par_qpt) = bend != 0 ? across.covariance(2, 2) * square(by_bend) : 1;
+  t.var(par_qpt) = bend != 0 ? across.covariance(2, 2) * square(by_bend) : Real(1.F);
   t.var(par_z) = along.covariance(0, 0);
   t.cov(par_tgl, par_z) = along.covariance(1, 0);
   t.var(par_tgl) = along.covariance(1, 1);
-  return {t, circle.heading};
+  return t;
 }
 
 /// Fits N hits, from the inside out. Each stands for `layers_per_hit` layers' material.
 template <int N>
-SAGITTA_INLINE HelixFit fit_helix(Array<int, N> const& which, float layers_per_hit,
-                                  HitsView const& hits, Model const& model) {
+SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per_hit,
+                                  Model const& model) {
   bool const bends = model.bend != 0;
-  Circle const circle = circle_through(hits.detail[which[0]], hits.detail[which[N / 2]],
-                                       hits.detail[which[N - 1]], bends);
-  float const k = circle.curvature;
+  Reference const circle(hits[0].place(), hits[N / 2].place(), hits[N - 1].place(), bends);
   Array<Node, N> nodes;
   SAGITTA_UNROLL
   for (int i = 0; i < N; ++i) {
-    auto const seen = bearing(circle, hits.detail[which[i]].x, hits.detail[which[i]].y);
-    nodes[i].seen = seen;
-    nodes[i].arc = i > 0 ? arc_to(circle, seen) : 0;
-    nodes[i].turn = {1 - k * seen.left, k * seen.ahead};
+    nodes[i].locate(circle, hits[i].place());
   }
-  float const z = hits.z[which[0]];
-  float const tgl = (hits.z[which[N - 1]] - z) / nodes[N - 1].arc;
-  float const secant2 = 1 + square(tgl);
-  float const by_beta_p2 = layers_per_hit * model.by_beta_p2(k, tgl, model.mass2);
-  Array<float, N> z_offsets;
+  Real const z = hits[0].z.all();
+  Real const tgl = (hits[N - 1].z.all() - z) / nodes[N - 1].arc;
+  Real const secant2 = 1.F + square(tgl);
+  Real const by_beta_p2 = layers_per_hit * model.by_beta_p2(circle.k, tgl, model.mass2);
+  Matrix<N, 4> transverse;
+  Matrix<N, 3> longitudinal;
   SAGITTA_UNROLL
   for (int i = 0; i < N; ++i) {
-    HitDetail const& hit = hits.detail[which[i]];
-    weigh(nodes[i], hit, hits.r[which[i]], model.layers[hit.layer], circle.heading, tgl,
-          by_beta_p2);
-    z_offsets[i] = hits.z[which[i]] - z - tgl * nodes[i].arc;
+    nodes[i].weigh(hits[i], circle.heading, tgl, by_beta_p2);
+    transverse.set_row(i, nodes[i].row(circle.k));
+    longitudinal.set_row(i, {1.F, nodes[i].arc, hits[i].z.all() - z - tgl * nodes[i].arc});
   }
-  auto const across = fit_across(nodes, circle, secant2, bends);
-  auto const along = fit_along_z(nodes, z_offsets, secant2);
+  auto const across = fit_linear<3>(
+      hit_covariance(nodes, &Node::var_across, secant2,
+                     [](Node const& at, Node const& kink) {
+                       return turn_between(kink.turn, between(kink.seen, at.seen)).cos;
+                     }),
+      transverse, bends ? 0 : 1e16F);
+  auto const along = fit_linear<2>(
+      hit_covariance(nodes, &Node::var_z, square(secant2),
+                     [](Node const& at, Node const& kink) { return at.arc - kink.arc; }),
+      longitudinal);
 
   // The beam line, as one more point that the fit predicts.
-  auto const beam = bearing(circle, 0.F, 0.F);
-  Array<float, 3> const row{1 - k * beam.left, beam.ahead,
-                            0.5F * (square(beam.ahead) + square(beam.left))};
-  float d0 = -miss_distance(circle, beam);
-  float d0_variance = nodes[0].angle2 * secant2 * square(beam.ahead);
+  Node beam;
+  beam.locate(circle, {0.F, 0.F});
+  auto const row = beam.row(circle.k);
+  Real d0 = -row[3];
+  Real d0_variance = nodes[0].angle2 * secant2 * square(beam.seen.cos);
   SAGITTA_UNROLL
   for (int i = 0; i < 3; ++i) {
     d0 += row[i] * across.p[i];
     d0_variance += row[i] * (across.covariance(i, 0) * row[0] + across.covariance(i, 1) * row[1] +
                              across.covariance(i, 2) * row[2]);
   }
-  Ray ray{0.5F * (k + across.p[2]), 0, tgl + along.p[1], 0};
-  ray.z0 = z - ray.tgl * ray.path_to(hits.r[which[0]]);
-  return {first_state(circle, z, tgl, across, along, model.bend),
-          nodes[0].angle2,
-          across.chi2 + along.chi2,
-          d0,
-          d0_variance,
-          ray};
+  return {
+      first_state(circle, z, tgl, across, along, model.bend),
+      circle.heading,
+      nodes[0].angle2,
+      across.chi2 + along.chi2,
+      d0,
+      d0_variance,
+      {0.5F * (circle.k + across.p[2]), 0.F, tgl + along.p[1], z + (tgl + along.p[1]) * beam.arc}};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::pixel
