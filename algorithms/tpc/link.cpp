@@ -2,6 +2,7 @@
 #include "match.hpp"
 #include "sagitta/algorithms/detail/primitives/key_sort.hpp"
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/primitives/shares.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -206,15 +207,16 @@ struct MatchEnds {
     }
   }
 
-  SAGITTA_INLINE void search(Seeker const& seeker, int group, Slice slice, bool across) const {
+  SAGITTA_INLINE void search(Seeker const& seeker, int group, Slice slice, bool across,
+                             int share) const {
     float const tgl = across ? seeker.tgl : -seeker.tgl;
     float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
     int const last_bin = group * dip_bins + dip_bin(tgl + spread);
     for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
       Range const range{bin_offsets[bin], bin_offsets[bin + 1]};
-      for (int at =
-               partition_point(range, [&](int j) { return probes.at(Probes::z, j) < slice.low; });
-           at < range.end && probes.at(Probes::z, at) < slice.high; at += lanes) {
+      for (int at = share + partition_point(
+                                range, [&](int j) { return probes.at(Probes::z, j) < slice.low; });
+           at < range.end && probes.at(Probes::z, at) < slice.high; at += lanes * Share::stride) {
         Mask const near = Lanes<Real>::index() + at < range.end &&
                           probes.from(Probes::z, at) < Real(slice.high) &&
                           seeker.shares_circle(probes, at, tgl);
@@ -225,7 +227,8 @@ struct MatchEnds {
     }
   }
 
-  SAGITTA_FUNCTION void operator()(int i) const {
+  SAGITTA_FUNCTION void operator()(Share share) const {
+    int const i = share.item;
     if (!is_single(i)) {
       return;
     }
@@ -240,7 +243,7 @@ struct MatchEnds {
     for (int across = 0; across <= (may_cross ? 1 : 0); ++across) {
       float const high = across != 0 ? abs(rise) : max(rise, 0.F);
       search(seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},
-             across != 0);
+             across != 0, share.first);
     }
   }
 };
@@ -292,7 +295,7 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
   Buffer<std::uint64_t> earlier;
   for (int round = 0; round < rounds; ++round) {
     auto offers = stream.filled<std::uint64_t>(open.count, 0xFF);
-    launch(
+    launch_shares(
         stream, open.count,
         MatchEnds{probes, bins.data(), heads, links.data(), earlier.data(), match, offers.data()});
     launch(stream, open.count, AcceptOffers{probes, offers.data(), heads, match, links.data()});

@@ -1,7 +1,7 @@
 // From fitted chains to the sorted columns of the result.
+#include "sagitta/algorithms/detail/primitives/shares.hpp"
 #include "sagitta/algorithms/detail/tpc/tracks.hpp"
 #include "sagitta/algorithms/detail/track_table.hpp"
-#include "sagitta/policies/detail/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -77,7 +77,8 @@ struct WriteHits {
   std::uint64_t const* offsets;
   std::uint32_t* hit_index;
 
-  SAGITTA_INLINE void operator()(int row) const {
+  SAGITTA_INLINE void operator()(Share share) const {
+    int const row = share.item;
     Chain const& chain = chains[order[row].item];
     std::uint32_t* out = hit_index + offsets[row];
     int entry = chain.entry;
@@ -85,7 +86,7 @@ struct WriteHits {
       int const count = segments[segment_of(entry)].count;
       SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
-      for (int h = 0; h < count; ++h) {
+      for (int h = share.first; h < count; h += Share::stride) {
         out[h] = source[hits[h * step].at.point];
       }
       out += count;
@@ -108,9 +109,9 @@ TrackTable write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit>
   key_sort(stream, order);
 
   TrackTable table = write_columns(stream, finished, order, model.bend != 0);
-  launch(stream, count,
-         WriteHits{order.data(), chains.data(), segments.heads.data(), links.data(),
-                   points.source.data(), table.hit_offsets.data(), table.hit_index.data()});
+  launch_shares(stream, count,
+                WriteHits{order.data(), chains.data(), segments.heads.data(), links.data(),
+                          points.source.data(), table.hit_offsets.data(), table.hit_index.data()});
   table.offsets = group_offsets(stream, order, points.events);
   table.rejected_hits = std::move(points.rejected);
   return table;

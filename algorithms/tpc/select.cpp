@@ -1,6 +1,7 @@
 // Selection among candidates that want the same points. Every conflict is settled by an atomic
 // maximum of ranks, so the order in which threads arrive leaves no trace.
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/primitives/shares.hpp"
 #include "sagitta/algorithms/detail/tpc/segments.hpp"
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/core/errors.hpp"
@@ -49,7 +50,8 @@ struct Bid {
   CandidateHits candidates;
   std::uint32_t* claims;
 
-  SAGITTA_INLINE void operator()(int i) const {
+  SAGITTA_INLINE void operator()(Share share) const {
+    int const i = share.item;
     RowHit const* const hits = candidates[i];
     std::uint32_t const own = bid(candidates.heads[i], i);
     int const count = candidates.count(i);
@@ -57,7 +59,7 @@ struct Bid {
     for (int h = 0; h < count; ++h) {
       prefetch(claims, hits[h].point);
     }
-    for (int h = 0; h < count; ++h) {
+    for (int h = share.first; h < count; h += Share::stride) {
       if (hits[h].was_taken == 0) {
         Kokkos::atomic_fetch_max(claims + hits[h].point, own);
       }
@@ -113,7 +115,8 @@ struct Accept {
   Segment* segments;
   SegmentHit* segment_hits;
 
-  SAGITTA_INLINE void operator()(int i) const {
+  SAGITTA_INLINE void operator()(Share share) const {
+    int const i = share.item;
     RowHit const* const hits = candidates[i];
     Range const range = kept[i];
     int const segment = static_cast<int>(offsets[i] >> 32U);
@@ -124,7 +127,7 @@ struct Accept {
       prefetch(points.z, hits[h].point);
       prefetch(claims, hits[h].point);
     }
-    for (int h = 0; h < count; ++h) {
+    for (int h = share.first; h < count; h += Share::stride) {
       RowHit const hit = hits[h];
       bool const inside = h >= range.begin && h < range.end;
       if (inside) {
@@ -138,7 +141,7 @@ struct Accept {
         claims[hit.point] = inside ? title(hit, earlier_segments + segment) : 0;
       }
     }
-    if (range.size() > 0) {
+    if (range.size() > 0 && share.first == 0) {
       Candidate const& head = candidates.heads[i];
       segments[segment] = {head.inner, out, range.size(), head.group};
     }
@@ -153,10 +156,13 @@ struct Contest {
   Segment* all;
   std::uint32_t* claims;
 
-  SAGITTA_INLINE void operator()(int i) const {
+  SAGITTA_INLINE void operator()(Share share) const {
+    int const i = share.item;
     Segment const& segment = of_pass[i];
-    all[first + i] = segment;
-    for (int h = 0; h < segment.count; ++h) {
+    if (share.first == 0) {
+      all[first + i] = segment;
+    }
+    for (int h = share.first; h < segment.count; h += Share::stride) {
       if (RowHit const hit = segment.hits[h].at; hit.is_won == 0) {
         Kokkos::atomic_fetch_max(claims + hit.point, title(hit, first + i));
       }
@@ -190,7 +196,7 @@ void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pas
   check_count("seeds in one pass", count, candidate_bits);
   CandidateHits const hits{candidates.heads.data(), candidates.hits.data(), model.row_count,
                            pass.min_hits};
-  launch(stream, count, Bid{hits, claims.of_point.data()});
+  launch_shares(stream, count, Bid{hits, claims.of_point.data()});
 
   auto const kept = stream.buffer<Range>(count);
   auto offsets = stream.buffer<std::uint64_t>(count + 1);
@@ -203,9 +209,9 @@ void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pas
   auto const& segment_hits =
       claims.hits.emplace_back(stream.buffer<SegmentHit>(total & 0xFFFFFFFFU));
   check_count("segments", claims.count + segments.size(), segment_bits);
-  launch(stream, count,
-         Accept{hits, kept.data(), offsets.data(), claims.count, points.buffers.columns(),
-                claims.of_point.data(), segments.data(), segment_hits.data()});
+  launch_shares(stream, count,
+                Accept{hits, kept.data(), offsets.data(), claims.count, points.buffers.columns(),
+                       claims.of_point.data(), segments.data(), segment_hits.data()});
   claims.count += segments.count();
 }
 
@@ -213,8 +219,8 @@ Segments settle_shared_hits(Stream& stream, Claims claims) {
   auto all = stream.buffer<Segment>(claims.count);
   int first = 0;
   for (auto const& of_pass : claims.segments) {
-    launch(stream, of_pass.count(),
-           Contest{of_pass.data(), first, all.data(), claims.of_point.data()});
+    launch_shares(stream, of_pass.count(),
+                  Contest{of_pass.data(), first, all.data(), claims.of_point.data()});
     first += of_pass.count();
   }
   launch(stream, all.count(), DropLostHits{all.data(), claims.of_point.data()});
