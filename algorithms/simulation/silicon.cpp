@@ -66,7 +66,7 @@ class Tracker {
 
   void cross(Particle const& particle, int label, double bz) {
     double const p = particle.pt * std::cosh(particle.eta);
-    double const bend = -particle.charge * curvature_per_tesla * bz;
+    double const bend = -bz * particle.charge * curvature_per_tesla;
     Helix helix{{particle.vx, particle.vy},
                 particle.vz,
                 particle.phi,

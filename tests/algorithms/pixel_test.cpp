@@ -132,7 +132,7 @@ TEST_P(Pixels, ASingleTrackIsFoundInEveryDirectionWithUnitPulls) {
       std::array<double, state_size> const errors{
           tracks.d0[t], tracks.z0[t] - p.vz, std::remainder(tracks.phi[t] - p.phi, 2 * pi),
           std::sinh(tracks.eta[t]) - std::sinh(p.eta),
-          tracks.charge[t] / tracks.pt[t] - p.charge / p.pt};
+          tracks.charge[t] / double{tracks.pt[t]} - p.charge / p.pt};
       for (std::size_t k = 0; k < state_size; ++k) {
         pulls.at(k).push_back(
             errors.at(k) /
