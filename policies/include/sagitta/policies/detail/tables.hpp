@@ -41,7 +41,8 @@ struct Table {
   };
 };
 
-/// From `sagitta tune` on 2 and on 16 cores.
+/// Set by hand, with the entries for `contest` and `drop_lost_hits` from `sagitta tune` on 16
+/// cores.
 template <>
 struct Table<OpenMP> {
   static constexpr std::string_view name = "openmp";
@@ -66,7 +67,7 @@ struct Table<Serial> : Table<OpenMP> {
   static constexpr bool measured = false;
 };
 
-/// From `sagitta tune` on an H100.
+/// What `sagitta tune` found on an H100, or could not improve. The batch size is set by hand.
 template <>
 struct Table<Hopper> {
   static constexpr std::string_view name = "hopper";
