@@ -8,6 +8,28 @@
 #include "sagitta/core/detail/math.hpp"
 #include "sagitta/policies/detail/backend.hpp"
 
+#ifndef SAGITTA_ON_DEVICE
+// What Kokkos Kernels must know to take a pack as its number, and so solve a batch at a time.
+template <>
+struct KokkosBatched::MagnitudeScalarType<sagitta::Pack> {
+  using type = float;
+};
+
+template <>
+#if KOKKOS_VERSION >= 50000
+class KokkosKernels::ArithTraits<sagitta::Pack> {
+#elif KOKKOS_VERSION >= 40100
+class Kokkos::ArithTraits<sagitta::Pack> {
+#else
+class Kokkos::Details::ArithTraits<sagitta::Pack> {
+#endif
+ public:
+  static sagitta::Pack conj(sagitta::Pack a) { return a; }
+  /// Only the guard against tiny pivots asks for this, and it is off.
+  static float real(sagitta::Pack a) { return lane(a, 0); }
+};
+#endif
+
 // Small linear fits with correlated errors, one to a lane, with the batched routines of Kokkos
 // Kernels. Their LU does not pivot, which positive matrices do not need.
 namespace sagitta::SAGITTA_BACKEND {
@@ -20,6 +42,13 @@ struct Matrix {
   SAGITTA_INLINE Real operator()(int row, int column) const {
     return values[row * Columns + column];
   }
+  SAGITTA_INLINE auto view() {
+    // NOLINTNEXTLINE(modernize-avoid-c-arrays): how Kokkos spells fixed extents
+    using Extents = Real[Rows][Columns];
+    return Kokkos::View<Extents, Kokkos::LayoutRight, Kokkos::AnonymousSpace,
+                        Kokkos::MemoryUnmanaged>(values.values);
+  }
+
   SAGITTA_INLINE void set_row(int row, Array<Real, Columns> const& to) {
     SAGITTA_UNROLL
     for (int column = 0; column < Columns; ++column) {
@@ -28,44 +57,13 @@ struct Matrix {
   }
 };
 
-/// One lane of a matrix, taken out for Kokkos Kernels.
-template <int Rows, int Columns>
-struct LaneMatrix {
-  Array<float, Rows * Columns> values;
-
-  SAGITTA_INLINE LaneMatrix(Matrix<Rows, Columns> const& all, int l) {
-    SAGITTA_UNROLL
-    for (int i = 0; i < Rows * Columns; ++i) {
-      values[i] = lane(all.values[i], l);
-    }
-  }
-  SAGITTA_INLINE void put_back(Matrix<Rows, Columns>& all, int l) const {
-    SAGITTA_UNROLL
-    for (int i = 0; i < Rows * Columns; ++i) {
-      set_lane(all.values[i], l, values[i]);
-    }
-  }
-  SAGITTA_INLINE auto view() {
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): how Kokkos spells fixed extents
-    using Extents = float[Rows][Columns];
-    return Kokkos::View<Extents, Kokkos::LayoutRight, Kokkos::AnonymousSpace,
-                        Kokkos::MemoryUnmanaged>(values.values);
-  }
-};
-
 /// Factors `positive` in place as L D Lᵀ, with D on its diagonal, and multiplies `right` by L⁻¹.
 template <int N, int M>
 SAGITTA_INLINE void decorrelate(Matrix<N, N>& positive, Matrix<N, M>& right) {
   namespace kb = KokkosBatched;
-  for (int l = 0; l < lanes; ++l) {
-    LaneMatrix<N, N> factors(positive, l);
-    LaneMatrix<N, M> solved(right, l);
-    kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(factors.view());
-    kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
-                   kb::Algo::Trsm::Unblocked>::invoke(1.F, factors.view(), solved.view());
-    factors.put_back(positive, l);
-    solved.put_back(right, l);
-  }
+  kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(positive.view());
+  kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
+                 kb::Algo::Trsm::Unblocked>::invoke(1.F, positive.view(), right.view());
 }
 
 /// The sum over k of m(k, i) · m(k, j) · weights[k].

@@ -14,61 +14,66 @@ struct FindDoublets {
   Model model;
   Appender<Doublet> append;
 
-  /// The radii at which lines through the outer hit, with slopes in a range, meet a layer.
-  [[nodiscard]] SAGITTA_INLINE Slice radii_on(Layer const& layer, float r, float z,
-                                              float least_slope, float most_slope) const {
+  struct Interval {
+    Real low;
+    Real high;
+  };
+
+  /// The radii at which lines through the outer hits, with slopes in a range, meet a layer.
+  [[nodiscard]] SAGITTA_INLINE Interval radii_on(Layer const& layer, Real r, Real z,
+                                                 Interval slopes) const {
     float const depth = layer.depth + model.beam_offset;
     if (layer.is_barrel) {
-      float const dr = r - layer.position;
-      float const margin = depth * (1 + max(abs(least_slope), abs(most_slope)));
-      bool const meets =
-          z - most_slope * dr < layer.high + margin && z - least_slope * dr > layer.low - margin;
-      return {max(layer.position - depth, 0.5F * layer.position), meets ? r : 0};
+      Real const dr = r - layer.position;
+      Real const margin = depth * (1.F + max(abs(slopes.low), abs(slopes.high)));
+      Mask const meets =
+          z - slopes.high * dr < layer.high + margin && z - slopes.low * dr > layer.low - margin;
+      return {max(layer.position - depth, 0.5F * layer.position), select(meets, r, Real(0.F))};
     }
-    float const dz = abs(z - layer.position);
-    float const flattest = max(z > layer.position ? least_slope : -most_slope, 1e-3F);
-    return {max(max(layer.low - depth, 0.05F * r), r - (dz + depth) / flattest),
-            min(r, layer.high + depth)};
+    Real const dz = abs(z - layer.position);
+    Real const flattest =
+        max(select(z > Real(layer.position), slopes.low, -slopes.high), Real(1e-3F));
+    return {max(max(Real(layer.low - depth), 0.05F * r), r - (dz + depth) / flattest),
+            min(r, Real(layer.high + depth))};
   }
 
-  /// Calls `visit(inner hit)` for each doublet of an outer hit.
+  /// Calls `visit(doublet)` for the doublets of up to a pack of outer hits of one line.
   template <class Visit>
-  SAGITTA_INLINE void for_each(int outer, Visit const& visit) const {
-    float const r = hits.r[outer];
-    HitDetail const& detail = hits.detail[outer];
-    Range const pairs = starts.of(detail.layer);
-    if (pairs.size() == 0 || !is_free(r)) {
-      return;
-    }
-    float const phi = hits.phi[outer];
-    float const z = hits.z[outer];
+  SAGITTA_INLINE void for_each(Range outer, int event, Range pairs, Visit const& visit) const {
+    Real const r = Lanes<Real>::load(hits.r + outer.begin);
+    Real const z = Lanes<Real>::load(hits.z + outer.begin);
+    Mask const open = Lanes<Real>::index() < outer.size() && is_free(r);
     // dφ/dr of the softest track, at most; and what the largest d0 adds, times both radii.
-    float const bent = min(square(model.max_half_curvature * r), 1.F);
-    float const twist = model.max_half_curvature * (1 + bent * (0.5F + 1.5F * bent));
-    float const by_r = 1 / r;
-    float const least_turn = slack * by_r;
+    Real const bent = min(square(model.max_half_curvature * r), Real(1.F));
+    Real const twist = model.max_half_curvature * (1.F + bent * (0.5F + 1.5F * bent));
+    Real const by_r = 1.F / r;
+    Real const least_turn = slack * by_r;
     float const offset = 3 * model.cuts.d0_sigma;
     for (int k = pairs.begin; k < pairs.end; ++k) {
       LayerPair const& pair = starts.pairs[k];
       // These slopes are against r, which grows more slowly than the path.
-      float const least_slope =
-          max(pair.least_tgl - 0.1F * abs(pair.least_tgl), (z - model.cuts.max_z0) * by_r);
-      float const most_slope =
-          min(pair.most_tgl + 0.1F * abs(pair.most_tgl), (z + model.cuts.max_z0) * by_r);
-      Slice const radii = radii_on(model.layers[pair.inner], r, z, least_slope, most_slope);
-      if (!(least_slope < most_slope && radii.low < radii.high)) {
-        continue;
+      Interval const slopes{
+          max(Real(pair.least_tgl - 0.1F * abs(pair.least_tgl)), (z - model.cuts.max_z0) * by_r),
+          min(Real(pair.most_tgl + 0.1F * abs(pair.most_tgl)), (z + model.cuts.max_z0) * by_r)};
+      Interval const radii = radii_on(model.layers[pair.inner], r, z, slopes);
+      Real const turn_per_r = twist + offset * by_r / radii.low;
+      Real const reach = (r - radii.low) * turn_per_r + least_turn;
+      for (unsigned left = lane_bits(open && slopes.low < slopes.high && radii.low < radii.high);
+           left != 0;) {
+        int const l = pop_lane<Real>(left);
+        float const phi = hits.phi[outer.begin + l];
+        auto const test = [&, own_r = lane(r, l), own_z = lane(z, l), low = lane(slopes.low, l),
+                           high = lane(slopes.high, l), turn = lane(turn_per_r, l),
+                           least = lane(least_turn, l)](HitPack const& inner) {
+          Real const dr = own_r - inner.r;
+          Real const dz = own_z - inner.z;
+          // The cuts on z0 and on tan λ together leave one range of slopes.
+          return dz > low * dr && dz < high * dr && abs(inner.phi - phi) < dr * turn + least;
+        };
+        hits.search<24>(event, pair.inner, phi, lane(reach, l), test, [&](int inner) {
+          visit(Doublet{outer.begin + l, inner});
+        });
       }
-      float const turn_per_r = twist + offset * by_r / radii.low;
-      auto const test = [&](HitPack const& inner) {
-        Real const dr = r - inner.r;
-        Real const dz = z - inner.z;
-        // The cuts on z0 and on tan λ together leave one range of slopes.
-        return dz > least_slope * dr && dz < most_slope * dr &&
-               abs(inner.phi - phi) < dr * turn_per_r + least_turn;
-      };
-      float const reach = (r - radii.low) * turn_per_r + least_turn;
-      hits.search<24>(detail.event, pair.inner, phi, reach, test, visit);
     }
   }
 
@@ -77,14 +82,21 @@ struct FindDoublets {
     constexpr int room = on_device ? 16 : 512;
     Array<Doublet, room> found;
     int count = 0;
-    for (int outer = todo.begin; outer < todo.end; ++outer) {
-      for_each(outer, [&](int inner) {
-        found[count++] = {outer, inner};
-        if (count == room) {
-          append(found.values, room);
-          count = 0;
-        }
-      });
+    auto const keep = [&](Doublet doublet) {
+      found[count++] = doublet;
+      if (count == room) {
+        append(found.values, room);
+        count = 0;
+      }
+    };
+    while (todo.size() > 0) {
+      HitDetail const& detail = hits.detail[todo.begin];
+      int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
+      Range const pairs = starts.of(detail.layer);
+      for (int first = todo.begin; first < end && pairs.size() > 0; first += lanes) {
+        for_each({first, min(first + lanes, end)}, detail.event, pairs, keep);
+      }
+      todo.begin = end;
     }
     append(found.values, count);
   }

@@ -8,14 +8,6 @@
 // lane has a track of its own.
 namespace sagitta::SAGITTA_BACKEND::pixel {
 
-SAGITTA_INLINE Real log_of(Real a) {
-  PerLane<Real> result;
-  for (int l = 0; l < lanes; ++l) {
-    result[l] = log(lane(a, l));
-  }
-  return result.all();
-}
-
 /// One hit of each lane's track.
 struct FitHit {
   PerLane<Real> x, y, z, r, var_u, var_v, on_disk, thickness;

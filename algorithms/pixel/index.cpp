@@ -129,6 +129,7 @@ struct GatherHits {
   int const* event_offsets;
   Model model;
   HitsView hits;
+  Counting counting;
 
   SAGITTA_INLINE void operator()(int slot) const {
     int const i = rows[slot];
@@ -144,7 +145,7 @@ struct GatherHits {
                          hit.event,
                          static_cast<std::uint32_t>(i - event_offsets[hit.event])};
     if ((slot - hits.first_of(hit.event)) % HitsView::sampling == 0) {
-      Kokkos::atomic_fetch_add(&hits.band_count(slot, layer), 1);
+      static_cast<void>(counting.next(&hits.band_count(slot, layer)));
     }
   }
 };
@@ -189,7 +190,7 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
     throw events.first_error(stream, input.host, first_event);
   }
   launch(stream, hits.count,
-         GatherHits{in, located.data(), rows.data(), events.view().offsets, model, hits.view});
+         GatherHits{in, located.data(), rows.data(), events.view().offsets, model, hits.view, {}});
   hits.rejected = events.take_rejected();
   return hits;
 }

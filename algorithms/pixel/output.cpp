@@ -18,13 +18,30 @@ struct FinishTracks {
   int* events;
   Keyed* keys;
 
-  SAGITTA_FUNCTION void operator()(int i) const {
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    for (int i = todo.begin; i < todo.end; i += lanes) {
+      Framed<Real> before_layer;
+      PerLane<Real> angle2;
+      for (int l = 0; l < lanes; ++l) {
+        Candidate const& candidate = candidates[min(i + l, todo.end - 1)];
+        set_lane(before_layer.state, l, candidate.first.state);
+        set_lane(before_layer.frame.cos, l, candidate.first.frame.cos);
+        set_lane(before_layer.frame.sin, l, candidate.first.frame.sin);
+        angle2[l] = candidate.first_angle2;
+      }
+      scatter(before_layer.state, angle2.all());
+      TrackState<Real> const perigees = perigee_of(before_layer, 0, 0, model.bend).state;
+      for (int l = 0; l < min(lanes, todo.end - i); ++l) {
+        finish(i + l, lane(perigees, l));
+      }
+    }
+  }
+
+  SAGITTA_INLINE void finish(int i, TrackState<float> const& perigee) const {
     Candidate const& candidate = candidates[i];
-    FittedTrack track{
-        candidate.first, {}, candidate.chi2, candidate.fitted, candidate.count, 0, 0, 0, -1};
-    FramedState before_layer = candidate.first;
-    scatter(before_layer.state, candidate.first_angle2);
-    track.perigee = perigee_of(before_layer, 0, 0, model.bend).state;
+    FittedTrack& track = tracks[first + i];
+    track = {
+        candidate.first, perigee, candidate.chi2, candidate.fitted, candidate.count, 0, 0, 0, -1};
     auto const beam = turn_between<float>(track.first.frame, {model.beam_x, model.beam_y});
     track.first.state.x += beam.cos;
     track.first.state.p[par_y] += beam.sin;
@@ -47,7 +64,7 @@ struct FinishTracks {
     int const bin =
         range > 0 ? truncate(min(softness * abs(model.bend) / range, 1.F) * (momentum_bins - 1))
                   : 0;
-    tracks[first + i] = track;
+
     hit_lists[first + i] = list;
     events[first + i] = event;
     keys[first + i] = {

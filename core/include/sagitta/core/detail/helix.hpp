@@ -1,28 +1,35 @@
 #pragma once
 
+#include <type_traits>
+
 #include "sagitta/core/detail/propagate.hpp"
 
-// Transport over any angle, for one track: between the legs of a looper and to the beam line.
+// Transport over any angle: between the legs of a looper and to the beam line.
 namespace sagitta {
 
 /// A track state with the direction of its frame's x axis.
-struct FramedState {
-  TrackState<float> state;
-  Direction<float> frame;
+template <class T>
+struct Framed {
+  TrackState<T> state;
+  Direction<T> frame;
 };
+using FramedState = Framed<float>;
 
 /// A point of a track and its motion there, in global coordinates.
-struct Circle {
-  float x;
-  float y;
-  Direction<float> heading;
-  float curvature;  ///< 1/cm; positive turns left.
+template <class T>
+struct CircleOf {
+  T x;
+  T y;
+  Direction<T> heading;
+  T curvature;  ///< 1/cm; positive turns left.
 };
+using Circle = CircleOf<float>;
 
-SAGITTA_INLINE Circle circle_of(FramedState const& track, float bend) {
+template <class T = float>
+SAGITTA_INLINE CircleOf<T> circle_of(Framed<T> const& track, float bend) {
   auto const& t = track.state;
-  auto const point = turned<float>({t.x, t.p[par_y]}, track.frame);
-  return {point.cos, point.sin, turned<float>({t.cos(), t.p[par_sin]}, track.frame),
+  auto const point = turned<T>({t.x, t.p[par_y]}, track.frame);
+  return {point.cos, point.sin, turned<T>({t.cos(), t.p[par_sin]}, track.frame),
           t.p[par_qpt] * bend};
 }
 
@@ -33,8 +40,8 @@ struct Bearing {
   T left;
 };
 
-template <class T>
-SAGITTA_INLINE Bearing<T> bearing(Circle const& circle, T x, T y) {
+template <class T, class U>
+SAGITTA_INLINE Bearing<T> bearing(CircleOf<U> const& circle, T x, T y) {
   auto const seen =
       turn_between<T>({circle.heading.cos, circle.heading.sin}, {x - circle.x, y - circle.y});
   return {seen.cos, seen.sin};
@@ -47,9 +54,10 @@ SAGITTA_INLINE T miss_distance(Circle const& circle, Bearing<T> const& point) {
 }
 
 /// The signed path to the closest approach to a point, within half a turn.
-SAGITTA_INLINE float arc_to(Circle const& circle, Bearing<float> const& point) {
-  float const k = circle.curvature;
-  return abs(k) < 1e-9F ? point.ahead : atan2(k * point.ahead, 1 - k * point.left) / k;
+template <class T>
+SAGITTA_INLINE T arc_to(CircleOf<T> const& circle, Bearing<T> const& point) {
+  T const k = circle.curvature;
+  return select(abs(k) < T(1e-9F), point.ahead, atan2(k * point.ahead, 1.F - k * point.left) / k);
 }
 
 /// The same, but forwards: from `behind` cm back up to a whole turn.
@@ -68,49 +76,57 @@ SAGITTA_INLINE void reverse(FramedState& track) {
 }
 
 /// Turns the frame so that the track runs along its x axis.
-SAGITTA_INLINE void align(FramedState& track, float bend) {
-  Direction<float> const heading{track.state.cos(), track.state.p[par_sin]};
-  rotate<float>(track.state, heading, bend, max_sin, true);
-  track.frame = turned(track.frame, heading);
+template <class T>
+SAGITTA_INLINE void align(Framed<T>& track, float bend, MaskOf<T> active = all_lanes<T>()) {
+  Direction<T> const heading{track.state.cos(), track.state.p[par_sin]};
+  rotate<T>(track.state, heading, bend, max_sin, active);
+  Direction<T> const frame = turned(track.frame, heading);
+  track.frame = {select(active, frame.cos, track.frame.cos),
+                 select(active, frame.sin, track.frame.sin)};
 }
 
 /// Moves a track by a signed transverse path of at most one turn, and leaves it aligned.
-SAGITTA_FUNCTION void transport(FramedState& track, float arc, float bend, Medium const& medium) {
+template <class T>
+SAGITTA_FUNCTION void transport(Framed<T>& track, std::type_identity_t<T> arc, float bend,
+                                Medium const& medium) {
   constexpr float max_turn = 0.6F;  // Radians a step.
   auto& t = track.state;
-  float const k = t.p[par_qpt] * bend;
-  int const steps = 1 + truncate(clamp(abs(k * arc), 0.F, 2 * pi) / max_turn);
-  float const each = arc / to_float(steps);
+  T const k = t.p[par_qpt] * bend;
+  T const steps = 1.F + to_float(truncate(clamp(abs(k * arc), 0.F, 2 * pi) / max_turn));
+  T const each = arc / steps;
   align(track, bend);
-  for (int step = 0; step < steps; ++step) {
+  for (int step = 0; any(T(to_float(step)) < steps); ++step) {
+    MaskOf<T> const active = T(to_float(step)) < steps;
     if (medium.scattering > 0) {
-      cross_material<float>(t, step == 0 ? each / 2 : each, medium, 0);
+      cross_material<T>(t, select(active, step == 0 ? 0.5F * each : each, T(0.F)), medium, 0.F);
     }
-    propagate<float>(t, t.x + each * sinc(k * each), bend, max_sin, true);
-    align(track, bend);
+    propagate<T>(t, t.x + each * sinc(k * each), bend, max_sin, active);
+    align(track, bend, active);
   }
   if (medium.scattering > 0) {
-    cross_material<float>(t, each / 2, medium, 0);
+    cross_material<T>(t, 0.5F * each, medium, 0.F);
   }
 }
 
 /// A track at its closest approach to a line along z.
+template <class T>
 struct Perigee {
   /// d0, z0, φ, tan λ, q/pT. d0 is positive where the line passes on the track's right.
-  TrackState<float> state;
-  float arc;  ///< The signed transverse path to get there.
+  TrackState<T> state;
+  T arc;  ///< The signed transverse path to get there.
 };
 
-SAGITTA_FUNCTION Perigee perigee_of(FramedState track, float beam_x, float beam_y, float bend) {
-  Circle const start = circle_of(track, bend);
-  float const arc = arc_to(start, bearing(start, beam_x, beam_y));
+template <class T = float>
+SAGITTA_FUNCTION Perigee<T> perigee_of(Framed<T> track, float beam_x, float beam_y, float bend) {
+  CircleOf<T> const start = circle_of(track, bend);
+  T const arc = arc_to(start, bearing<T>(start, beam_x, beam_y));
   transport(track, arc, bend, Medium{});
-  Circle const there = circle_of(track, bend);
+  CircleOf<T> const there = circle_of(track, bend);
   auto& t = track.state;
-  float const d0 = -bearing(there, beam_x, beam_y).left;
+  T const d0 = -bearing<T>(there, beam_x, beam_y).left;
   // The point of closest approach slides along the track as the direction changes.
-  float const lever = 1 + there.curvature * d0;
-  float const stretch = 1 / (abs(lever) > 1e-3F ? lever : 1e-3F);
+  T const lever = 1.F + there.curvature * d0;
+  T const stretch = 1.F / select(abs(lever) > T(1e-3F), lever, T(1e-3F));
   shear<par_z, par_sin>(t, -t.p[par_tgl] * d0 * stretch);
   scale<par_sin>(t, stretch);
   t.p[par_y] = d0;

@@ -59,6 +59,10 @@ SAGITTA_INLINE float atan2(float y, float x) {
 #endif
 }
 
+#ifndef SAGITTA_ON_DEVICE
+SAGITTA_INLINE Pack atan2(Pack y, Pack x) { return angle_of(x, y); }
+#endif
+
 /// sin(a) / a, for |a| up to 1.
 template <class T>
 SAGITTA_INLINE T sinc(T a) {
@@ -74,15 +78,18 @@ SAGITTA_INLINE T asinc(T a) {
 }
 
 /// The natural logarithm of a positive, normal number.
-SAGITTA_INLINE float log(float a) {
+template <class T>
+SAGITTA_INLINE T log_of(T a) {
   // a = m · 2^exponent with m in [√½, √2), and ln m = 2 artanh((m − 1) / (m + 1)).
-  int const exponent = (bits_of(a) - 0x3F3504F3) >> 23;
-  float const m = from_bits(bits_of(a) - exponent * (1 << 23));
-  float const t = (m - 1) / (m + 1);
-  float const u = t * t;
-  float const series = 1 + u * (1.F / 3 + u * (1.F / 5 + u * (1.F / 7 + u * (1.F / 9))));
-  return to_float(exponent) * 0.69314718F + 2 * t * series;
+  auto const exponent = (bits_of(a) + -0x3F3504F3) >> 23;
+  T const m = from_bits(bits_of(a) + exponent * -(1 << 23));
+  T const t = (m - 1.F) / (m + 1.F);
+  T const u = t * t;
+  T const series = 1.F + u * (1.F / 3 + u * (1.F / 5 + u * (1.F / 7 + u * (1.F / 9))));
+  return to_float(exponent) * 0.69314718F + 2.F * t * series;
 }
+
+SAGITTA_INLINE float log(float a) { return log_of(a); }
 
 SAGITTA_INLINE float asinh(float a) {
   float const size = log(abs(a) + sqrt(1 + a * a));

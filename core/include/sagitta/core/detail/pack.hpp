@@ -69,10 +69,13 @@ SAGITTA_INLINE Pack operator-(Pack a) { return Pack(-a.v); }
 SAGITTA_INLINE void operator+=(Pack& a, Pack b) { a.v += b.v; }
 SAGITTA_INLINE void operator-=(Pack& a, Pack b) { a.v -= b.v; }
 SAGITTA_INLINE void operator*=(Pack& a, Pack b) { a.v *= b.v; }
+SAGITTA_INLINE void operator/=(Pack& a, Pack b) { a.v /= b.v; }
 SAGITTA_INLINE PackMask operator<(Pack a, Pack b) { return {a.v < b.v}; }
 SAGITTA_INLINE PackMask operator>(Pack a, Pack b) { return {a.v > b.v}; }
 
 SAGITTA_INLINE IntPack operator+(IntPack a, IntPack b) { return IntPack(a.v + b.v); }
+SAGITTA_INLINE IntPack operator>>(IntPack a, int bits) { return IntPack(a.v >> bits); }
+SAGITTA_INLINE IntPack operator*(IntPack a, IntPack b) { return IntPack(a.v * b.v); }
 SAGITTA_INLINE IntPack operator&(IntPack a, IntPack b) { return IntPack(a.v & b.v); }
 SAGITTA_INLINE IntPack operator|(IntPack a, IntPack b) { return IntPack(a.v | b.v); }
 SAGITTA_INLINE PackMask operator<(IntPack a, IntPack b) { return {a.v < b.v}; }
@@ -89,6 +92,7 @@ SAGITTA_INLINE void set_lane(Pack& a, int i, float value) {
 }
 SAGITTA_INLINE IntPack bits_of(Pack a) { return IntPack((NativeInts)a.v); }
 SAGITTA_INLINE Pack from_bits(IntPack a) { return Pack((NativeFloats)a.v); }
+SAGITTA_INLINE Pack to_float(IntPack a) { return Pack(__builtin_convertvector(a.v, NativeFloats)); }
 SAGITTA_INLINE Pack abs(Pack a) { return from_bits(bits_of(a) & 0x7FFFFFFF); }
 
 #ifdef __AVX2__

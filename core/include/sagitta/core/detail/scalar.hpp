@@ -42,6 +42,11 @@ SAGITTA_INLINE float lane(float a, int /*lane*/) { return a; }
 SAGITTA_INLINE int lane(int a, int /*lane*/) { return a; }
 SAGITTA_INLINE void set_lane(float& a, int /*lane*/, float value) { a = value; }
 
+template <class T>
+SAGITTA_INLINE MaskOf<T> all_lanes() {
+  return T(0.F) < T(1.F);
+}
+
 /// One value for each lane of T, written one by one and then read as a whole.
 template <class T>
 struct PerLane : Array<float, Lanes<T>::count> {

@@ -95,9 +95,9 @@ struct HitsView {
     }
   }
 
-  /// The first hit of an event, from which its own are numbered whatever the batch.
-  [[nodiscard]] SAGITTA_INLINE int first_of(int event) const {
-    return grid.offsets[event * layers * grid.bins];
+  /// The first hit of a line. An event's own are numbered from its first, whatever the batch.
+  [[nodiscard]] SAGITTA_INLINE int first_of(int event, int layer = 0) const {
+    return grid.offsets[(event * layers + layer) * grid.bins];
   }
 };
 

@@ -36,6 +36,17 @@ SAGITTA_INLINE void sort_range(Slots const& slots, Range range) {
   }
 }
 
+/// Counts up. A thread that has the machine to itself does so without a lock, at a third of the
+/// cost.
+struct Counting {
+  bool alone = !on_device && (backend == Backend::serial || host_threads() == 1);
+
+  /// Returns the count before.
+  SAGITTA_INLINE int next(int* count) const {
+    return !on_device && alone ? (*count)++ : Kokkos::atomic_fetch_add(count, 1);
+  }
+};
+
 /// Where an item goes: its bucket, or −1 for none, and when it arrived there.
 struct Arrival {
   int bucket;
@@ -48,10 +59,11 @@ struct CountBuckets {
   Items items;
   int* counts;
   Arrival* arrivals;
+  Counting counting;
 
   SAGITTA_INLINE void operator()(int i) const {
     int const bucket = items.bucket(i);
-    arrivals[i] = {bucket, bucket < 0 ? 0 : Kokkos::atomic_fetch_add(counts + bucket, 1)};
+    arrivals[i] = {bucket, bucket < 0 ? 0 : counting.next(counts + bucket)};
   }
 };
 
@@ -75,8 +87,20 @@ struct SortBuckets {
   Items items;
   int const* offsets;
 
-  SAGITTA_INLINE void operator()(int bucket) const {
-    sort_range(items, {offsets[bucket], offsets[bucket + 1]});
+  SAGITTA_INLINE void operator()(Range todo) const {
+    // Most buckets have nothing to sort, and a CPU would guess wrongly which.
+    constexpr int block = on_device ? 1 : 256;
+    for (int first = todo.begin; first < todo.end; first += block) {
+      Array<int, block> crowded;
+      int count = 0;
+      for (int bucket = first; bucket < min(first + block, todo.end); ++bucket) {
+        crowded[count] = bucket;
+        count += offsets[bucket + 1] - offsets[bucket] > 1 ? 1 : 0;
+      }
+      for (int i = 0; i < count; ++i) {
+        sort_range(items, {offsets[crowded[i]], offsets[crowded[i] + 1]});
+      }
+    }
   }
 };
 
@@ -90,7 +114,7 @@ struct SortBuckets {
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
   auto const arrivals = stream.buffer<Arrival>(size);
-  launch(stream, size, CountBuckets<Items>{items, offsets.data(), arrivals.data()});
+  launch(stream, size, CountBuckets<Items>{items, offsets.data(), arrivals.data(), {}});
   int const kept = counts_to_offsets(stream, offsets);
   launch(stream, size, FillBuckets<Items>{items, offsets.data(), arrivals.data()});
   launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets.data()});
