@@ -145,33 +145,56 @@ struct Connect {
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Range todo) const {
-    for (int first = todo.begin; first < todo.end; first += lanes) {
-      Stub stub;
-      Array<int, lanes> from;
-      Array<int, lanes> events;
+  /// The doublets of up to a pack of items.
+  struct Group {
+    Stub stub;
+    Array<int, lanes> from;  ///< The layers of the inner hits.
+    Array<int, lanes> events;
+  };
+
+  SAGITTA_INLINE void load(Group& group, int first, int last) const {
+    for (int l = 0; l < lanes; ++l) {
+      Doublet const doublet = doublet_of(min(first + l, last));
+      group.stub.outer.set(l, hits, model.layers, doublet.outer);
+      group.stub.inner.set(l, hits, model.layers, doublet.inner);
+      group.from[l] = hits.detail[doublet.inner].layer;
+      group.events[l] = hits.detail[doublet.inner].event;
+    }
+  }
+
+  /// Neighbouring doublets mostly end on the same layer, and those that do go together.
+  SAGITTA_INLINE void extend(Group const& group, Range items) const {
+    Stub const& stub = group.stub;
+    for (unsigned left =
+             lane_bits(Lanes<Real>::index() < items.size() && stub.outer_path > stub.inner_path);
+         left != 0;) {
+      unsigned rest = left;
+      int const layer = group.from[pop_lane<Real>(rest)];
+      unsigned same = 0;
       for (int l = 0; l < lanes; ++l) {
-        Doublet const doublet = doublet_of(min(first + l, todo.end - 1));
-        stub.outer.set(l, hits, model.layers, doublet.outer);
-        stub.inner.set(l, hits, model.layers, doublet.inner);
-        from[l] = hits.detail[doublet.inner].layer;
-        events[l] = hits.detail[doublet.inner].event;
+        same |= (group.from[l] == layer ? 1U : 0U) << static_cast<unsigned>(l);
       }
-      stub.solve();
-      // Neighbouring doublets mostly end on the same layer, and those that do go together.
-      for (unsigned left = lane_bits(Lanes<Real>::index() + first < todo.end &&
-                                     stub.outer_path > stub.inner_path);
-           left != 0;) {
-        unsigned rest = left;
-        int const layer = from[pop_lane<Real>(rest)];
-        unsigned same = 0;
-        for (int l = 0; l < lanes; ++l) {
-          same |= (from[l] == layer ? 1U : 0U) << static_cast<unsigned>(l);
-        }
-        if (next.of(layer).size() > 0) {
-          go_inwards(first, left & same, events, stub, layer);
-        }
-        left &= ~same;
+      if (next.of(layer).size() > 0) {
+        go_inwards(items.begin, left & same, group.events, stub, layer);
+      }
+      left &= ~same;
+    }
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    // A stub is one long chain of divisions, and a CPU overlaps those of several.
+    constexpr int together = on_device ? 1 : 8;
+    Array<Group, together> groups;
+    for (int first = todo.begin; first < todo.end; first += together * lanes) {
+      int const count = on_device ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
+      for (int g = 0; g < count; ++g) {
+        load(groups[g], first + g * lanes, todo.end - 1);
+      }
+      for (int g = 0; g < count; ++g) {
+        groups[g].stub.solve();
+      }
+      for (int g = 0; g < count; ++g) {
+        extend(groups[g], {first + g * lanes, todo.end});
       }
     }
   }

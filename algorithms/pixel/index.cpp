@@ -10,8 +10,11 @@ namespace {
 constexpr float max_stray = 1;
 
 SAGITTA_INLINE float distance_to(Layer const& layer, float r, float z) {
-  float const along = layer.is_barrel ? z : r;
-  return max(abs((layer.is_barrel ? r : z) - layer.position) - layer.depth,
+  // A weight, not a choice: rows come in any order, and a CPU would guess wrongly.
+  float const barrel = to_float(static_cast<int>(layer.is_barrel));
+  float const along = barrel * z + (1 - barrel) * r;
+  float const across = barrel * r + (1 - barrel) * z;
+  return max(abs(across - layer.position) - layer.depth,
              max(layer.low - along, along - layer.high));
 }
 
