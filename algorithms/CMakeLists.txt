@@ -1,8 +1,16 @@
 sagitta_layer(algorithms
+  chains/from_raw.cpp
+  chains/parts.cpp
   chains/reconstructor.cpp
+  chains/running.cpp
   chains/slicing.cpp
   chains/tuning.cpp
+  chains/unpacker.cpp
   evaluation/evaluation.cpp
+  evaluation/labels.cpp
+  raw/encoder.cpp
+  raw/page_writers.cpp
+  simulation/digits.cpp
   simulation/event.cpp
   simulation/generator.cpp
   simulation/silicon.cpp
@@ -22,6 +30,10 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   chains/pixel_chain.cpp
   chains/tpc_chain.cpp
   chains/transfer.cpp
+  chains/unpack_chain.cpp
+  clustering/finder.cpp
+  clustering/gather.cpp
+  clustering/tiles.cpp
   fit/track_table.cpp
   pixel/cells.cpp
   pixel/doublets.cpp
@@ -33,6 +45,8 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   pixel/vertices.cpp
   primitives/components.cpp
   primitives/key_sort.cpp
+  raw/digits.cpp
+  raw/survey.cpp
   tpc/chains.cpp
   tpc/ends.cpp
   tpc/fit.cpp

@@ -2,8 +2,10 @@ add_executable(sagitta_app
   evaluate.cpp
   info.cpp
   inputs.cpp
+  job.cpp
   main.cpp
   options.cpp
+  pages.cpp
   progress.cpp
   reconstruct.cpp
   report.cpp

@@ -15,6 +15,8 @@ class SomeEventsFailed : public std::runtime_error {
 void add_simulate(CLI::App& app);
 void add_reconstruct(CLI::App& app);
 void add_evaluate(CLI::App& app);
+void add_encode(CLI::App& app);
+void add_decode(CLI::App& app);
 void add_tune(CLI::App& app);
 void add_info(CLI::App& app);
 

@@ -26,10 +26,21 @@ Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
 Json against_truth(Detector const& detector, EventFile const& events, TrackFile const& tracks) {
   TruthScore score(detector);
   HitTable hits;
+  // Tracks from raw data name the clusters in their own file.
+  std::optional<EventFile> found;
+  HitTable clusters;
+  if (events.table() == true_cluster_table) {
+    found.emplace(tracks.file().path(), cluster_table);
+  }
   for (Events batch{0, 0}; batch.end < events.events();) {
     batch = events.batch(batch.end, events.events(), hits_per_read);
     events.read(batch, hits);
-    score.add(hits, events.read_truth(batch), tracks.read(batch));
+    if (found) {
+      found->read(batch, clusters, false);
+      score.add(hits, events.read_truth(batch), clusters, tracks.read(batch));
+    } else {
+      score.add(hits, events.read_truth(batch), tracks.read(batch));
+    }
   }
   Json figures{{"tracks", score.tracks},
                {"fake_rate", to_json(score.fake_rate.value())},
@@ -98,7 +109,8 @@ void print_table(Json const& figures) {
 }
 
 void run(Options const& options) {
-  EventFile const events(options.events);
+  EventFile const events(options.events,
+                         EventFile(options.events).is_raw() ? true_cluster_table : "");
   TrackFile const tracks(options.tracks);
   if (tracks.events() != events.events()) {
     tracks.file().fail(fmt::format("has {} events, but {} has {}", tracks.events(), options.events,

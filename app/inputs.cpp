@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "sagitta/io/config.hpp"
+
 namespace sagitta::app {
 namespace {
 
@@ -44,6 +46,16 @@ Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& opti
       file.file().fail(fmt::format(
           "its detector, field, readout or beam line differs from that of {}", paths.front()));
     }
+    if (file.is_raw() != files.front().is_raw()) {
+      file.file().fail(fmt::format("has {}, which cannot go into one output with the {} of {}",
+                                   file.table(), files.front().table(), paths.front()));
+    }
+  }
+  for (EventFile const& file : files) {
+    channels.push_back(options.channels_of(file, detector));
+  }
+  if (!options.calibration.empty()) {
+    conditions.calibration = load_calibration(options.calibration, detector);
   }
 }
 

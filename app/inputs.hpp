@@ -23,6 +23,7 @@ struct Inputs {
   std::vector<EventFile> files;
   Detector detector;
   Conditions conditions;
+  std::vector<ChannelMap> channels;  ///< Of each file.
 };
 
 }  // namespace sagitta::app

@@ -43,6 +43,9 @@ void ComputeOptions::add_to(CLI::App& command) {
       ->allow_extra_args(false);
   command.add_option("--min-pt", min_pt, "The pT above which efficiency is full, in GeV");
   command.add_option("--policies", policies, "A TOML file of launch settings");
+  command.add_option("--channel-map", channel_map,
+                     "A CSV file of the pads' addresses, for link-based pages");
+  command.add_option("--calibration", calibration, "An HDF5 file of pad gains and dead pads");
   command.add_option_function<std::string>(
       "--memory-limit", [this](std::string const& size) { memory_limit = parse_size(size); },
       "Bounds the workspace, such as 500M or 2G; longer frames are cut in time");
@@ -74,6 +77,28 @@ Execution ComputeOptions::execution() const {
 
 Detector ComputeOptions::detector_of(EventFile const& file) const {
   return detector.empty() ? file.detector() : load_detector(detector);
+}
+
+ChannelMap ComputeOptions::channels_of(EventFile const& file, Detector const& chamber) const {
+  if (file.table() != page_table) {
+    return {};
+  }
+  auto const order = file.file().text(channel_order, page_table);
+  if (order == plain_order) {
+    if (!channel_map.empty()) {
+      fmt::print(
+          stderr,
+          "sagitta: warning: {} is in the plain channel order, so --channel-map is not used\n",
+          file.file().path().string());
+    }
+    return plain_channel_map(chamber.tpc);
+  }
+  ChannelMap map = channel_map.empty() ? ChannelMap{} : load_channel_map(channel_map, chamber.tpc);
+  if (order && !map.empty() && order != channel_order_of(map)) {
+    file.file().fail(
+        fmt::format("its pages were written with another channel map than {}", channel_map));
+  }
+  return map;
 }
 
 void check_distinct(std::string const& output, std::string const& other) {

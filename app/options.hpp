@@ -21,6 +21,8 @@ struct ComputeOptions {
   std::vector<std::string> assignments;
   std::string min_pt;
   std::string policies;
+  std::string channel_map;
+  std::string calibration;
   std::size_t memory_limit = 0;
   bool strict = false;
 
@@ -30,6 +32,8 @@ struct ComputeOptions {
   [[nodiscard]] Settings settings() const;
   [[nodiscard]] Execution execution() const;
   [[nodiscard]] Detector detector_of(EventFile const& file) const;
+  /// The map that a file's pages were written with; empty if that is not known.
+  [[nodiscard]] ChannelMap channels_of(EventFile const& file, Detector const& chamber) const;
 };
 
 /// Throws ConfigError if writing `output` would destroy `other`.

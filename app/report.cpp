@@ -27,6 +27,13 @@ std::string Report::json() const {
                                    {"hits", hits},
                                    {"rejected_hits", rejected_hits},
                                    {"tracks", tracks},
+                                   {"digits", digits},
+                                   {"rejected_digits", rejected_digits},
+                                   {"duplicate_digits", duplicate_digits},
+                                   {"clamped_digits", clamped_digits},
+                                   {"hot_pads", hot_pads},
+                                   {"pages", pages},
+                                   {"lost_pages", lost_pages},
                                    {"peak_host_bytes", used.ru_maxrss * 1024},
                                    {"peak_device_bytes", usage.peak_device_bytes},
                                    {"peak_workspace_bytes", usage.peak_workspace_bytes},
@@ -44,10 +51,9 @@ std::string Report::summary() const {
   std::string const rate = hits > 0 ? fmt::format(", {:.3g} million hits a second",
                                                   static_cast<double>(hits) / seconds / 1e6)
                                     : "";
-  return fmt::format(
-      "{} tracks from {} hits in {} event{}: {:.3g} s of compute on {} with {} thread{}{}", tracks,
-      hits, events, events == 1 ? "" : "s", seconds, to_string(usage.backend), usage.threads,
-      usage.threads == 1 ? "" : "s", rate);
+  return fmt::format("in {} event{}: {:.3g} s of compute on {} with {} thread{}{}", events,
+                     events == 1 ? "" : "s", seconds, to_string(usage.backend), usage.threads,
+                     usage.threads == 1 ? "" : "s", rate);
 }
 
 }  // namespace sagitta::app

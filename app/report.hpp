@@ -14,6 +14,13 @@ struct Report {
   std::uint64_t hits = 0;
   std::uint64_t rejected_hits = 0;
   std::uint64_t tracks = 0;
+  std::uint64_t digits = 0;
+  std::uint64_t rejected_digits = 0;
+  std::uint64_t duplicate_digits = 0;
+  std::uint64_t clamped_digits = 0;
+  std::uint64_t hot_pads = 0;
+  std::uint64_t pages = 0;
+  std::uint64_t lost_pages = 0;
   double read_seconds = 0;
   double write_seconds = 0;
   double total_seconds = 0;

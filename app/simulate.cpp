@@ -24,6 +24,7 @@ struct Options {
   Conditions conditions;
   Collisions collisions;
   int frame = 0;
+  bool digits = false;
   Response response;
 };
 
@@ -38,16 +39,20 @@ std::uint64_t write_events(Options const& options, Detector const& detector) {
     HitTable hits;
     hits.is_clusters = detector.tpc.takes_clusters() && !options.response.as_points;
     Truth truth;
+    Digits digits;
     for (; event < options.events && hits.size() < hits_per_write; ++event) {
       Random random = event_random(options.seed, event);
       auto const particles =
           generate_particles(detector, options.conditions, options.collisions, random);
       simulate_event(detector, options.conditions, particles, options.response, random, hits,
                      truth);
+      if (options.digits) {
+        digitise(detector.tpc, hits, hits.events() - 1, random, digits);
+      }
       progress.advance(1);
     }
-    writer.append(hits, truth);
-    total += hits.size();
+    options.digits ? writer.append(digits, hits, truth) : writer.append(hits, truth);
+    total += options.digits ? digits.charge.size() : hits.size();
   } while (event < options.events);
   writer.commit();
   return total;
@@ -60,10 +65,15 @@ void run(Options options) {
   options.response.noise = options.noise.value_or(usual_response(detector).noise);
   options.response.missing = options.missing.value_or(usual_response(detector).missing);
   options.collisions.per_event = options.pileup > 0 ? options.pileup : usual_pileup;
+  if ((options.frame > 0 || options.digits) &&
+      (!detector.tpc.takes_clusters() || options.response.as_points)) {
+    throw ConfigError(fmt::format("{} needs clusters, and a detector with pads and drift_per_bin",
+                                  options.digits ? "--digits" : "--frame"));
+  }
+  if (options.digits) {
+    options.response.merge_distance = 0;
+  }
   if (options.frame > 0) {
-    if (!detector.tpc.takes_clusters() || options.response.as_points) {
-      throw ConfigError("--frame needs clusters, and a detector with pads and drift_per_bin");
-    }
     options.conditions.readout = Readout::continuous;
     options.collisions.per_event = options.frame;
   }
@@ -73,7 +83,8 @@ void run(Options options) {
   check_range("--noise", options.response.noise, 0, 1000);
   check_range("--missing", options.response.missing, 0, 1);
   std::uint64_t const hits = write_events(options, detector);
-  fmt::print(stderr, "{} hits in {} events of {}\n", hits, options.events, detector.name);
+  fmt::print(stderr, "{} {} in {} events of {}\n", hits, options.digits ? "digits" : "hits",
+             options.events, detector.name);
 }
 
 }  // namespace
@@ -101,6 +112,7 @@ void add_simulate(CLI::App& app) {
   command.add_option("--missing", o->missing,
                      "Share of crossings without a hit; default: 0.02 or 0.01");
   command.add_flag("--points", o->response.as_points, "Write space points, not clusters");
+  command.add_flag("--digits", o->digits, "Write digits, with the true clusters beside them");
   command.callback([o] { run(*o); });
 }
 

@@ -18,7 +18,8 @@ struct Options : ComputeOptions {
 struct Workload {
   Detector detector;
   Conditions conditions;
-  HitTable hits;
+  EventData input;
+  ChannelMap channels;
 };
 
 /// Enough hits to fill the machine, and few enough for many trials.
@@ -34,26 +35,27 @@ Workload from_file(Options const& options, std::uint64_t hits) {
   if (file.offsets().back() == 0) {
     file.file().fail("has no hits to tune with");
   }
-  Workload work{inputs.detector, inputs.conditions, {}};
-  file.read(file.batch(0, file.events(), hits), work.hits);
+  Workload work{inputs.detector, inputs.conditions, {}, inputs.channels.front()};
+  file.read(file.batch(0, file.events(), hits), work.input, false);
   return work;
 }
 
 /// For a TPC, small events and dense ones, with about as many hits in each kind.
 Workload simulated(Options const& options, std::uint64_t hits) {
-  Workload work{load_detector(options.detector.empty() ? "alice-tpc" : options.detector), {}, {}};
+  Workload work{
+      load_detector(options.detector.empty() ? "alice-tpc" : options.detector), {}, {}, {}};
   work.conditions.bz = options.bz.value_or(usual_field(work.detector));
   work.conditions.validate();
   Truth truth;
-  for (std::uint64_t event = 0; work.hits.size() < hits && event < hits / 100; ++event) {
+  for (std::uint64_t event = 0; work.input.hits.size() < hits && event < hits / 100; ++event) {
     Random random = event_random(1, event);
     Collisions const collisions =
         work.detector.kind == DetectorKind::silicon
             ? Collisions{.per_event = 50}
-            : Collisions{.dn_deta = work.hits.size() < hits / 2 ? 7.0 : 1000.0};
+            : Collisions{.dn_deta = work.input.hits.size() < hits / 2 ? 7.0 : 1000.0};
     simulate_event(work.detector, work.conditions,
                    generate_particles(work.detector, work.conditions, collisions, random),
-                   usual_response(work.detector), random, work.hits, truth);
+                   usual_response(work.detector), random, work.input.hits, truth);
   }
   return work;
 }
@@ -64,18 +66,19 @@ void run(Options const& options) {
   execution.time_kernels = true;
   Policies const start = execution.policies;
   std::uint64_t const hits = wanted_hits(execution);
-  Workload const work = options.input.empty() ? simulated(options, hits) : from_file(options, hits);
+  Workload work = options.input.empty() ? simulated(options, hits) : from_file(options, hits);
+  work.input.channels = work.channels;
   PendingFile output(options.output);
   auto const make = [&](Policies const& policies) {
     execution.policies = policies;
     return Reconstructor(work.detector, work.conditions, settings, execution);
   };
   Usage const usage = make(start).usage();
-  Tuning const tuning = tune(make, start, work.hits, options.seconds);
+  Tuning const tuning = tune(make, start, work.input, options.seconds);
   std::string const summary = fmt::format(
       "{} with {} threads, {} hits in {} events, {} trials: {:.4g} ms before, {:.4g} ms tuned",
-      to_string(usage.backend), usage.threads, work.hits.size(), work.hits.events(), tuning.trials,
-      1e3 * tuning.seconds_before, 1e3 * tuning.seconds_after);
+      to_string(usage.backend), usage.threads, work.input.offsets().back(), work.input.events(),
+      tuning.trials, 1e3 * tuning.seconds_before, 1e3 * tuning.seconds_after);
   output.commit(fmt::format("# {}\n{}", summary, to_toml(tuning.policies)));
   fmt::print(stderr, "{}\n", summary);
 }

@@ -1,6 +1,10 @@
 sagitta_layer(io
+  src/calibration_file.cpp
+  src/channel_map.cpp
+  src/csv.cpp
   src/detector_toml.cpp
   src/event_file.cpp
+  src/event_writers.cpp
   src/hdf5_common.cpp
   src/hdf5_reader.cpp
   src/hdf5_writer.cpp

@@ -9,6 +9,7 @@
 #include <numeric>
 
 #include "sagitta/core/detail/arena.hpp"
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detail/valid_hits.hpp"
 
@@ -103,14 +104,14 @@ class Slicer {
         rows_.push_back(i);
       }
     }
-    auto const gather = [this](auto& column, auto source) {
-      column.resize(rows_.size());
-      std::ranges::transform(rows_, column.begin(), [&](std::uint32_t i) { return source[i]; });
-    };
-    gather(slice_.sector, frame_.sector);
-    gather(slice_.row, frame_.row);
-    gather(slice_.pad, frame_.pad);
-    gather(slice_.time, frame_.time);
+    for_each_column(
+        [this](ColumnInfo, auto& column, auto source) {
+          column.resize(source.empty() ? 0 : rows_.size());
+          for (std::size_t i = 0; i < column.size(); ++i) {
+            column[i] = source[rows_[i]];
+          }
+        },
+        slice_, frame_);
     slice_.offsets = {0, rows_.size()};
 
     found_.clear();

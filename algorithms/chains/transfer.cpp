@@ -5,29 +5,6 @@
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-template <class Hits>
-Staged<Hits> stage_columns(Stream& stream, Hits const& hits, auto... columns) {
-  Staged<Hits> staged{hits, hits, {}};
-  staged.resident.offsets = {};
-  std::vector<Copy> copies;
-  auto const make_resident = [&]<class T>(std::span<T const>& column) {
-    if (column.empty()) {
-      column = {};
-    } else if (on_device) {
-      void* const place =
-          staged.copies.emplace_back(stream.buffer<std::byte>(column.size_bytes())).data();
-      copies.push_back({place, column.data(), column.size_bytes()});
-      column = {static_cast<T const*>(place), column.size()};
-    }
-  };
-  if (on_device) {
-    stream.arena().reserve((((hits.*columns).size_bytes() + Arena::alignment) + ...));
-  }
-  (make_resident(staged.resident.*columns), ...);
-  stream.copy_in(copies);
-  return staged;
-}
-
 /// Appends all but the leading zero of a batch's offsets, moved to go on from those in `column`.
 template <class T>
 void append_offsets(Column<std::uint64_t>& column, Column<T> const& offsets) {
@@ -37,24 +14,84 @@ void append_offsets(Column<std::uint64_t>& column, Column<T> const& offsets) {
   }
 }
 
-}  // namespace
-
-Staged<TpcClusters> stage(Stream& stream, TpcClusters const& clusters) {
-  return stage_columns(stream, clusters, &TpcClusters::sector, &TpcClusters::row, &TpcClusters::pad,
-                       &TpcClusters::time);
+/// Makes room at the end of a column, and returns the copy that fills it.
+template <class T>
+Copy appending(Column<T>& to, Buffer<T> const& from) {
+  to.resize(to.size() + from.size());
+  return {to.data() + to.size() - from.size(), from.data(), from.size() * sizeof(T)};
 }
 
-Staged<SpacePoints> stage(Stream& stream, SpacePoints const& points) {
-  return stage_columns(stream, points, &SpacePoints::x, &SpacePoints::y, &SpacePoints::z,
-                       &SpacePoints::layer, &SpacePoints::sigma_u, &SpacePoints::sigma_v);
+template <class Table, class Owned>
+void append_columns(Stream& stream, Table const& table, Owned& owned, bool continues) {
+  Column<int> offsets;
+  std::vector<Copy> copies{appending(offsets, table.offsets)};
+  for_each_column(
+      [&](ColumnInfo, auto& to, auto const& from) { copies.push_back(appending(to, from)); }, owned,
+      table);
+  stream.copy_out(copies);
+  if (continues) {
+    owned.offsets.back() += offsets.back();
+  } else {
+    append_offsets(owned.offsets, offsets);
+  }
+}
+
+}  // namespace
+
+template <class Hits>
+Staged<Hits> stage(Stream& stream, Hits const& hits) {
+  Staged<Hits> staged{hits, hits, {}};
+  staged.resident.offsets = {};
+  if (on_device) {
+    std::size_t bytes = 0;
+    for_each_column(
+        [&](ColumnInfo, auto column) { bytes += column.size_bytes() + Arena::alignment; }, hits);
+    stream.arena().reserve(bytes);
+  }
+  std::vector<Copy> copies;
+  for_each_column(
+      [&]<class T>(ColumnInfo, std::span<T const>& column) {
+        if (column.empty()) {
+          column = {};
+        } else if (on_device) {
+          void* const place =
+              staged.copies.emplace_back(stream.buffer<std::byte>(column.size_bytes())).data();
+          copies.push_back({place, column.data(), column.size_bytes()});
+          column = {static_cast<T const*>(place), column.size()};
+        }
+      },
+      staged.resident);
+  stream.copy_in(copies);
+  return staged;
+}
+
+template Staged<TpcClusters> stage(Stream&, TpcClusters const&);
+template Staged<SpacePoints> stage(Stream&, SpacePoints const&);
+template Staged<TpcDigits> stage(Stream&, TpcDigits const&);
+template Staged<TpcPages> stage(Stream&, TpcPages const&);
+
+ClusterColumns<Pointer> ClusterTable::allocate(Stream& stream, std::size_t size) {
+  ClusterColumns<Pointer> pointers{};
+  for_each_column(
+      [&]<class T>(ColumnInfo, Buffer<T>& column, T*& pointer) {
+        column = stream.buffer<T>(size);
+        pointer = column.data();
+      },
+      *this, pointers);
+  return pointers;
+}
+
+void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues) {
+  append_columns(stream, table, clusters, continues);
+}
+
+void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues) {
+  append_columns(stream, table, digits, continues);
 }
 
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
   std::vector<Copy> copies;
-  auto const append = [&]<class T>(Column<T>& to, Buffer<T> const& from) {
-    to.resize(to.size() + from.size());
-    copies.push_back({to.data() + to.size() - from.size(), from.data(), from.size() * sizeof(T)});
-  };
+  auto const append = [&](auto& to, auto const& from) { copies.push_back(appending(to, from)); };
   Column<int> offsets;
   Column<std::uint64_t> hit_offsets;
   Column<int> vertex_offsets;

@@ -22,11 +22,11 @@ struct Timing {
 };
 
 /// Of a second run, which allocates nothing.
-Timing measure(Reconstructor reconstructor, HitTable const& hits, Tracks& tracks) {
-  reconstruct(reconstructor, hits, tracks);
+Timing measure(Reconstructor reconstructor, EventData const& hits, RawResult& output) {
+  reconstruct(reconstructor, hits, output);
   Usage const first = reconstructor.usage();
   Stopwatch const watch;
-  reconstruct(reconstructor, hits, tracks);
+  reconstruct(reconstructor, hits, output);
   Timing timing{watch.seconds(), reconstructor.usage().kernels};
   for (KernelTime const& before : first.kernels) {
     std::ranges::find(timing.kernels, before.name, &KernelTime::name)->seconds -= before.seconds;
@@ -74,7 +74,16 @@ bool is_strict_build() { return SAGITTA_IS_STRICT != 0; }
 
 std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label) {
   std::vector<KernelPolicy> choices{{}};
-  bool const takes_team = policy::launch_for<policy::OtherGpu>(label).scratch > 0;
+  int const scratch = policy::launch_for<policy::OtherGpu>(label).scratch;
+  bool const takes_team = scratch > 0;
+  if (label == "sagitta::clustering::find_clusters") {
+    // Its scratch is a tile, whatever the chunk.
+    for (int const team : {32, 64, 128}) {
+      choices.push_back({.team_size = team, .scratch = scratch * team / 128});
+      choices.push_back({.team_size = team, .scratch = scratch * team / 256});
+    }
+    return choices;
+  }
   constexpr int scratch_per_item = 24;
   if (backend == Backend::serial || backend == Backend::openmp) {
     for (int const chunk : {64, 256, 1024, 4096, 16384}) {
@@ -104,13 +113,13 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
 }
 
 Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies const& start,
-            HitTable const& hits, double seconds) {
+            EventData const& hits, double seconds) {
   Stopwatch const watch;
-  Tracks tracks;
+  RawResult output;
   Tuning result{start};
   auto const run = [&](Policies const& policies) {
     ++result.trials;
-    return measure(make(policies), hits, tracks);
+    return measure(make(policies), hits, output);
   };
 
   Backend const backend = make(start).usage().backend;
@@ -139,6 +148,15 @@ Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies 
       result.policies.kernels[label] = contest.winner();
     }
   }
+
+  Contest fragments(std::vector<std::optional<int>>{start.fragment_bins, 250, 1000, 4000, 16000});
+  for (std::size_t trial = 0;
+       hits.kind != EventData::Kind::hits && watch.seconds() < 0.72 * seconds; ++trial) {
+    Policies policies = result.policies;
+    policies.fragment_bins = fragments.choice(trial);
+    fragments.record(trial, run(policies).seconds);
+  }
+  result.policies.fragment_bins = fragments.winner();
 
   Contest batches(batch_choices(start));
   for (std::size_t trial = 0; hits.events() > 1 && watch.seconds() < 0.85 * seconds; ++trial) {

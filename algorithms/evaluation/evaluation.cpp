@@ -32,7 +32,7 @@ struct Found {
 };
 
 /// With the noise at index 0.
-std::vector<Found> count_hits(HitTable const& hits, Truth const& truth, std::size_t event) {
+std::vector<Found> count_rows(HitTable const& hits, Truth const& truth, std::size_t event) {
   std::vector<Found> found(truth.offsets[event + 1] - truth.offsets[event] + 1);
   std::vector<std::pair<int, std::uint64_t>> crossed;
   for (std::uint64_t hit = hits.offsets[event]; hit < hits.offsets[event + 1]; ++hit) {
@@ -41,7 +41,7 @@ std::vector<Found> count_hits(HitTable const& hits, Truth const& truth, std::siz
       throw InputError(
           text("a hit names particle ", label, ", but its event has ", found.size() - 1));
     }
-    ++found[label].hits;
+
     crossed.emplace_back(label, hits.row.empty() ? hit : hits.row[hit]);
   }
   std::ranges::sort(crossed);
@@ -130,14 +130,25 @@ TruthScore::TruthScore(Detector const& detector)
       selections(selections_of(detector)) {}
 
 void TruthScore::add(HitTable const& hits, Truth const& truth, Tracks const& found) {
+  add(hits, truth, truth.hit_particle, hits.offsets, found);
+}
+
+void TruthScore::add(HitTable const& hits, Truth const& truth, Clusters const& clusters,
+                     Tracks const& found) {
+  add(hits, truth, nearest_labels(clusters, hits, truth), clusters.offsets, found);
+}
+
+void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::int32_t const> labels,
+                     std::span<std::uint64_t const> offsets, Tracks const& found) {
   tracks += found.size();
   for (std::size_t event = 0; event < hits.events(); ++event) {
-    std::vector<Found> particles = count_hits(hits, truth, event);
-    auto const labels =
-        std::span(truth.hit_particle)
-            .subspan(hits.offsets[event], hits.offsets[event + 1] - hits.offsets[event]);
+    std::vector<Found> particles = count_rows(hits, truth, event);
+    auto const own = labels.subspan(offsets[event], offsets[event + 1] - offsets[event]);
+    for (int const label : own) {
+      ++particles[label].hits;
+    }
     for (std::size_t track = found.offsets[event]; track < found.offsets[event + 1]; ++track) {
-      auto const [label, shared] = match(found.hits(track), labels, min_purity);
+      auto const [label, shared] = match(found.hits(track), own, min_purity);
       if (found.pt[track] > soft().min_pt) {
         (found.pt[track] < primary().min_pt ? soft_fake_rate : fake_rate).add(label == 0 ? 1 : 0);
       }

@@ -10,9 +10,6 @@ namespace {
 
 constexpr float infinity = std::numeric_limits<float>::infinity();
 
-template <class T>
-using Pointer = T*;
-
 struct WriteColumns {
   static constexpr char const* label = "sagitta::fit::write_columns";
   Keyed const* order;

@@ -148,7 +148,7 @@ struct GatherHits {
                          hit.event,
                          static_cast<std::uint32_t>(i - event_offsets[hit.event])};
     if ((slot - hits.first_of(hit.event)) % HitsView::sampling == 0) {
-      static_cast<void>(counting.next(&hits.band_count(slot, layer)));
+      counting.add(&hits.band_count(slot, layer), 1);
     }
   }
 };

@@ -1,5 +1,6 @@
 // From accepted candidates to the sorted columns of the result.
 #include "sagitta/algorithms/detail/pixel/tracks.hpp"
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::pixel {
 namespace {
@@ -89,16 +90,6 @@ struct WriteHits {
   }
 };
 
-struct EventOffsets {
-  static constexpr char const* label = "sagitta::pixel::event_offsets";
-  int const* of_bins;
-  int* offsets;
-
-  SAGITTA_INLINE void operator()(int event) const {
-    offsets[event] = of_bins[event * momentum_bins];
-  }
-};
-
 }  // namespace
 
 TrackTable write_tracks(Stream& stream, std::vector<Candidates> const& found, Hits& hits,
@@ -125,8 +116,7 @@ TrackTable write_tracks(Stream& stream, std::vector<Candidates> const& found, Hi
   launch(stream, order.count(),
          WriteHits{order.data(), hit_lists.data(), hits.view.detail, table.hit_offsets.data(),
                    table.hit_index.data()});
-  table.offsets = stream.buffer<int>(hits.events + 1);
-  launch(stream, hits.events + 1, EventOffsets{bins.data(), table.offsets.data()});
+  table.offsets = every_nth(stream, bins, momentum_bins, hits.events + 1);
   table.rejected_hits = std::move(hits.rejected);
   table.vertices = std::move(vertices);
   return table;

@@ -25,6 +25,7 @@ struct Crossing {
   double z;
   double slope_y;
   double slope_z;
+  double ionisation;  ///< Over that of a minimum-ionising particle.
 };
 
 /// Steps a particle through the field and the gas until it leaves the chamber or stops.

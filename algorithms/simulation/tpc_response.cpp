@@ -1,6 +1,7 @@
 // What the chamber makes of the particles that cross it.
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <tuple>
 
 #include "parts.hpp"
@@ -10,6 +11,12 @@ namespace {
 
 /// A track that runs more nearly along a row gives no cluster.
 constexpr double max_slope = 5;
+/// ADC counts for each cm of a minimum-ionising track.
+constexpr double charge_per_cm = 55;
+/// What the pads and the shaping add to the width of a cluster, in cm.
+constexpr double pad_response = 0.12;
+constexpr double shaping = 0.2;
+constexpr double noise_charge = 14;
 
 struct Hit {
   int side;  ///< 0 for z > 0.
@@ -19,6 +26,8 @@ struct Hit {
   double y;
   double charge;
   int particle;
+  double width2_y;
+  double width2_z;
 };
 
 class Chamber {
@@ -31,10 +40,13 @@ class Chamber {
     Resolution const& r = geometry_.resolution;
     double const drift = geometry_.half_length - std::abs(at.z);
     double const scale = chance() < response_.outliers ? 3 : 1;
+    auto const spread2 = [&](double diffusion, double slope) {
+      return diffusion * diffusion * drift + std::pow(row.height * slope, 2) / 12;
+    };
     auto const error = [&](double floor, double diffusion, double slope) {
-      double const spread2 = diffusion * diffusion * drift + std::pow(row.height * slope, 2) / 12;
       return scale * normal_(random_) *
-             std::sqrt(floor * floor + spread2 / (r.electrons_per_cm * row.height));
+             std::sqrt(floor * floor +
+                       spread2(diffusion, slope) / (r.electrons_per_cm * row.height));
     };
     if (drift < 0 || std::abs(at.slope_y) > max_slope || chance() < response_.missing) {
       return;
@@ -44,7 +56,10 @@ class Chamber {
       hits_.push_back(
           {at.z < 0 ? 1 : 0, at.sector, at.row,
            drift + error(r.floor_z, r.diffusion_z, at.slope_z) + t0 * geometry_.drift_per_bin, y,
-           std::exp(0.4 * normal_(random_)), particle});
+           charge_per_cm * row.height * std::hypot(1.0, at.slope_y, at.slope_z) * at.ionisation *
+               fluctuation(),
+           particle, pad_response * pad_response + spread2(r.diffusion_y, at.slope_y),
+           shaping * shaping + spread2(r.diffusion_z, at.slope_z)});
     }
   }
 
@@ -56,8 +71,8 @@ class Chamber {
       int const row = pick(static_cast<int>(geometry_.rows.size()));
       hits_.push_back({pick(2), pick(geometry_.sectors), row,
                        chance() * geometry_.half_length + t0 * geometry_.drift_per_bin,
-                       (2 * chance() - 1) * geometry_.live_half_width(geometry_.rows[row]), 0.3,
-                       0});
+                       (2 * chance() - 1) * geometry_.live_half_width(geometry_.rows[row]),
+                       noise_charge, 0, shaping * shaping, shaping * shaping});
     }
   }
 
@@ -78,6 +93,10 @@ class Chamber {
         continue;
       }
       double const share = hit.charge / (hit.charge + other->charge);
+      other->width2_y = std::lerp(other->width2_y, hit.width2_y, share) +
+                        share * (1 - share) * std::pow(hit.y - other->y, 2);
+      other->width2_z = std::lerp(other->width2_z, hit.width2_z, share) +
+                        share * (1 - share) * std::pow(hit.drift - other->drift, 2);
       other->y += share * (hit.y - other->y);
       other->drift += share * (hit.drift - other->drift);
       other->particle = share > 0.5 ? hit.particle : other->particle;
@@ -88,6 +107,10 @@ class Chamber {
 
  private:
   double chance() { return std::uniform_real_distribution()(random_); }
+  /// Moyal's form of the Landau distribution, with its peak at 1.
+  double fluctuation() {
+    return std::clamp(1 - 0.4 * std::log(std::abs(normal_(random_))), 0.05, 20.0);
+  }
   int pick(int count) { return std::uniform_int_distribution(0, count - 1)(random_); }
 
   TpcGeometry const& geometry_;
@@ -105,6 +128,13 @@ void append_hit(TpcGeometry const& geometry, Hit const& hit, HitTable& hits) {
     hits.sector.push_back(static_cast<std::uint16_t>(hit.sector + hit.side * geometry.sectors));
     push(hits.pad, sign * hit.y / row.pad_width + 0.5 * (row.pads - 1));
     push(hits.time, hit.drift / geometry.drift_per_bin);
+    push(hits.sigma_pad, std::sqrt(hit.width2_y) / row.pad_width);
+    push(hits.sigma_time, std::sqrt(hit.width2_z) / geometry.drift_per_bin);
+    push(hits.q_tot, std::min(hit.charge, 65535.0));
+    push(hits.q_max, std::min(hit.charge / std::max(2 * std::numbers::pi * hits.sigma_pad.back() *
+                                                        hits.sigma_time.back(),
+                                                    1.0),
+                              1023.0));
   } else {
     double const azimuth = geometry.sector_azimuth(hit.sector);
     push(hits.x, row.x * std::cos(azimuth) - hit.y * std::sin(azimuth));

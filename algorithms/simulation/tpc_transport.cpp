@@ -50,7 +50,7 @@ bool cross_gas(Flight& flight, double step, double mass, Gas const& gas, Random&
 }
 
 void add_crossings(TpcGeometry const& geometry, Flight const& from, Plane to, double rise,
-                   std::vector<Crossing>& crossings) {
+                   double mass, std::vector<Crossing>& crossings) {
   double const turns = (std::arg(to) - geometry.sector_azimuth(0)) / (2 * std::numbers::pi);
   int const sector =
       static_cast<int>(std::lround((turns + 2) * geometry.sectors)) % geometry.sectors;
@@ -68,7 +68,8 @@ void add_crossings(TpcGeometry const& geometry, Flight const& from, Plane to, do
     double const slope_y = move.imag() / move.real();
     double const slope_z = rise / move.real();
     crossings.push_back({sector, static_cast<int>(row), start.imag() + slope_y * dx,
-                         from.z + slope_z * dx, slope_y, slope_z});
+                         from.z + slope_z * dx, slope_y, slope_z,
+                         relative_loss(from.pt * std::hypot(1.0, from.tgl) / mass)});
   }
 }
 
@@ -94,7 +95,7 @@ std::vector<Crossing> cross_rows(TpcGeometry const& geometry, double bz, Particl
     Plane const next = flight.place + chord * std::polar(1.0, flight.phi + half_turn);
     bool const in_gas = std::abs(next) > gas_radius;
     if (in_gas) {
-      add_crossings(geometry, flight, next, step * flight.tgl, crossings);
+      add_crossings(geometry, flight, next, step * flight.tgl, mass, crossings);
     }
     flight.place = next;
     flight.z += step * flight.tgl;

@@ -31,6 +31,7 @@ struct NextHits {
   PerLane<Real> y{};
   PerLane<Real> z{};
   PerLane<Real> height{};
+  PerLane<Real> stored_z{};  ///< With its marks.
   PerLane<Real> turn_cos{};
   PerLane<Real> turn_sin{};
   PerLane<Real> flight{};
@@ -52,6 +53,7 @@ struct RunFits {
   TpcModel model;
   HitErrors errors;
   Medium medium;
+  bool has_marks;
 
   [[nodiscard]] SAGITTA_INLINE bool in_true_z() const {
     return links != nullptr || !model.continuous();
@@ -131,6 +133,7 @@ struct RunFits {
     next.x[l] = row.x + (dx != nullptr ? dx[hit.at.point] : 0.F);
     next.y[l] = hit.y;
     next.z[l] = cursor.side * (hit.z + cursor.shift);
+    next.stored_z[l] = hit.z;
     next.height[l] = row.height;
     if (hit.at.sector == cursor.sector) {
       return false;
@@ -160,8 +163,14 @@ struct RunFits {
     // Beyond this slope a cluster is no wider: the track curves away within the row.
     constexpr float max_slope = 6;
     Real const secant = min(step.secant, Real(max_slope));
-    auto const hit = errors.at(next.height.all(), model.drift(next.z.all(), in_true_z()),
-                               t.p[par_sin] * secant, t.p[par_tgl] * secant);
+    auto hit = errors.at(next.height.all(), model.drift(next.z.all(), in_true_z()),
+                         t.p[par_sin] * secant, t.p[par_tgl] * secant);
+    if (has_marks) {
+      Int const marks = bits_of(next.stored_z.all());
+      Real const split = square(model.cuts.split_error) * to_float(marks & split_mark);
+      hit.y += split + square(model.cuts.edge_error) / edge_mark * to_float(marks & edge_mark);
+      hit.z += split;
+    }
     Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
     Real const chi2 = weight.chi2(dy, dz);
     // An outlier is given the larger errors that it would take to be an ordinary hit.
@@ -220,7 +229,7 @@ void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Link 
   launch(stream, fits.count(),
          RunFits{fits.data(), segments.heads.data(), links, points.buffers.dx.data(), model,
                  is_final ? model.errors : model.search_errors,
-                 is_final ? model.medium : model.search_medium});
+                 is_final ? model.medium : model.search_medium, points.has_marks});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -25,12 +25,23 @@ struct LocateCluster {
   std::uint16_t const* row;
   float const* pad;
   float const* time;
+  std::uint8_t const* flags;
   TpcModel model;
 
   /// In triggered readout, clusters of later collisions come up to another drift time late.
   [[nodiscard]] SAGITTA_INLINE bool is_in_time(float bins) const {
     float const drift = bins * model.drift_per_bin / model.half_length;
     return model.continuous() ? abs(bins) < max_time : drift > -z_margin && drift < 2 + z_margin;
+  }
+
+  [[nodiscard]] SAGITTA_INLINE float marked(float z, int i) const {
+    if (flags == nullptr) {
+      return z;
+    }
+    bool const split = (flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
+    bool const narrow = (flags[i] & (cluster_flag::edge | cluster_flag::single)) != 0;
+    return from_bits((bits_of(z) & ~(split_mark | edge_mark)) | (split ? split_mark : 0) |
+                     (narrow ? edge_mark : 0));
   }
 
   SAGITTA_INLINE Located operator()(int i) const {
@@ -42,7 +53,7 @@ struct LocateCluster {
     float const height = model.half_length - model.drift_per_bin * time[i];
     return {known && is_on_pads(pad[i], on.pad_centre) && is_in_time(time[i]),
             (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i],
-            negative ? -u : u, folded ? -height : height, 0};
+            negative ? -u : u, marked(folded ? -height : height, i), 0};
   }
 };
 
@@ -155,7 +166,8 @@ Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
                 PointBuffers(stream, size, std::is_same_v<Hits, SpacePoints>),
                 stream.buffer<std::uint32_t>(size),
                 stream.filled<int>(lines * bins + 1, 0),
-                {}};
+                {},
+                false};
   points.grid.offsets = points.offsets.data();
   points.count = bucket_sort(stream, size,
                              HitsToGrid<Locate>{locate, events.view(), points.grid,
@@ -183,10 +195,12 @@ Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::si
       z_high = model.half_length - model.drift_per_bin * times.min_val;
     }
   }
-  return sort_into_grid(
-      stream, clusters.host, first_event,
-      LocateCluster{c.sector.data(), c.row.data(), c.pad.data(), c.time.data(), model}, z_low,
-      z_high);
+  Points points = sort_into_grid(stream, clusters.host, first_event,
+                                 LocateCluster{c.sector.data(), c.row.data(), c.pad.data(),
+                                               c.time.data(), c.flags.data(), model},
+                                 z_low, z_high);
+  points.has_marks = !c.flags.empty();
+  return points;
 }
 
 Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,

@@ -15,6 +15,14 @@ bool TpcGeometry::takes_clusters() const {
          });
 }
 
+std::vector<int> TpcGeometry::first_pads() const {
+  std::vector<int> first{0};
+  for (PadRow const& row : rows) {
+    first.push_back(first.back() + row.pads);
+  }
+  return first;
+}
+
 double TpcGeometry::sector_azimuth(int sector) const {
   return std::numbers::pi * (first_sector_deg / 180.0 + 2.0 * sector / sectors);
 }

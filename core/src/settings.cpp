@@ -25,6 +25,21 @@ void for_each_setting(S& s, Visit&& visit) {
         s.min_pt);
   visit({"mass", 1e-4, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
+  visit({"stop_after", 0, 1, "For digits or pages, the last stage: clusters or tracks"},
+        s.stop_after);
+  visit({"clusters.min_peak", 0, 1e6, "Least charge of a cluster's highest cell, in ADC counts"},
+        s.clusters.min_peak);
+  visit({"clusters.min_charge", 0, 1e6, "Least charge of a cluster, in ADC counts"},
+        s.clusters.min_charge);
+  visit({"clusters.valley", 0, 1e6,
+         "Least dip between a peak and a higher cell nearby, in ADC counts"},
+        s.clusters.valley);
+  visit({"clusters.split_share", 0, 1,
+         "A cluster that gives up this share of its charge is flagged as split"},
+        s.clusters.split_share);
+  visit({"clusters.hot_share", 0.01, 1,
+         "A pad that fires in more than this share of the time is masked"},
+        s.clusters.hot_share);
   visit({"tpc.min_hits", 0, 4096, "Fewest hits of a track; 0 takes a tenth of the rows"},
         s.tpc.min_hits);
   visit({"tpc.max_missed_rows", 1, 4096, "Rows without a hit after which following stops"},
@@ -55,6 +70,11 @@ void for_each_setting(S& s, Visit&& visit) {
         s.tpc.outlier_chi2);
   visit({"tpc.reject_chi2", 1, 1e6, "Above this chi2, a hit is left out of the fit"},
         s.tpc.reject_chi2);
+  visit({"tpc.split_error", 0, 10, "Added in quadrature to the errors of a split cluster, in cm"},
+        s.tpc.split_error);
+  visit(
+      {"tpc.edge_error", 0, 10, "The same along the row for an edge or single-pad cluster, in cm"},
+      s.tpc.edge_error);
   visit({"pixel.min_hits", 3, 100, "Fewest layers with a hit on a track"}, s.pixel.min_hits);
   visit({"pixel.max_skipped_layers", 0, 10, "Most layers without a hit between two hits"},
         s.pixel.max_skipped_layers);
@@ -91,6 +111,11 @@ T parse(std::string_view key, std::string_view word) {
       throw ConfigError(text(key, " is '", word, "', but must be true or false"));
     }
     return word == "true";
+  } else if constexpr (std::is_same_v<T, StopAfter>) {
+    if (word != "tracks" && word != "clusters") {
+      throw ConfigError(text(key, " is '", word, "', but must be clusters or tracks"));
+    }
+    return word == "tracks" ? StopAfter::tracks : StopAfter::clusters;
   } else {
     T value{};
     auto const [end, error] = std::from_chars(word.data(), word.data() + word.size(), value);
@@ -106,6 +131,8 @@ template <class T>
 std::string format(T value) {
   if constexpr (std::is_same_v<T, bool>) {
     return value ? "true" : "false";
+  } else if constexpr (std::is_same_v<T, StopAfter>) {
+    return value == StopAfter::tracks ? "tracks" : "clusters";
   } else {
     std::array<char, 32> digits{};
     return {digits.data(), std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr};
@@ -121,7 +148,7 @@ void Settings::set(std::string_view key, std::string_view value) {
     known.emplace_back(entry.key);
     if (entry.key == key) {
       T const parsed = parse<T>(key, value);
-      check_range(key, parsed, entry.low, entry.high);
+      check_range(key, static_cast<double>(parsed), entry.low, entry.high);
       field = parsed;
       found = true;
     }
@@ -133,7 +160,7 @@ void Settings::set(std::string_view key, std::string_view value) {
 
 void Settings::validate() const {
   for_each_setting(*this, [](Entry const& entry, auto value) {
-    check_range(entry.key, value, entry.low, entry.high);
+    check_range(entry.key, static_cast<double>(value), entry.low, entry.high);
   });
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/core/errors.hpp"
@@ -37,6 +38,16 @@ void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status)
   tracks.rejected_hits.push_back(rejected_hits);
   tracks.vertices.offsets.push_back(tracks.vertices.z.size());
   tracks.status.push_back(status);
+}
+
+void check_column(ColumnInfo info, std::size_t values, std::size_t rows) {
+  if (values != rows * info.width && (info.required || values > 0)) {
+    throw InputError(
+        info.width == 1
+            ? text("the column ", info.name, " has ", values, " rows, but the first has ", rows)
+            : text("the column ", info.name, " has ", values, " values, but ", rows, " rows need ",
+                   info.width, " each"));
+  }
 }
 
 void check_offsets(std::span<std::uint64_t const> offsets, std::uint64_t rows,

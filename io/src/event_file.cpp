@@ -4,43 +4,44 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/table_io.hpp"
 
 namespace sagitta {
 namespace {
 
-constexpr char const* cluster_table = "/tpc_clusters";
-constexpr char const* point_table = "/hits";
+/// A page is about as much to read and to hold as this many hits.
+constexpr std::uint64_t hits_per_page = 512;
 
-/// Calls `visit(path, column)` for each column of a table of hits; for an optional one, only if
-/// `is_there(path, column)`.
-template <class Table, class IsThere, class Visit>
-void for_each_hit_column(Table& hits, IsThere const& is_there, Visit const& visit) {
-  if (hits.is_clusters) {
-    visit("/tpc_clusters/sector", hits.sector);
-    visit("/tpc_clusters/row", hits.row);
-    visit("/tpc_clusters/pad", hits.pad);
-    visit("/tpc_clusters/time", hits.time);
-    return;
+Column<std::uint64_t> offsets_of(hdf5::Reader const& file, std::string const& table) {
+  if (table == point_table) {
+    return checked_offsets<SpacePoints>(file, table);
   }
-  visit("/hits/x", hits.x);
-  visit("/hits/y", hits.y);
-  visit("/hits/z", hits.z);
-  auto const optional = [&](char const* name, auto& column) {
-    if (is_there(name, column)) {
-      visit(name, column);
-    }
-  };
-  optional("/hits/layer", hits.row);
-  optional("/hits/sigma_u", hits.sigma_u);
-  optional("/hits/sigma_v", hits.sigma_v);
+  if (table == digit_table) {
+    return checked_offsets<TpcDigits>(file, table);
+  }
+  return table == page_table ? checked_offsets<TpcPages>(file, table)
+                             : checked_offsets<TpcClusters>(file, table);
 }
 
-auto is_in(hdf5::Reader const& file) {
-  return [&file](char const* name, auto const& /*column*/) { return file.has(name); };
-}
+/// The columns of a HitTable under the names that points have.
+struct AsPoints {
+  Column<float> x, y, z;
+  Column<std::uint16_t> layer;
+  Column<float> sigma_u, sigma_v;
+
+  void swap(HitTable& hits) {
+    x.swap(hits.x);
+    y.swap(hits.y);
+    z.swap(hits.z);
+    layer.swap(hits.row);
+    sigma_u.swap(hits.sigma_u);
+    sigma_v.swap(hits.sigma_v);
+  }
+};
 
 }  // namespace
 
@@ -52,22 +53,6 @@ void check_format(hdf5::Reader const& file) {
   }
 }
 
-void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& conditions) {
-  // The shortest decimal that gives the float, so that 0.2 reads as 0.2.
-  auto const as_given = [](float value) { return std::stod(fmt::to_string(value)); };
-  file.set("format_version", format_version);
-  file.set("detector", detector.name);
-  file.remove("detector_toml");
-  if (!detector.toml.empty()) {
-    file.set("detector_toml", detector.toml);
-  }
-  file.set("bz", as_given(conditions.bz));
-  file.set("readout", conditions.readout == Readout::continuous ? "continuous" : "triggered");
-  file.set("beam_x", as_given(conditions.beam_x));
-  file.set("beam_y", as_given(conditions.beam_y));
-  file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
-}
-
 hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
                          Column<std::uint64_t>& into) {
   into.resize(events.size() + 1);
@@ -77,28 +62,21 @@ hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
   return {offsets[events.begin], offsets[events.end]};
 }
 
-EventFile::EventFile(std::filesystem::path const& path)
-    : file_(path), table_(file_.has(cluster_table) ? cluster_table : point_table) {
+EventFile::EventFile(std::filesystem::path const& path, std::string table)
+    : file_(path), table_(std::move(table)) {
   check_format(file_);
-  if (!file_.has(table_)) {
-    file_.fail(fmt::format("has neither {} nor {}; it holds: {}", cluster_table, point_table,
-                           fmt::join(file_.members("/"), ", ")));
+  std::vector<std::string> known{cluster_table, point_table, digit_table, page_table};
+  if (!table_.empty()) {
+    known = {table_};
   }
-  HitTable hits;
-  hits.is_clusters = table_ == cluster_table;
-  std::string first;
-  std::uint64_t size = 0;
-  for_each_hit_column(hits, is_in(file_), [&](char const* name, auto const&) {
-    std::uint64_t const rows = file_.rows(name);
-    if (first.empty()) {
-      first = name;
-      size = rows;
-    } else if (rows != size) {
-      file_.fail(fmt::format("{} has {} rows, but {} has {}", name, rows, first, size));
-    }
-  });
-  offsets_ = file_.has(table_ + "/offsets") ? file_.offsets(table_ + "/offsets", size)
-                                            : Column<std::uint64_t>{0, size};
+  auto const found =
+      std::ranges::find_if(known, [this](auto const& name) { return file_.has(name); });
+  if (found == known.end()) {
+    file_.fail(fmt::format("has {} {}; it holds: {}", known.size() > 1 ? "neither" : "no",
+                           fmt::join(known, " nor "), fmt::join(file_.members("/"), ", ")));
+  }
+  table_ = *found;
+  offsets_ = offsets_of(file_, table_);
 }
 
 Detector EventFile::detector() const {
@@ -155,21 +133,56 @@ Conditions EventFile::conditions(std::optional<float> bz) const {
 }
 
 Events EventFile::batch(std::uint64_t first, std::uint64_t end, std::uint64_t hits) const {
-  std::uint64_t last = first + 1;
+  hits /= table_ == page_table ? hits_per_page : 1;
+  std::uint64_t last = std::min(first + 1, end);
   while (last < end && offsets_[last + 1] - offsets_[first] + (last - first) <= hits) {
     ++last;
   }
   return {first, last};
 }
 
-void EventFile::read(Events events, HitTable& hits) const {
-  hits.is_clusters = table_ == cluster_table;
-  hits.row.clear();
-  hits.sigma_u.clear();
-  hits.sigma_v.clear();
+void EventFile::read(Events events, HitTable& hits, bool with_widths) const {
+  hits.is_clusters = table_ != point_table;
   hdf5::Rows const rows = slice_offsets(offsets_, events, hits.offsets);
-  for_each_hit_column(hits, is_in(file_),
-                      [&](char const* name, auto& column) { file_.read(name, rows, column); });
+  if (hits.is_clusters) {
+    read_columns(file_, table_, rows, hits,
+                 [&](std::string_view name) { return with_widths || !name.starts_with("sigma"); });
+  } else {
+    AsPoints points;
+    points.swap(hits);
+    read_columns(file_, table_, rows, points);
+    points.swap(hits);
+  }
+}
+
+void EventFile::read(Events events, EventData& data, bool with_widths) const {
+  if (table_ == digit_table) {
+    data.kind = EventData::Kind::digits;
+    read_columns(file_, table_, slice_offsets(offsets_, events, data.digits.offsets), data.digits);
+  } else if (table_ == page_table) {
+    data.kind = EventData::Kind::pages;
+    read_pages(events, data.pages);
+  } else {
+    data.kind = EventData::Kind::hits;
+    read(events, data.hits, with_widths);
+  }
+}
+
+void EventFile::read_pages(Events events, Pages& pages) const {
+  read_columns(file_, table_, slice_offsets(offsets_, events, pages.offsets), pages);
+  std::vector<double> const orbits = file_.numbers("first_orbit", table_);
+  if (orbits.size() > 1 && orbits.size() != this->events()) {
+    file_.fail(fmt::format("first_orbit has {} values, but there are {} events", orbits.size(),
+                           this->events()));
+  }
+  pages.first_orbit.clear();
+  for (std::uint64_t event = events.begin; event < events.end && !orbits.empty(); ++event) {
+    double const orbit = orbits[orbits.size() > 1 ? event : 0];
+    if (!(orbit >= 0 && orbit <= UINT32_MAX) || orbit != std::floor(orbit)) {
+      file_.fail(fmt::format("first_orbit is {}, but must be a whole number of 32 bits", orbit));
+    }
+    pages.first_orbit.push_back(static_cast<std::uint32_t>(orbit));
+  }
 }
 
 EventLabels EventFile::read_labels(Events events) const {
@@ -220,33 +233,6 @@ ReferenceTracks EventFile::read_reference(Events events) const {
   file_.read("/reference_tracks/phi", rows, known.phi);
   file_.read("/reference_tracks/charge", rows, known.charge);
   return known;
-}
-
-EventWriter::EventWriter(std::filesystem::path const& path, Detector const& detector,
-                         Conditions const& conditions)
-    : pending_(path), file_(pending_.temporary()) {
-  write_run(file_, detector, conditions);
-}
-
-void EventWriter::append(HitTable const& hits, Truth const& truth) {
-  std::string const table = hits.is_clusters ? cluster_table : point_table;
-  file_.append_offsets(table + "/offsets", hits.offsets);
-  for_each_hit_column(
-      hits,
-      [&](char const* name, auto const& column) {
-        return !column.empty() || name == std::string_view("/hits/layer");
-      },
-      [&](char const* name, auto const& column) { file_.append(name, column); });
-  file_.append(table + "/particle", truth.hit_particle);
-  file_.append_offsets("/particles/offsets", truth.offsets);
-  for_each_particle_column([&](std::string const& name,
-                               auto const& column) { file_.append("/particles/" + name, column); },
-                           truth);
-}
-
-void EventWriter::commit() {
-  file_.close();
-  pending_.commit();
 }
 
 }  // namespace sagitta

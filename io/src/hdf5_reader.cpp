@@ -78,18 +78,25 @@ std::vector<std::string> Reader::attributes() const {
   return names;
 }
 
-bool Reader::is_text(std::string const& attribute) const {
-  Handle const held(H5Aopen(file_.id(), attribute.c_str(), H5P_DEFAULT));
+Handle Reader::open_attribute(std::string const& attribute, std::string const& owner) const {
+  silence();
+  return Handle(
+      H5Aopen_by_name(file_.id(), owner.c_str(), attribute.c_str(), H5P_DEFAULT, H5P_DEFAULT));
+}
+
+bool Reader::is_text(std::string const& attribute, std::string const& owner) const {
+  Handle const held = open_attribute(attribute, owner);
   return H5Tget_class(Handle(H5Aget_type(held.id())).id()) == H5T_STRING;
 }
 
-std::optional<std::string> Reader::text(std::string const& attribute) const {
-  Handle const held(H5Aopen(file_.id(), attribute.c_str(), H5P_DEFAULT));
+std::optional<std::string> Reader::text(std::string const& attribute,
+                                        std::string const& owner) const {
+  Handle const held = open_attribute(attribute, owner);
   if (!held.valid()) {
     return std::nullopt;
   }
   Handle const type(H5Aget_type(held.id()));
-  if (!is_text(attribute) ||
+  if (!is_text(attribute, owner) ||
       H5Sget_simple_extent_npoints(Handle(H5Aget_space(held.id())).id()) != 1) {
     fail(fmt::format("the attribute {} must be one string", attribute));
   }
@@ -108,8 +115,8 @@ std::optional<std::string> Reader::text(std::string const& attribute) const {
   return value;
 }
 
-std::optional<double> Reader::number(std::string const& attribute) const {
-  Handle const held(H5Aopen(file_.id(), attribute.c_str(), H5P_DEFAULT));
+std::optional<double> Reader::number(std::string const& attribute, std::string const& owner) const {
+  Handle const held = open_attribute(attribute, owner);
   if (!held.valid()) {
     return std::nullopt;
   }
@@ -119,6 +126,18 @@ std::optional<double> Reader::number(std::string const& attribute) const {
     fail(fmt::format("the attribute {} must be one number", attribute));
   }
   return value;
+}
+
+std::vector<double> Reader::numbers(std::string const& attribute, std::string const& owner) const {
+  Handle const held = open_attribute(attribute, owner);
+  if (!held.valid()) {
+    return {};
+  }
+  std::vector<double> values(H5Sget_simple_extent_npoints(Handle(H5Aget_space(held.id())).id()));
+  if (!values.empty() && H5Aread(held.id(), H5T_NATIVE_DOUBLE, values.data()) < 0) {
+    fail(fmt::format("the attribute {} of {} must hold numbers", attribute, owner));
+  }
+  return values;
 }
 
 Handle Reader::open(std::string const& name) const {

@@ -55,19 +55,24 @@ void Writer::remove(std::string const& attribute) {
   }
 }
 
-void Writer::set(std::string const& attribute, hid_t type, hid_t space, void const* value) {
-  remove(attribute);
-  Handle const made(checked(
-      H5Acreate2(file_.id(), attribute.c_str(), type, space, H5P_DEFAULT, H5P_DEFAULT), attribute));
+void Writer::set(std::string const& attribute, hid_t type, hid_t space, void const* value,
+                 std::string const& owner) {
+  if (owner == "/") {
+    remove(attribute);
+  }
+  Handle const made(checked(H5Acreate_by_name(file_.id(), owner.c_str(), attribute.c_str(), type,
+                                              space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
+                            attribute));
   checked(H5Awrite(made.id(), type, value), attribute);
 }
 
-void Writer::set(std::string const& attribute, std::string const& value) {
+void Writer::set(std::string const& attribute, std::string const& value, std::string const& owner) {
   Handle const type(H5Tcopy(H5T_C_S1));
   H5Tset_size(type.id(), H5T_VARIABLE);
   H5Tset_cset(type.id(), H5T_CSET_UTF8);
   char const* const letters = value.c_str();
-  set(attribute, type.id(), Handle(H5Screate(H5S_SCALAR)).id(), static_cast<void const*>(&letters));
+  set(attribute, type.id(), Handle(H5Screate(H5S_SCALAR)).id(), static_cast<void const*>(&letters),
+      owner);
 }
 
 void Writer::set(std::string const& attribute, double value) {
@@ -76,6 +81,12 @@ void Writer::set(std::string const& attribute, double value) {
 
 void Writer::set(std::string const& attribute, int value) {
   set(attribute, H5T_NATIVE_INT, Handle(H5Screate(H5S_SCALAR)).id(), &value);
+}
+
+void Writer::copy(Reader const& from, std::string const& name) {
+  checked(
+      H5Ocopy(from.file_.id(), name.c_str(), file_.id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT),
+      name);
 }
 
 void Writer::copy_attributes(Reader const& from) {

@@ -8,6 +8,9 @@ namespace {
 
 /// A value as `Settings::set` takes it.
 std::string as_word(toml::node const& node, std::string_view key) {
+  if (node.is_string() && key == "stop_after") {
+    return node.value_or(std::string());
+  }
   if (node.is_boolean()) {
     return fmt::to_string(node.value_or(false));
   }
@@ -46,7 +49,9 @@ Settings load_settings(std::filesystem::path const& path, Settings base) {
 std::string to_toml(Settings const& settings) {
   std::string toml;
   for (SettingInfo const& setting : settings.list()) {
-    toml += fmt::format("{} = {}  # {}\n", setting.key, setting.value, setting.meaning);
+    char const* const quote = setting.key == "stop_after" ? "\"" : "";
+    toml +=
+        fmt::format("{0} = {3}{1}{3}  # {2}\n", setting.key, setting.value, setting.meaning, quote);
   }
   return toml;
 }
@@ -55,7 +60,8 @@ Policies load_policies(std::filesystem::path const& path) {
   return with_source(path.string(), [&] {
     toml::table const table = parse_toml(read_text_file(path));
     TomlReader root(table, "");
-    Policies policies{.batch_hits = root.optional<int>("batch_hits")};
+    Policies policies{.batch_hits = root.optional<int>("batch_hits"),
+                      .fragment_bins = root.optional<int>("fragment_bins")};
     if (toml::node const* const kernels = root.find("kernels")) {
       TomlReader const all(*kernels, "kernels");
       for (auto const& [label, node] : *kernels->as_table()) {
@@ -74,6 +80,9 @@ std::string to_toml(Policies const& policies) {
   std::string toml;
   if (policies.batch_hits) {
     toml += fmt::format("batch_hits = {}\n", *policies.batch_hits);
+  }
+  if (policies.fragment_bins) {
+    toml += fmt::format("fragment_bins = {}\n", *policies.fragment_bins);
   }
   for (auto const& [label, policy] : policies.kernels) {
     toml += fmt::format("\n[kernels.\"{}\"]\n", label);

@@ -4,20 +4,24 @@
 
 #include <numeric>
 
+#include "sagitta/io/detail/table_io.hpp"
+
 namespace sagitta {
 
 TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& input,
-                         Detector const& detector, Conditions const& conditions)
+                         Detector const& detector, Conditions const& conditions,
+                         StopAfter stop_after)
     : pending_(path),
       file_(pending_.temporary()),
       continuous_(conditions.readout == Readout::continuous),
-      has_vertices_(detector.kind == DetectorKind::silicon) {
+      has_vertices_(detector.kind == DetectorKind::silicon),
+      from_raw_(input.is_raw()),
+      has_tracks_(stop_after == StopAfter::tracks) {
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
 }
 
-void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
-  is_empty_ = false;
+void TrackWriter::append_tracks(Tracks const& tracks) {
   file_.append_offsets("/tracks/offsets", tracks.offsets);
   file_.append_offsets("/tracks/hit_offsets", tracks.hit_offsets);
   file_.append("/tracks/hit_index", tracks.hit_index);
@@ -36,11 +40,27 @@ void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
                            tracks.vertices);
   }
 
+  file_.append_offsets("/cuts/offsets", tracks.cut_offsets);
+  file_.append("/cuts/time", tracks.cut_times);
+}
+
+void TrackWriter::append(RawResult const& result, Provenance const& from) {
+  append(result.tracks, from);
+  if (from_raw_) {
+    write_table(file_, cluster_table, result.clusters.view());
+    write_raw_log(file_, result.log, from.first_event);
+  }
+}
+
+void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
+  is_empty_ = false;
+  if (has_tracks_) {
+    append_tracks(tracks);
+  }
   Column<std::uint64_t> source_event(tracks.events());
   std::iota(source_event.begin(), source_event.end(), from.first_event);
   file_.append("/events/status", tracks.status);
-  file_.append_offsets("/cuts/offsets", tracks.cut_offsets);
-  file_.append("/cuts/time", tracks.cut_times);
+
   file_.append("/events/rejected_hits", tracks.rejected_hits);
   file_.append("/events/id", from.labels.id);
   file_.append("/events/time_origin", from.labels.time_origin);
@@ -50,7 +70,7 @@ void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
 
 void TrackWriter::commit() {
   if (is_empty_) {
-    append({}, {});
+    append(RawResult{}, {});
   }
   file_.close();
   pending_.commit();

@@ -128,6 +128,19 @@ void Stream::copy_in(std::span<Copy const> copies) {
   });
 }
 
+void Stream::copy_within(std::span<Copy const> copies) {
+  record("sagitta::stream::copy", [&] {
+    if constexpr (on_device) {
+      for (Copy const& copy : copies) {
+        Kokkos::deep_copy(space_, bytes_at<Memory>(copy.to, copy.bytes),
+                          bytes_at<Memory>(copy.from, copy.bytes));
+      }
+    } else {
+      write_on_host(copies);
+    }
+  });
+}
+
 void Stream::copy_out(std::span<Copy const> copies) {
   record("sagitta::stream::download", [&] {
     if constexpr (on_device) {

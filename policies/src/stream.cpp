@@ -69,6 +69,10 @@ int Stream::batch_hits() const {
       std::min(square(backend == Backend::openmp ? host_threads() : 1), 256));
 }
 
+int Stream::fragment_bins() const {
+  return policies_.fragment_bins.value_or(policy::Table<Architecture>::fragment_bins);
+}
+
 Usage Stream::usage() const {
   return {backend, backend == Backend::serial ? 1 : host_threads(), arena_.peak_in_use(),
           on_device ? arena_.peak_allocated() : 0, kernels_};

@@ -6,6 +6,7 @@
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/core/execution.hpp"
+#include "sagitta/core/raw.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -35,6 +36,11 @@ class Reconstructor {
   /// that messages give the first event. After an exception `tracks` is empty.
   void reconstruct(TpcClusters const& clusters, Tracks& tracks, std::size_t first_event = 0);
   void reconstruct(SpacePoints const& points, Tracks& tracks, std::size_t first_event = 0);
+
+  /// Finds the clusters of a TPC's digits or pages and, unless `Settings::stop_after` says not to,
+  /// their tracks, in place of what `result` held. After an exception it is empty.
+  void reconstruct(TpcDigits const& digits, RawResult& result, std::size_t first_event = 0);
+  void reconstruct(TpcPages const& pages, RawResult& result, std::size_t first_event = 0);
 
   /// How many hits of small events are worth passing in one call.
   [[nodiscard]] std::size_t batch_hits() const;

@@ -50,6 +50,8 @@ struct TpcGeometry {
 
   /// Whether pad and time can be turned into a position.
   [[nodiscard]] bool takes_clusters() const;
+  /// The number within a sector of each row's first pad, and then that of all its pads.
+  [[nodiscard]] std::vector<int> first_pads() const;
   /// Azimuth of the middle of a sector, in radians.
   [[nodiscard]] double sector_azimuth(int sector) const;
   /// Half the width of the part of a row that gives clusters, in cm.
@@ -100,6 +102,17 @@ enum class Readout {
   continuous,  ///< An event is a time frame that holds many collisions at unknown times.
 };
 
+/// What has been measured of a detector. Whatever is empty is ideal.
+struct Calibration {
+  /// The relative gain of each pad, by sector, row and pad. Charges are divided by it, and a pad
+  /// with 0 is dead.
+  std::vector<float> pad_gain{};
+
+  /// Throws ConfigError, naming the place, if a value is impossible or does not suit the detector.
+  void validate(Detector const& detector) const;
+  bool operator==(Calibration const&) const = default;
+};
+
 /// What holds for a whole run.
 struct Conditions {
   float bz = 0;  ///< Field along z, in tesla.
@@ -107,6 +120,7 @@ struct Conditions {
   float beam_x = 0;                     ///< cm
   float beam_y = 0;                     ///< cm
   std::optional<float> beam_sigma_z{};  ///< cm; default: the detector's.
+  Calibration calibration{};
 
   /// Throws ConfigError if a value is not finite or out of range.
   void validate() const;

@@ -32,6 +32,7 @@ struct KernelPolicy {
 struct Policies {
   std::optional<int> batch_hits{};  ///< Small events share launches up to this many hits.
   std::map<std::string, KernelPolicy, std::less<>> kernels{};  ///< By kernel label.
+  std::optional<int> fragment_bins{};  ///< Time bins in which clusters are found at a time.
 
   bool operator==(Policies const&) const = default;
 };

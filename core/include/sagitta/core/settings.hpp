@@ -22,7 +22,21 @@ struct TpcSettings {
   float merge_gap = 0.5F;
   float outlier_chi2 = 7;
   float reject_chi2 = 25;
+  float split_error = 0.1F;
+  float edge_error = 0.08F;
 };
+
+/// The cuts of the cluster finder.
+struct ClusterSettings {
+  float min_peak = 3;
+  float min_charge = 5;
+  float valley = 1;
+  float split_share = 0.05F;
+  float hot_share = 0.7F;
+};
+
+/// The last stage that digits or pages go through.
+enum class StopAfter { tracks, clusters };
 
 /// The cuts of the silicon tracker.
 struct PixelSettings {
@@ -56,6 +70,8 @@ struct Settings {
   bool strict = false;
   TpcSettings tpc{};
   PixelSettings pixel{};
+  ClusterSettings clusters{};
+  StopAfter stop_after = StopAfter::tracks;
 
   /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
   /// naming the nearest, or for a value out of range.

@@ -42,6 +42,36 @@ struct TpcClusters {
   std::span<float const> pad{};
   std::span<float const> time{};
   std::span<std::uint64_t const> offsets{};
+  // The rest may be absent.
+  std::span<float const> sigma_pad{};   ///< The width, in pads.
+  std::span<float const> sigma_time{};  ///< The width, in time bins.
+  std::span<float const> q_max{};       ///< The largest charge of one pad and time bin.
+  std::span<float const> q_tot{};
+  std::span<std::uint8_t const> flags{};
+};
+
+/// The bits of `TpcClusters::flags`.
+namespace cluster_flag {
+inline constexpr std::uint8_t split_pad = 1;   ///< Shares charge with a neighbour along the row.
+inline constexpr std::uint8_t split_time = 2;  ///< Shares charge with an earlier or a later one.
+inline constexpr std::uint8_t edge = 4;        ///< Peaks at a row's end, or beside a masked pad.
+inline constexpr std::uint8_t single = 8;      ///< Covers only one pad, or only one time bin.
+}  // namespace cluster_flag
+
+/// Clusters that own their columns.
+struct Clusters {
+  Column<std::uint16_t> sector, row;
+  Column<float> pad, time;
+  Column<std::uint64_t> offsets{0};
+  Column<float> sigma_pad, sigma_time, q_max, q_tot;
+  Column<std::uint8_t> flags;
+
+  [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }
+  [[nodiscard]] std::size_t size() const { return offsets.back(); }
+  [[nodiscard]] TpcClusters view() const {
+    return {sector, row, pad, time, offsets, sigma_pad, sigma_time, q_max, q_tot, flags};
+  }
+  bool operator==(Clusters const&) const = default;
 };
 
 /// Space points in cm, in the caller's memory. Without `layer`, each takes the nearest.

@@ -7,10 +7,11 @@
 
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/execution.hpp"
+#include "sagitta/core/raw.hpp"
 #include "sagitta/core/settings.hpp"
 
-// Detectors, settings and launch policies as TOML. Each function throws ConfigError, with the
-// file and the key, for text that it cannot use; an unknown key is never ignored.
+// Detectors, settings, launch policies and maps from files. Each function throws ConfigError, with
+// the file and the key, for text that it cannot use; an unknown key is never ignored.
 namespace sagitta {
 
 std::vector<std::string> detector_presets();
@@ -26,5 +27,11 @@ std::string to_toml(Settings const& settings);
 
 Policies load_policies(std::filesystem::path const& path);
 std::string to_toml(Policies const& policies);
+
+/// From a text table with the columns row, pad, region, fec and channel.
+ChannelMap load_channel_map(std::filesystem::path const& path, TpcGeometry const& geometry);
+
+/// From an HDF5 file, as docs/files.md lays it out. Throws InputError for one that it cannot use.
+Calibration load_calibration(std::filesystem::path const& path, Detector const& detector);
 
 }  // namespace sagitta

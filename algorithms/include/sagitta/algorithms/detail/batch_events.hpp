@@ -42,11 +42,11 @@ class BatchEvents {
 
   /// The error for the first hit that was rejected.
   template <class Hits>
-  [[nodiscard]] InputError first_error(Stream& stream, Hits const& hits,
-                                       std::size_t first_event) const {
+  [[nodiscard]] InputError first_error(Stream& stream, Hits const& hits, std::size_t first_event,
+                                       std::size_t first_row = 0) const {
     int const i = stream.read(first_invalid_.data());
     auto const start = std::ranges::upper_bound(on_host_, i) - 1;
-    return invalid_hit(hits, i, i - *start, first_event + (start - on_host_.begin()));
+    return invalid_hit(hits, i, first_row + i - *start, first_event + (start - on_host_.begin()));
   }
 
  private:

@@ -2,8 +2,10 @@
 
 #include <memory>
 
+#include "sagitta/core/detail/portable.hpp"
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/execution.hpp"
+#include "sagitta/core/raw.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -21,6 +23,32 @@ struct Batch {
   std::size_t first_event;  ///< For messages.
 };
 
+struct PartPlace {
+  std::size_t first_event;  ///< For messages.
+  std::size_t first_row;    ///< Within that event.
+  Range sectors;
+  bool continues;  ///< Whether the part before has the start of its event.
+  bool goes_on;    ///< Whether the next part has more of it.
+};
+
+/// Digits or pages that share launches: a batch, or some sectors of one large event.
+template <class Raw>
+struct Part {
+  Raw rows;  ///< Without offsets.
+  std::vector<std::uint64_t> offsets;
+  PartPlace place;
+
+  [[nodiscard]] Raw view() const {
+    Raw all = rows;
+    all.offsets = offsets;
+    return all;
+  }
+};
+
+/// Appends the log of some events to another. If it `continues`, its one event is the rest of the
+/// last.
+void append_log(RawLog const& from, RawLog& to, bool continues);
+
 /// A chain on one back end.
 class Engine {
  public:
@@ -34,10 +62,33 @@ class Engine {
   [[nodiscard]] virtual Usage usage() const = 0;
 };
 
+/// What only a TPC's chain can do.
+class TpcEngine : public Engine {
+ public:
+  using Engine::run;
+
+  /// Appends the clusters of each part in turn, and if asked their tracks.
+  virtual void run(std::span<Part<TpcDigits> const> parts, bool with_tracks, RawResult& result) = 0;
+  virtual void run(std::span<Part<TpcPages> const> parts, bool with_tracks, RawResult& result) = 0;
+};
+
+/// What an Unpacker does, on one back end.
+class UnpackEngine {
+ public:
+  virtual ~UnpackEngine() = default;
+
+  virtual void decode(std::span<Part<TpcPages> const> parts, TpcGeometry const& geometry,
+                      bool strict, Digits& digits, RawLog& log) = 0;
+  [[nodiscard]] virtual std::size_t batch_hits() const = 0;
+  [[nodiscard]] virtual Usage usage() const = 0;
+};
+
 /// Defined for the back ends of this build.
 template <Backend On>
-std::unique_ptr<Engine> make_tpc_engine(Detector const& detector, Conditions const& conditions,
-                                        Settings const& settings, Execution const& execution);
+std::unique_ptr<UnpackEngine> make_unpack_engine(Execution const& execution);
+template <Backend On>
+std::unique_ptr<TpcEngine> make_tpc_engine(Detector const& detector, Conditions const& conditions,
+                                           Settings const& settings, Execution const& execution);
 template <Backend On>
 std::unique_ptr<Engine> make_pixel_engine(Detector const& detector, Conditions const& conditions,
                                           Settings const& settings, Execution const& execution);

@@ -46,6 +46,11 @@ struct SelectionScore {
   Mean right_charge{};
 };
 
+/// For each found cluster, the particle of the nearest known one within 1.5 pads and time bins in
+/// its row, or 0.
+Column<std::int32_t> nearest_labels(Clusters const& found, Clusters const& known,
+                                    Truth const& truth);
+
 /// Tracks against simulation truth, summed over the events added.
 struct TruthScore {
   /// In a TPC, particles must cross the share of the rows that 70 and 30 are of ALICE's 152.
@@ -53,6 +58,8 @@ struct TruthScore {
 
   /// Throws InputError if the tables do not belong together.
   void add(HitTable const& hits, Truth const& truth, Tracks const& found);
+  /// The same for tracks of the `clusters` that were found in the digits of the true `hits`.
+  void add(HitTable const& hits, Truth const& truth, Clusters const& clusters, Tracks const& found);
 
   [[nodiscard]] SelectionScore const& primary() const { return selections[0]; }
   [[nodiscard]] SelectionScore const& soft() const { return selections[1]; }
@@ -67,6 +74,11 @@ struct TruthScore {
   std::array<SelectionScore, 3> selections;
   std::vector<double> pt_errors;  ///< Relative, of primaries from 1 to 2 GeV.
   std::vector<double> pulls;      ///< Of their q/pT.
+
+ private:
+  /// `labels` and `offsets` are of the hits that the tracks name.
+  void add(HitTable const& hits, Truth const& truth, std::span<std::int32_t const> labels,
+           std::span<std::uint64_t const> offsets, Tracks const& found);
 };
 
 /// Tracks against an experiment's own, summed over the events added.

@@ -56,6 +56,11 @@ void simulate_event(Detector const& detector, Conditions const& conditions,
                     std::vector<Particle> const& particles, Response const& response,
                     Random& random, HitTable& hits, Truth& truth);
 
+/// Spreads the clusters of an event over pads and time bins, adds noise, suppresses zeros, and
+/// appends the digits as one event. The clusters should not have been merged.
+void digitise(TpcGeometry const& geometry, Clusters const& clusters, std::size_t event,
+              Random& random, Digits& digits);
+
 /// The generator of one event, which does not depend on the others.
 Random event_random(std::uint64_t seed, std::uint64_t event);
 

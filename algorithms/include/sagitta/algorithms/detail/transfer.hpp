@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "sagitta/core/tables.hpp"
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/policies/detail/stream.hpp"
 
 // Tables between the caller's memory and that of the kernels.
@@ -16,8 +16,39 @@ struct Staged {
   std::vector<Buffer<std::byte>> copies;
 };
 
-Staged<TpcClusters> stage(Stream& stream, TpcClusters const& clusters);
-Staged<SpacePoints> stage(Stream& stream, SpacePoints const& points);
+/// Defined for each view in columns.hpp.
+template <class Hits>
+Staged<Hits> stage(Stream& stream, Hits const& hits);
+
+template <class T>
+using Pointer = T*;
+
+template <template <class> class Holder>
+struct ClusterColumns {
+  Holder<std::uint16_t> sector, row;
+  Holder<float> pad, time, sigma_pad, sigma_time, q_max, q_tot;
+  Holder<std::uint8_t> flags;
+};
+
+/// The clusters of a batch, where kernels wrote them.
+struct ClusterTable : ClusterColumns<Buffer> {
+  Buffer<int> offsets;
+
+  /// Makes room for `size` clusters in every column.
+  ClusterColumns<Pointer> allocate(Stream& stream, std::size_t size);
+};
+
+/// The digits of a batch, where kernels wrote them.
+struct DigitTable {
+  Buffer<std::uint16_t> sector, row, pad;
+  Buffer<std::uint32_t> time;
+  Buffer<float> charge;
+  Buffer<int> offsets;
+};
+
+/// Each appends a table's events. If it `continues`, its one event is the rest of the last.
+void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues);
+void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues);
 
 /// The per-track columns of `Tracks`.
 template <template <class> class Holder>

@@ -4,20 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "sagitta/algorithms/reconstructor.hpp"
-#include "sagitta/core/detail/events.hpp"
+#include "sagitta/algorithms/detail/any_input.hpp"
 
 namespace sagitta {
-
-/// Reconstructs whichever kind of hits a table holds.
-inline void reconstruct(Reconstructor& reconstructor, HitTable const& hits, Tracks& tracks,
-                        std::size_t first_event = 0) {
-  if (hits.is_clusters) {
-    reconstructor.reconstruct(hits.clusters(), tracks, first_event);
-  } else {
-    reconstructor.reconstruct(hits.points(), tracks, first_event);
-  }
-}
 
 /// Whether a GPU rounds as a CPU does.
 bool is_strict_build();
@@ -35,6 +24,6 @@ struct Tuning {
 /// Searches the launch settings with which `hits` are reconstructed fastest, for about `seconds`.
 /// `make` gives a Reconstructor with the given policies that times its kernels.
 Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies const& start,
-            HitTable const& hits, double seconds);
+            EventData const& hits, double seconds);
 
 }  // namespace sagitta

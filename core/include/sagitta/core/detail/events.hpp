@@ -4,24 +4,39 @@
 #include <cstdint>
 #include <string_view>
 
+#include "sagitta/core/raw.hpp"
 #include "sagitta/core/tables.hpp"
 
 namespace sagitta {
 
-/// The hits of some events, owned: either clusters or space points.
-struct HitTable {
+/// The hits of some events, owned: either clusters or space points. For points, `row` is the layer,
+/// which may be absent.
+struct HitTable : Clusters {
   bool is_clusters = true;
-  Column<std::uint64_t> offsets{0};
-  Column<std::uint16_t> sector;    ///< Clusters only.
-  Column<std::uint16_t> row;       ///< For space points the layer, which may be absent.
-  Column<float> pad, time;         ///< Clusters only.
   Column<float> x, y, z;           ///< Space points only.
   Column<float> sigma_u, sigma_v;  ///< Of space points; may be absent.
 
-  [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }
-  [[nodiscard]] std::size_t size() const { return offsets.back(); }
-  [[nodiscard]] TpcClusters clusters() const { return {sector, row, pad, time, offsets}; }
+  [[nodiscard]] TpcClusters clusters() const { return view(); }
   [[nodiscard]] SpacePoints points() const { return {x, y, z, row, offsets, sigma_u, sigma_v}; }
+};
+
+/// The input of some events, of which one table is in use.
+struct EventData {
+  enum class Kind { hits, digits, pages };
+
+  Kind kind = Kind::hits;
+  HitTable hits;
+  Digits digits;
+  Pages pages;
+  std::span<PadChannel const> channels;  ///< Of the pages.
+
+  [[nodiscard]] Column<std::uint64_t> const& offsets() const {
+    if (kind == Kind::hits) {
+      return hits.offsets;
+    }
+    return kind == Kind::digits ? digits.offsets : pages.offsets;
+  }
+  [[nodiscard]] std::size_t events() const { return offsets().size() - 1; }
 };
 
 /// Simulation truth, which reconstruction never sees.

@@ -12,6 +12,19 @@ namespace sagitta {
 
 inline constexpr int format_version = 1;
 
+inline constexpr char const* cluster_table = "/tpc_clusters";
+inline constexpr char const* point_table = "/hits";
+inline constexpr char const* digit_table = "/tpc_digits";
+inline constexpr char const* page_table = "/tpc_pages";
+inline constexpr char const* true_cluster_table = "/tpc_true_clusters";
+inline constexpr char const* fault_table = "/page_faults";
+
+/// The attribute of link-based pages that says which channel map they were written with:
+/// `plain_order`, or what `channel_order_of` gives.
+inline constexpr char const* channel_order = "channel_order";
+inline constexpr char const* plain_order = "plain";
+std::string channel_order_of(ChannelMap map);
+
 /// A range of events.
 using Events = hdf5::Rows;
 
@@ -19,6 +32,14 @@ using Events = hdf5::Rows;
 void check_format(hdf5::Reader const& file);
 /// Writes the root attributes that describe a run.
 void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& conditions);
+
+void write_detector(hdf5::Writer& file, Detector const& detector);
+void write_field(hdf5::Writer& file, float bz);
+
+/// Append what was wrong with some events, the first of which the log calls `first_event`.
+void write_page_faults(hdf5::Writer& file, RawLog const& log, std::uint64_t first_event,
+                       std::uint64_t events);
+void write_raw_log(hdf5::Writer& file, RawLog const& log, std::uint64_t first_event);
 
 /// A table's offsets for some events, counted from their first row, and the rows they cover.
 hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
@@ -33,10 +54,12 @@ struct EventLabels {
 /// A file of events, read a few at a time. The constructor checks its tables.
 class EventFile {
  public:
-  explicit EventFile(std::filesystem::path const& path);
+  /// Without a `table`, the first that the file has of clusters, points, digits and pages.
+  explicit EventFile(std::filesystem::path const& path, std::string table = {});
 
   [[nodiscard]] hdf5::Reader const& file() const { return file_; }
   [[nodiscard]] std::string const& table() const { return table_; }
+  [[nodiscard]] bool is_raw() const { return table_ == digit_table || table_ == page_table; }
   [[nodiscard]] std::uint64_t events() const { return offsets_.size() - 1; }
   [[nodiscard]] Column<std::uint64_t> const& offsets() const { return offsets_; }
 
@@ -44,10 +67,13 @@ class EventFile {
   /// `bz` overrides the file's, which may then be absent.
   [[nodiscard]] Conditions conditions(std::optional<float> bz = {}) const;
 
-  /// The events from `first` on, up to `end`, that have at most `hits` together; at least one.
+  /// The events from `first` on, up to `end`, that have at most `hits` together; at least one if
+  /// there is any.
   [[nodiscard]] Events batch(std::uint64_t first, std::uint64_t end, std::uint64_t hits) const;
 
-  void read(Events events, HitTable& hits) const;
+  /// Clusters come without their widths unless `with_widths`.
+  void read(Events events, HitTable& hits, bool with_widths = true) const;
+  void read(Events events, EventData& data, bool with_widths = true) const;
   [[nodiscard]] EventLabels read_labels(Events events) const;
   [[nodiscard]] Truth read_truth(Events events) const;
   [[nodiscard]] ReferenceTracks read_reference(Events events) const;
@@ -56,6 +82,8 @@ class EventFile {
   /// The rows of some events in a table other than the hits'.
   hdf5::Rows rows_in(std::string const& table, std::string const& column, Events events,
                      Column<std::uint64_t>& offsets) const;
+
+  void read_pages(Events events, Pages& pages) const;
 
   hdf5::Reader file_;
   std::string table_;
@@ -69,6 +97,24 @@ class EventWriter {
               Conditions const& conditions);
 
   void append(HitTable const& hits, Truth const& truth);
+  void append(Digits const& digits, Clusters const& true_clusters, Truth const& truth);
+  void commit();
+
+ private:
+  void append_truth(std::string const& table, Truth const& truth);
+
+  PendingFile pending_;
+  hdf5::Writer file_;
+};
+
+/// A new event file with the attributes and the tables of another, but for those that are
+/// `replaced`.
+class ConvertedFile {
+ public:
+  ConvertedFile(std::filesystem::path const& path, EventFile const& input,
+                std::vector<std::string> const& replaced);
+
+  hdf5::Writer& file() { return file_; }
   void commit();
 
  private:

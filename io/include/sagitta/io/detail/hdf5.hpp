@@ -62,9 +62,15 @@ class Reader {
   /// The names in a group.
   [[nodiscard]] std::vector<std::string> members(std::string const& group) const;
   [[nodiscard]] std::vector<std::string> attributes() const;
-  [[nodiscard]] bool is_text(std::string const& attribute) const;
-  [[nodiscard]] std::optional<std::string> text(std::string const& attribute) const;
-  [[nodiscard]] std::optional<double> number(std::string const& attribute) const;
+  /// Attributes are the root's, or those of `owner`.
+  [[nodiscard]] bool is_text(std::string const& attribute, std::string const& owner = "/") const;
+  [[nodiscard]] std::optional<std::string> text(std::string const& attribute,
+                                                std::string const& owner = "/") const;
+  [[nodiscard]] std::optional<double> number(std::string const& attribute,
+                                             std::string const& owner = "/") const;
+  /// Empty if there is no such attribute.
+  [[nodiscard]] std::vector<double> numbers(std::string const& attribute,
+                                            std::string const& owner) const;
 
   /// The rows of a column with `width` values in each. A flat one may be n × 1 or 1 × n.
   [[nodiscard]] std::uint64_t rows(std::string const& name, std::size_t width = 1) const;
@@ -84,6 +90,7 @@ class Reader {
  private:
   friend class Writer;
   [[nodiscard]] Handle open(std::string const& name) const;
+  [[nodiscard]] Handle open_attribute(std::string const& attribute, std::string const& owner) const;
   void read(std::string const& name, Rows range, std::size_t width, NumberType type,
             void* into) const;
 
@@ -97,7 +104,10 @@ class Writer {
   explicit Writer(std::filesystem::path const& path);
 
   void copy_attributes(Reader const& from);
-  void set(std::string const& attribute, std::string const& value);
+  /// Copies a group or a data set.
+  void copy(Reader const& from, std::string const& name);
+  /// An attribute of the root, or a new one of `owner`.
+  void set(std::string const& attribute, std::string const& value, std::string const& owner = "/");
   void set(std::string const& attribute, double value);
   void set(std::string const& attribute, int value);
   void remove(std::string const& attribute);
@@ -123,7 +133,8 @@ class Writer {
 
   Written& append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
                   void const* values);
-  void set(std::string const& attribute, std::int64_t type, std::int64_t space, void const* value);
+  void set(std::string const& attribute, std::int64_t type, std::int64_t space, void const* value,
+           std::string const& owner = "/");
 
   Handle file_;
   std::vector<Written> columns_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sagitta/core/settings.hpp"
 #include "sagitta/io/detail/event_file.hpp"
 
 namespace sagitta {
@@ -13,19 +14,27 @@ struct Provenance {
 
 class TrackWriter {
  public:
-  /// The root attributes are those of `input`, with the run's on top.
+  /// The root attributes are those of `input`, with the run's on top. Stopped after clusters, the
+  /// file
+  /// has no tracks.
   TrackWriter(std::filesystem::path const& path, EventFile const& input, Detector const& detector,
-              Conditions const& conditions);
+              Conditions const& conditions, StopAfter stop_after = StopAfter::tracks);
 
   void set(std::string const& attribute, std::string const& value) { file_.set(attribute, value); }
   void append(Tracks const& tracks, Provenance const& from);
+  /// With the clusters and the log, if the input is raw.
+  void append(RawResult const& result, Provenance const& from);
   void commit();
 
  private:
+  void append_tracks(Tracks const& tracks);
+
   PendingFile pending_;
   hdf5::Writer file_;
   bool continuous_;
   bool has_vertices_;
+  bool from_raw_;
+  bool has_tracks_;
   bool is_empty_ = true;
 };
 

@@ -130,7 +130,10 @@ void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
 template <class Kernel>
 void launch(Stream& stream, int items, Kernel const& kernel) {
   if (items > 0) {
-    auto const settings = stream.settings(Kernel::label, launching::table_entry<Kernel>);
+    auto settings = stream.settings(Kernel::label, launching::table_entry<Kernel>);
+    if constexpr (requires { Kernel::least_scratch; }) {
+      settings.scratch = std::max(settings.scratch, int{Kernel::least_scratch});
+    }
     stream.record(Kernel::label,
                   [&] { launching::enqueue_bounded<0>(stream.space(), items, kernel, settings); });
   }

@@ -28,6 +28,7 @@ class Stream {
   [[nodiscard]] Space const& space() const { return space_; }
   [[nodiscard]] Arena& arena() { return arena_; }
   [[nodiscard]] int batch_hits() const;
+  [[nodiscard]] int fragment_bins() const;
   [[nodiscard]] Usage usage() const;
 
   /// The table's settings for a kernel, with the caller's on top.
@@ -56,6 +57,8 @@ class Stream {
 
   /// Queues copies from the host, whose memory is free again on return.
   void copy_in(std::span<Copy const> copies);
+  /// Queues copies within the memory of the kernels.
+  void copy_within(std::span<Copy const> copies);
   /// Waits for the queue, and copies to the host.
   void copy_out(std::span<Copy const> copies);
 

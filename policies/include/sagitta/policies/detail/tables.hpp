@@ -2,6 +2,7 @@
 
 #include <array>
 #include <string_view>
+#include <type_traits>
 
 // How each kernel is launched on each architecture. A kernel is a functor, and its `label` is its
 // key here. Nothing in this file changes a result.
@@ -34,10 +35,12 @@ struct Table {
   static constexpr std::string_view name = "default";
   static constexpr bool measured = false;
   static constexpr int batch_hits = 1 << 21;
+  static constexpr int fragment_bins = 4000;
   static constexpr Launch others{.team_size = 256};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
+      Entry{"sagitta::clustering::find_clusters", {.team_size = 128, .scratch = 32000}},
   };
 };
 
@@ -48,6 +51,7 @@ struct Table<OpenMP> {
   static constexpr std::string_view name = "openmp";
   static constexpr bool measured = true;
   static constexpr int batch_hits = 1 << 14;  ///< For one thread; more take more.
+  static constexpr int fragment_bins = 1000;
   static constexpr Launch others{.chunk_size = 4096};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
@@ -57,6 +61,8 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
+      Entry{"sagitta::raw::survey_pages", {.chunk_size = 16}},
+      Entry{"sagitta::clustering::find_clusters", {.chunk_size = 32, .scratch = 32000}},
   };
 };
 
@@ -73,6 +79,7 @@ struct Table<Hopper> {
   static constexpr std::string_view name = "hopper";
   static constexpr bool measured = true;
   static constexpr int batch_hits = 1 << 22;
+  static constexpr int fragment_bins = 4000;
   static constexpr Launch others{.team_size = 256};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
@@ -87,6 +94,9 @@ struct Table<Hopper> {
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::pixel::finish_tracks", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::raw::survey_pages", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::clustering::find_clusters",
+            {.team_size = 128, .min_blocks = 7, .scratch = 32000}},
   };
 };
 
@@ -144,7 +154,12 @@ constexpr Launch launch_for(std::string_view label) {
       return entry.launch;
     }
   }
-  return Table<Architecture>::others;
+  if constexpr (std::is_base_of_v<Table<OtherGpu>, Table<Architecture>> &&
+                !std::is_same_v<Architecture, OtherGpu>) {
+    return launch_for<OtherGpu>(label);
+  } else {
+    return Table<Architecture>::others;
+  }
 }
 
 /// The launch bounds that a tuning build compiles besides the table's.

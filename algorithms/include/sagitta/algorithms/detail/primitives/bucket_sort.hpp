@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sagitta/algorithms/detail/primitives/counting.hpp"
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -35,17 +36,6 @@ SAGITTA_INLINE void sort_range(Slots const& slots, Range range) {
     }
   }
 }
-
-/// Counts up. A thread that has the machine to itself does so without a lock, at a third of the
-/// cost.
-struct Counting {
-  bool alone = !on_device && (backend == Backend::serial || host_threads() == 1);
-
-  /// Returns the count before.
-  SAGITTA_INLINE int next(int* count) const {
-    return !on_device && alone ? (*count)++ : Kokkos::atomic_fetch_add(count, 1);
-  }
-};
 
 /// Where an item goes: its bucket, or −1 for none, and when it arrived there.
 struct Arrival {

@@ -76,6 +76,23 @@ Buffer<T> gather(Stream& stream, Buffer<T> const& from, Selection const& selecti
   return to;
 }
 
+template <class T>
+struct EveryNth {
+  static constexpr char const* label = "sagitta::primitives::every_nth";
+  T const* from;
+  int stride;
+  T* to;
+  SAGITTA_INLINE void operator()(int i) const { to[i] = from[i * stride]; }
+};
+
+/// The first `count` of the values that are `stride` apart.
+template <class T>
+Buffer<T> every_nth(Stream& stream, Buffer<T> const& from, int stride, int count) {
+  auto to = stream.buffer<T>(count);
+  launch(stream, count, EveryNth<T>{from.data(), stride, to.data()});
+  return to;
+}
+
 /// The first index in `range` for which `is_before(index)` fails; it must fail from there on.
 template <class IsBefore>
 SAGITTA_INLINE int partition_point(Range range, IsBefore const& is_before) {

@@ -15,6 +15,10 @@ struct PointColumns {
   float* dx;  ///< From the row's plane; null for clusters, which lie on it.
 };
 
+/// Where clusters have flags, the lowest two bits of z say which errors are wider than usual.
+inline constexpr int split_mark = 1;
+inline constexpr int edge_mark = 2;
+
 struct PointBuffers {
   Buffer<float> y, z, dx;
 
@@ -35,6 +39,7 @@ struct Points {
   Buffer<std::uint32_t> source;  ///< Each point's row in its event's input.
   Buffer<int> offsets;
   Buffer<std::uint32_t> rejected;  ///< Per event.
+  bool has_marks = false;
 
   /// Frees what only searches need.
   void drop_grid() {

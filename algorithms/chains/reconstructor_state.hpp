@@ -1,0 +1,60 @@
+#pragma once
+
+#include "batches.hpp"
+#include "running.hpp"
+#include "sagitta/algorithms/reconstructor.hpp"
+#include "sagitta/core/detail/arena.hpp"
+
+namespace sagitta {
+
+struct Reconstructor::State {
+  Detector detector;
+  Readout readout;
+  Settings settings;
+  std::size_t memory_limit;
+  std::unique_ptr<Engine> engine;
+
+  [[nodiscard]] std::size_t batch_hits() const;
+  /// Throws ConfigError unless the detector is a TPC with pads.
+  [[nodiscard]] TpcEngine& chamber() const;
+
+  template <class Hits>
+  [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most) const {
+    // Even an empty event has a grid.
+    return cut_into_batches(
+        all, most,
+        detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size());
+  }
+
+  /// Calls `work` under the memory limit. Returns false if it does not fit, or has too many
+  /// combinations.
+  template <class Work>
+  [[nodiscard]] bool fits(Work const& work) const {
+    try {
+      engine->set_memory_limit(memory_limit);
+      work();
+      return true;
+    } catch (OverLimit const&) {
+      return false;
+    }
+  }
+
+  /// Fills empty `tracks`. What does not fit is cut, or marked as failed.
+  template <class Hits>
+  void track(Batch<Hits> const& all, Tracks& tracks) const;
+
+  /// The same for one batch, which is cut in time if that helps. On failure `tracks` is as it was.
+  template <class Hits>
+  bool try_batch(Batch<Hits> const& batch, Tracks& tracks) const;
+
+  template <class Raw>
+  void from_raw(Raw const& raw, RawResult& result, std::size_t first_event) const;
+};
+
+/// Without the columns that tracking does not read, so that they are not copied to a GPU.
+inline TpcClusters for_tracking(TpcClusters clusters) {
+  clusters.sigma_pad = clusters.sigma_time = clusters.q_max = clusters.q_tot = {};
+  return clusters;
+}
+
+}  // namespace sagitta

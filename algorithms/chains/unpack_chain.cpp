@@ -1,0 +1,46 @@
+// From pages to digits.
+#include "sagitta/algorithms/detail/engine.hpp"
+#include "sagitta/algorithms/detail/raw/pages.hpp"
+#include "streams.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+class Unpacking final : public UnpackEngine {
+ public:
+  explicit Unpacking(Execution const& execution) : streams_(execution) {}
+
+  void decode(std::span<Part<TpcPages> const> parts, TpcGeometry const& geometry, bool strict,
+              Digits& digits, RawLog& log) override {
+    using Decoded = std::pair<DigitTable, RawLog>;
+    PadSetup const pads(streams_.kernels, geometry);
+    streams_.pipeline(
+        parts.size(), [&](Stream& stream, std::size_t i) { return stage(stream, parts[i].view()); },
+        [&](Stream& stream, std::size_t i, Staged<TpcPages> const& input) {
+          raw::PageIndex const index =
+              raw::index_pages(stream, input, parts[i].place.first_event, pads.plane, strict);
+          Column<std::uint32_t> const none(parts[i].offsets.size() - 1, 0);
+          return Decoded{raw::write_digits(stream, index.source, static_cast<int>(none.size())),
+                         RawLog{none, none, index.faults, {}}};
+        },
+        [&](Stream& stream, std::size_t i, Decoded const& decoded) {
+          append_rows(stream, decoded.first, digits, parts[i].place.continues);
+          append_log(decoded.second, log, parts[i].place.continues);
+        });
+  }
+
+  [[nodiscard]] std::size_t batch_hits() const override { return streams_.kernels.batch_hits(); }
+  [[nodiscard]] Usage usage() const override { return streams_.usage(); }
+
+ private:
+  Streams streams_;
+};
+
+}  // namespace
+}  // namespace sagitta::SAGITTA_BACKEND
+
+template <>
+std::unique_ptr<sagitta::UnpackEngine>
+sagitta::make_unpack_engine<sagitta::SAGITTA_BACKEND::backend>(Execution const& execution) {
+  return std::make_unique<SAGITTA_BACKEND::Unpacking>(execution);
+}

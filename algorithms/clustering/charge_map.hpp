@@ -1,0 +1,179 @@
+#pragma once
+
+#include "sagitta/algorithms/detail/clustering/fragment.hpp"
+#include "sagitta/algorithms/detail/primitives/bits.hpp"
+#include "sagitta/core/detail/math.hpp"
+#include "sagitta/core/tables.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::clustering {
+
+/// The charges of one tile of a row, with a halo on every side, so that no step tests for an edge.
+/// A cell's place is time · stride + pad. A negative charge marks a peak.
+struct ChargeMap {
+  static constexpr int side = 2 * cluster_reach + 1;
+  using Window = Array<Array<float, side>, side>;  ///< By time and pad.
+
+  float* cells;
+  int stride;
+
+  /// Puts a charge in its cell unless a larger one is there, and tells whether any was.
+  [[nodiscard]] SAGITTA_INLINE bool raise(int place, float charge) const {
+    if constexpr (on_device) {
+      // Positive floats have the order of their bits.
+      return Kokkos::atomic_fetch_max(reinterpret_cast<int*>(cells + place), bits_of(charge)) != 0;
+    } else {
+      float const before = cells[place];
+      cells[place] = max(before, charge);
+      return before > 0;
+    }
+  }
+
+  /// Of equal neighbours, the first by time and pad is the peak.
+  [[nodiscard]] SAGITTA_INLINE bool is_peak(int place, float least) const {
+    float const* const own = cells + place;
+    float const before = max(max(own[-stride - 1], own[-stride]), max(own[-stride + 1], own[-1]));
+    float const after =
+        max(max(own[stride + 1], own[stride]), max(max(own[stride - 1], own[1]), least));
+    return static_cast<bool>(static_cast<int>(*own > before) & static_cast<int>(*own >= after));
+  }
+
+  /// Calls `visit(pads, bins)` with the offset of each cell within `Reach` of a place for which
+  /// `test(charges)` holds, in the order of time and pad.
+  template <int Reach, class Test, class Visit>
+  SAGITTA_INLINE void around(int place, Test const& test, Visit const& visit) const {
+    constexpr int width = 2 * Reach + 1;
+    for (int bins = -Reach; bins <= Reach; ++bins) {
+      unsigned found = 0;
+      SAGITTA_UNROLL
+      for (int pads = 0; pads < width; pads += lanes) {
+        found |= lane_bits(test(Lanes<Real>::load(cells + place + bins * stride - Reach + pads)))
+                 << static_cast<unsigned>(pads);
+      }
+      for (int left = static_cast<int>(found) & ((1 << width) - 1) & ~(bins == 0 ? 1 << Reach : 0);
+           left != 0;) {
+        visit(pop_bit(left) - Reach, bins);
+      }
+    }
+  }
+
+  /// The lowest charge on the straight way to a cell. Between two cells, the higher one counts.
+  [[nodiscard]] SAGITTA_INLINE float saddle(int place, int pads, int bins) const {
+    int const steps = max(abs(pads), abs(bins));
+    float lowest = cells[place];
+    for (int step = 1; step < steps; ++step) {
+      int const near = bins * step / steps * stride + pads * step / steps;
+      int const far =
+          (bins - bins * (steps - step) / steps) * stride + pads - pads * (steps - step) / steps;
+      lowest = min(lowest, max(cells[place + near], cells[place + far]));
+    }
+    return lowest;
+  }
+
+  /// Whether a peak is a ripple on a higher one's slope.
+  [[nodiscard]] SAGITTA_INLINE bool is_noise(int place, float valley) const {
+    float const own = cells[place];
+    bool noise = false;
+    around<valley_reach>(
+        place, [&](Real charge) { return !(charge < Real(own)); },
+        [&](int pads, int bins) {
+          int const offset = bins * stride + pads;
+          noise = noise || ((cells[place + offset] > own || offset < 0) &&
+                            own - saddle(place, pads, bins) < valley);
+        });
+    return noise;
+  }
+
+  /// The share of its peak's charge that a cluster is taken to have so many cells away.
+  SAGITTA_INLINE static float profile(int distance) {
+    constexpr float next = 0.35F;
+    constexpr float outer = 0.03F;
+    int const d = abs(distance);
+    return select(d == 0, 1.F, select(d == 1, next, select(d == 2, outer, 0.F)));
+  }
+
+  /// Takes from a peak's window what belongs to other peaks, and returns the flags for that.
+  SAGITTA_INLINE int deconvolve(int place, Window& window, float split_share) const {
+    Window others{};
+    int flags = 0;
+    around<2 * cluster_reach>(
+        place, [](Real charge) { return charge < Real(0.F); },
+        [&](int pads, int bins) {
+          flags |= abs(pads) >= abs(bins) ? cluster_flag::split_pad : cluster_flag::split_time;
+          SAGITTA_UNROLL
+          for (int t = 0; t < side; ++t) {
+            float const height =
+                -cells[place + bins * stride + pads] * profile(t - cluster_reach - bins);
+            SAGITTA_UNROLL
+            for (int p = 0; p < side; ++p) {
+              others[t][p] += height * profile(p - cluster_reach - pads);
+            }
+          }
+        });
+    if (flags == 0) {
+      return 0;
+    }
+    float whole = 0;
+    float kept = 0;
+    SAGITTA_UNROLL
+    for (int t = 0; t < side; ++t) {
+      SAGITTA_UNROLL
+      for (int p = 0; p < side; ++p) {
+        float const own = -cells[place] * profile(t - cluster_reach) * profile(p - cluster_reach);
+        whole += window[t][p];
+        window[t][p] *= own / (own + others[t][p]);
+        kept += window[t][p];
+      }
+    }
+    return kept < (1 - split_share) * whole ? flags : 0;
+  }
+
+  struct Moments {
+    float sum = 0;
+    float mean = 0;
+    float sigma = 0;
+    bool is_single = false;
+  };
+
+  SAGITTA_INLINE static Moments moments_of(Array<float, side> const& q) {
+    float const beside = (q[0] + q[4]) + (q[1] + q[3]);
+    float const sum = q[2] + beside;
+    float const mean = (2 * (q[4] - q[0]) + (q[3] - q[1])) / sum;
+    float const second = (4 * (q[0] + q[4]) + (q[1] + q[3])) / sum;
+    return {sum, mean, sqrt(max(second - square(mean), 0.F)), beside == 0};
+  }
+
+  /// The cluster of a peak, with its pad and time counted from there.
+  [[nodiscard]] SAGITTA_INLINE FoundCluster cluster(int place, float split_share) const {
+    Window window;
+    SAGITTA_UNROLL
+    for (int t = 0; t < side; ++t) {
+      SAGITTA_UNROLL
+      for (int p = 0; p < side; ++p) {
+        window[t][p] = abs(cells[place + (t - cluster_reach) * stride + p - cluster_reach]);
+      }
+    }
+    int const flags = deconvolve(place, window, split_share);
+    Array<float, side> by_pad{};
+    Array<float, side> by_time{};
+    SAGITTA_UNROLL
+    for (int t = 0; t < side; ++t) {
+      SAGITTA_UNROLL
+      for (int p = 0; p < side; ++p) {
+        by_pad[p] += window[t][p];
+        by_time[t] += window[t][p];
+      }
+    }
+    Moments const pad = moments_of(by_pad);
+    Moments const time = moments_of(by_time);
+    return {time.mean,
+            pad.mean,
+            pad.sigma,
+            time.sigma,
+            window[cluster_reach][cluster_reach],
+            pad.sum,
+            0,
+            flags | (pad.is_single || time.is_single ? cluster_flag::single : 0)};
+  }
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND::clustering

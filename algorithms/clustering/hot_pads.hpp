@@ -1,0 +1,122 @@
+#pragma once
+
+#include <algorithm>
+
+#include "sagitta/algorithms/detail/clustering/finder.hpp"
+#include "sagitta/algorithms/detail/primitives/counting.hpp"
+
+// Pads that fire all the time. They are judged on the whole of an event's sector before any
+// fragment is cut, so that the fragments' length changes nothing.
+namespace sagitta::SAGITTA_BACKEND::clustering {
+
+/// One time bin in this many is looked at.
+inline constexpr int sampling = 8;
+/// A pad is judged on at least this many time bins, and on at least one drift time.
+inline constexpr int least_judged_bins = 256;
+
+template <class Source>
+struct CountFirings {
+  static constexpr char const* label = "sagitta::clustering::count_firings";
+  Source source;
+  Volumes volumes;
+  Counting counting;
+  int* firings;
+  int* spans;  ///< For each volume, its last time and `max_time_bin` less its first.
+
+  SAGITTA_INLINE static void widen(int* bound, int to) {
+    if (shared_word(bound) < to) {
+      Kokkos::atomic_fetch_max(bound, to);
+    }
+  }
+
+  SAGITTA_INLINE void operator()(int block) const {
+    Range const times = source.times(block);
+    if ((times.begin + sampling - 1) / sampling * sampling >= times.end) {
+      return;
+    }
+    source.for_each(block, [&](Digit const& digit) {
+      if (digit.time % sampling == 0) {
+        int const volume = volumes.of(digit);
+        counting.add(firings + static_cast<std::size_t>(volume) * source.pads.per_sector +
+                         source.pads.first[digit.row] + digit.pad,
+                     1);
+        widen(spans + 2 * volume, digit.time);
+        widen(spans + 2 * volume + 1, max_time_bin - digit.time);
+      }
+    });
+  }
+};
+
+struct ListHotPads {
+  static constexpr char const* label = "sagitta::clustering::list_hot_pads";
+  Gains gains;
+  int const* spans;
+  int least_bins;
+  float hot_share;
+  std::uint64_t first_event;
+  int* most_firings;
+  Appender<HotPad> append;
+
+  SAGITTA_INLINE void operator()(int line) const {
+    int const volume = line / gains.pads.rows;
+    int const row = line % gains.pads.rows;
+    int const bins = max(spans[2 * volume] - (max_time_bin - spans[2 * volume + 1]), least_bins);
+    int const samples = bins / sampling + 1;
+    int const most = hot_share < 1 ? truncate(hot_share * to_float(samples)) : INT_MAX;
+    if (row == 0) {
+      most_firings[volume] = most;
+    }
+    int const* const firings = gains.firings +
+                               static_cast<std::size_t>(volume) * gains.pads.per_sector +
+                               gains.pads.first[row];
+    int const pads = gains.pads.in_row(row);
+    int busiest = 0;
+    for (int pad = 0; pad < pads; ++pad) {
+      busiest = max(busiest, firings[pad]);
+    }
+    for (int pad = 0; pad < pads && busiest > most; ++pad) {
+      if (firings[pad] > most) {
+        append({first_event + gains.volumes.event(volume),
+                static_cast<std::uint16_t>(gains.volumes.sector(volume)),
+                static_cast<std::uint16_t>(row), static_cast<std::uint16_t>(pad)});
+      }
+    }
+  }
+};
+
+/// Owns what a Gains points to.
+struct Masking {
+  Gains gains;
+  Buffer<int> firings, most_firings;
+  std::vector<HotPad> hot_pads;
+};
+
+template <class Source>
+Masking mask_hot_pads(Stream& stream, Source const& source, Volumes const& volumes,
+                      std::size_t first_event, Setup const& setup) {
+  Masking masking{
+      {},
+      stream.filled<int>(static_cast<std::size_t>(volumes.count()) * source.pads.per_sector, 0),
+      stream.buffer<int>(volumes.count()),
+      {}};
+  masking.gains = {source.pads, volumes, setup.gains.size() > 0 ? setup.gains.data() : nullptr,
+                   masking.firings.data(), masking.most_firings.data()};
+  auto const spans = stream.filled<int>(2 * masking.most_firings.size(), 0);
+  launch(stream, source.blocks,
+         CountFirings<Source>{source, volumes, {}, masking.firings.data(), spans.data()});
+  auto const hot = collect<HotPad>(stream, 1024, [&](Appender<HotPad> append) {
+    launch(stream, volumes.count() * source.pads.rows,
+           ListHotPads{masking.gains, spans.data(), std::max(least_judged_bins, setup.drift_bins),
+                       setup.cuts.hot_share, first_event, masking.most_firings.data(), append});
+  });
+  masking.hot_pads.resize(hot.count);
+  stream.download(masking.hot_pads.data(), hot.items.data(), hot.count);
+  std::ranges::sort(masking.hot_pads);
+  if (hot.count == 0) {
+    masking.firings = {};
+    masking.gains.firings = nullptr;
+  }
+  return masking;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::clustering

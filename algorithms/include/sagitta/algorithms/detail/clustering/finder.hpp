@@ -1,0 +1,38 @@
+#pragma once
+
+#include <vector>
+
+#include "sagitta/algorithms/detail/clustering/fragment.hpp"
+#include "sagitta/algorithms/detail/engine.hpp"
+#include "sagitta/algorithms/detail/transfer.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::clustering {
+
+struct Setup {
+  Setup(Stream& stream, TpcGeometry const& geometry, Calibration const& calibration,
+        Settings const& settings);
+
+  PadSetup pads;
+  Buffer<float> gains;
+  int drift_bins;
+  ClusterSettings cuts;
+  bool strict;
+};
+
+/// The clusters of a part, sorted by event, sector, row and time, and what was wrong with its
+/// input.
+struct Found {
+  ClusterTable table;
+  RawLog log;
+};
+
+Found find_clusters(Stream& stream, Staged<TpcDigits> const& digits, PartPlace const& place,
+                    Setup const& setup);
+Found find_clusters(Stream& stream, Staged<TpcPages> const& pages, PartPlace const& place,
+                    Setup const& setup);
+
+/// Sorts the clusters of all fragments, which are in `times`, into columns.
+ClusterTable gather_clusters(Stream& stream, std::vector<Appended<FoundCluster>> fragments,
+                             Range times, Volumes const& volumes, int rows);
+
+}  // namespace sagitta::SAGITTA_BACKEND::clustering

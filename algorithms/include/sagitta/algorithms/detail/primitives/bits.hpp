@@ -1,0 +1,22 @@
+#pragma once
+
+#include "sagitta/policies/detail/backend.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+SAGITTA_INLINE int count_bits(int bits) {
+#if defined(__CUDA_ARCH__)
+  return __popc(bits);
+#else
+  return __builtin_popcount(bits);
+#endif
+}
+
+/// Removes the lowest bit that is set, and returns its number.
+SAGITTA_INLINE int pop_bit(int& bits) {
+  int const below = (bits - 1) & ~bits;
+  bits &= bits - 1;
+  return count_bits(below);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

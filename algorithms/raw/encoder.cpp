@@ -1,0 +1,149 @@
+// From digits to the sorted samples of each endpoint.
+#include <algorithm>
+#include <cmath>
+
+#include "../chains/batches.hpp"
+#include "page_writers.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/core/detail/page_format.hpp"
+#include "sagitta/core/detail/valid_hits.hpp"
+
+namespace sagitta {
+namespace {
+
+/// Where a pad's samples go.
+struct Address {
+  int endpoint = -1;
+  std::uint8_t unit = 0;
+  std::uint8_t channel = 0;
+};
+
+class Encoder {
+ public:
+  Encoder(TpcGeometry const& geometry, PageFormat format, std::span<PadChannel const> channels,
+          bool strict)
+      : geometry_(geometry),
+        format_(format),
+        strict_(strict),
+        first_pads_(geometry.first_pads()),
+        addresses_(first_pads_.back()),
+        samples_(std::size_t{2} * geometry.sectors * page::endpoints) {
+    if (format >= PageFormat::link) {
+      address_by_card(channels);
+    } else {
+      address_by_row();
+    }
+  }
+
+  void encode(Batch<TpcDigits> const& event, Pages& pages) {
+    for (std::size_t i = 0; i < event.hits.sector.size(); ++i) {
+      add(event, i);
+    }
+    for (int source = 0; source < std::ssize(samples_); ++source) {
+      std::vector<CodedDigit>& samples = samples_[source];
+      drop_duplicates(samples, event.first_event);
+      write_endpoint(samples, format_, source / page::endpoints, source % page::endpoints, pages);
+      samples.clear();
+    }
+    pages.offsets.push_back(pages.sector.size());
+  }
+
+  [[nodiscard]] EncodingLosses const& losses() const { return losses_; }
+
+ private:
+  void address_by_row() {
+    for (int row = 0; row < std::ssize(geometry_.rows); ++row) {
+      int const endpoint = page::endpoint_of_row(row);
+      for (int pad = 0; pad < geometry_.rows[row].pads; ++pad) {
+        addresses_[first_pads_[row] + pad] = {
+            endpoint, static_cast<std::uint8_t>(row - page::first_row.at(endpoint)),
+            static_cast<std::uint8_t>(pad)};
+      }
+    }
+  }
+
+  void address_by_card(std::span<PadChannel const> channels) {
+    if (channels.empty()) {
+      throw ConfigError("link-based pages need a channel map");
+    }
+    page::check_channels(channels, geometry_);
+    for (PadChannel const& at : channels) {
+      addresses_[first_pads_[at.row] + at.pad] = {page::endpoint_of(at),
+                                                  static_cast<std::uint8_t>(at.fec),
+                                                  static_cast<std::uint8_t>(at.channel)};
+    }
+  }
+
+  void add(Batch<TpcDigits> const& event, std::size_t i) {
+    TpcDigits const& d = event.hits;
+    bool const valid = d.sector[i] < 2 * geometry_.sectors && d.row[i] < geometry_.rows.size() &&
+                       d.pad[i] < geometry_.rows[d.row[i]].pads && d.time[i] < page::time_limit &&
+                       std::abs(d.charge[i]) < max_charge;
+    Address const to = valid ? addresses_[first_pads_[d.row[i]] + d.pad[i]] : Address{};
+    if (to.endpoint < 0) {
+      if (strict_) {
+        throw invalid_hit(d, i, i, event.first_event);
+      }
+      ++losses_.rejected;
+      return;
+    }
+    bool const whole = format_ == PageFormat::row10;
+    double const code = std::floor((whole ? 1.0 : 4.0) * d.charge[i] + 0.5);
+    double const held = std::clamp(code, 0.0, whole ? 1023.0 : 4095.0);
+    if (held != code && strict_) {
+      throw InputError(text("row ", i, " of event ", event.first_event, " has the charge ",
+                            d.charge[i], ", but the format holds 0 to ", whole ? 1023 : 1023.75));
+    }
+    losses_.clamped += held != code ? 1 : 0;
+    samples_[d.sector[i] * page::endpoints + to.endpoint].push_back(
+        {d.time[i], to.unit, to.channel, static_cast<std::uint16_t>(held)});
+  }
+
+  /// Sorts them, and keeps the largest of each pad and time bin.
+  void drop_duplicates(std::vector<CodedDigit>& samples, std::size_t event) {
+    auto const place = [](CodedDigit const& s) {
+      return std::uint64_t{s.time} << 16U | s.unit << 8U | s.channel;
+    };
+    std::ranges::sort(samples, {},
+                      [&](CodedDigit const& s) { return place(s) << 16U | (0xFFFFU - s.code); });
+    auto const again = std::ranges::unique(samples, {}, place);
+    if (!again.empty() && strict_) {
+      throw duplicate_digits(event);
+    }
+    losses_.duplicates += again.size();
+    samples.erase(again.begin(), again.end());
+  }
+
+  TpcGeometry const& geometry_;
+  PageFormat format_;
+  bool strict_;
+  std::vector<int> first_pads_;
+  std::vector<Address> addresses_;
+  std::vector<std::vector<CodedDigit>> samples_;  ///< By sector and endpoint.
+  EncodingLosses losses_;
+};
+
+}  // namespace
+
+EncodingLosses encode_pages(TpcDigits const& digits, TpcGeometry const& geometry, PageFormat format,
+                            std::span<PadChannel const> channels, Pages& pages, bool strict,
+                            std::size_t first_event) {
+  clear_table(pages);
+  pages.first_orbit.clear();
+  page::check_fits(geometry);
+  check_range("the page format", static_cast<int>(format), 1,
+              static_cast<int>(PageFormat::dense10));
+  Checked const checked(digits, first_event);
+  Encoder encoder(geometry, format, channels, strict);
+  try {
+    for (Batch<TpcDigits> const& event : cut_into_batches(checked.all(), 0, 1)) {
+      encoder.encode(event, pages);
+    }
+  } catch (...) {
+    clear_table(pages);
+    throw;
+  }
+  return encoder.losses();
+}
+
+}  // namespace sagitta

@@ -1,0 +1,238 @@
+// From pages in any order and state to records that can be trusted.
+#include <algorithm>
+
+#include "headers.hpp"
+#include "sagitta/algorithms/detail/batch_events.hpp"
+#include "sagitta/algorithms/detail/primitives/append.hpp"
+#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::raw {
+namespace {
+
+/// A page has a fault of its own at most, and a gap on either side.
+constexpr int faults_per_page = 3;
+
+struct Faults {
+  Appender<PageFault> append;
+  std::uint64_t first_event;
+
+  SAGITTA_INLINE void note(PageHead const& head, Cause cause, int pages = 1) const {
+    append({first_event + head.event, static_cast<std::uint8_t>(head.sector),
+            static_cast<std::uint8_t>(head.endpoint), head.orbit, cause,
+            static_cast<std::uint16_t>(pages)});
+  }
+};
+
+struct ReadHeaders {
+  static constexpr char const* label = "sagitta::raw::read_headers";
+  std::uint8_t const* pages;
+  std::uint8_t const* sector;
+  std::uint8_t const* endpoint;
+  std::uint32_t const* first_orbit;
+  EventsView events;
+  PadPlane pads;
+  Faults faults;
+  PageHead* heads;
+  Keyed* keys;
+  std::uint64_t* link_based;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    PageHead head{
+        .row = i, .event = events.event_of(i), .sector = sector[i], .endpoint = endpoint[i]};
+    std::uint32_t const origin = first_orbit != nullptr ? first_orbit[head.event] : 0;
+    if (Cause const cause = read_head(pages + page_bytes * i, origin, pads, head);
+        head.is_damaged) {
+      faults.note(head, cause);
+    }
+    if (head.version >= 3) {
+      shared_word(link_based) = 1;
+    }
+    heads[i] = head;
+    std::uint64_t const source =
+        static_cast<std::uint64_t>(head.event) << 16U | sector[i] << 8U | endpoint[i];
+    keys[i] = {source << 32U | (head.orbit - origin),
+               2 * head.counter + (head.version == 0 ? 1 : 0), i};
+  }
+};
+
+/// Finds each page's successor in its endpoint and orbit, and the gaps between them.
+struct LinkPages {
+  static constexpr char const* label = "sagitta::raw::link_pages";
+  PageHead const* unsorted;
+  Keyed const* keys;
+  int size;
+  Faults faults;
+  PageHead* heads;
+  int* record_counts;
+
+  [[nodiscard]] SAGITTA_INLINE PageHead const& at(int i) const { return unsorted[keys[i].item]; }
+
+  /// How far the counter rises from one page to another; over half its range if it falls.
+  SAGITTA_INLINE static int rise(PageHead const& from, PageHead const& to) {
+    return (to.counter - from.counter) & 0xFFFF;
+  }
+
+  SAGITTA_INLINE void operator()(int i) const {
+    constexpr int falls = 1 << 15;
+    PageHead head = at(i);
+    Range const orbit{
+        partition_point({0, i}, [&](int j) { return keys[j].key < keys[i].key; }),
+        partition_point({i, size}, [&](int j) { return keys[j].key == keys[i].key; })};
+    // The counter wraps, so the orbit's pages are a ring. A page may be there twice.
+    int const later =
+        partition_point({i, orbit.end}, [&](int j) { return at(j).counter == head.counter; });
+    PageHead const& next = at(later < orbit.end ? later : orbit.begin);
+    PageHead const& before = at(i > orbit.begin ? i - 1 : orbit.end - 1);
+    int const step = rise(head, next);
+    bool const is_last = step == 0 || step >= falls;
+    bool const is_first = orbit.size() == 1 || rise(before, head) >= falls;
+    if (!is_last && step > 1 && later == i + 1 && !head.is_damaged && !next.is_damaged) {
+      faults.note(head, Cause::missing, step - 1);
+    }
+    if (head.version >= 4) {
+      // Dense pages also show what is missing at the ends of an orbit.
+      if (is_first && head.first > page::header_size) {
+        faults.note(head, Cause::missing);
+      }
+      if (is_last && (head.flags & page::has_trigger) == 0) {
+        faults.note(head, Cause::missing);
+      }
+    }
+    if ((head.flags & page::spills) != 0 && step == 1 && next.version == head.version) {
+      head.next = next.row;
+      head.tail_size = next.first - page::header_size;
+    } else if ((head.flags & page::spills) != 0 && step == 1 && !next.is_damaged) {
+      faults.note(head, Cause::spill);
+    }
+    heads[i] = head;
+    record_counts[i] = head.records;
+  }
+};
+
+struct SurveyPages {
+  static constexpr char const* label = "sagitta::raw::survey_pages";
+  PageSource source;
+  int const* first_records;
+  Faults faults;
+  Record* records;
+
+  /// Fills in the records of a page, and tells whether they are what its header says.
+  template <class Layout>
+  [[nodiscard]] SAGITTA_INLINE bool walk(int i, PageHead const& head, Layout const& layout) const {
+    Record* const own = records + first_records[i];
+    int start = head.first;
+    int samples = 0;
+    for (int k = 0; k < head.records; ++k) {
+      Measured const record = layout.measure(start);
+      int const crossing =
+          head.first_crossing + (head.version <= 3 ? head.time_offset : 0) + record.crossing;
+      own[k] = {i, crossing / page::crossings_per_bin + (head.version <= 2 ? k : 0),
+                static_cast<std::uint16_t>(start), static_cast<std::uint16_t>(record.samples),
+                record.digits};
+      bool const spills =
+          (head.flags & page::spills) != 0 && k + 1 == head.records && start < head.end;
+      if (spills && (head.next < 0 || !record.valid || record.end != head.end + head.tail_size)) {
+        own[k].digits = 0;
+        if (head.next >= 0 && samples <= head.samples) {
+          faults.note(head, Cause::spill);
+        }
+        return samples <= head.samples;
+      }
+      if (!record.valid) {
+        return false;
+      }
+      start = record.end;
+      samples += record.digits;
+    }
+    return samples == head.samples;
+  }
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    PageHead const head = source.heads[i];
+    bool sound = true;
+    if (head.version >= 4) {
+      sound = walk(i, head, source.dense(head));
+    } else if (head.version == 3) {
+      sound = walk(i, head, source.link_based(head));
+    } else if (head.version > 0) {
+      sound = walk(i, head, source.row_based(head));
+    }
+    if (!sound) {
+      faults.note(head, Cause::payload);
+      for (int k = first_records[i]; k < first_records[i + 1]; ++k) {
+        records[k] = {i, 0, 0, 0, 0};
+      }
+    }
+  }
+};
+
+void upload_channels(Stream& stream, std::span<PadChannel const> channels, PageIndex& index) {
+  std::vector<std::uint16_t> pads(std::size_t{page::regions} * page::card_places * page::channels);
+  std::vector<std::uint8_t> wired(pads.size() / 8);
+  for (PadChannel const& at : channels) {
+    int const place = (at.region * page::card_places + at.fec) * page::channels + at.channel;
+    pads[place] = static_cast<std::uint16_t>(at.row << 8 | at.pad);
+    wired[place / 8] |= 1 << place % 8;
+  }
+  index.card_pads = stream.upload<std::uint16_t>(pads);
+  index.wired = stream.upload<std::uint8_t>(wired);
+  index.source.cards = {index.card_pads.data(), index.wired.data()};
+}
+
+}  // namespace
+
+PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t first_event,
+                      PadPlane const& pads, bool strict) {
+  TpcPages const& in = input.resident;
+  BatchEvents const events(stream, input.host.offsets);
+  int const size = events.hits();
+  PageIndex index{};
+  upload_channels(stream, input.host.channels, index);
+  auto const first_orbit = stream.upload(input.host.first_orbit);
+  auto const found = stream.buffer<PageFault>(std::size_t{faults_per_page} * size);
+  // The number of faults, and whether any page is link-based.
+  auto const tally = stream.filled<std::uint64_t>(2, 0);
+  Faults const faults{{found.data(), tally.data(), found.size()}, first_event};
+
+  auto const unsorted = stream.buffer<PageHead>(size);
+  auto keys = stream.buffer<Keyed>(size);
+  launch(stream, size,
+         ReadHeaders{in.pages.data(), in.sector.data(), in.endpoint.data(),
+                     first_orbit.size() > 0 ? first_orbit.data() : nullptr, events.view(), pads,
+                     faults, unsorted.data(), keys.data(), tally.data() + 1});
+  key_sort(stream, keys);
+  index.heads = stream.buffer<PageHead>(size);
+  auto first_records = stream.buffer<int>(size + 1);
+  launch(stream, size,
+         LinkPages{unsorted.data(), keys.data(), size, faults, index.heads.data(),
+                   first_records.data()});
+  index.records = stream.buffer<Record>(counts_to_offsets(stream, first_records));
+
+  PageSource& source = index.source;
+  source = {in.pages.data(),
+            index.heads.data(),
+            index.records.data(),
+            index.records.count(),
+            pads,
+            source.cards,
+            {}};
+  std::ranges::copy(page::first_row, source.first_row.values);
+  launch(stream, size, SurveyPages{source, first_records.data(), faults, index.records.data()});
+
+  std::array<std::uint64_t, 2> counted{};
+  stream.download(counted.data(), tally.data(), counted.size());
+  if (counted[1] > 0 && input.host.channels.empty()) {
+    throw InputError(
+        "the pages are link-based, and cannot be decoded without their channel map "
+        "(--channel-map)");
+  }
+  index.faults.resize(counted[0]);
+  stream.download(index.faults.data(), found.data(), index.faults.size());
+  std::ranges::sort(index.faults);
+  if (strict && !index.faults.empty()) {
+    throw InputError(to_string(index.faults.front()));
+  }
+  return index;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::raw

@@ -1,0 +1,87 @@
+#include "job.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+namespace sagitta::app {
+namespace {
+
+constexpr std::uint64_t most_named = 10;
+
+void warn(std::uint64_t count, std::string_view what) {
+  if (count > 0) {
+    fmt::print(stderr, "sagitta: warning: {} {}\n", count, what);
+  }
+}
+
+}  // namespace
+
+void JobOptions::add_to(CLI::App& command, std::string const& what) {
+  command.add_option("-o,--output", output, what)->required();
+  ComputeOptions::add_to(command);
+  command.add_option("--report", report, "Write counts, times and memory to a JSON file");
+  command.add_option("--repeat", repeat, "Compute this many times, and report the median")
+      ->check(CLI::Range(1, 100000));
+}
+
+Job::Job(JobOptions const& options, std::vector<std::string> inputs)
+    : execution_(options.execution()) {
+  inputs.insert(inputs.end(), {options.detector, options.config, options.policies,
+                               options.channel_map, options.calibration});
+  for (std::string const& input : inputs) {
+    check_distinct(options.output, input);
+    check_distinct(options.report, input);
+  }
+  check_distinct(options.report, options.output);
+  execution_.time_kernels = !options.report.empty();
+  if (!options.report.empty()) {
+    report_file_.emplace(options.report);
+  }
+  report.compute_seconds.resize(options.repeat);
+}
+
+void Job::note(EventFile const& file, RawLog const& log) {
+  std::string const path = file.file().path().string();
+  for (PageFault const& fault : log.page_faults) {
+    if (report.lost_pages < most_named) {
+      fmt::print(stderr, "sagitta: warning: {}: {}\n", path, to_string(fault));
+    }
+    report.lost_pages += fault.pages;
+  }
+  for (HotPad const& pad : log.hot_pads) {
+    if (report.hot_pads++ < most_named) {
+      fmt::print(stderr,
+                 "sagitta: warning: {}: event {}, sector {}, row {}, pad {} fires all the time\n",
+                 path, pad.event, pad.sector, pad.row, pad.pad);
+    }
+  }
+  report.rejected_digits = std::accumulate(log.rejected_digits.begin(), log.rejected_digits.end(),
+                                           report.rejected_digits);
+  report.duplicate_digits = std::accumulate(log.duplicate_digits.begin(),
+                                            log.duplicate_digits.end(), report.duplicate_digits);
+}
+
+void Job::finish(Usage const& usage, std::function<void()> const& commit, std::string const& done) {
+  report.usage = usage;
+  report.total_seconds = total_.seconds();
+  if (report_file_) {
+    report_file_->commit(report.json());
+  }
+  commit();
+  warn(report.rejected_hits,
+       fmt::format("of {} hits were left out as not finite or not in the detector; "
+                   "/events/rejected_hits counts them, and --strict names the first",
+                   report.hits));
+  warn(report.rejected_digits,
+       "digits were left out as not finite or not in the detector; --strict names the first");
+  warn(report.duplicate_digits,
+       "digits are duplicates of a pad and time bin; the largest charge was kept");
+  warn(report.clamped_digits, "digits have charges that the format cannot hold, and were clamped");
+  warn(report.lost_pages,
+       "pages are damaged or missing, and their digits lost; /page_faults lists them");
+  warn(report.hot_pads, "hot pads were masked; /hot_pads lists them");
+  fmt::print(stderr, "{} {}\n", done, report.summary());
+}
+
+}  // namespace sagitta::app

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "options.hpp"
+#include "report.hpp"
+#include "sagitta/core/detail/stopwatch.hpp"
+
+namespace sagitta::app {
+
+/// The flags of a command that computes one file from others.
+struct JobOptions : ComputeOptions {
+  std::string output;
+  std::string report;
+  int repeat = 1;
+
+  /// `what` says what the output is.
+  void add_to(CLI::App& command, std::string const& what);
+};
+
+/// The bookkeeping of such a command.
+class Job {
+ public:
+  /// Throws ConfigError if an output would destroy an input, or the report cannot be written.
+  Job(JobOptions const& options, std::vector<std::string> inputs);
+
+  [[nodiscard]] Execution const& execution() const { return execution_; }
+
+  /// Calls `work` and adds its time to `seconds`.
+  template <class Work>
+  static void timed(double& seconds, Work const& work) {
+    Stopwatch const watch;
+    work();
+    seconds += watch.seconds();
+  }
+
+  /// Calls `work` as often as --repeat says. Bad input is blamed on the table of `file`.
+  template <class Work>
+  void compute(EventFile const& file, Work const& work) {
+    try {
+      for (double& seconds : report.compute_seconds) {
+        timed(seconds, work);
+      }
+    } catch (MachineError const&) {
+      throw;
+    } catch (Error const& error) {
+      file.file().fail(file.table() + ": " + error.what());
+    }
+  }
+
+  /// Counts what was wrong with raw input, and names the first few faults.
+  void note(EventFile const& file, RawLog const& log);
+
+  /// Writes the report, calls `commit` for the output, and prints warnings and a summary that
+  /// starts with `done`.
+  void finish(Usage const& usage, std::function<void()> const& commit, std::string const& done);
+
+  Report report;
+
+ private:
+  Stopwatch total_;
+  Execution execution_;
+  std::optional<PendingFile> report_file_;
+};
+
+}  // namespace sagitta::app
