@@ -1,8 +1,8 @@
 // The whole chain on each back end, with a counter for each kernel's seconds.
 #include <benchmark/benchmark.h>
 
+#include "sagitta/algorithms/detail/any_input.hpp"
 #include "sagitta/algorithms/detail/simulation.hpp"
-#include "sagitta/algorithms/detail/tuning.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace sagitta {

@@ -16,9 +16,13 @@ function(sagitta_test name)
   gtest_discover_tests(${name} TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
+add_library(sagitta_fuzz_targets STATIC fuzz/targets.cpp)
+sagitta_compile_options(sagitta_fuzz_targets)
+target_link_libraries(sagitta_fuzz_targets PUBLIC sagitta::sagitta)
+
 add_library(sagitta_test_support STATIC support/sample.cpp support/scratch.cpp)
 sagitta_compile_options(sagitta_test_support)
-target_link_libraries(sagitta_test_support PUBLIC sagitta::sagitta GTest::gtest_main GTest::gmock)
+target_link_libraries(sagitta_test_support PUBLIC sagitta_fuzz_targets GTest::gtest_main GTest::gmock)
 
 sagitta_test(test_core SOURCES
   core/arena_test.cpp
@@ -46,10 +50,25 @@ sagitta_test(test_tracking SOURCES
   algorithms/repeatability_test.cpp
   algorithms/single_track_test.cpp)
 
-sagitta_test(test_io SOURCES io/config_test.cpp io/files_test.cpp)
+sagitta_test(test_raw USES rapidcheck SOURCES
+  algorithms/clustering_test.cpp
+  algorithms/pages_test.cpp)
 
-sagitta_test(test_command SOURCES app/command_test.cpp USES nlohmann_json::nlohmann_json)
+sagitta_test(test_io SOURCES io/config_test.cpp io/files_test.cpp io/maps_test.cpp)
+
+sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
+  app/command_test.cpp
+  app/raw_command_test.cpp)
 add_dependencies(test_command sagitta_app)
+
+# Without SAGITTA_FUZZ these only give the linter their compile command.
+foreach(target row_pages link_pages dense_pages)
+  add_executable(fuzz_${target} fuzz/main.cpp)
+  target_compile_definitions(fuzz_${target} PRIVATE SAGITTA_FUZZ_TARGET=fuzz_${target})
+  target_link_libraries(fuzz_${target} PRIVATE sagitta_fuzz_targets -fsanitize=fuzzer)
+  set_target_properties(fuzz_${target} PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${SAGITTA_FUZZ}>>
+                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+endforeach()
 
 add_test(NAME install.ExampleBuildsAgainstThePackage
          COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}

@@ -138,6 +138,14 @@ int run_fragment(Stream& stream, Source const& source, Range times, float densit
   return stream.read(next_time.data());
 }
 
+/// Gives back the room that the clusters did not need, which would else add up over a frame.
+void trim(Stream& stream, Appended<FoundCluster>& clusters) {
+  auto exact = stream.buffer<FoundCluster>(clusters.count);
+  stream.copy_within(
+      std::array{Copy{exact.data(), clusters.items.data(), exact.size() * sizeof(FoundCluster)}});
+  clusters.items = std::move(exact);
+}
+
 /// `digits` need only be roughly right.
 template <class Source>
 Found find_in(Stream& stream, Source const& source, std::size_t digits, int events,
@@ -157,6 +165,9 @@ Found find_in(Stream& stream, Source const& source, std::size_t digits, int even
       for (int time = all.begin; time < all.end;) {
         time = run_fragment(stream, source, {time, std::min(time + length, all.end)}, density,
                             masking.gains, setup, duplicates, fragments);
+        if (time < all.end) {
+          trim(stream, fragments.back());
+        }
       }
       Found found{gather_clusters(stream, std::move(fragments), all, volumes, source.pads.rows),
                   {}};

@@ -224,18 +224,21 @@ TEST_P(Pixels, AnEventWithTooManyCombinationsIsMarkedAndItsNeighboursAreKept) {
 
 TEST_P(Pixels, InvalidHitsAndEmptyEventsAreCounted) {
   Sample sample = pixels();
-  sample.hits = {.is_clusters = false,
-                 .offsets = {0, 0, 5, 5},
-                 .row = {0, 0, 10, 1, 0},
-                 .x = {2.9F, NAN, 2.9F, 2.9F, 2.9F},
-                 .y = {0, 0, 0, 0, 0},
-                 .z = {0, 0, 0, 0, INFINITY}};
+  sample.hits = {};
+  sample.hits.is_clusters = false;
+  sample.hits.offsets = {0, 0, 5, 5};
+  sample.hits.row = {0, 0, 10, 1, 0};
+  sample.hits.x = {2.9F, NAN, 2.9F, 2.9F, 2.9F};
+  sample.hits.y = {0, 0, 0, 0, 0};
+  sample.hits.z = {0, 0, 0, 0, INFINITY};
   Tracks const tracks = sample.reconstruct(execution());
   EXPECT_THAT(tracks.rejected_hits, ElementsAre(0, 4, 0));
   EXPECT_THAT(tracks.vertices.offsets, ElementsAre(0, 0, 0, 0));
   EXPECT_THAT([&] { return sample.reconstruct(execution(), {.strict = true}); },
               throws<InputError>("row 1 of event 1"));
-  sample.hits = {.is_clusters = false, .offsets = {0, 0}};
+  sample.hits = {};
+  sample.hits.is_clusters = false;
+  sample.hits.offsets = {0, 0};
   EXPECT_THAT(sample.reconstruct(execution()).offsets, ElementsAre(0, 0));
 }
 

@@ -13,9 +13,15 @@ TEST_P(Interface, EmptyAndTinyEventsKeepTheirPlace) {
   for (Readout const readout : {Readout::triggered, Readout::continuous}) {
     Sample sample({.bz = 0.5F, .readout = readout});
     EXPECT_EQ(sample.reconstruct(execution()).events(), 0U);
-    sample.hits = {.offsets = {0, 0, 1, 1}, .sector = {3}, .row = {5}, .pad = {10}, .time = {10}};
+    sample.hits = {};
+    sample.hits.offsets = {0, 0, 1, 1};
+    sample.hits.sector = {3};
+    sample.hits.row = {5};
+    sample.hits.pad = {10};
+    sample.hits.time = {10};
     EXPECT_THAT(sample.reconstruct(execution()).offsets, testing::ElementsAre(0, 0, 0, 0));
-    sample.hits = {.offsets = {0, 0}};
+    sample.hits = {};
+    sample.hits.offsets = {0, 0};
     EXPECT_THAT(sample.reconstruct(execution()).offsets, testing::ElementsAre(0, 0));
   }
 }
@@ -46,11 +52,12 @@ TEST_P(Interface, InvalidClustersAreLeftOutAndCounted) {
 
 TEST_P(Interface, InvalidPointsAreLeftOutAndCounted) {
   Sample sample;
-  sample.hits = {.is_clusters = false,
-                 .offsets = {0, 6},
-                 .x = {100, NAN, 1e30F, 0, 100, 900},
-                 .y = {10, 0, 0, 0, 10, 0},
-                 .z = {0, 0, 0, 0, 900, 0}};
+  sample.hits = {};
+  sample.hits.is_clusters = false;
+  sample.hits.offsets = {0, 6};
+  sample.hits.x = {100, NAN, 1e30F, 0, 100, 900};
+  sample.hits.y = {10, 0, 0, 0, 10, 0};
+  sample.hits.z = {0, 0, 0, 0, 900, 0};
   EXPECT_THAT(sample.reconstruct(execution()).rejected_hits, testing::ElementsAre(5));
 }
 

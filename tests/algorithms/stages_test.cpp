@@ -21,11 +21,12 @@ class Stages : public WithStream {
 
 TEST_F(Stages, AClusterBecomesAPointInItsSectorsFrame) {
   // Row 0 has 66 pads of 0.416 cm, and the drift is 0.516 cm a bin.
-  sample.hits = {.offsets = {0, 2},
-                 .sector = {2, 20},
-                 .row = {0, 0},
-                 .pad = {42.5F, 42.5F},
-                 .time = {100, 200}};
+  sample.hits = {};
+  sample.hits.offsets = {0, 2};
+  sample.hits.sector = {2, 20};
+  sample.hits.row = {0, 0};
+  sample.hits.pad = {42.5F, 42.5F};
+  sample.hits.time = {100, 200};
   Points const points = index();
   EXPECT_EQ(fetch(points.source), (std::vector<std::uint32_t>{1, 0}));
   auto const y = fetch(points.buffers.y);

@@ -2,7 +2,8 @@
 #include <set>
 
 #include "sagitta/algorithms/reconstructor.hpp"
-#include "support/sample.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
+#include "support/raw.hpp"
 #include "support/stream.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -92,11 +93,17 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   namespace tools = Kokkos::Tools::Experimental;
   test::Sample frame({.bz = 0.5F, .readout = Readout::continuous});
   frame.add({.dn_deta = 30, .per_event = 2});
+  Pages pages;
+  encode_pages(test::digitised(frame).view(), frame.detector.tpc, PageFormat::row12, {}, pages);
   tools::set_begin_parallel_for_callback(note_label);
   tools::set_begin_parallel_reduce_callback(note_label);
   tools::set_begin_parallel_scan_callback(note_label);
   EXPECT_GT(frame.reconstruct({.backend = backend}).size(), 100U);
   EXPECT_GT(test::pixels().add({.per_event = 3}).reconstruct({.backend = backend}).size(), 10U);
+  RawResult found;
+  Reconstructor(frame.detector, frame.conditions, {}, {.backend = backend})
+      .reconstruct(pages.view(), found);
+  EXPECT_GT(found.tracks.size(), 100U);
   tools::pause_tools();
 
   for (std::string const& label : seen_labels()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "raw.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace sagitta::test {
@@ -58,6 +59,38 @@ Tracks event_of(Tracks const& tracks, std::size_t event) {
       one.vertices, tracks.vertices);
   end_event(one, tracks.rejected_hits[event], tracks.status[event]);
   return one;
+}
+
+Digits digits_of(DigitRows const& rows) {
+  Digits digits;
+  for (auto const& [sector, row, pad, time, charge] : rows) {
+    digits.sector.push_back(static_cast<std::uint16_t>(sector));
+    digits.row.push_back(static_cast<std::uint16_t>(row));
+    digits.pad.push_back(static_cast<std::uint16_t>(pad));
+    digits.time.push_back(time);
+    digits.charge.push_back(charge);
+  }
+  digits.offsets.push_back(rows.size());
+  return digits;
+}
+
+DigitRows sorted_rows(Digits const& digits) {
+  DigitRows rows;
+  for (std::size_t i = 0; i < digits.charge.size(); ++i) {
+    rows.emplace_back(digits.sector[i], digits.row[i], digits.pad[i], digits.time[i],
+                      digits.charge[i]);
+  }
+  std::ranges::sort(rows);
+  return rows;
+}
+
+Digits digitised(Sample const& sample) {
+  Digits digits;
+  for (std::size_t event = 0; event < sample.hits.events(); ++event) {
+    Random random = event_random(sample.seed + 2, event);
+    digitise(sample.detector.tpc, sample.hits, event, random, digits);
+  }
+  return digits;
 }
 
 }  // namespace sagitta::test

@@ -40,4 +40,10 @@ std::vector<std::string> Scratch::names() const {
   return found;
 }
 
+std::string public_data(std::string const& name) {
+  char const* const folder = std::getenv("SAGITTA_DATA");
+  std::filesystem::path const path = std::filesystem::path(folder != nullptr ? folder : "") / name;
+  return folder != nullptr && exists(path) ? path.string() : "";
+}
+
 }  // namespace sagitta::test

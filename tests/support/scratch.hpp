@@ -26,6 +26,9 @@ class Scratch {
   std::filesystem::path path_;
 };
 
+/// The path of a file of public data, or an empty one if it is not there.
+std::string public_data(std::string const& name);
+
 /// Matches a call that throws `Kind` with `part` in its message.
 template <class Kind>
 auto throws(std::string const& part) {

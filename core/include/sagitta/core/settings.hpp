@@ -22,8 +22,8 @@ struct TpcSettings {
   float merge_gap = 0.5F;
   float outlier_chi2 = 7;
   float reject_chi2 = 25;
-  float split_error = 0.1F;
-  float edge_error = 0.08F;
+  float split_error = 0.06F;
+  float edge_error = 0.05F;
 };
 
 /// The cuts of the cluster finder.

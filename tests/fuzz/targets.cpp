@@ -1,0 +1,67 @@
+#include "targets.hpp"
+
+#include <algorithm>
+
+#include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/core/detail/page_format.hpp"
+#include "sagitta/io/config.hpp"
+
+namespace sagitta::test {
+namespace {
+
+void require(bool holds, char const* promise) {
+  if (!holds) {
+    throw std::logic_error(promise);
+  }
+}
+
+void add_page(FuzzInput payload, int stream, Pages& pages) {
+  std::size_t const size = std::min(page::header_size + payload.size(), page_bytes);
+  pages.pages.resize(pages.pages.size() + page_bytes, 0);
+  auto const bytes = std::span(pages.pages).last(page_bytes);
+  bytes[1] = page::header_size;
+  bytes[page::source_at] = static_cast<std::uint8_t>(stream);
+  bytes[page::size_at] = static_cast<std::uint8_t>(size);
+  bytes[page::size_at + 1] = static_cast<std::uint8_t>(size >> 8U);
+  bytes[page::counter_at] = static_cast<std::uint8_t>(pages.sector.size());
+  bytes[page::kind_at] = page::zero_suppressed;
+  std::ranges::copy(payload.first(size - page::header_size), &bytes[page::header_size]);
+  pages.sector.push_back(0);
+  pages.endpoint.push_back(0);
+}
+
+std::size_t fuzz_pages(FuzzInput input, int stream) {
+  static TpcGeometry const geometry = load_detector("alice-tpc").tpc;
+  static ChannelMap const channels = [] {
+    ChannelMap map = plain_channel_map(geometry);
+    std::erase_if(map, [](PadChannel const& at) { return at.region > 0; });
+    return map;
+  }();
+  if (input.size() < 2) {
+    return 0;
+  }
+  std::size_t const cut = std::min<std::size_t>(input[0] | input[1] << 8U, input.size() - 2);
+  Pages pages;
+  add_page(input.subspan(2, cut), stream, pages);
+  add_page(input.subspan(2 + cut), stream, pages);
+  pages.offsets.push_back(2);
+  Digits digits;
+  RawLog log;
+  Unpacker({.threads = 1}).decode(pages.view(channels), geometry, digits, log);
+  for (std::size_t i = 0; i < digits.charge.size(); ++i) {
+    require(digits.sector[i] == 0 && digits.row[i] < page::first_row[2] &&
+                digits.pad[i] < geometry.rows[digits.row[i]].pads,
+            "a digit is on a pad of its region");
+    require(digits.charge[i] >= 0 && digits.charge[i] < 1024 && digits.time[i] < 1U << 14U,
+            "a digit's charge and time are in range");
+  }
+  return digits.charge.size();
+}
+
+}  // namespace
+
+std::size_t fuzz_row_pages(FuzzInput input) { return fuzz_pages(input, page::row_stream); }
+std::size_t fuzz_link_pages(FuzzInput input) { return fuzz_pages(input, page::link_stream); }
+std::size_t fuzz_dense_pages(FuzzInput input) { return fuzz_pages(input, page::dense_stream); }
+
+}  // namespace sagitta::test

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+// Each takes any bytes, and throws std::logic_error if what comes of them breaks a promise. They
+// are run by libFuzzer, and by the tests on seeded mutations.
+namespace sagitta::test {
+
+using FuzzInput = std::span<std::uint8_t const>;
+
+/// The first two bytes say where the rest is cut into the payloads of two consecutive pages. Each
+/// returns the number of digits.
+std::size_t fuzz_row_pages(FuzzInput input);
+std::size_t fuzz_link_pages(FuzzInput input);
+std::size_t fuzz_dense_pages(FuzzInput input);
+
+}  // namespace sagitta::test
