@@ -1,4 +1,5 @@
 sagitta_layer(algorithms
+  chains/compress.cpp
   chains/from_raw.cpp
   chains/parts.cpp
   chains/reconstructor.cpp
@@ -6,6 +7,7 @@ sagitta_layer(algorithms
   chains/slicing.cpp
   chains/tuning.cpp
   chains/unpacker.cpp
+  compression/headers.cpp
   evaluation/evaluation.cpp
   evaluation/labels.cpp
   raw/encoder.cpp
@@ -34,6 +36,11 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   clustering/finder.cpp
   clustering/gather.cpp
   clustering/tiles.cpp
+  compression/arrange.cpp
+  compression/decode.cpp
+  compression/encode.cpp
+  compression/sort.cpp
+  compression/tokenise.cpp
   fit/track_table.cpp
   pixel/cells.cpp
   pixel/doublets.cpp

@@ -5,6 +5,7 @@ add_executable(sagitta_app
   job.cpp
   main.cpp
   options.cpp
+  packed.cpp
   pages.cpp
   progress.cpp
   reconstruct.cpp

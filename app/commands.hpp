@@ -17,6 +17,8 @@ void add_reconstruct(CLI::App& app);
 void add_evaluate(CLI::App& app);
 void add_encode(CLI::App& app);
 void add_decode(CLI::App& app);
+void add_compress(CLI::App& app);
+void add_decompress(CLI::App& app);
 void add_tune(CLI::App& app);
 void add_info(CLI::App& app);
 

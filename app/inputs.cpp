@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "sagitta/io/config.hpp"
-
 namespace sagitta::app {
 namespace {
 
@@ -38,24 +36,22 @@ Events parse_range(std::string_view range, std::uint64_t total) {
 Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& options)
     : files(paths.begin(), paths.end()),
       detector(options.detector_of(files.front())),
-      conditions(files.front().conditions(options.bz)) {
+      conditions(options.conditions_of(files.front(), detector)) {
   for (EventFile const& file : std::span(files).subspan(1)) {
-    if (Detector const own = options.detector_of(file); own.tpc != detector.tpc ||
-                                                        own.silicon != detector.silicon ||
-                                                        file.conditions(options.bz) != conditions) {
+    if (Detector const own = options.detector_of(file);
+        own.tpc != detector.tpc || own.silicon != detector.silicon ||
+        options.conditions_of(file, detector) != conditions) {
       file.file().fail(fmt::format(
           "its detector, field, readout or beam line differs from that of {}", paths.front()));
     }
-    if (file.is_raw() != files.front().is_raw()) {
+    if (file.is_raw() != files.front().is_raw() ||
+        file.gives_clusters() != files.front().gives_clusters()) {
       file.file().fail(fmt::format("has {}, which cannot go into one output with the {} of {}",
                                    file.table(), files.front().table(), paths.front()));
     }
   }
   for (EventFile const& file : files) {
     channels.push_back(options.channels_of(file, detector));
-  }
-  if (!options.calibration.empty()) {
-    conditions.calibration = load_calibration(options.calibration, detector);
   }
 }
 

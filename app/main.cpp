@@ -42,6 +42,8 @@ int run(int argc, char** argv) {
   sagitta::app::add_evaluate(app);
   sagitta::app::add_encode(app);
   sagitta::app::add_decode(app);
+  sagitta::app::add_compress(app);
+  sagitta::app::add_decompress(app);
   sagitta::app::add_tune(app);
   sagitta::app::add_info(app);
   try {

@@ -79,6 +79,14 @@ Detector ComputeOptions::detector_of(EventFile const& file) const {
   return detector.empty() ? file.detector() : load_detector(detector);
 }
 
+Conditions ComputeOptions::conditions_of(EventFile const& file, Detector const& chamber) const {
+  Conditions conditions = file.conditions(bz);
+  if (!calibration.empty()) {
+    conditions.calibration = load_calibration(calibration, chamber);
+  }
+  return conditions;
+}
+
 ChannelMap ComputeOptions::channels_of(EventFile const& file, Detector const& chamber) const {
   if (file.table() != page_table) {
     return {};

@@ -32,6 +32,8 @@ struct ComputeOptions {
   [[nodiscard]] Settings settings() const;
   [[nodiscard]] Execution execution() const;
   [[nodiscard]] Detector detector_of(EventFile const& file) const;
+  /// The file's, with the flags on top.
+  [[nodiscard]] Conditions conditions_of(EventFile const& file, Detector const& chamber) const;
   /// The map that a file's pages were written with; empty if that is not known.
   [[nodiscard]] ChannelMap channels_of(EventFile const& file, Detector const& chamber) const;
 };

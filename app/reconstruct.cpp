@@ -30,9 +30,28 @@ struct Slot {
   std::future<void> written;
 };
 
-void compute(Reconstructor& reconstructor, EventFile const& file, Slot& slot, Job& job) {
-  job.compute(file,
-              [&] { reconstruct(reconstructor, slot.input, slot.result, slot.from.first_event); });
+struct Workers {
+  Reconstructor reconstructor;
+  std::optional<Unpacker> unpacker;
+
+  [[nodiscard]] Usage usage() const {
+    Usage all = reconstructor.usage();
+    if (unpacker) {
+      Usage const more = unpacker->usage();
+      all.peak_device_bytes += more.peak_device_bytes;
+      all.kernels.insert(all.kernels.end(), more.kernels.begin(), more.kernels.end());
+    }
+    return all;
+  }
+};
+
+void compute(Workers& workers, EventFile const& file, Slot& slot, Job& job) {
+  job.compute(file, [&] {
+    if (workers.unpacker) {
+      unpack(*workers.unpacker, slot.input.packed, slot.result.clusters);
+    }
+    reconstruct(workers.reconstructor, slot.input, slot.result, slot.from.first_event);
+  });
   Report& report = job.report;
   Tracks const& tracks = slot.result.tracks;
   auto const& offsets = slot.input.offsets();
@@ -56,8 +75,8 @@ void compute(Reconstructor& reconstructor, EventFile const& file, Slot& slot, Jo
 }
 
 /// While one batch is computed, the file thread writes the one before and reads the one after.
-void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches,
-                  Reconstructor& reconstructor, TrackWriter& writer, Job& job) {
+void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches, Workers& workers,
+                  TrackWriter& writer, Job& job) {
   Progress progress(
       std::accumulate(batches.begin(), batches.end(), std::uint64_t{0},
                       [](auto sum, Portion const& batch) { return sum + batch.events.size(); }));
@@ -88,7 +107,7 @@ void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches,
     Slot& slot = slots.at(index % slots.size());
     wait(slot.written);
     wait(slot.read);
-    compute(reconstructor, inputs.files[slot.from.file], slot, job);
+    compute(workers, inputs.files[slot.from.file], slot, job);
     progress.advance(slot.input.events());
     slot.written = file_thread.submit([&] {
       Stopwatch const watch;
@@ -113,18 +132,21 @@ void run(Options const& options) {
   }
   TrackWriter writer(options.output, inputs.files.front(), inputs.detector, inputs.conditions,
                      settings.stop_after);
-  Reconstructor reconstructor(inputs.detector, inputs.conditions, settings, job.execution());
+  Workers workers{{inputs.detector, inputs.conditions, settings, job.execution()}, {}};
+  if (inputs.files.front().table() == packed_table) {
+    workers.unpacker.emplace(job.execution());
+  }
   writer.set("sagitta_version", SAGITTA_VERSION);
-  writer.set("backend", std::string(to_string(reconstructor.usage().backend)));
+  writer.set("backend", std::string(to_string(workers.usage().backend)));
   writer.set("configuration", to_toml(settings));
   writer.set("memory_limit", std::to_string(options.memory_limit));
   writer.set("source_files", fmt::to_string(fmt::join(options.inputs, "\n")));
 
-  run_pipeline(inputs, inputs.batches(options.events, reconstructor.batch_hits()), reconstructor,
+  run_pipeline(inputs, inputs.batches(options.events, workers.reconstructor.batch_hits()), workers,
                writer, job);
   Report const& report = job.report;
   job.finish(
-      reconstructor.usage(), [&] { writer.commit(); },
+      workers.usage(), [&] { writer.commit(); },
       has_tracks ? fmt::format("{} tracks from {} hits", report.tracks, report.hits)
                  : fmt::format("{} clusters", report.hits));
   if (report.failed_events > 0) {
@@ -141,7 +163,7 @@ void add_reconstruct(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("reconstruct", "Find and fit the tracks of events");
   command
       .add_option("inputs", options->inputs,
-                  "HDF5 files of space points, clusters, digits or pages")
+                  "HDF5 files of space points, clusters, packed clusters, digits or pages")
       ->required();
   command.add_option("--events", options->events, "A:B, for events A up to but not including B");
   options->add_to(command, "The HDF5 file of tracks");

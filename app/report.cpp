@@ -34,6 +34,7 @@ std::string Report::json() const {
                                    {"hot_pads", hot_pads},
                                    {"pages", pages},
                                    {"lost_pages", lost_pages},
+                                   {"packed_bytes", packed_bytes},
                                    {"peak_host_bytes", used.ru_maxrss * 1024},
                                    {"peak_device_bytes", usage.peak_device_bytes},
                                    {"peak_workspace_bytes", usage.peak_workspace_bytes},

@@ -21,6 +21,7 @@ struct Report {
   std::uint64_t hot_pads = 0;
   std::uint64_t pages = 0;
   std::uint64_t lost_pages = 0;
+  std::uint64_t packed_bytes = 0;
   double read_seconds = 0;
   double write_seconds = 0;
   double total_seconds = 0;

@@ -32,6 +32,9 @@ Workload from_file(Options const& options, std::uint64_t hits) {
   check_distinct(options.output, options.input);
   Inputs const inputs({options.input}, options);
   EventFile const& file = inputs.files.front();
+  if (file.table() == packed_table) {
+    file.file().fail("is packed; decompress it to tune with it");
+  }
   if (file.offsets().back() == 0) {
     file.file().fail("has no hits to tune with");
   }

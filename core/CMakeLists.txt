@@ -1,5 +1,5 @@
 # sagitta::base has no Kokkos, and is all that io and the command see.
-sagitta_layer(base src/arena.cpp src/calibration.cpp src/detector.cpp src/execution.cpp src/page_format.cpp
+sagitta_layer(base src/arena.cpp src/calibration.cpp src/detector.cpp src/execution.cpp src/packed_format.cpp src/page_format.cpp
               src/settings.cpp src/tables.cpp src/text.cpp src/valid_hits.cpp)
 
 # sagitta::core is for kernel code.

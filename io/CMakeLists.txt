@@ -8,6 +8,7 @@ sagitta_layer(io
   src/hdf5_common.cpp
   src/hdf5_reader.cpp
   src/hdf5_writer.cpp
+  src/packed_file.cpp
   src/pending_file.cpp
   src/settings_toml.cpp
   src/toml_reader.cpp

@@ -52,17 +52,20 @@ sagitta_test(test_tracking SOURCES
 
 sagitta_test(test_raw USES rapidcheck SOURCES
   algorithms/clustering_test.cpp
+  algorithms/compression_test.cpp
   algorithms/pages_test.cpp)
+target_compile_definitions(test_raw PRIVATE SAGITTA_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 sagitta_test(test_io SOURCES io/config_test.cpp io/files_test.cpp io/maps_test.cpp)
 
 sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
   app/command_test.cpp
+  app/packed_command_test.cpp
   app/raw_command_test.cpp)
 add_dependencies(test_command sagitta_app)
 
 # Without SAGITTA_FUZZ these only give the linter their compile command.
-foreach(target row_pages link_pages dense_pages)
+foreach(target row_pages link_pages dense_pages packed)
   add_executable(fuzz_${target} fuzz/main.cpp)
   target_compile_definitions(fuzz_${target} PRIVATE SAGITTA_FUZZ_TARGET=fuzz_${target})
   target_link_libraries(fuzz_${target} PRIVATE sagitta_fuzz_targets -fsanitize=fuzzer)

@@ -1,6 +1,7 @@
-// The TPC chain: the stages in their order, from clusters or from raw data.
+// The TPC chain: the stages in their order, from clusters or raw data to tracks or packed clusters.
 #include "chain_engine.hpp"
 #include "sagitta/algorithms/detail/clustering/finder.hpp"
+#include "sagitta/algorithms/detail/compression/units.hpp"
 #include "sagitta/algorithms/detail/tpc/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -90,6 +91,27 @@ class Chamber final : public ChainEngine<TpcChain, TpcEngine> {
   }
   void run(std::span<Part<TpcPages> const> parts, bool with_tracks, RawResult& result) override {
     run_parts(parts, with_tracks, result);
+  }
+
+  void compress(std::span<Batch<TpcClusters> const> batches, packed::Header const& header,
+                Packed& packed, Tracks* tracks) override {
+    using Compressed = std::pair<compression::EncodedUnit, TrackTable>;
+    streams().pipeline(
+        batches.size(),
+        [&](Stream& stream, std::size_t i) { return stage(stream, batches[i].hits); },
+        [&](Stream& stream, std::size_t i, Staged<TpcClusters> const& input) {
+          TrackTable table = compute(input, batches[i].first_event);
+          packed::Header own = header;
+          auto arranged = compression::arrange(stream, input, batches[i].first_event, table, own);
+          auto unit = compression::encode(stream, std::move(arranged), table, std::move(own));
+          return Compressed{std::move(unit), std::move(table)};
+        },
+        [&](Stream& stream, std::size_t /*i*/, Compressed const& done) {
+          compression::append_unit(stream, done.first, packed);
+          if (tracks != nullptr) {
+            append_tracks(stream, done.second, *tracks);
+          }
+        });
   }
 
  private:

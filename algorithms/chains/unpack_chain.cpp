@@ -1,4 +1,5 @@
-// From pages to digits.
+// From pages to digits, and from packed units to clusters.
+#include "sagitta/algorithms/detail/compression/units.hpp"
 #include "sagitta/algorithms/detail/engine.hpp"
 #include "sagitta/algorithms/detail/raw/pages.hpp"
 #include "streams.hpp"
@@ -26,6 +27,19 @@ class Unpacking final : public UnpackEngine {
         [&](Stream& stream, std::size_t i, Decoded const& decoded) {
           append_rows(stream, decoded.first, digits, parts[i].place.continues);
           append_log(decoded.second, log, parts[i].place.continues);
+        });
+  }
+
+  void decompress(std::span<packed::Unit const> units, ClusterFilter const& filter,
+                  Clusters& clusters) override {
+    streams_.pipeline(
+        units.size(), [&](Stream& stream, std::size_t i) { return stream.upload(units[i].blocks); },
+        [&](Stream& stream, std::size_t i, Buffer<std::uint8_t> const& blocks) {
+          return compression::decode(stream, units[i],
+                                     reinterpret_cast<std::uint32_t const*>(blocks.data()), filter);
+        },
+        [&](Stream& stream, std::size_t /*i*/, ClusterTable const& table) {
+          append_rows(stream, table, clusters, false);
         });
   }
 

@@ -29,6 +29,33 @@ void Unpacker::decode(TpcPages const& pages, TpcGeometry const& geometry, Digits
       });
 }
 
+void Unpacker::decompress(std::span<std::uint8_t const> units, Clusters& clusters,
+                          ClusterFilter const& filter, std::size_t first_unit) {
+  compute_or_clear(
+      [&] { clear_table(clusters); },
+      [&] {
+        if (!(filter.first_time <= filter.end_time)) {
+          throw ConfigError(
+              text("the times from ", filter.first_time, " to ", filter.end_time, " are no range"));
+        }
+        std::vector<packed::Unit> all;
+        std::optional<std::uint32_t> columns;
+        while (!units.empty()) {
+          packed::Header const& header =
+              all.emplace_back(packed::take_unit(units, first_unit++)).header;
+          for (std::uint16_t const sector : filter.sectors) {
+            check_range("a sector to decompress", sector, 0, 2 * header.sectors - 1);
+          }
+          if (header.clusters() > 0 &&
+              std::exchange(columns, header.columns).value_or(header.columns) != header.columns) {
+            throw InputError(
+                text("unit ", all.back().number, " has other columns than those before it"));
+          }
+        }
+        engine_->decompress(all, filter, clusters);
+      });
+}
+
 Usage Unpacker::usage() const { return engine_->usage(); }
 
 }  // namespace sagitta

@@ -62,10 +62,10 @@ hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
   return {offsets[events.begin], offsets[events.end]};
 }
 
-EventFile::EventFile(std::filesystem::path const& path, std::string table)
+EventFile::EventFile(std::filesystem::path const& path, std::string table) try
     : file_(path), table_(std::move(table)) {
   check_format(file_);
-  std::vector<std::string> known{cluster_table, point_table, digit_table, page_table};
+  std::vector<std::string> known{cluster_table, point_table, packed_table, digit_table, page_table};
   if (!table_.empty()) {
     known = {table_};
   }
@@ -76,7 +76,9 @@ EventFile::EventFile(std::filesystem::path const& path, std::string table)
                            fmt::join(known, " nor "), fmt::join(file_.members("/"), ", ")));
   }
   table_ = *found;
-  offsets_ = offsets_of(file_, table_);
+  offsets_ = table_ == packed_table ? packed_.emplace(file_).offsets : offsets_of(file_, table_);
+} catch (InputError const&) {
+  explain_damage(path);
 }
 
 Detector EventFile::detector() const {
@@ -138,6 +140,9 @@ Events EventFile::batch(std::uint64_t first, std::uint64_t end, std::uint64_t hi
   while (last < end && offsets_[last + 1] - offsets_[first] + (last - first) <= hits) {
     ++last;
   }
+  if (packed_) {  // A unit is decoded whole.
+    last = std::min(*std::ranges::lower_bound(packed_->unit_events, last), end);
+  }
   return {first, last};
 }
 
@@ -159,6 +164,9 @@ void EventFile::read(Events events, EventData& data, bool with_widths) const {
   if (table_ == digit_table) {
     data.kind = EventData::Kind::digits;
     read_columns(file_, table_, slice_offsets(offsets_, events, data.digits.offsets), data.digits);
+  } else if (packed_) {
+    data.kind = EventData::Kind::packed;
+    packed_->read(file_, events, data.packed);
   } else if (table_ == page_table) {
     data.kind = EventData::Kind::pages;
     read_pages(events, data.pages);

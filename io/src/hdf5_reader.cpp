@@ -41,7 +41,7 @@ herr_t collect_name(hid_t /*place*/, char const* name, Info const* /*info*/, voi
 
 }  // namespace
 
-Reader::Reader(std::filesystem::path path) : path_(std::move(path)) {
+Reader::Reader(std::filesystem::path path, Accept accept) : path_(std::move(path)) {
   silence();
   if (!std::ifstream(path_)) {
     fail(fmt::format("cannot be read: {}", std::strerror(errno)));
@@ -50,6 +50,9 @@ Reader::Reader(std::filesystem::path path) : path_(std::move(path)) {
     fail("is not a regular file");
   }
   Handle const access = unlocked_access();
+  if (hbool_t skip = true; accept == Accept::cut_short) {
+    H5Pset(access.id(), "skip_eof_check", &skip);  // As h5clear does.
+  }
   file_ = Handle(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, access.id()));
   if (!file_.valid()) {
     fail(fmt::format("is not a whole HDF5 file ({})", last_error()));

@@ -16,6 +16,7 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
       continuous_(conditions.readout == Readout::continuous),
       has_vertices_(detector.kind == DetectorKind::silicon),
       from_raw_(input.is_raw()),
+      has_clusters_(input.gives_clusters()),
       has_tracks_(stop_after == StopAfter::tracks) {
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
@@ -46,8 +47,10 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
 
 void TrackWriter::append(RawResult const& result, Provenance const& from) {
   append(result.tracks, from);
-  if (from_raw_) {
+  if (has_clusters_) {
     write_table(file_, cluster_table, result.clusters.view());
+  }
+  if (from_raw_) {
     write_raw_log(file_, result.log, from.first_event);
   }
 }

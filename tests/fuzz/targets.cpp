@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/core/detail/packed_format.hpp"
 #include "sagitta/core/detail/page_format.hpp"
 #include "sagitta/io/config.hpp"
 
@@ -58,7 +59,56 @@ std::size_t fuzz_pages(FuzzInput input, int stream) {
   return digits.charge.size();
 }
 
+FuzzInput as_bytes(std::vector<std::uint32_t> const& words) {
+  return {reinterpret_cast<std::uint8_t const*>(words.data()),
+          words.size() * sizeof(std::uint32_t)};
+}
+
+std::vector<std::uint32_t> as_words(FuzzInput bytes) {
+  std::vector<std::uint32_t> words(bytes.size() / sizeof(std::uint32_t));
+  std::ranges::copy(bytes.first(words.size() * sizeof(std::uint32_t)),
+                    reinterpret_cast<std::uint8_t*>(words.data()));
+  return words;
+}
+
+/// The first unit of the input with right checksums, and its header.
+std::pair<std::vector<std::uint32_t>, packed::Header> mended(FuzzInput input) {
+  std::vector<std::uint32_t> words = as_words(input);
+  if (words.size() > 4 && words[2] <= words.size() - 4) {
+    words[3] = packed::checksum(words.data() + 4, static_cast<int>(words[2]), words[2]);
+  }
+  FuzzInput rest = as_bytes(words);
+  packed::Unit unit = packed::take_unit(rest, 0);
+  std::vector<std::uint32_t> const blocks = as_words(unit.blocks);
+  std::uint32_t const* start = blocks.data();
+  std::uint32_t number = 0;
+  for (packed::Block& block : unit.header.blocks) {
+    block.checksum = packed::checksum(std::exchange(start, start + block.words),
+                                      static_cast<int>(block.words), number++);
+  }
+  words = packed::serialise(unit.header);
+  words.insert(words.end(), blocks.begin(), blocks.end());
+  return {words, unit.header};
+}
+
 }  // namespace
+
+std::size_t fuzz_packed(FuzzInput input) {
+  try {
+    auto const [words, header] = mended(input);
+    Clusters clusters;
+    Unpacker({.threads = 1}).decompress(as_bytes(words), clusters);
+    require(clusters.size() == header.clusters() && clusters.events() == header.events.size(),
+            "the counts are the header's");
+    for (std::size_t i = 0; i < clusters.size(); ++i) {
+      require(clusters.sector[i] < 2 * header.sectors && clusters.row[i] < header.rows.size(),
+              "a cluster is in the detector");
+    }
+    return clusters.size();
+  } catch (InputError const&) {
+    return 0;
+  }
+}
 
 std::size_t fuzz_row_pages(FuzzInput input) { return fuzz_pages(input, page::row_stream); }
 std::size_t fuzz_link_pages(FuzzInput input) { return fuzz_pages(input, page::link_stream); }

@@ -15,4 +15,7 @@ std::size_t fuzz_row_pages(FuzzInput input);
 std::size_t fuzz_link_pages(FuzzInput input);
 std::size_t fuzz_dense_pages(FuzzInput input);
 
+/// A packed unit, whose checksums are mended first. Returns the number of clusters.
+std::size_t fuzz_packed(FuzzInput input);
+
 }  // namespace sagitta::test

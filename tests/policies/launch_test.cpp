@@ -104,6 +104,10 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   Reconstructor(frame.detector, frame.conditions, {}, {.backend = backend})
       .reconstruct(pages.view(), found);
   EXPECT_GT(found.tracks.size(), 100U);
+  Packed packed;
+  Reconstructor(frame.detector, frame.conditions, {}, {.backend = backend})
+      .compress(frame.hits.clusters(), packed);
+  Unpacker({.backend = backend}).decompress(packed.bytes, found.clusters);
   tools::pause_tools();
 
   for (std::string const& label : seen_labels()) {

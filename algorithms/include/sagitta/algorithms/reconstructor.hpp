@@ -6,6 +6,7 @@
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/core/execution.hpp"
+#include "sagitta/core/packed.hpp"
 #include "sagitta/core/raw.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/core/tables.hpp"
@@ -41,6 +42,12 @@ class Reconstructor {
   /// their tracks, in place of what `result` held. After an exception it is empty.
   void reconstruct(TpcDigits const& digits, RawResult& result, std::size_t first_event = 0);
   void reconstruct(TpcPages const& pages, RawResult& result, std::size_t first_event = 0);
+
+  /// Finds the tracks of a TPC's clusters, and packs the clusters with their help, in place of what
+  /// `packed` held. The tracks leave a GPU only if `tracks` asks for them. A value that does not
+  /// fit the storage grid is an InputError.
+  void compress(TpcClusters const& clusters, Packed& packed, Compression const& options = {},
+                Tracks* tracks = nullptr, std::size_t first_event = 0);
 
   /// How many hits of small events are worth passing in one call.
   [[nodiscard]] std::size_t batch_hits() const;

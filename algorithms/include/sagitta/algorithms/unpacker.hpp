@@ -4,6 +4,7 @@
 
 #include "sagitta/core/errors.hpp"
 #include "sagitta/core/execution.hpp"
+#include "sagitta/core/packed.hpp"
 #include "sagitta/core/raw.hpp"
 
 namespace sagitta {
@@ -24,6 +25,12 @@ class Unpacker {
   /// The digits come by sector, endpoint and page.
   void decode(TpcPages const& pages, TpcGeometry const& geometry, Digits& digits, RawLog& log,
               std::size_t first_event = 0);
+
+  /// The clusters of one or more whole units of `Packed::bytes`, sorted by sector, row, time and
+  /// pad.
+  /// Damage is an InputError that names the block, with units counted from `first_unit`.
+  void decompress(std::span<std::uint8_t const> units, Clusters& clusters,
+                  ClusterFilter const& filter = {}, std::size_t first_unit = 0);
 
   [[nodiscard]] Usage usage() const;
 

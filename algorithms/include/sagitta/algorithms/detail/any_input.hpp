@@ -1,6 +1,8 @@
 #pragma once
 
 #include "sagitta/algorithms/reconstructor.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/core/detail/events.hpp"
 
 namespace sagitta {
@@ -15,12 +17,33 @@ inline void reconstruct(Reconstructor& reconstructor, HitTable const& hits, Trac
   }
 }
 
-/// The same for any input. Hits give only the tracks of `result`.
+/// The clusters of just the events that are meant.
+inline void unpack(Unpacker& unpacker, PackedEvents const& packed, Clusters& clusters,
+                   ClusterFilter const& filter = {}) {
+  unpacker.decompress(packed.bytes, clusters, filter, packed.first_unit);
+  if (clusters.offsets.size() != packed.offsets.size()) {
+    auto const offsets = std::span(clusters.offsets).subspan(packed.skipped, packed.offsets.size());
+    TpcClusters const rows = rows_of(clusters.view(), offsets.front(), offsets.back());
+    Clusters meant;
+    for_each_column([](ColumnInfo, auto& to, auto from) { to.assign(from.begin(), from.end()); },
+                    meant, rows);
+    for (std::uint64_t const offset : offsets.subspan(1)) {
+      meant.offsets.push_back(offset - offsets.front());
+    }
+    clusters = std::move(meant);
+  }
+}
+
+/// Reconstructs any input. Hits give only the tracks of `result`. Packed clusters must have been
+/// unpacked into `result.clusters`.
 inline void reconstruct(Reconstructor& reconstructor, EventData const& input, RawResult& result,
                         std::size_t first_event = 0) {
   switch (input.kind) {
     case EventData::Kind::hits:
       reconstruct(reconstructor, input.hits, result.tracks, first_event);
+      break;
+    case EventData::Kind::packed:
+      reconstructor.reconstruct(result.clusters.view(), result.tracks, first_event);
       break;
     case EventData::Kind::digits:
       reconstructor.reconstruct(input.digits.view(), result, first_event);

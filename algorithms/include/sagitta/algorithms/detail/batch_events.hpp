@@ -40,6 +40,8 @@ class BatchEvents {
   }
   [[nodiscard]] Buffer<std::uint32_t> take_rejected() { return std::move(rejected_); }
 
+  [[nodiscard]] Buffer<int> take_offsets() { return std::move(offsets_); }
+
   /// The error for the first hit that was rejected.
   template <class Hits>
   [[nodiscard]] InputError first_error(Stream& stream, Hits const& hits, std::size_t first_event,

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sagitta/core/detail/portable.hpp"
+#include "sagitta/core/detail/packed_format.hpp"
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/execution.hpp"
 #include "sagitta/core/raw.hpp"
@@ -70,6 +70,10 @@ class TpcEngine : public Engine {
   /// Appends the clusters of each part in turn, and if asked their tracks.
   virtual void run(std::span<Part<TpcDigits> const> parts, bool with_tracks, RawResult& result) = 0;
   virtual void run(std::span<Part<TpcPages> const> parts, bool with_tracks, RawResult& result) = 0;
+
+  /// Appends a unit for each batch, with a header that starts as `header`, and if asked the tracks.
+  virtual void compress(std::span<Batch<TpcClusters> const> batches, packed::Header const& header,
+                        Packed& packed, Tracks* tracks) = 0;
 };
 
 /// What an Unpacker does, on one back end.
@@ -79,6 +83,8 @@ class UnpackEngine {
 
   virtual void decode(std::span<Part<TpcPages> const> parts, TpcGeometry const& geometry,
                       bool strict, Digits& digits, RawLog& log) = 0;
+  virtual void decompress(std::span<packed::Unit const> units, ClusterFilter const& filter,
+                          Clusters& clusters) = 0;
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;
   [[nodiscard]] virtual Usage usage() const = 0;
 };

@@ -20,19 +20,28 @@ struct HitTable : Clusters {
   [[nodiscard]] SpacePoints points() const { return {x, y, z, row, offsets, sigma_u, sigma_v}; }
 };
 
+/// The packed units that hold some events, and maybe others before and after them.
+struct PackedEvents {
+  Column<std::uint8_t> bytes;
+  Column<std::uint64_t> offsets{0};  ///< Of the clusters of the events that are meant.
+  std::size_t first_unit = 0;
+  std::size_t skipped = 0;  ///< The events before them.
+};
+
 /// The input of some events, of which one table is in use.
 struct EventData {
-  enum class Kind { hits, digits, pages };
+  enum class Kind { hits, digits, pages, packed };
 
   Kind kind = Kind::hits;
   HitTable hits;
   Digits digits;
   Pages pages;
   std::span<PadChannel const> channels;  ///< Of the pages.
+  PackedEvents packed;
 
   [[nodiscard]] Column<std::uint64_t> const& offsets() const {
-    if (kind == Kind::hits) {
-      return hits.offsets;
+    if (kind == Kind::hits || kind == Kind::packed) {
+      return kind == Kind::hits ? hits.offsets : packed.offsets;
     }
     return kind == Kind::digits ? digits.offsets : pages.offsets;
   }

@@ -5,6 +5,7 @@
 
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detector.hpp"
+#include "sagitta/core/packed.hpp"
 #include "sagitta/io/detail/hdf5.hpp"
 #include "sagitta/io/detail/pending_file.hpp"
 
@@ -16,6 +17,7 @@ inline constexpr char const* cluster_table = "/tpc_clusters";
 inline constexpr char const* point_table = "/hits";
 inline constexpr char const* digit_table = "/tpc_digits";
 inline constexpr char const* page_table = "/tpc_pages";
+inline constexpr char const* packed_table = "/tpc_packed";
 inline constexpr char const* true_cluster_table = "/tpc_true_clusters";
 inline constexpr char const* fault_table = "/page_faults";
 
@@ -51,15 +53,32 @@ struct EventLabels {
   Column<std::int64_t> time_origin;
 };
 
+void write_packed(hdf5::Writer& file, Packed const& packed);
+
+/// For a file that could not be read: throws an InputError that names the first damaged block of
+/// its packed clusters, if it has any.
+void explain_damage(std::filesystem::path const& path);
+
+/// Where the units and events of a file's packed clusters are, as in `Packed`.
+struct PackedIndex {
+  explicit PackedIndex(hdf5::Reader const& file);
+  void read(hdf5::Reader const& file, Events events, PackedEvents& into) const;
+
+  Column<std::uint64_t> unit_offsets, unit_events, offsets;
+};
+
 /// A file of events, read a few at a time. The constructor checks its tables.
 class EventFile {
  public:
-  /// Without a `table`, the first that the file has of clusters, points, digits and pages.
+  /// Without a `table`, the first that the file has of clusters, points, packed clusters, digits
+  /// and pages.
   explicit EventFile(std::filesystem::path const& path, std::string table = {});
 
   [[nodiscard]] hdf5::Reader const& file() const { return file_; }
   [[nodiscard]] std::string const& table() const { return table_; }
   [[nodiscard]] bool is_raw() const { return table_ == digit_table || table_ == page_table; }
+  /// Whether its clusters have to be made, and so go into the track file.
+  [[nodiscard]] bool gives_clusters() const { return is_raw() || packed_; }
   [[nodiscard]] std::uint64_t events() const { return offsets_.size() - 1; }
   [[nodiscard]] Column<std::uint64_t> const& offsets() const { return offsets_; }
 
@@ -88,6 +107,7 @@ class EventFile {
   hdf5::Reader file_;
   std::string table_;
   Column<std::uint64_t> offsets_;
+  std::optional<PackedIndex> packed_;
 };
 
 /// Writes simulated events with their truth.

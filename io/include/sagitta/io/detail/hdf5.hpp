@@ -55,7 +55,10 @@ struct Rows {
 /// A file to read. Every failure is an InputError that names the file and the data set.
 class Reader {
  public:
-  explicit Reader(std::filesystem::path path);
+  /// A file that is cut short reads as zeros from there on, as far as it can be read at all.
+  enum class Accept { whole, cut_short };
+
+  explicit Reader(std::filesystem::path path, Accept accept = Accept::whole);
 
   [[nodiscard]] std::filesystem::path const& path() const { return path_; }
   [[nodiscard]] bool has(std::string const& name) const;

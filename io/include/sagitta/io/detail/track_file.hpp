@@ -22,7 +22,7 @@ class TrackWriter {
 
   void set(std::string const& attribute, std::string const& value) { file_.set(attribute, value); }
   void append(Tracks const& tracks, Provenance const& from);
-  /// With the clusters and the log, if the input is raw.
+  /// With the clusters if the input had none as such, and the log if it is raw.
   void append(RawResult const& result, Provenance const& from);
   void commit();
 
@@ -34,6 +34,7 @@ class TrackWriter {
   bool continuous_;
   bool has_vertices_;
   bool from_raw_;
+  bool has_clusters_;
   bool has_tracks_;
   bool is_empty_ = true;
 };

@@ -32,8 +32,6 @@ struct OtherGpu;
 /// The default, for a GPU that has no table. Not measured.
 template <class Architecture>
 struct Table {
-  static constexpr std::string_view name = "default";
-  static constexpr bool measured = false;
   static constexpr int batch_hits = 1 << 21;
   static constexpr int fragment_bins = 4000;
   static constexpr Launch others{.team_size = 256};
@@ -41,6 +39,12 @@ struct Table {
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
       Entry{"sagitta::clustering::find_clusters", {.team_size = 128, .scratch = 32000}},
+      // These have few, long threads, which small teams spread over more multiprocessors.
+      Entry{"sagitta::raw::survey_pages", {.team_size = 32}},
+      Entry{"sagitta::compression::tokenise", {.team_size = 32}},
+      Entry{"sagitta::compression::count_tokens", {.team_size = 32}},
+      Entry{"sagitta::compression::code_blocks", {.team_size = 32}},
+      Entry{"sagitta::compression::decode_blocks", {.team_size = 32}},
   };
 };
 
@@ -48,8 +52,6 @@ struct Table {
 /// cores.
 template <>
 struct Table<OpenMP> {
-  static constexpr std::string_view name = "openmp";
-  static constexpr bool measured = true;
   static constexpr int batch_hits = 1 << 14;  ///< For one thread; more take more.
   static constexpr int fragment_bins = 1000;
   static constexpr Launch others{.chunk_size = 4096};
@@ -62,25 +64,22 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
       Entry{"sagitta::raw::survey_pages", {.chunk_size = 16}},
+      Entry{"sagitta::compression::tokenise", {.chunk_size = 1}},
+      Entry{"sagitta::compression::count_tokens", {.chunk_size = 8}},
+      Entry{"sagitta::compression::code_blocks", {.chunk_size = 4}},
+      Entry{"sagitta::compression::decode_blocks", {.chunk_size = 1}},
       Entry{"sagitta::clustering::find_clusters", {.chunk_size = 32, .scratch = 32000}},
   };
 };
 
-/// As OpenMP, on one thread.
+/// As OpenMP, on one thread. Not measured apart.
 template <>
-struct Table<Serial> : Table<OpenMP> {
-  static constexpr std::string_view name = "serial";
-  static constexpr bool measured = false;
-};
+struct Table<Serial> : Table<OpenMP> {};
 
 /// What `sagitta tune` found on an H100, or could not improve. The batch size is set by hand.
 template <>
-struct Table<Hopper> {
-  static constexpr std::string_view name = "hopper";
-  static constexpr bool measured = true;
+struct Table<Hopper> : Table<OtherGpu> {
   static constexpr int batch_hits = 1 << 22;
-  static constexpr int fragment_bins = 4000;
-  static constexpr Launch others{.team_size = 256};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
       Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
@@ -94,7 +93,7 @@ struct Table<Hopper> {
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::pixel::finish_tracks", {.team_size = 32, .min_blocks = 8}},
-      Entry{"sagitta::raw::survey_pages", {.team_size = 32, .min_blocks = 8}},
+
       Entry{"sagitta::clustering::find_clusters",
             {.team_size = 128, .min_blocks = 7, .scratch = 32000}},
   };
@@ -105,7 +104,6 @@ struct Table<Hopper> {
 
 template <>
 struct Table<Turing> : Table<OtherGpu> {
-  static constexpr std::string_view name = "turing";
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
@@ -116,7 +114,6 @@ struct Table<Turing> : Table<OtherGpu> {
 
 template <>
 struct Table<Ampere> : Table<OtherGpu> {
-  static constexpr std::string_view name = "ampere";
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
@@ -127,7 +124,6 @@ struct Table<Ampere> : Table<OtherGpu> {
 
 template <>
 struct Table<Vega> : Table<OtherGpu> {
-  static constexpr std::string_view name = "vega";
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
@@ -138,7 +134,6 @@ struct Table<Vega> : Table<OtherGpu> {
 
 template <>
 struct Table<Mi2xx> : Table<OtherGpu> {
-  static constexpr std::string_view name = "mi2xx";
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
@@ -154,6 +149,7 @@ constexpr Launch launch_for(std::string_view label) {
       return entry.launch;
     }
   }
+  // A GPU's table needs only the entries in which it differs from the default.
   if constexpr (std::is_base_of_v<Table<OtherGpu>, Table<Architecture>> &&
                 !std::is_same_v<Architecture, OtherGpu>) {
     return launch_for<OtherGpu>(label);

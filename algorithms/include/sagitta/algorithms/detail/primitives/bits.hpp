@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+
 #include "sagitta/policies/detail/backend.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -9,6 +11,15 @@ SAGITTA_INLINE int count_bits(int bits) {
   return __popc(bits);
 #else
   return __builtin_popcount(bits);
+#endif
+}
+
+/// The bits that a number takes, as unsigned.
+SAGITTA_INLINE int bit_length(int bits) {
+#if defined(__CUDA_ARCH__)
+  return 32 - __clz(bits);
+#else
+  return 32 - std::countl_zero(static_cast<unsigned>(bits));
 #endif
 }
 

@@ -1,0 +1,211 @@
+// From arranged clusters to blocks. The model turns each into tokens, a sample of the tokens gives
+// the frequencies, and the entropy coder then goes through each block backwards.
+#include "sagitta/algorithms/detail/compression/headers.hpp"
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/primitives/shares.hpp"
+#include "tokens.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::compression {
+namespace {
+
+constexpr int token_kinds = contexts * symbols;
+constexpr int sampled_blocks = 256;
+
+/// Each item counts the tokens of one field in some of the sampled blocks, with counters of its
+/// own.
+struct CountTokens {
+  static constexpr char const* label = "sagitta::compression::count_tokens";
+  static constexpr int copies = on_device ? sampled_blocks : 4;
+  Blocks blocks;
+  int stride;
+  Tokens const* tokens;
+  int* counts;
+
+  SAGITTA_INLINE void operator()(int item) const {
+    int const copy = item / fields;
+    for (int block = copy * stride; block < blocks.count(); block += copies * stride) {
+      Range const slots = blocks.clusters(block);
+      for (int slot = slots.begin; slot < slots.end; ++slot) {
+        ++counts[copy * token_kinds + tokens[slot][item % fields]];
+      }
+    }
+  }
+};
+
+struct SumCounts {
+  static constexpr char const* label = "sagitta::compression::sum_counts";
+  int* counts;
+
+  SAGITTA_INLINE void operator()(int token) const {
+    int sum = 0;
+    for (int copy = 0; copy < CountTokens::copies; ++copy) {
+      sum += counts[copy * token_kinds + token];
+    }
+    counts[token] = sum;
+  }
+};
+
+/// A symbol's slots, with what divides a state by their count in one multiplication. A state is
+/// under 2^20 times the count, so the product fits, and the quotient is exact.
+struct alignas(16) Divisor {
+  static constexpr unsigned bits = 44;
+  std::uint64_t inverse;
+  std::uint32_t count;
+  std::uint32_t first;
+};
+
+std::vector<Divisor> divisors_of(Header const& header) {
+  std::vector<Divisor> all;
+  for (Slots const share : slots_of(header)) {
+    all.push_back(
+        {share.count > 0 ? ((std::uint64_t{1} << Divisor::bits) - 1) / share.count + 1 : 0,
+         share.count, share.first});
+  }
+  return all;
+}
+
+struct CodedBlock {
+  Array<std::uint32_t, coder_states> states;
+  int halves;  ///< The 16-bit words that the coder wrote, which end where the block's tokens did.
+};
+
+struct CodeBlocks {
+  static constexpr char const* label = "sagitta::compression::code_blocks";
+  Blocks blocks;
+  bool has_flags;
+  Divisor const* slots;
+  int const* plain_words;
+  Tokens* tokens;
+  CodedBlock* coded;
+  std::uint64_t* sizes;
+
+  SAGITTA_FUNCTION void operator()(int block) const {
+    Range const clusters = blocks.clusters(block);
+    // A token gives at most one word, so the words can take the place of the tokens that were read.
+    std::uint16_t* const end = tokens[0].values + std::size_t{fields} * clusters.end;
+    std::uint16_t* out = end;
+    Array<std::uint32_t, coder_states> states{least_state, least_state, least_state, least_state};
+    for (int i = clusters.end - 1; i >= clusters.begin; --i) {
+      Tokens const own = tokens[i];
+      SAGITTA_UNROLL
+      for (int field = fields - 1; field >= 0; --field) {
+        if (field == field_flags && !has_flags) {
+          continue;
+        }
+        Divisor const share = slots[own[field]];
+        std::uint32_t state = states[field % coder_states];
+        unsigned const is_full = state >> (32 - scale_bits) >= share.count ? 1 : 0;
+        if (!on_device || is_full != 0) {
+          out[-1] = static_cast<std::uint16_t>(state);
+        }
+        out -= is_full;
+        state >>= 16 * is_full;
+        states[field % coder_states] =
+            state +
+            static_cast<std::uint32_t>(state * share.inverse >> Divisor::bits) *
+                (scale - share.count) +
+            share.first;
+      }
+    }
+    coded[block] = {states, static_cast<int>(end - out)};
+    sizes[block] = block_head + plain_words[block] + (coded[block].halves + 1) / 2;
+  }
+};
+
+struct GatherBlocks {
+  static constexpr char const* label = "sagitta::compression::gather_blocks";
+  Blocks blocks;
+  CodedBlock const* coded;
+  Tokens const* tokens;
+  std::uint32_t const* plain;
+  int room;
+  int const* plain_words;
+  std::uint64_t const* offsets;
+  std::uint32_t* words;
+
+  SAGITTA_INLINE void operator()(Share share) const {
+    int const block = share.item;
+    std::uint32_t* out = words + offsets[block];
+    for (int i = share.first; i < block_head; i += Share::stride) {
+      out[i] = i == 0 ? plain_words[block] : coded[block].states[i - 1];
+    }
+    out += block_head;
+    for (int i = share.first; i < plain_words[block]; i += Share::stride) {
+      out[i] = plain[static_cast<std::size_t>(block) * room + i];
+    }
+    out += plain_words[block];
+    int const halves = coded[block].halves;
+    std::uint16_t const* const from =
+        tokens[0].values + std::size_t{fields} * blocks.clusters(block).end - halves;
+    for (int i = share.first; 2 * i < halves; i += Share::stride) {
+      out[i] = from[2 * i] | (2 * i + 1 < halves ? std::uint32_t{from[2 * i + 1]} << 16U : 0U);
+    }
+  }
+};
+
+struct SealBlocks {
+  static constexpr char const* label = "sagitta::compression::seal_blocks";
+  std::uint64_t const* offsets;
+  std::uint32_t const* words;
+  Block* directory;
+
+  SAGITTA_INLINE void operator()(int block) const {
+    auto const size = static_cast<int>(offsets[block + 1] - offsets[block]);
+    directory[block] = {static_cast<std::uint32_t>(size),
+                        checksum(words + offsets[block], size, block)};
+  }
+};
+
+void measure_frequencies(Stream& stream, Tokenised const& in, Header& header) {
+  Blocks const blocks = blocks_of(header);
+  int const stride = blocks.count() / sampled_blocks + 1;
+  auto const counts = stream.filled<int>(std::size_t{CountTokens::copies} * token_kinds, 0);
+  launch(stream, CountTokens::copies * fields,
+         CountTokens{blocks, stride, in.tokens.data(), counts.data()});
+  launch(stream, token_kinds, SumCounts{counts.data()});
+  std::vector<int> counted(token_kinds);
+  stream.download(counted.data(), counts.data(), token_kinds);
+  set_frequencies(counted, stride > 1, header);
+}
+
+}  // namespace
+
+EncodedUnit encode(Stream& stream, Arranged arranged, TrackTable const& tracks, Header header) {
+  Blocks const blocks = blocks_of(header);
+  Tokenised const in = tokenise(stream, arranged, tracks, header);
+  arranged = {};
+  measure_frequencies(stream, in, header);
+
+  auto const slots = stream.upload<Divisor>(divisors_of(header));
+  auto const coded = stream.buffer<CodedBlock>(blocks.count());
+  auto offsets = stream.buffer<std::uint64_t>(blocks.count() + 1);
+  launch(stream, blocks.count(),
+         CodeBlocks{blocks, (header.columns & has_flags) != 0, slots.data(), in.plain_words.data(),
+                    in.tokens.data(), coded.data(), offsets.data()});
+  auto words = stream.buffer<std::uint32_t>(counts_to_offsets(stream, offsets));
+  launch_shares(stream, blocks.count(),
+                GatherBlocks{blocks, coded.data(), in.tokens.data(), in.plain.data(), in.room,
+                             in.plain_words.data(), offsets.data(), words.data()});
+  auto const directory = stream.buffer<Block>(blocks.count());
+  launch(stream, blocks.count(), SealBlocks{offsets.data(), words.data(), directory.data()});
+  header.blocks.resize(directory.size());
+  stream.download(header.blocks.data(), directory.data(), directory.size());
+  return {std::move(header), std::move(words)};
+}
+
+void append_unit(Stream& stream, EncodedUnit const& unit, Packed& packed) {
+  std::vector<std::uint32_t> const header = serialise(unit.header);
+  auto const* const start = reinterpret_cast<std::uint8_t const*>(header.data());
+  packed.bytes.insert(packed.bytes.end(), start, start + header.size() * sizeof(std::uint32_t));
+  std::size_t const size = unit.blocks.size() * sizeof(std::uint32_t);
+  packed.bytes.resize(packed.bytes.size() + size);
+  stream.download(packed.bytes.data() + packed.bytes.size() - size,
+                  reinterpret_cast<std::uint8_t const*>(unit.blocks.data()), size);
+  for (std::uint32_t const clusters : unit.header.events) {
+    packed.offsets.push_back(packed.offsets.back() + clusters);
+  }
+  packed.unit_offsets.push_back(packed.bytes.size());
+  packed.unit_events.push_back(packed.offsets.size() - 1);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::compression

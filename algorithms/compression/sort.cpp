@@ -1,0 +1,64 @@
+// Stored clusters into the order of line and time.
+#include "sagitta/algorithms/detail/compression/units.hpp"
+#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "sagitta/algorithms/detail/primitives/grid.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::compression {
+namespace {
+
+struct SampleTimes {
+  static constexpr char const* label = "sagitta::compression::sample_times";
+  /// The range only spreads the bins, so a sample is enough.
+  static constexpr int stride = 61;
+  Unsorted in;
+
+  SAGITTA_INLINE void operator()(int i, Extremes& range) const {
+    if (in.events[i * stride] >= 0) {
+      range.min_val = min(range.min_val, to_float(in.clusters[i * stride].time));
+      range.max_val = max(range.max_val, to_float(in.clusters[i * stride].time));
+    }
+  }
+};
+
+struct StoredToLines {
+  Unsorted in;
+  int sectors;
+  int rows;
+  Grid grid;
+  Stored* out;
+
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
+    if (in.events[i] < 0) {
+      return -1;
+    }
+    Stored const& cluster = in.clusters[i];
+    return ((in.events[i] * sectors + cluster.sector()) * rows + cluster.row()) * grid.bins +
+           grid.bin(to_float(cluster.time));
+  }
+  SAGITTA_INLINE void store(int i, int slot) const { out[slot] = in.clusters[i]; }
+  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return out[a] < out[b]; }
+  SAGITTA_INLINE void swap(int a, int b) const { exchange(out[a], out[b]); }
+};
+
+}  // namespace
+
+SortedClusters sort_clusters(Stream& stream, Unsorted const& unsorted, Header const& header) {
+  auto const sectors = static_cast<int>(2 * header.sectors);
+  auto const rows = static_cast<int>(header.rows.size());
+  auto const events = static_cast<int>(header.events.size());
+  int const bins = std::max(1, unsorted.count / (events * sectors * rows));
+  Extremes const times =
+      launch_extremes(stream, (unsorted.count + SampleTimes::stride - 1) / SampleTimes::stride,
+                      SampleTimes{unsorted});
+  auto offsets = stream.filled<int>(events * sectors * rows * bins + 1, 0);
+  Grid const grid{offsets.data(), bins, times.min_val,
+                  to_float(bins) / std::max(times.max_val - times.min_val, 1.F)};
+  SortedClusters sorted{stream.buffer<Stored>(unsorted.count), {}, 0};
+  sorted.count =
+      bucket_sort(stream, unsorted.count,
+                  StoredToLines{unsorted, sectors, rows, grid, sorted.clusters.data()}, offsets);
+  sorted.event_offsets = every_nth(stream, offsets, sectors * rows * bins, events + 1);
+  return sorted;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::compression
