@@ -51,6 +51,12 @@ struct Parabola {
   Whole slope = 0;  ///< Per usual pitch.
   Whole curve = 0;  ///< The quadratic term, with 6 bits more.
 
+  SAGITTA_INLINE void reset(int l) {
+    value.set(l, 0);
+    slope.set(l, 0);
+    curve.set(l, 0);
+  }
+
   SAGITTA_INLINE void advance(Whole dx) {
     Whole const turn = curve * dx >> (x_bits + 6);
     value = value + (((slope + turn) >> 3) * dx >> (x_bits - 3));
@@ -87,10 +93,9 @@ struct Predictor {
 
   SAGITTA_INLINE void start(Geometry const& g, int l, int at_sector, int at_row, int heading,
                             int its_stiffness) {
-    for (Whole* const part :
-         {&y.value, &y.slope, &y.curve, &time.value, &time.slope, &time.curve, &age}) {
-      part->set(l, 0);
-    }
+    y.reset(l);
+    time.reset(l);
+    age.set(l, 0);
     sector.set(l, at_sector);
     row.set(l, at_row);
     x.set(l, static_cast<int>(g.rows[at_row].x));

@@ -8,7 +8,9 @@
 #include "sagitta/core/detail/math.hpp"
 #include "sagitta/policies/detail/backend.hpp"
 
-#ifndef SAGITTA_ON_DEVICE
+// A GPU compiler takes Kokkos Kernels for device code on every back end, and allows no pack in it.
+#if !defined(__CUDACC__) && !defined(__HIPCC__)
+#define SAGITTA_SOLVES_PACKS
 // What Kokkos Kernels must know to take a pack as its number, and so solve a batch at a time.
 template <>
 struct KokkosBatched::MagnitudeScalarType<sagitta::Pack> {
@@ -42,11 +44,20 @@ struct Matrix {
   SAGITTA_INLINE Real operator()(int row, int column) const {
     return values[row * Columns + column];
   }
-  SAGITTA_INLINE auto view() {
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): how Kokkos spells fixed extents
-    using Extents = Real[Rows][Columns];
-    return Kokkos::View<Extents, Kokkos::LayoutRight, Kokkos::AnonymousSpace,
-                        Kokkos::MemoryUnmanaged>(values.values);
+  [[nodiscard]] SAGITTA_INLINE Array<float, Rows * Columns> of_lane(int l) const {
+    Array<float, Rows * Columns> one;
+    SAGITTA_UNROLL
+    for (int i = 0; i < Rows * Columns; ++i) {
+      one[i] = lane(values[i], l);
+    }
+    return one;
+  }
+
+  SAGITTA_INLINE void set_lane_to(int l, Array<float, Rows * Columns> const& one) {
+    SAGITTA_UNROLL
+    for (int i = 0; i < Rows * Columns; ++i) {
+      set_lane(values[i], l, one[i]);
+    }
   }
 
   SAGITTA_INLINE void set_row(int row, Array<Real, Columns> const& to) {
@@ -57,13 +68,34 @@ struct Matrix {
   }
 };
 
+template <int N, int M, class T>
+SAGITTA_INLINE void factor_and_solve(Array<T, N * N>& positive, Array<T, N * M>& right) {
+  namespace kb = KokkosBatched;
+  // NOLINTBEGIN(modernize-avoid-c-arrays): how Kokkos spells fixed extents
+  Kokkos::View<T[N][N], Kokkos::LayoutRight, Kokkos::AnonymousSpace, Kokkos::MemoryUnmanaged> const
+      factors(positive.values);
+  Kokkos::View<T[N][M], Kokkos::LayoutRight, Kokkos::AnonymousSpace, Kokkos::MemoryUnmanaged> const
+      solved(right.values);
+  // NOLINTEND(modernize-avoid-c-arrays)
+  kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(factors);
+  kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
+                 kb::Algo::Trsm::Unblocked>::invoke(1.F, factors, solved);
+}
+
 /// Factors `positive` in place as L D Lᵀ, with D on its diagonal, and multiplies `right` by L⁻¹.
 template <int N, int M>
 SAGITTA_INLINE void decorrelate(Matrix<N, N>& positive, Matrix<N, M>& right) {
-  namespace kb = KokkosBatched;
-  kb::SerialLU<kb::Algo::LU::Unblocked>::invoke(positive.view());
-  kb::SerialTrsm<kb::Side::Left, kb::Uplo::Lower, kb::Trans::NoTranspose, kb::Diag::Unit,
-                 kb::Algo::Trsm::Unblocked>::invoke(1.F, positive.view(), right.view());
+#ifdef SAGITTA_SOLVES_PACKS
+  factor_and_solve<N, M>(positive.values, right.values);
+#else
+  for (int l = 0; l < lanes; ++l) {
+    auto factors = positive.of_lane(l);
+    auto solved = right.of_lane(l);
+    factor_and_solve<N, M>(factors, solved);
+    positive.set_lane_to(l, factors);
+    right.set_lane_to(l, solved);
+  }
+#endif
 }
 
 /// The sum over k of m(k, i) · m(k, j) · weights[k].
