@@ -3,6 +3,7 @@ sagitta_layer(algorithms
   chains/from_raw.cpp
   chains/parts.cpp
   chains/reconstructor.cpp
+  chains/refit.cpp
   chains/running.cpp
   chains/slicing.cpp
   chains/tuning.cpp
@@ -13,11 +14,15 @@ sagitta_layer(algorithms
   raw/encoder.cpp
   raw/page_writers.cpp
   simulation/digits.cpp
+  simulation/distortion.cpp
   simulation/event.cpp
+  simulation/flight.cpp
   simulation/generator.cpp
+  simulation/maps.cpp
   simulation/silicon.cpp
+  simulation/stations.cpp
   simulation/tpc_response.cpp
-  simulation/tpc_transport.cpp)
+  simulation/transport.cpp)
 target_link_libraries(sagitta_algorithms PUBLIC sagitta::base PRIVATE sagitta::policies)
 
 set_source_files_properties(chains/tuning.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -41,7 +46,11 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   compression/encode.cpp
   compression/sort.cpp
   compression/tokenise.cpp
+  fit/stored_tracks.cpp
   fit/track_table.cpp
+  matching/match.cpp
+  matching/passes.cpp
+  matching/stations.cpp
   pixel/cells.cpp
   pixel/doublets.cpp
   pixel/fit.cpp
@@ -55,13 +64,16 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   raw/digits.cpp
   raw/survey.cpp
   tpc/chains.cpp
+  tpc/dedx.cpp
   tpc/ends.cpp
   tpc/fit.cpp
   tpc/follow.cpp
   tpc/index.cpp
+  tpc/legs.cpp
   tpc/link.cpp
   tpc/model.cpp
   tpc/occupancy.cpp
   tpc/output.cpp
   tpc/seeds.cpp
-  tpc/select.cpp)
+  tpc/select.cpp
+  tpc/stored_legs.cpp)

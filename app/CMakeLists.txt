@@ -9,6 +9,7 @@ add_executable(sagitta_app
   pages.cpp
   progress.cpp
   reconstruct.cpp
+  refit.cpp
   report.cpp
   simulate.cpp
   tune.cpp)

@@ -29,17 +29,19 @@ Json against_truth(Detector const& detector, EventFile const& events, TrackFile 
   // Tracks from raw data name the clusters in their own file.
   std::optional<EventFile> found;
   HitTable clusters;
+  MatchingTables matching;
   if (events.table() == true_cluster_table) {
     found.emplace(tracks.file().path(), cluster_table);
   }
   for (Events batch{0, 0}; batch.end < events.events();) {
     batch = events.batch(batch.end, events.events(), hits_per_read);
     events.read(batch, hits);
+    events.read_matching(batch, detector, matching, true);
     if (found) {
       found->read(batch, clusters, false);
-      score.add(hits, events.read_truth(batch), clusters, tracks.read(batch));
+      score.add(hits, events.read_truth(batch), clusters, tracks.read(batch), matching);
     } else {
-      score.add(hits, events.read_truth(batch), tracks.read(batch));
+      score.add(hits, events.read_truth(batch), tracks.read(batch), matching);
     }
   }
   Json figures{{"tracks", score.tracks},
@@ -48,12 +50,29 @@ Json against_truth(Detector const& detector, EventFile const& events, TrackFile 
                {"pt_resolution", to_json(central_width(score.pt_errors))},
                {"pt_bias", to_json(median(score.pt_errors))},
                {"pull_width", to_json(central_width(score.pulls))}};
+  if (!score.pion_dedx.empty()) {
+    figures["dedx_resolution"] = to_json(score.dedx_resolution());
+  }
   for (SelectionScore const& selection : score.selections) {
     figures[selection.name] = {{"particles", selection.efficiency.count()},
                                {"efficiency", to_json(selection.efficiency.value())},
                                {"clone_rate", to_json(selection.clone_rate.value())},
                                {"completeness", to_json(selection.completeness.value())},
                                {"right_charge", to_json(selection.right_charge.value())}};
+  }
+  for (auto const& [name, part] : {std::pair("its", &score.its), {"trd", &score.trd}}) {
+    if (part->efficiency.count() > 0) {
+      figures[name] = {{"particles", part->efficiency.count()},
+                       {"efficiency", to_json(part->efficiency.value())},
+                       {"wrong_rate", to_json(part->wrong_rate.value())}};
+    }
+  }
+  for (auto const& [name, figure] :
+       {std::pair("pull_means", &median), {"pull_widths", &central_width}}) {
+    std::array const parameters{"d0", "z0", "phi", "tan_lambda", "q_over_pt"};
+    for (std::size_t k = 0; k < parameters.size(); ++k) {
+      figures[name][parameters.at(k)] = to_json(figure(score.perigee_pulls.at(k)));
+    }
   }
   return figures;
 }
@@ -75,6 +94,9 @@ Json against_reference(EventFile const& events, TrackFile const& tracks) {
 
 std::string label(std::string key) {
   std::ranges::replace(key, '_', ' ');
+  if (key.starts_with("dedx ")) {
+    return "dE/dx" + key.substr(4);
+  }
   return key.starts_with("pt ") ? "pT" + key.substr(2) : key;
 }
 
@@ -82,29 +104,29 @@ std::string cell(std::string const& key, Json const& value) {
   if (!value.is_number_float()) {
     return value.is_null() ? "-" : value.dump();
   }
-  bool const is_share = key != "pull_width" && key != "phi_resolution";
+  bool const is_share = !key.starts_with("pull_") && key != "phi_resolution";
   return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
                   : fmt::format("{:.3g}", value.get<double>());
 }
 
-/// The plain figures one to a line, then a row for each selection.
+/// The plain figures one to a line, then a row for each group of them.
 void print_table(Json const& figures) {
-  bool has_heading = false;
+  std::string last_heading;
   for (auto const& [key, value] : figures.items()) {
     if (!value.is_object()) {
-      fmt::print("{:<16}{:>10}\n", label(key), cell(key, value));
+      fmt::print("{:<18}{:>10}\n", label(key), cell(key, value));
       continue;
     }
     std::string heading;
     std::string row;
     for (auto const& [column, figure] : value.items()) {
       heading += fmt::format("{:>14}", label(column));
-      row += fmt::format("{:>14}", cell(column, figure));
+      row += fmt::format("{:>14}", cell(key, figure));
     }
-    if (!std::exchange(has_heading, true)) {
+    if (std::exchange(last_heading, heading) != heading) {
       fmt::print("\n{:<12}{}\n", "", heading);
     }
-    fmt::print("{:<12}{}\n", key, row);
+    fmt::print("{:<12}{}\n", label(key), row);
   }
 }
 

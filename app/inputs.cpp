@@ -40,9 +40,11 @@ Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& opti
   for (EventFile const& file : std::span(files).subspan(1)) {
     if (Detector const own = options.detector_of(file);
         own.tpc != detector.tpc || own.silicon != detector.silicon ||
+        own.material != detector.material || own.its != detector.its || own.trd != detector.trd ||
         options.conditions_of(file, detector) != conditions) {
       file.file().fail(fmt::format(
-          "its detector, field, readout or beam line differs from that of {}", paths.front()));
+          "its detector, field, calibration, readout or beam line differs from that of {}",
+          paths.front()));
     }
     if (file.is_raw() != files.front().is_raw() ||
         file.gives_clusters() != files.front().gives_clusters()) {

@@ -4,6 +4,8 @@
 
 #include <numeric>
 
+#include "sagitta/io/config.hpp"
+
 namespace sagitta::app {
 namespace {
 
@@ -25,10 +27,16 @@ void JobOptions::add_to(CLI::App& command, std::string const& what) {
       ->check(CLI::Range(1, 100000));
 }
 
+void describe_run(TrackWriter& writer, Usage const& usage, Settings const& settings) {
+  writer.set("sagitta_version", SAGITTA_VERSION);
+  writer.set("backend", std::string(to_string(usage.backend)));
+  writer.set("configuration", to_toml(settings));
+}
+
 Job::Job(JobOptions const& options, std::vector<std::string> inputs)
     : execution_(options.execution()) {
   inputs.insert(inputs.end(), {options.detector, options.config, options.policies,
-                               options.channel_map, options.calibration});
+                               options.channel_map, options.calibration, options.field_map});
   for (std::string const& input : inputs) {
     check_distinct(options.output, input);
     check_distinct(options.report, input);

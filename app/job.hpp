@@ -3,6 +3,7 @@
 #include "options.hpp"
 #include "report.hpp"
 #include "sagitta/core/detail/stopwatch.hpp"
+#include "sagitta/io/detail/track_file.hpp"
 
 namespace sagitta::app {
 
@@ -15,6 +16,9 @@ struct JobOptions : ComputeOptions {
   /// `what` says what the output is.
   void add_to(CLI::App& command, std::string const& what);
 };
+
+/// Writes the program's version, the back end and the settings into a track file.
+void describe_run(TrackWriter& writer, Usage const& usage, Settings const& settings);
 
 /// The bookkeeping of such a command.
 class Job {

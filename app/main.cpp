@@ -39,6 +39,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(1);
   sagitta::app::add_simulate(app);
   sagitta::app::add_reconstruct(app);
+  sagitta::app::add_refit(app);
   sagitta::app::add_evaluate(app);
   sagitta::app::add_encode(app);
   sagitta::app::add_decode(app);

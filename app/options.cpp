@@ -37,7 +37,10 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--threads", threads, "Default: all that the process may use")
       ->check(CLI::Range(1, 4096));
   command.add_option("--detector", detector, "A preset or a TOML file, in place of the input's");
-  command.add_option("--bz", bz, "The field in tesla, in place of the input's");
+  auto* const uniform =
+      command.add_option("--bz", bz, "A uniform field in tesla, in place of the input's");
+  command.add_option("--field-map", field_map, "An HDF5 file of the field in r and z")
+      ->excludes(uniform);
   command.add_option("--config", config, "A TOML file of settings");
   command.add_option("--set", assignments, "One setting, KEY=VALUE; 'sagitta info' lists them")
       ->allow_extra_args(false);
@@ -45,7 +48,9 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--policies", policies, "A TOML file of launch settings");
   command.add_option("--channel-map", channel_map,
                      "A CSV file of the pads' addresses, for link-based pages");
-  command.add_option("--calibration", calibration, "An HDF5 file of pad gains and dead pads");
+  command.add_option(
+      "--calibration", calibration,
+      "An HDF5 file of gains, dead pads, drift velocity, time offset and distortions");
   command.add_option_function<std::string>(
       "--memory-limit", [this](std::string const& size) { memory_limit = parse_size(size); },
       "Bounds the workspace, such as 500M or 2G; longer frames are cut in time");
@@ -80,9 +85,19 @@ Detector ComputeOptions::detector_of(EventFile const& file) const {
 }
 
 Conditions ComputeOptions::conditions_of(EventFile const& file, Detector const& chamber) const {
-  Conditions conditions = file.conditions(bz);
+  hdf5::Reader const& own = file.file();
+  bool const has_map = !field_map.empty() || (!bz && own.has("/field/bz"));
+  Conditions conditions = file.conditions(has_map ? std::optional(0.F) : bz);
+  if (has_map) {
+    use_field_map(field_map.empty() ? own.path().string() : field_map, chamber, conditions);
+  }
   if (!calibration.empty()) {
     conditions.calibration = load_calibration(calibration, chamber);
+  } else if (chamber.tpc.takes_clusters() && has_calibration(own)) {
+    conditions.calibration = load_calibration(own.path(), chamber);
+  }
+  if (own.number("gains_applied").value_or(0) != 0) {
+    conditions.calibration.pad_gain.clear();
   }
   return conditions;
 }
@@ -107,6 +122,14 @@ ChannelMap ComputeOptions::channels_of(EventFile const& file, Detector const& ch
         fmt::format("its pages were written with another channel map than {}", channel_map));
   }
   return map;
+}
+
+void use_field_map(std::filesystem::path const& path, Detector const& detector,
+                   Conditions& conditions) {
+  FieldMap const& map = conditions.field = load_field_map(path, detector);
+  auto const middle =
+      std::lround(-map.z.first / (map.z.last - map.z.first) * static_cast<float>(map.z.nodes - 1));
+  conditions.bz = map.bz.at(std::clamp(middle, 0L, map.z.nodes - 1L));
 }
 
 void check_distinct(std::string const& output, std::string const& other) {

@@ -23,6 +23,7 @@ struct ComputeOptions {
   std::string policies;
   std::string channel_map;
   std::string calibration;
+  std::string field_map;
   std::size_t memory_limit = 0;
   bool strict = false;
 
@@ -37,6 +38,10 @@ struct ComputeOptions {
   /// The map that a file's pages were written with; empty if that is not known.
   [[nodiscard]] ChannelMap channels_of(EventFile const& file, Detector const& chamber) const;
 };
+
+/// Gives `conditions` the field map of a file, and its value in the middle as `bz`.
+void use_field_map(std::filesystem::path const& path, Detector const& detector,
+                   Conditions& conditions);
 
 /// Throws ConfigError if writing `output` would destroy `other`.
 void check_distinct(std::string const& output, std::string const& other);

@@ -88,6 +88,7 @@ void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches, Wor
       slot.read = file_thread.submit([&, batch = batches[index]] {
         Stopwatch const watch;
         inputs.files[batch.file].read(batch.events, slot.input, false);
+        inputs.files[batch.file].read_matching(batch.events, inputs.detector, slot.input.matching);
         slot.input.channels = inputs.channels[batch.file];
         slot.from = {batch.file, batch.events.begin,
                      inputs.files[batch.file].read_labels(batch.events)};
@@ -132,13 +133,14 @@ void run(Options const& options) {
   }
   TrackWriter writer(options.output, inputs.files.front(), inputs.detector, inputs.conditions,
                      settings.stop_after);
+  for (EventFile const& file : inputs.files) {
+    writer.expect(file, inputs.detector);
+  }
   Workers workers{{inputs.detector, inputs.conditions, settings, job.execution()}, {}};
   if (inputs.files.front().table() == packed_table) {
     workers.unpacker.emplace(job.execution());
   }
-  writer.set("sagitta_version", SAGITTA_VERSION);
-  writer.set("backend", std::string(to_string(workers.usage().backend)));
-  writer.set("configuration", to_toml(settings));
+  describe_run(writer, workers.usage(), settings);
   writer.set("memory_limit", std::to_string(options.memory_limit));
   writer.set("source_files", fmt::to_string(fmt::join(options.inputs, "\n")));
 

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "commands.hpp"
+#include "options.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/detail/simulation.hpp"
 #include "sagitta/core/detail/text.hpp"
@@ -24,8 +25,12 @@ struct Options {
   Conditions conditions;
   Collisions collisions;
   int frame = 0;
-  bool digits = false;
   Response response;
+  std::string field_map;
+  std::string calibration;
+  double field_variation = 0;
+  double distortion = 0;
+  double gain_spread = 0;
 };
 
 /// Returns the number of hits.
@@ -40,22 +45,56 @@ std::uint64_t write_events(Options const& options, Detector const& detector) {
     hits.is_clusters = detector.tpc.takes_clusters() && !options.response.as_points;
     Truth truth;
     Digits digits;
+    MatchingTables matching;
     for (; event < options.events && hits.size() < hits_per_write; ++event) {
       Random random = event_random(options.seed, event);
       auto const particles =
           generate_particles(detector, options.conditions, options.collisions, random);
-      simulate_event(detector, options.conditions, particles, options.response, random, hits,
-                     truth);
-      if (options.digits) {
-        digitise(detector.tpc, hits, hits.events() - 1, random, digits);
+      simulate_event(detector, options.conditions, particles, options.response, random, hits, truth,
+                     &matching);
+      if (options.response.for_digits) {
+        digitise(detector.tpc, hits, hits.events() - 1, random, digits,
+                 options.conditions.calibration.pad_gain);
       }
       progress.advance(1);
     }
-    options.digits ? writer.append(digits, hits, truth) : writer.append(hits, truth);
-    total += options.digits ? digits.charge.size() : hits.size();
+    options.response.for_digits ? writer.append(digits, hits, truth) : writer.append(hits, truth);
+    writer.append(matching);
+    total += options.response.for_digits ? digits.charge.size() : hits.size();
   } while (event < options.events);
   writer.commit();
   return total;
+}
+
+/// Gives the conditions the maps that are named, or made up.
+void add_maps(Options& options, Detector const& detector) {
+  check_range("--vary-field", options.field_variation, -0.5, 0.5);
+  check_range("--distort", options.distortion, -20, 20);
+  check_range("--vary-gain", options.gain_spread, 0, 1);
+  Conditions& conditions = options.conditions;
+  if (!options.field_map.empty()) {
+    use_field_map(options.field_map, detector, conditions);
+  } else if (options.field_variation != 0) {
+    conditions.field = solenoid_field(detector, conditions.bz, options.field_variation);
+  }
+  if (options.calibration.empty() && options.distortion == 0 && options.gain_spread == 0) {
+    return;
+  }
+  if (!detector.tpc.takes_clusters() || options.response.as_points) {
+    throw ConfigError(
+        "--calibration, --distort and --vary-gain need clusters, and a detector with pads and "
+        "drift_per_bin");
+  }
+  if (!options.calibration.empty()) {
+    conditions.calibration = load_calibration(options.calibration, detector);
+  }
+  if (options.distortion != 0) {
+    conditions.calibration.distortion = space_charge(detector.tpc, options.distortion);
+  }
+  if (options.gain_spread != 0) {
+    Random random = event_random(options.seed, UINT64_MAX);
+    conditions.calibration.pad_gain = random_gains(detector.tpc, options.gain_spread, random);
+  }
 }
 
 void run(Options options) {
@@ -65,12 +104,12 @@ void run(Options options) {
   options.response.noise = options.noise.value_or(usual_response(detector).noise);
   options.response.missing = options.missing.value_or(usual_response(detector).missing);
   options.collisions.per_event = options.pileup > 0 ? options.pileup : usual_pileup;
-  if ((options.frame > 0 || options.digits) &&
+  if ((options.frame > 0 || options.response.for_digits) &&
       (!detector.tpc.takes_clusters() || options.response.as_points)) {
     throw ConfigError(fmt::format("{} needs clusters, and a detector with pads and drift_per_bin",
-                                  options.digits ? "--digits" : "--frame"));
+                                  options.response.for_digits ? "--digits" : "--frame"));
   }
-  if (options.digits) {
+  if (options.response.for_digits) {
     options.response.merge_distance = 0;
   }
   if (options.frame > 0) {
@@ -78,13 +117,17 @@ void run(Options options) {
     options.collisions.per_event = options.frame;
   }
   options.conditions.validate();
+  for (std::string const& input : {options.detector, options.field_map, options.calibration}) {
+    check_distinct(options.output, input);
+  }
+  add_maps(options, detector);
   check_range("--dn-deta", options.collisions.dn_deta, 0, 1e5);
   check_range("--spacing", options.collisions.spacing, 0, 1e5);
   check_range("--noise", options.response.noise, 0, 1000);
   check_range("--missing", options.response.missing, 0, 1);
   std::uint64_t const hits = write_events(options, detector);
-  fmt::print(stderr, "{} {} in {} events of {}\n", hits, options.digits ? "digits" : "hits",
-             options.events, detector.name);
+  fmt::print(stderr, "{} {} in {} events of {}\n", hits,
+             options.response.for_digits ? "digits" : "hits", options.events, detector.name);
 }
 
 }  // namespace
@@ -111,8 +154,19 @@ void add_simulate(CLI::App& app) {
   command.add_option("--noise", o->noise, "Random hits per true hit; default: 0.05 or 0.3");
   command.add_option("--missing", o->missing,
                      "Share of crossings without a hit; default: 0.02 or 0.01");
+  command.add_option("--field-map", o->field_map, "An HDF5 file of the field in r and z")
+      ->excludes("--bz");
+  command
+      .add_option("--vary-field", o->field_variation,
+                  "Share by which the field falls towards the ends, such as 0.05")
+      ->excludes("--field-map");
+  command.add_option("--calibration", o->calibration,
+                     "An HDF5 file of gains, drift velocity, time offset and distortions");
+  command.add_option("--distort", o->distortion, "Largest distortion by space charge, in cm");
+  command.add_option("--vary-gain", o->gain_spread, "Relative spread of the pads' gains");
   command.add_flag("--points", o->response.as_points, "Write space points, not clusters");
-  command.add_flag("--digits", o->digits, "Write digits, with the true clusters beside them");
+  command.add_flag("--digits", o->response.for_digits,
+                   "Write digits, with the true clusters beside them");
   command.callback([o] { run(*o); });
 }
 

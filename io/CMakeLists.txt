@@ -1,5 +1,4 @@
 sagitta_layer(io
-  src/calibration_file.cpp
   src/channel_map.cpp
   src/csv.cpp
   src/detector_toml.cpp
@@ -8,6 +7,7 @@ sagitta_layer(io
   src/hdf5_common.cpp
   src/hdf5_reader.cpp
   src/hdf5_writer.cpp
+  src/map_files.cpp
   src/packed_file.cpp
   src/pending_file.cpp
   src/settings_toml.cpp
@@ -18,7 +18,7 @@ target_link_libraries(sagitta_io PUBLIC sagitta::base
 
 # The presets are built into the library as their text.
 set(presets "")
-foreach(name alice-tpc alice-tpc-run1 cms-pixel trackml-pixel)
+foreach(name alice-tpc alice-tpc-run1 alice-barrel cms-pixel trackml-pixel)
   file(READ presets/${name}.toml text)
   string(APPEND presets "Preset{\"${name}\", R\"toml(${text})toml\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS presets/${name}.toml)

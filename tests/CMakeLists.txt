@@ -26,6 +26,7 @@ target_link_libraries(sagitta_test_support PUBLIC sagitta_fuzz_targets GTest::gt
 
 sagitta_test(test_core SOURCES
   core/arena_test.cpp
+  core/field_test.cpp
   core/kalman_test.cpp
   core/math_test.cpp
   core/propagate_test.cpp
@@ -50,6 +51,8 @@ sagitta_test(test_tracking SOURCES
   algorithms/repeatability_test.cpp
   algorithms/single_track_test.cpp)
 
+sagitta_test(test_barrel SOURCES algorithms/barrel_test.cpp algorithms/refit_test.cpp)
+
 sagitta_test(test_raw USES rapidcheck SOURCES
   algorithms/clustering_test.cpp
   algorithms/compression_test.cpp
@@ -59,6 +62,7 @@ target_compile_definitions(test_raw PRIVATE SAGITTA_TEST_DATA="${CMAKE_CURRENT_S
 sagitta_test(test_io SOURCES io/config_test.cpp io/files_test.cpp io/maps_test.cpp)
 
 sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
+  app/barrel_command_test.cpp
   app/command_test.cpp
   app/packed_command_test.cpp
   app/raw_command_test.cpp)

@@ -20,10 +20,11 @@ inline constexpr std::uint64_t max_event_hits = 2'000'000'000;
 template <class Hits>
 class Checked {
  public:
-  Checked(Hits const& hits, std::size_t first_event)
-      : one_event_{0, checked_rows(hits)}, all_{hits, first_event} {
-    all_.hits.offsets = hits.offsets.empty() ? std::span(one_event_) : hits.offsets;
-    check_offsets(all_.hits.offsets, one_event_[1], "offsets");
+  Checked(Hits const& hits, std::size_t first_event, MatchingHits const& matching = {})
+      : all_{hits, first_event, matching} {
+    check(all_.hits, one_event_[0], "offsets");
+    check_matching(all_.matching.its, one_event_[1], "the silicon hits");
+    check_matching(all_.matching.trd, one_event_[2], "the tracklets");
     if constexpr (OfPages<Hits>) {
       check_column({"first_orbit", false}, hits.first_orbit.size(), all_.hits.offsets.size() - 1);
     }
@@ -34,21 +35,52 @@ class Checked {
   [[nodiscard]] Batch<Hits> const& all() const { return all_; }
 
  private:
-  std::array<std::uint64_t, 2> one_event_;
+  using OneEvent = std::array<std::uint64_t, 2>;
+
+  template <class View>
+  static void check(View& view, OneEvent& one_event, std::string const& place) {
+    one_event = {0, checked_rows(view)};
+    view.offsets = view.offsets.empty() ? std::span(one_event) : view.offsets;
+    check_offsets(view.offsets, one_event[1], place);
+  }
+
+  void check_matching(SpacePoints& points, OneEvent& one_event, char const* name) const {
+    if (checked_rows(points) == 0 && points.offsets.empty()) {
+      points = {};
+      return;
+    }
+    check(points, one_event, text("the offsets of ", name));
+    if (points.offsets.size() != all_.hits.offsets.size()) {
+      throw InputError(text(name, " have ", points.offsets.size() - 1, " events, but the TPC has ",
+                            all_.hits.offsets.size() - 1));
+    }
+  }
+
+  std::array<OneEvent, 3> one_event_{};
   Batch<Hits> all_;
 };
 
 /// The events of a batch from `first` up to `end`.
 template <class Hits>
 Batch<Hits> events_of(Batch<Hits> const& batch, std::size_t first, std::size_t end) {
-  auto const offsets = batch.hits.offsets;
-  Hits hits = rows_of(batch.hits, offsets[first] - offsets.front(), offsets[end] - offsets.front());
-  hits.offsets = offsets.subspan(first, end - first + 1);
+  auto const part_of = [&]<class View>(View const& view) {
+    if (view.offsets.empty()) {
+      return view;
+    }
+    View part = rows_of(view, view.offsets[first] - view.offsets.front(),
+                        view.offsets[end] - view.offsets.front());
+    part.offsets = view.offsets.subspan(first, end - first + 1);
+    return part;
+  };
+  Hits hits = part_of(batch.hits);
   if constexpr (OfPages<Hits>) {
     hits.first_orbit =
         hits.first_orbit.empty() ? hits.first_orbit : hits.first_orbit.subspan(first, end - first);
   }
-  return {hits, batch.first_event + first};
+  return {hits,
+          batch.first_event + first,
+          {part_of(batch.matching.its), part_of(batch.matching.trd)},
+          batch.gains_applied};
 }
 
 /// Cuts events into batches of at most `most` rows, or of one event. Each counts as `least` rows at

@@ -13,19 +13,20 @@ void clear_result(RawResult& result) {
 }  // namespace
 
 template <class Raw>
-void Reconstructor::State::from_raw(Raw const& raw, RawResult& result,
+void Reconstructor::State::from_raw(Raw const& raw, MatchingHits const& matching, RawResult& result,
                                     std::size_t first_event) const {
   TpcEngine& tpc = chamber();
-  Checked const checked(raw, first_event);
+  auto const checked = this->checked(raw, matching, first_event);
   std::size_t const events = checked.all().hits.offsets.size() - 1;
   auto const find = [&](Batch<Raw> const& some, bool with_tracks, RawResult& into) {
     clear_result(into);
     auto const parts = cut_into_parts(some, detector.tpc, batch_hits());
     return fits([&] { tpc.run(std::span(parts), with_tracks, into); });
   };
-  // Slicing, and the message for an invalid cluster, need the clusters on the host.
+  // Slicing, matching and the message for an invalid cluster go by the clusters on the host.
   bool const wants_tracks = settings.stop_after == StopAfter::tracks;
   if (wants_tracks && memory_limit == no_limit && !settings.strict &&
+      checked.all().matching.its.offsets.empty() && checked.all().matching.trd.offsets.empty() &&
       find(checked.all(), true, result)) {
     return;
   }
@@ -45,7 +46,9 @@ void Reconstructor::State::from_raw(Raw const& raw, RawResult& result,
     }
   }
   if (wants_tracks) {
-    track(Batch<TpcClusters>{for_tracking(result.clusters.view()), first_event}, result.tracks);
+    track(Batch<TpcClusters>{for_tracking(result.clusters.view()), first_event,
+                             checked.all().matching, true},
+          result.tracks);
   }
   while (result.tracks.events() < events) {
     end_event(result.tracks, 0, event_status::done);
@@ -55,15 +58,16 @@ void Reconstructor::State::from_raw(Raw const& raw, RawResult& result,
   }
 }
 
-void Reconstructor::reconstruct(TpcDigits const& digits, RawResult& result,
-                                std::size_t first_event) {
+void Reconstructor::reconstruct(TpcDigits const& digits, RawResult& result, std::size_t first_event,
+                                MatchingHits const& matching) {
   compute_or_clear([&] { clear_result(result); },
-                   [&] { state_->from_raw(digits, result, first_event); });
+                   [&] { state_->from_raw(digits, matching, result, first_event); });
 }
 
-void Reconstructor::reconstruct(TpcPages const& pages, RawResult& result, std::size_t first_event) {
+void Reconstructor::reconstruct(TpcPages const& pages, RawResult& result, std::size_t first_event,
+                                MatchingHits const& matching) {
   compute_or_clear([&] { clear_result(result); },
-                   [&] { state_->from_raw(pages, result, first_event); });
+                   [&] { state_->from_raw(pages, matching, result, first_event); });
 }
 
 }  // namespace sagitta

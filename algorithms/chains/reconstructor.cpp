@@ -24,6 +24,20 @@ TpcEngine& Reconstructor::State::chamber() const {
   return static_cast<TpcEngine&>(*engine);
 }
 
+void Reconstructor::State::check_matching(MatchingHits const& matching) const {
+  auto const check = [this](SpacePoints const& points, std::vector<Layer> const& layers,
+                            char const* name) {
+    if (!(points.x.empty() && points.offsets.empty()) && layers.empty()) {
+      throw ConfigError(text("the detector ", detector.name, " has no layers for ", name));
+    }
+    if (!points.x.empty() && points.time.empty() && readout == Readout::continuous) {
+      throw InputError(text("in continuous readout, ", name, " need the column time"));
+    }
+  };
+  check(matching.its, detector.its.layers, "silicon hits");
+  check(matching.trd, detector.trd.layers, "tracklets");
+}
+
 template <class Hits>
 bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) const {
   auto const offsets = batch.hits.offsets;
@@ -67,15 +81,19 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   detector.validate();
   conditions.validate();
   conditions.calibration.validate(detector);
+  conditions.field.validate(detector);
   settings.validate();
+  Detector calibrated = detector;
+  calibrated.tpc.drift_per_bin =
+      conditions.calibration.drift_per_bin.value_or(detector.tpc.drift_per_bin);
   auto engine = make_for(execution, [&]<Backend On>() -> std::unique_ptr<Engine> {
     if (detector.kind == DetectorKind::tpc) {
-      return make_tpc_engine<On>(detector, conditions, settings, execution);
+      return make_tpc_engine<On>(calibrated, conditions, settings, execution);
     }
     return make_pixel_engine<On>(detector, conditions, settings, execution);
   });
   state_ = std::make_unique<State>(
-      State{detector, conditions.readout, settings,
+      State{calibrated, conditions.readout, settings, !conditions.field.empty(),
             execution.memory_limit > 0 ? execution.memory_limit : no_limit, std::move(engine)});
 }
 
@@ -83,25 +101,40 @@ Reconstructor::Reconstructor(Reconstructor&& other) noexcept = default;
 Reconstructor& Reconstructor::operator=(Reconstructor&& other) noexcept = default;
 Reconstructor::~Reconstructor() = default;
 
-void Reconstructor::reconstruct(TpcClusters const& clusters, Tracks& tracks,
-                                std::size_t first_event) {
+void Reconstructor::reconstruct(TpcClusters const& clusters, MatchingHits const& matching,
+                                Tracks& tracks, std::size_t first_event) {
+  compute_or_clear(
+      [&] { tracks.clear(); },
+      [&] {
+        static_cast<void>(state_->chamber());
+        state_->track(state_->checked(for_tracking(clusters), matching, first_event).all(), tracks);
+      });
+}
+
+void Reconstructor::reconstruct(SpacePoints const& points, MatchingHits const& matching,
+                                Tracks& tracks, std::size_t first_event) {
   compute_or_clear([&] { tracks.clear(); },
                    [&] {
-                     static_cast<void>(state_->chamber());
-                     state_->track(Checked(for_tracking(clusters), first_event).all(), tracks);
+                     auto const checked = state_->checked(points, matching, first_event);
+                     state_->track(checked.all(), tracks);
+                     // The silicon tracker's own fit knows only a uniform field and its layers.
+                     Detector const& detector = state_->detector;
+                     if (detector.kind == DetectorKind::silicon &&
+                         (state_->has_field_map || !detector.material.empty())) {
+                       tracks = state_->refit(checked.all(), tracks, {});
+                       sort_tracks(tracks, false);
+                     }
                    });
+}
+
+void Reconstructor::reconstruct(TpcClusters const& clusters, Tracks& tracks,
+                                std::size_t first_event) {
+  reconstruct(clusters, MatchingHits{}, tracks, first_event);
 }
 
 void Reconstructor::reconstruct(SpacePoints const& points, Tracks& tracks,
                                 std::size_t first_event) {
-  compute_or_clear(
-      [&] { tracks.clear(); },
-      [&] {
-        if (state_->readout == Readout::continuous) {
-          throw ConfigError("continuous readout needs clusters: a space point has no time");
-        }
-        state_->track(Checked(points, first_event).all(), tracks);
-      });
+  reconstruct(points, MatchingHits{}, tracks, first_event);
 }
 
 Tracks Reconstructor::reconstruct(TpcClusters const& clusters) {

@@ -11,12 +11,26 @@ struct Reconstructor::State {
   Detector detector;
   Readout readout;
   Settings settings;
+  bool has_field_map;
   std::size_t memory_limit;
   std::unique_ptr<Engine> engine;
 
   [[nodiscard]] std::size_t batch_hits() const;
   /// Throws ConfigError unless the detector is a TPC with pads.
   [[nodiscard]] TpcEngine& chamber() const;
+
+  /// Throws ConfigError or InputError unless the detector and the readout can take such hits.
+  void check_matching(MatchingHits const& matching) const;
+
+  template <class Hits>
+  [[nodiscard]] Checked<Hits> checked(Hits const& hits, MatchingHits const& matching,
+                                      std::size_t first_event) const {
+    if (OfPoints<Hits> && readout == Readout::continuous) {
+      throw ConfigError("continuous readout needs clusters: a space point has no time");
+    }
+    check_matching(matching);
+    return {hits, first_event, matching};
+  }
 
   template <class Hits>
   [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most) const {
@@ -48,12 +62,17 @@ struct Reconstructor::State {
   bool try_batch(Batch<Hits> const& batch, Tracks& tracks) const;
 
   template <class Raw>
-  void from_raw(Raw const& raw, RawResult& result, std::size_t first_event) const;
+  void from_raw(Raw const& raw, MatchingHits const& matching, RawResult& result,
+                std::size_t first_event) const;
+
+  template <class Hits>
+  [[nodiscard]] Tracks refit(Batch<Hits> const& all, Tracks const& given,
+                             Refit const& options) const;
 };
 
 /// Without the columns that tracking does not read, so that they are not copied to a GPU.
 inline TpcClusters for_tracking(TpcClusters clusters) {
-  clusters.sigma_pad = clusters.sigma_time = clusters.q_max = clusters.q_tot = {};
+  clusters.sigma_pad = clusters.sigma_time = {};
   return clusters;
 }
 

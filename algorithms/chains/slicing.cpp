@@ -25,7 +25,8 @@ constexpr int overlap_steps = steps_per_drift + 1;
 class Slicer {
  public:
   Slicer(Batch<TpcClusters> const& frame, TpcGeometry const& geometry, bool strict)
-      : frame_(frame.hits),
+      : whole_(frame),
+        frame_(frame.hits),
         step_(geometry.half_length / geometry.drift_per_bin / steps_per_drift),
         withheld_(frame_.time.size()) {
     auto last = counts_.end();
@@ -74,7 +75,8 @@ class Slicer {
       append_track(kept_, track, tracks);
     }
     tracks.cut_times.insert(tracks.cut_times.end(), cuts.begin(), cuts.end());
-    end_event(tracks, rejected_, event_status::done);
+    // A slice has only valid clusters, but all of the silicon hits and tracklets.
+    end_event(tracks, rejected_ + found_.rejected_hits.front(), event_status::done);
   }
 
  private:
@@ -115,7 +117,8 @@ class Slicer {
     slice_.offsets = {0, rows_.size()};
 
     found_.clear();
-    Batch<TpcClusters> const batch{slice_.clusters(), 0};
+    Batch<TpcClusters> const batch{slice_.clusters(), whole_.first_event, whole_.matching,
+                                   whole_.gains_applied};
     engine.run({&batch, 1}, found_);
     for (std::uint32_t& hit : found_.hit_index) {
       hit = rows_[hit];
@@ -131,6 +134,7 @@ class Slicer {
     }
   }
 
+  Batch<TpcClusters> whole_;
   TpcClusters frame_;
   double step_;  ///< Time bins.
   std::vector<bool> withheld_;

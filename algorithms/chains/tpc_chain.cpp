@@ -1,48 +1,10 @@
-// The TPC chain: the stages in their order, from clusters or raw data to tracks or packed clusters.
-#include "chain_engine.hpp"
+// A TPC's engine: its chain, with the cluster finder before it or compression after it.
 #include "sagitta/algorithms/detail/clustering/finder.hpp"
 #include "sagitta/algorithms/detail/compression/units.hpp"
-#include "sagitta/algorithms/detail/tpc/tracks.hpp"
+#include "tpc_stages.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
-
-Segments find_segments(Stream& stream, Points& points, TpcSetup const& setup) {
-  TpcModel const& model = setup.model;
-  auto const occupancy = map_occupancy(stream, points, model);
-  Claims claims{stream.filled<std::uint32_t>(points.count, 0), {}, {}, 0};
-  for (Pass const& pass : setup.passes) {
-    auto const seeds = find_seeds(stream, points, pass, model);
-    auto candidates = follow(stream, seeds, points, occupancy.view, pass.cuts, model);
-    select_segments(stream, candidates, pass.cuts, model, points, claims);
-  }
-  return settle_shared_hits(stream, std::move(claims));
-}
-
-TrackTable find_tracks(Stream& stream, Points points, TpcSetup const& setup) {
-  TpcModel const& model = setup.model;
-  auto const segments = find_segments(stream, points, setup);
-  points.drop_grid();
-  auto const ends = fit_segments(stream, segments, points, model);
-  auto const links = link_segments(stream, segments, ends, points.events, model);
-  auto const chains = build_chains(stream, segments, ends, links, model);
-  auto const fits = fit_chains(stream, chains, segments, ends, links, points, model);
-  return write_tracks(stream, chains, fits, segments, links, points, model);
-}
-
-struct TpcChain {
-  static constexpr std::size_t bytes_per_hit = tpc_workspace_per_hit;
-  TpcSetup setup;
-
-  TpcChain(Stream& stream, Detector const& detector, Conditions const& conditions,
-           Settings const& settings)
-      : setup(make_tpc_setup(stream, detector, conditions, settings)) {}
-
-  template <class Hits>
-  TrackTable operator()(Stream& stream, Staged<Hits> const& input, std::size_t first_event) const {
-    return find_tracks(stream, index_points(stream, input, first_event, setup.model), setup);
-  }
-};
 
 using Parts = std::vector<std::shared_ptr<clustering::Found const>>;
 
@@ -72,6 +34,8 @@ Staged<TpcClusters> join(Stream& stream, Parts const& parts, std::vector<std::ui
   join_column(all.resident.row, &ClusterTable::row);
   join_column(all.resident.pad, &ClusterTable::pad);
   join_column(all.resident.time, &ClusterTable::time);
+  join_column(all.resident.q_max, &ClusterTable::q_max);
+  join_column(all.resident.q_tot, &ClusterTable::q_tot);
   join_column(all.resident.flags, &ClusterTable::flags);
   stream.copy_within(copies);
   return all;
@@ -82,7 +46,7 @@ class Chamber final : public ChainEngine<TpcChain, TpcEngine> {
   Chamber(Detector const& detector, Conditions const& conditions, Settings const& settings,
           Execution const& execution)
       : ChainEngine(detector, conditions, settings, execution),
-        finder_(streams().kernels, detector.tpc, conditions.calibration, settings) {}
+        finder_(streams().kernels, detector.tpc, chain().gains(), settings) {}
 
   using ChainEngine::run;
 
@@ -98,11 +62,15 @@ class Chamber final : public ChainEngine<TpcChain, TpcEngine> {
     using Compressed = std::pair<compression::EncodedUnit, TrackTable>;
     streams().pipeline(
         batches.size(),
-        [&](Stream& stream, std::size_t i) { return stage(stream, batches[i].hits); },
-        [&](Stream& stream, std::size_t i, Staged<TpcClusters> const& input) {
-          TrackTable table = compute(input, batches[i].first_event);
+        [&](Stream& stream, std::size_t i) {
+          auto input = stage_batch(stream, batches[i]);
+          input.with_dedx = tracks != nullptr;
+          return input;
+        },
+        [&](Stream& stream, std::size_t /*i*/, Input<TpcClusters> const& input) {
+          TrackTable table = compute(input);
           packed::Header own = header;
-          auto arranged = compression::arrange(stream, input, batches[i].first_event, table, own);
+          auto arranged = compression::arrange(stream, input.hits, input.first_event, table, own);
           auto unit = compression::encode(stream, std::move(arranged), table, std::move(own));
           return Compressed{std::move(unit), std::move(table)};
         },
@@ -135,8 +103,8 @@ class Chamber final : public ChainEngine<TpcChain, TpcEngine> {
           }
           if (with_tracks && !place.goes_on) {
             std::vector<std::uint64_t> offsets;
-            auto const clusters = join(stream, std::exchange(waiting, {}), offsets);
-            output.tracks = compute(clusters, place.first_event);
+            output.tracks = compute(Input<TpcClusters>{
+                join(stream, std::exchange(waiting, {}), offsets), place.first_event, true});
           }
           return output;
         },

@@ -1,5 +1,7 @@
 #include "sagitta/algorithms/detail/transfer.hpp"
 
+#include <map>
+
 #include "sagitta/core/detail/events.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -93,12 +95,17 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
   std::vector<Copy> copies;
   auto const append = [&](auto& to, auto const& from) { copies.push_back(appending(to, from)); };
   Column<int> offsets;
-  Column<std::uint64_t> hit_offsets;
+  std::map<std::string_view, Column<std::uint64_t>> list_offsets;
   Column<int> vertex_offsets;
   append(offsets, table.offsets);
-  append(hit_offsets, table.hit_offsets);
+
   append(vertex_offsets, table.vertices.offsets);
-  append(tracks.hit_index, table.hit_index);
+  for_each_hit_list(
+      [&](char const* name, auto to, auto from) {
+        append(list_offsets[name], from.offsets);
+        append(to.index, from.index);
+      },
+      tracks, table);
   append(tracks.rejected_hits, table.rejected_hits);
   for_each_track_column([&](auto, auto, auto& to, auto const& from) { append(to, from); }, tracks,
                         table.columns);
@@ -106,7 +113,12 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
                          tracks.vertices, table.vertices);
   stream.copy_out(copies);
   append_offsets(tracks.offsets, offsets);
-  append_offsets(tracks.hit_offsets, hit_offsets);
+  for_each_hit_list(
+      [&](char const* name, auto list) {
+        append_offsets(list.offsets, list_offsets[name]);
+        list.offsets.resize(tracks.pt.size() + 1, list.index.size());
+      },
+      tracks);
   append_offsets(tracks.vertices.offsets, vertex_offsets);
   tracks.vertices.offsets.resize(tracks.offsets.size(), 0);
   tracks.status.resize(tracks.events(), event_status::done);

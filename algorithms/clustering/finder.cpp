@@ -195,10 +195,10 @@ void refuse_duplicates(RawLog const& log, PartPlace const& place, Setup const& s
 
 }  // namespace
 
-Setup::Setup(Stream& stream, TpcGeometry const& geometry, Calibration const& calibration,
+Setup::Setup(Stream& stream, TpcGeometry const& geometry, float const* pad_gains,
              Settings const& settings)
     : pads(stream, geometry),
-      gains(stream.upload<float>(calibration.pad_gain)),
+      gains(pad_gains),
       drift_bins(geometry.takes_clusters()
                      ? truncate(std::min(geometry.half_length / geometry.drift_per_bin, max_time))
                      : 0),

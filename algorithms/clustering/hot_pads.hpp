@@ -99,8 +99,8 @@ Masking mask_hot_pads(Stream& stream, Source const& source, Volumes const& volum
       stream.filled<int>(static_cast<std::size_t>(volumes.count()) * source.pads.per_sector, 0),
       stream.buffer<int>(volumes.count()),
       {}};
-  masking.gains = {source.pads, volumes, setup.gains.size() > 0 ? setup.gains.data() : nullptr,
-                   masking.firings.data(), masking.most_firings.data()};
+  masking.gains = {source.pads, volumes, setup.gains, masking.firings.data(),
+                   masking.most_firings.data()};
   auto const spans = stream.filled<int>(2 * masking.most_firings.size(), 0);
   launch(stream, source.blocks,
          CountFirings<Source>{source, volumes, {}, masking.firings.data(), spans.data()});

@@ -29,6 +29,7 @@ struct Found {
   int tracks = 0;
   int best_hits = 0;
   std::size_t best = 0;
+  bool selected = false;  ///< As a primary that was found.
 };
 
 /// With the noise at index 0.
@@ -70,7 +71,65 @@ std::pair<int, int> match(std::span<std::uint32_t const> on_track,
   return {0, 0};
 }
 
-void score_particle(Truth const& truth, std::size_t row, Found const& f, Tracks const& found,
+/// The pulls at the beam line, where a primary starts, and the charge per cm.
+void score_fit(Truth const& truth, std::size_t row, Found const& f, Tracks const& found,
+               TruthScore& score) {
+  std::size_t const t = f.best;
+  double const pt = std::hypot(truth.px[row], truth.py[row]);
+  if (found.charge[t] != 0) {
+    std::array<double, state_size> const errors{
+        found.d0[t], found.z0[t] - truth.vz[row],
+        std::remainder(found.phi[t] - std::atan2(truth.py[row], truth.px[row]),
+                       2 * std::numbers::pi),
+        std::sinh(found.eta[t]) - truth.pz[row] / pt,
+        found.charge[t] / double{found.pt[t]} - truth.charge[row] / pt};
+    // Without silicon hits, the z0 of continuous readout is no measurement.
+    bool const has_z0 = found.t0_error[t] == 0 || found.its_offsets[t + 1] > found.its_offsets[t];
+    for (std::size_t k = 0; k < state_size; ++k) {
+      if (float const variance = found.perigee_covariance[covariance_size * t + k * (k + 3) / 2];
+          variance > 0 && (k != 1 || has_z0)) {
+        score.perigee_pulls.at(k).push_back(errors.at(k) / std::sqrt(variance));
+      }
+    }
+  }
+  if (std::abs(truth.pdg[row]) == 211 && std::abs(std::hypot(pt, truth.pz[row]) - 0.5) < 0.1 &&
+      f.best_hits >= score.dedx_hits && found.dedx[t] > 0) {
+    score.pion_dedx.push_back(found.dedx[t]);
+  }
+}
+
+void score_matching(PointTable const& table, std::size_t event, Truth const& truth,
+                    std::vector<Found> const& particles,
+                    HitList<Column<std::uint64_t> const, Column<std::uint32_t> const> lists,
+                    MatchingScore& score) {
+  if (table.particle.empty()) {
+    return;
+  }
+  auto const labels =
+      std::span(table.particle)
+          .subspan(table.offsets[event], table.offsets[event + 1] - table.offsets[event]);
+  std::map<int, int> left;
+  for (int const label : labels) {
+    ++left[label];
+  }
+  for (int label = 1; label < std::ssize(particles); ++label) {
+    std::size_t const row = truth.offsets[event] + label - 1;
+    if (Found const& f = particles[label];
+        f.selected && left[label] >= 2 && std::hypot(truth.px[row], truth.py[row]) > 1) {
+      auto const own =
+          std::span(lists.index)
+              .subspan(lists.offsets[f.best], lists.offsets[f.best + 1] - lists.offsets[f.best]);
+      bool const wrong = std::ranges::any_of(
+          own, [&](std::uint32_t hit) { return hit >= labels.size() || labels[hit] != label; });
+      score.efficiency.add(!own.empty() && !wrong ? 1 : 0);
+      if (!own.empty()) {
+        score.wrong_rate.add(wrong ? 1 : 0);
+      }
+    }
+  }
+}
+
+void score_particle(Truth const& truth, std::size_t row, Found& f, Tracks const& found,
                     TruthScore& score) {
   double const pt = std::hypot(truth.px[row], truth.py[row]);
   for (SelectionScore& selection : score.selections) {
@@ -86,6 +145,10 @@ void score_particle(Truth const& truth, std::size_t row, Found const& f, Tracks 
     selection.clone_rate.add(f.tracks - 1);
     selection.completeness.add(static_cast<double>(f.best_hits) / f.hits);
     selection.right_charge.add(found.charge[f.best] == truth.charge[row] ? 1 : 0);
+    if (&selection == &score.primary()) {
+      f.selected = true;
+      score_fit(truth, row, f, found, score);
+    }
     if (&selection == &score.primary() && pt > 1 && pt < 2 && found.charge[f.best] != 0) {
       score.pt_errors.push_back(found.pt[f.best] / pt - 1);
       if (float const variance = found.covariance[covariance_size * (f.best + 1) - 1];
@@ -127,19 +190,27 @@ Figure median(std::vector<double> values) {
 TruthScore::TruthScore(Detector const& detector)
     : min_purity(detector.kind == DetectorKind::tpc ? 0.9 : 0.75),
       max_eta(detector.kind == DetectorKind::tpc ? 0.9 : 2.5),
-      selections(selections_of(detector)) {}
+      selections(selections_of(detector)),
+      dedx_hits(std::min(120, static_cast<int>(120 * detector.tpc.rows.size() / 152))) {}
 
-void TruthScore::add(HitTable const& hits, Truth const& truth, Tracks const& found) {
-  add(hits, truth, truth.hit_particle, hits.offsets, found);
+Figure TruthScore::dedx_resolution() const {
+  return pion_dedx.empty() ? Figure()
+                           : central_width(pion_dedx).value_or(0) / median(pion_dedx).value_or(1);
+}
+
+void TruthScore::add(HitTable const& hits, Truth const& truth, Tracks const& found,
+                     MatchingTables const& matching) {
+  add(hits, truth, truth.hit_particle, hits.offsets, found, matching);
 }
 
 void TruthScore::add(HitTable const& hits, Truth const& truth, Clusters const& clusters,
-                     Tracks const& found) {
-  add(hits, truth, nearest_labels(clusters, hits, truth), clusters.offsets, found);
+                     Tracks const& found, MatchingTables const& matching) {
+  add(hits, truth, nearest_labels(clusters, hits, truth), clusters.offsets, found, matching);
 }
 
 void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::int32_t const> labels,
-                     std::span<std::uint64_t const> offsets, Tracks const& found) {
+                     std::span<std::uint64_t const> offsets, Tracks const& found,
+                     MatchingTables const& matching) {
   tracks += found.size();
   for (std::size_t event = 0; event < hits.events(); ++event) {
     std::vector<Found> particles = count_rows(hits, truth, event);
@@ -162,6 +233,10 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
     for (std::size_t label = 1; label < particles.size(); ++label) {
       score_particle(truth, truth.offsets[event] + label - 1, particles[label], found, *this);
     }
+    score_matching(matching.its, event, truth, particles, {found.its_offsets, found.its_index},
+                   its);
+    score_matching(matching.trd, event, truth, particles, {found.trd_offsets, found.trd_index},
+                   trd);
   }
 }
 

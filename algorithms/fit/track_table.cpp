@@ -42,15 +42,50 @@ struct WriteColumns {
       out.perigee_covariance[std::size_t{covariance_size} * row + k] = plain(perigee.c[k]);
     }
     out.chi2[row] = max(track.chi2, 0.F);
-    int const ndf = 2 * track.hits_fitted - (has_field ? parameters : parameters - 1);
+    int const ndf =
+        2 * track.hits_fitted + track.slopes_fitted - (has_field ? parameters : parameters - 1);
     out.ndf[row] = static_cast<std::uint16_t>(min(max(ndf, 0), 0xFFFF));
     out.flags[row] =
         static_cast<std::uint16_t>(track.flags | (has_field ? 0 : track_flag::no_momentum));
     out.t0[row] = plain(track.t0);
     out.t0_error[row] = track.t0_error;
     out.vertex[row] = track.vertex;
+    out.dedx[row] = out.dedx_max[row] = 0;
+    out.dedx_hits[row] = 0;
     hit_counts[row] = track.hits;
   }
+};
+
+struct CountListed {
+  static constexpr char const* label = "sagitta::fit::count_listed";
+  Keyed const* order;
+  std::uint64_t const* offsets;
+  std::uint64_t* counts;
+  SAGITTA_INLINE void operator()(int row) const {
+    counts[row] = offsets[order[row].item + 1] - offsets[order[row].item];
+  }
+};
+
+struct CopyListed {
+  static constexpr char const* label = "sagitta::fit::copy_listed";
+  Keyed const* order;
+  std::uint64_t const* from_offsets;
+  std::uint32_t const* from;
+  std::uint64_t const* offsets;
+  std::uint32_t* index;
+
+  SAGITTA_INLINE void operator()(int row) const {
+    for (std::uint64_t k = 0; k < offsets[row + 1] - offsets[row]; ++k) {
+      index[offsets[row] + k] = from[from_offsets[order[row].item] + k];
+    }
+  }
+};
+
+struct AddCounts {
+  static constexpr char const* label = "sagitta::fit::add_counts";
+  std::uint32_t const* more;
+  std::uint32_t* counts;
+  SAGITTA_INLINE void operator()(int i) const { counts[i] += more[i]; }
 };
 
 }  // namespace
@@ -70,6 +105,20 @@ TrackTable write_columns(Stream& stream, Buffer<FittedTrack> const& tracks,
          WriteColumns{order.data(), tracks.data(), has_field, pointers, table.hit_offsets.data()});
   table.hit_index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, table.hit_offsets));
   return table;
+}
+
+void reorder(Stream& stream, HitLists const& lists, Buffer<Keyed> const& order,
+             Buffer<std::uint64_t>& offsets, Buffer<std::uint32_t>& index) {
+  offsets = stream.buffer<std::uint64_t>(order.size() + 1);
+  launch(stream, order.count(), CountListed{order.data(), lists.offsets.data(), offsets.data()});
+  index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, offsets));
+  launch(stream, order.count(),
+         CopyListed{order.data(), lists.offsets.data(), lists.index.data(), offsets.data(),
+                    index.data()});
+}
+
+void add_counts(Stream& stream, Buffer<std::uint32_t> const& more, Buffer<std::uint32_t>& counts) {
+  launch(stream, counts.count(), AddCounts{more.data(), counts.data()});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

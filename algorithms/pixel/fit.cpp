@@ -15,7 +15,8 @@ constexpr int hits_per_layer = 3;
 /// The χ² counts as that of a Student distribution with these degrees of freedom, whose tails
 /// leave room for heavier particles.
 constexpr float tail_freedom = 10;
-/// The width of the beam, in cm, and the share of tracks that come from within it.
+/// The width of the beam in cm, as it weighs against fakes, and the share of tracks that come from
+/// within it.
 constexpr float beam_width = 0.002F;
 constexpr float prompt_share = 0.9F;
 /// What a hit on an overlapping module adds to a score.

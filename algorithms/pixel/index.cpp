@@ -2,21 +2,10 @@
 #include "sagitta/algorithms/detail/batch_events.hpp"
 #include "sagitta/algorithms/detail/pixel/hits.hpp"
 #include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "sagitta/core/detail/layers.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::pixel {
 namespace {
-
-/// A hit that is further than this beyond its layer's depth, in cm, is invalid.
-constexpr float max_stray = 1;
-
-SAGITTA_INLINE float distance_to(Layer const& layer, float r, float z) {
-  // A weight, not a choice: rows come in any order, and a CPU would guess wrongly.
-  float const barrel = to_float(static_cast<int>(layer.is_barrel));
-  float const along = barrel * z + (1 - barrel) * r;
-  float const across = barrel * r + (1 - barrel) * z;
-  return max(abs(across - layer.position) - layer.depth,
-             max(layer.low - along, along - layer.high));
-}
 
 /// An input hit's place.
 struct Located {
@@ -42,22 +31,11 @@ struct Locate {
   Model model;
   Located* located;
 
-  [[nodiscard]] SAGITTA_INLINE int nearest_layer(float r, float z) const {
-    int best = 0;
-    for (int layer = 1; layer < model.layer_count; ++layer) {
-      best = distance_to(model.layers[layer], r, z) < distance_to(model.layers[best], r, z) ? layer
-                                                                                            : best;
-    }
-    return best;
-  }
-
-  SAGITTA_INLINE static bool is_error(float const* column, int i) {
-    return column == nullptr || (column[i] > 1e-6F && column[i] < 100);
-  }
-
   /// −1 for an invalid hit, at radius r from the layers' axis.
   [[nodiscard]] SAGITTA_INLINE int layer_of(int i, float r) const {
-    int const layer = in.layer != nullptr ? in.layer[i] : nearest_layer(r, in.z[i]);
+    int const layer = in.layer != nullptr
+                          ? in.layer[i]
+                          : nearest_layer(model.layers, model.layer_count, r, in.z[i]);
     bool const valid = r > model.beam_offset + 0.01F && is_finite(r + in.z[i]) &&
                        layer < model.layer_count &&
                        distance_to(model.layers[layer], r, in.z[i]) < max_stray &&

@@ -96,13 +96,13 @@ PairTable upload_pairs(Stream& stream, SeenPairs const& seen, SiliconGeometry co
 }  // namespace
 
 Setup make_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                 Settings const& settings) {
+                 Settings const& settings, float bend) {
   SiliconGeometry const& geometry = detector.silicon;
   Setup setup{{}, {}, stream.upload<Layer>(geometry.layers), {}, {}};
   Model& m = setup.model;
   m.layers = setup.layers.data();
   m.layer_count = setup.layers.count();
-  m.bend = bend_of(conditions.bz);
+  m.bend = bend;
   m.beam_x = conditions.beam_x;
   m.beam_y = conditions.beam_y;
   m.beam_offset = sqrt(square(m.beam_x) + square(m.beam_y));

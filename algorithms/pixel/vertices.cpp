@@ -11,7 +11,8 @@ constexpr int z_bins = 512;
 constexpr float kernel_chi2 = 4;
 /// A track whose d0 has a larger χ² is not from the beam line.
 constexpr float max_d0_chi2 = 16;
-constexpr float beam_width = 0.005F;
+/// What is allowed for the beam in that, in cm.
+constexpr float beam_margin = 0.005F;
 
 /// A track at the beam line.
 struct Point {
@@ -44,7 +45,7 @@ struct MakePoints {
 
   SAGITTA_INLINE void operator()(int i) const {
     auto const& t = tracks[order[i].item].perigee;
-    bool const prompt = square(t.p[par_y]) < max_d0_chi2 * (t.var(par_y) + square(beam_width));
+    bool const prompt = square(t.p[par_y]) < max_d0_chi2 * (t.var(par_y) + square(beam_margin));
     points[i] = {t.p[par_z], prompt ? 1 / t.var(par_z) : 0, events[order[i].item]};
   }
 };

@@ -55,18 +55,22 @@ void spread(Clusters const& c, std::size_t i, int pads, std::vector<Deposit>& de
 }  // namespace
 
 void digitise(TpcGeometry const& geometry, Clusters const& clusters, std::size_t event,
-              Random& random, Digits& digits) {
+              Random& random, Digits& digits, std::span<float const> gains) {
   std::vector<Deposit> deposits;
   for (std::size_t i = clusters.offsets[event]; i < clusters.offsets[event + 1]; ++i) {
     spread(clusters, i, geometry.rows[clusters.row[i]].pads, deposits);
   }
   std::ranges::stable_sort(deposits, {}, &Deposit::cell);
+  std::vector<int> const first_pads = geometry.first_pads();
   std::normal_distribution noise(0.0, pad_noise);
   for (std::size_t i = 0; i < deposits.size();) {
     std::uint64_t const cell = deposits[i].cell;
+    double const gain = gains.empty() ? 1
+                                      : gains[(cell >> 52U) * first_pads.back() +
+                                              first_pads[cell >> 40U & 0xFFFU] + (cell & 0xFFFFU)];
     double charge = noise(random);
     for (; i < deposits.size() && deposits[i].cell == cell; ++i) {
-      charge += deposits[i].charge;
+      charge += gain * deposits[i].charge;
     }
     if (charge > threshold) {
       digits.sector.push_back(static_cast<std::uint16_t>(cell >> 52U));

@@ -44,15 +44,20 @@ Response usual_response(Detector const& detector) {
 
 void simulate_event(Detector const& detector, Conditions const& conditions,
                     std::vector<Particle> const& particles, Response const& response,
-                    Random& random, HitTable& hits, Truth& truth) {
+                    Random& random, HitTable& hits, Truth& truth, MatchingTables* matching) {
   for (Particle const& particle : particles) {
     append_particle(particle, truth);
   }
   hits.is_clusters = detector.tpc.takes_clusters() && !response.as_points;
   if (detector.kind == DetectorKind::tpc) {
-    add_tpc_hits(detector.tpc, conditions.bz, particles, response, random, hits, truth);
+    std::vector<Path> paths;
+    add_tpc_hits(detector, conditions, particles, response, random, hits, truth, paths);
+    if (matching != nullptr) {
+      add_matching_hits(detector, conditions.readout, particles, paths, response, random,
+                        *matching);
+    }
   } else {
-    add_silicon_hits(detector.silicon, conditions.bz, particles, response, random, hits, truth);
+    add_silicon_hits(detector, conditions, particles, response, random, hits, truth);
   }
   hits.offsets.push_back(hits.row.size());
   truth.offsets.push_back(truth.px.size());

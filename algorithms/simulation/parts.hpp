@@ -1,6 +1,8 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/simulation.hpp"
+#include <algorithm>
+
+#include "flight.hpp"
 
 namespace sagitta {
 
@@ -10,12 +12,13 @@ inline void push(Column<float>& column, double value) {
   column.push_back(static_cast<float>(value));
 }
 
-/// Each appends the hits of an event and their labels.
-void add_tpc_hits(TpcGeometry const& geometry, double bz, std::vector<Particle> const& particles,
-                  Response const& response, Random& random, HitTable& hits, Truth& truth);
-void add_silicon_hits(SiliconGeometry const& geometry, double bz,
-                      std::vector<Particle> const& particles, Response const& response,
-                      Random& random, HitTable& hits, Truth& truth);
+/// The cell of an axis that holds a place, or is nearest to it, and the place in it from 0 to 1.
+inline std::pair<int, double> cell_of(Axis const& axis, double place) {
+  double const cells =
+      std::clamp((place - axis.first) / (axis.last - axis.first), 0.0, 1.0) * (axis.nodes - 1);
+  int const cell = std::min(static_cast<int>(cells), axis.nodes - 2);
+  return {cell, cells - cell};
+}
 
 /// Where a particle goes through a row's plane, in the sector's frame.
 struct Crossing {
@@ -26,10 +29,67 @@ struct Crossing {
   double slope_y;
   double slope_z;
   double ionisation;  ///< Over that of a minimum-ionising particle.
+  double curvature;   ///< Of its path, taken towards +x.
 };
 
-/// Steps a particle through the field and the gas until it leaves the chamber or stops.
-std::vector<Crossing> cross_rows(TpcGeometry const& geometry, double bz, Particle const& particle,
-                                 Random& random);
+/// Where it goes outwards through a layer of silicon or of the TRD.
+struct Passage {
+  int layer;
+  Flight at;
+};
+
+struct Path {
+  std::vector<Crossing> rows;
+  std::vector<Passage> silicon;
+  std::vector<Passage> trd;
+};
+
+/// Steps a particle through the field, the gas and the material until it leaves or stops.
+class Transport {
+ public:
+  Transport(Detector const& detector, Conditions const& conditions);
+  Path operator()(Particle const& particle, Random& random) const;
+
+ private:
+  enum class Station { none, silicon, trd };
+  struct Wall {
+    Material material;
+    Station station;
+    int layer;
+  };
+  struct Step {
+    Flight to;
+    double arc;
+    Wall const* wall;  ///< On which it ends, if any.
+  };
+
+  [[nodiscard]] double height_over(Wall const& wall, Flight const& at) const;
+  [[nodiscard]] Step step_from(Flight const& from) const;
+
+  Detector const& detector_;
+  Conditions const& conditions_;
+  Extent extent_;
+  std::vector<Wall> walls_;
+  double step_ = 1;
+};
+
+/// That of the middle of the TRD sector which holds a place.
+double trd_azimuth(TrdGeometry const& trd, Plane place);
+
+/// Where a crossing seems to be, before the map corrects it: in one sector or, near an edge, in
+/// none or in two.
+std::vector<Crossing> distorted(Crossing const& crossing, TpcGeometry const& geometry,
+                                DistortionMap const& map);
+
+/// Each appends the hits of an event and their labels. The first leaves each particle's `paths`.
+void add_tpc_hits(Detector const& detector, Conditions const& conditions,
+                  std::vector<Particle> const& particles, Response const& response, Random& random,
+                  HitTable& hits, Truth& truth, std::vector<Path>& paths);
+void add_silicon_hits(Detector const& detector, Conditions const& conditions,
+                      std::vector<Particle> const& particles, Response const& response,
+                      Random& random, HitTable& hits, Truth& truth);
+void add_matching_hits(Detector const& detector, Readout readout,
+                       std::vector<Particle> const& particles, std::vector<Path> const& paths,
+                       Response const& response, Random& random, MatchingTables& tables);
 
 }  // namespace sagitta

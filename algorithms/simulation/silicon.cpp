@@ -1,7 +1,7 @@
-// Particles through silicon layers: helices of at most half a turn that scatter in each layer.
+// Particles through silicon layers: helices of at most half a turn that scatter in each layer. With
+// a field map or further material they are stepped through, and also lose energy.
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <numbers>
 
 #include "parts.hpp"
@@ -9,8 +9,6 @@
 
 namespace sagitta {
 namespace {
-
-using Plane = std::complex<double>;
 
 /// How far behind a layer its overlapping modules lie, over its depth.
 constexpr double overlap_depth = 0.85;
@@ -82,12 +80,16 @@ class Tracker {
       helix = helix.after(*arc);
       scatter(helix, *next, p * p / std::hypot(p, mass_of(particle.species)));
       helix.curvature = bend * std::hypot(1.0, helix.tgl) / p;
-      auto const number = static_cast<std::uint16_t>(next - layers_.begin());
-      measure(helix, number, label);
-      if (auto const behind = helix.arc_to(*next, overlap_depth * next->depth);
-          behind && chance() < response_.overlaps) {
-        measure(helix.after(*behind), number, label);
-      }
+      measure_modules(helix, static_cast<std::uint16_t>(next - layers_.begin()), label);
+    }
+  }
+
+  /// Measures a track that is on a layer, and maybe again in a module that overlaps.
+  void measure_modules(Helix const& helix, std::uint16_t number, int label) {
+    measure(helix, number, label);
+    if (auto const behind = helix.arc_to(layers_[number], overlap_depth * layers_[number].depth);
+        behind && chance() < response_.overlaps) {
+      measure(helix.after(*behind), number, label);
     }
   }
 
@@ -146,13 +148,23 @@ class Tracker {
 
 }  // namespace
 
-void add_silicon_hits(SiliconGeometry const& geometry, double bz,
+void add_silicon_hits(Detector const& detector, Conditions const& conditions,
                       std::vector<Particle> const& particles, Response const& response,
                       Random& random, HitTable& hits, Truth& truth) {
-  Tracker tracker(geometry, response, random, hits, truth);
+  Tracker tracker(detector.silicon, response, random, hits, truth);
+  Transport const transport(detector, conditions);
   int label = 0;
   for (Particle const& particle : particles) {
-    tracker.cross(particle, ++label, bz);
+    ++label;
+    if (conditions.field.empty() && detector.material.empty()) {
+      tracker.cross(particle, label, conditions.bz);
+      continue;
+    }
+    for (auto const& [layer, at] : transport(particle, random).silicon) {
+      tracker.measure_modules(
+          {at.place, at.z, at.phi, at.tgl, advance(at, 1, conditions).phi - at.phi},
+          static_cast<std::uint16_t>(layer), label);
+    }
   }
   tracker.add_noise();
 }

@@ -13,9 +13,7 @@ namespace {
 constexpr double max_slope = 5;
 /// ADC counts for each cm of a minimum-ionising track.
 constexpr double charge_per_cm = 55;
-/// What the pads and the shaping add to the width of a cluster, in cm.
-constexpr double pad_response = 0.12;
-constexpr double shaping = 0.2;
+constexpr double noise_width = 0.2;
 constexpr double noise_charge = 14;
 
 struct Hit {
@@ -58,8 +56,8 @@ class Chamber {
            drift + error(r.floor_z, r.diffusion_z, at.slope_z) + t0 * geometry_.drift_per_bin, y,
            charge_per_cm * row.height * std::hypot(1.0, at.slope_y, at.slope_z) * at.ionisation *
                fluctuation(),
-           particle, pad_response * pad_response + spread2(r.diffusion_y, at.slope_y),
-           shaping * shaping + spread2(r.diffusion_z, at.slope_z)});
+           particle, std::pow(r.response_y, 2) + spread2(r.diffusion_y, at.slope_y),
+           std::pow(r.response_z, 2) + spread2(r.diffusion_z, at.slope_z)});
     }
   }
 
@@ -72,7 +70,7 @@ class Chamber {
       hits_.push_back({pick(2), pick(geometry_.sectors), row,
                        chance() * geometry_.half_length + t0 * geometry_.drift_per_bin,
                        (2 * chance() - 1) * geometry_.live_half_width(geometry_.rows[row]),
-                       noise_charge, 0, shaping * shaping, shaping * shaping});
+                       noise_charge, 0, noise_width * noise_width, noise_width * noise_width});
     }
   }
 
@@ -120,14 +118,17 @@ class Chamber {
   std::vector<Hit> hits_;
 };
 
-void append_hit(TpcGeometry const& geometry, Hit const& hit, HitTable& hits) {
+double pad_of(PadRow const& row, Hit const& hit) {
+  return (hit.side == 0 ? hit.y : -hit.y) / row.pad_width + 0.5 * (row.pads - 1);
+}
+
+void append_hit(TpcGeometry const& geometry, Hit const& hit, double time_offset, HitTable& hits) {
   PadRow const& row = geometry.rows[hit.row];
-  double const sign = hit.side == 0 ? 1 : -1;
   hits.row.push_back(static_cast<std::uint16_t>(hit.row));
   if (hits.is_clusters) {
     hits.sector.push_back(static_cast<std::uint16_t>(hit.sector + hit.side * geometry.sectors));
-    push(hits.pad, sign * hit.y / row.pad_width + 0.5 * (row.pads - 1));
-    push(hits.time, hit.drift / geometry.drift_per_bin);
+    push(hits.pad, pad_of(row, hit));
+    push(hits.time, hit.drift / geometry.drift_per_bin + time_offset);
     push(hits.sigma_pad, std::sqrt(hit.width2_y) / row.pad_width);
     push(hits.sigma_time, std::sqrt(hit.width2_z) / geometry.drift_per_bin);
     push(hits.q_tot, std::min(hit.charge, 65535.0));
@@ -139,26 +140,47 @@ void append_hit(TpcGeometry const& geometry, Hit const& hit, HitTable& hits) {
     double const azimuth = geometry.sector_azimuth(hit.sector);
     push(hits.x, row.x * std::cos(azimuth) - hit.y * std::sin(azimuth));
     push(hits.y, row.x * std::sin(azimuth) + hit.y * std::cos(azimuth));
-    push(hits.z, sign * (geometry.half_length - hit.drift));
+    push(hits.z, (hit.side == 0 ? 1 : -1) * (geometry.half_length - hit.drift));
   }
 }
 
 }  // namespace
 
-void add_tpc_hits(TpcGeometry const& geometry, double bz, std::vector<Particle> const& particles,
-                  Response const& response, Random& random, HitTable& hits, Truth& truth) {
+void add_tpc_hits(Detector const& detector, Conditions const& conditions,
+                  std::vector<Particle> const& particles, Response const& response, Random& random,
+                  HitTable& hits, Truth& truth, std::vector<Path>& paths) {
+  Calibration const& calibration = conditions.calibration;
+  TpcGeometry geometry = detector.tpc;
+  geometry.drift_per_bin = calibration.drift_per_bin.value_or(geometry.drift_per_bin);
   Chamber chamber(geometry, response, random);
-  int label = 0;
+  Transport const transport(detector, conditions);
   for (Particle const& particle : particles) {
-    ++label;
-    for (Crossing const& crossing : cross_rows(geometry, bz, particle, random)) {
-      chamber.measure(crossing, particle.t0, label);
+    auto const rows = std::move(paths.emplace_back(transport(particle, random)).rows);
+    auto const label = static_cast<int>(paths.size());
+    for (Crossing const& crossing : rows) {
+      if (calibration.distortion.empty() || !hits.is_clusters) {
+        chamber.measure(crossing, particle.t0, label);
+        continue;
+      }
+      for (Crossing const& seen : distorted(crossing, geometry, calibration.distortion)) {
+        chamber.measure(seen, particle.t0, label);
+      }
     }
   }
   chamber.add_noise(particles);
-  for (Hit const& hit : chamber.merged()) {
-    append_hit(geometry, hit, hits);
-    truth.hit_particle.push_back(hit.particle);
+  std::vector<int> const first_pads = geometry.first_pads();
+  for (Hit hit : chamber.merged()) {
+    if (PadRow const& row = geometry.rows[hit.row];
+        hits.is_clusters && !calibration.pad_gain.empty() && !response.for_digits) {
+      std::size_t const sector = hit.sector + hit.side * geometry.sectors;
+      hit.charge *=
+          calibration.pad_gain[sector * first_pads.back() + first_pads[hit.row] +
+                               std::clamp(std::lround(pad_of(row, hit)), 0L, row.pads - 1L)];
+    }
+    if (hit.charge > 0) {
+      append_hit(geometry, hit, calibration.time_offset, hits);
+      truth.hit_particle.push_back(hit.particle);
+    }
   }
 }
 

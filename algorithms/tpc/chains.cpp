@@ -109,6 +109,7 @@ struct StartFinalFits {
   Link const* links;
   TpcModel model;
   Fit* fits;
+  Leg* legs;
 
   /// Drift velocity · t0: exact across the electrode, else what takes the track to z = 0 at the
   /// beam line.
@@ -125,7 +126,7 @@ struct StartFinalFits {
 
   SAGITTA_FUNCTION void operator()(int i) const {
     Chain const& chain = chains[i];
-    // Scattering leaves later legs nothing to say about the first hit.
+
     int last = other_end(chain.entry);
     int pieces = 1;
     while (pieces < chain.pieces && is_outer(links[last].end) == is_outer(chain.entry)) {
@@ -141,6 +142,7 @@ struct StartFinalFits {
       }
     }
     fits[i] = fit;
+    legs[i] = {chain.entry, last, pieces};
   }
 };
 
@@ -160,14 +162,14 @@ Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits
                 compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits}));
 }
 
-Buffer<Fit> fit_chains(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
-                       SegmentFits const& fits, Buffer<Link> const& links, Points const& points,
-                       TpcModel const& model) {
+Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
+                             SegmentFits const& fits, Buffer<Link> const& links,
+                             TpcModel const& model, Buffer<Leg>& legs) {
   auto final_fits = stream.buffer<Fit>(chains.size());
+  legs = stream.buffer<Leg>(chains.size());
   launch(stream, chains.count(),
          StartFinalFits{chains.data(), segments.heads.data(), fits.states(), links.data(), model,
-                        final_fits.data()});
-  run_fits(stream, final_fits, segments, links.data(), points, model);
+                        final_fits.data(), legs.data()});
   return final_fits;
 }
 

@@ -84,11 +84,11 @@ SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const&
   SegmentFits fits{stream.buffer<Fit>(count), stream.buffer<Fit>(count),
                    stream.buffer<float>(2 * segments.heads.size())};
   launch(stream, count, StartOutwardFits{segments.heads.data(), fits.outer.data()});
-  run_fits(stream, fits.outer, segments, nullptr, points, model);
+  run_fits(stream, fits.outer, segments, points, model);
   launch(stream, count,
          StartInwardFits{segments.heads.data(), fits.outer.data(), model, fits.inner.data(),
                          fits.reach.data()});
-  run_fits(stream, fits.inner, segments, nullptr, points, model);
+  run_fits(stream, fits.inner, segments, points, model);
   launch(stream, 2 * count, ExtendReach{fits.states(), model, fits.reach.data()});
   return fits;
 }

@@ -5,9 +5,6 @@
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-/// The starting guess comes from the same hits, so its covariance grows by this factor: enough
-/// to count for nothing in the result, while a gross outlier among the first hits still shows.
-constexpr float guess_inflation = 100;
 /// After this many rejected hits in a row it is the track that is wrong.
 constexpr float max_rejected_in_a_row = 4;
 
@@ -54,6 +51,9 @@ struct RunFits {
   HitErrors errors;
   Medium medium;
   bool has_marks;
+  Field field;
+  ExactPoint const* exact;
+  bool is_rough;
 
   [[nodiscard]] SAGITTA_INLINE bool in_true_z() const {
     return links != nullptr || !model.continuous();
@@ -112,6 +112,13 @@ struct RunFits {
       Fit const& fit = fits[todo.begin];
       TrackState<float> t = fit.at.state;
       inflate(t, guess_inflation);
+      if (is_rough) {
+        t.var(par_y) += 10;
+        t.var(par_z) += 10;
+        t.var(par_sin) += 0.01F;
+        t.var(par_tgl) += 0.01F;
+        t.var(par_qpt) += 0.5F + 0.05F * square(t.p[par_qpt]);
+      }
       set_lane(tracks, l, t);
       set_lane(tally.chi2, l, 0);
       set_lane(tally.used, l, 0);
@@ -133,6 +140,13 @@ struct RunFits {
     next.x[l] = row.x + (dx != nullptr ? dx[hit.at.point] : 0.F);
     next.y[l] = hit.y;
     next.z[l] = cursor.side * (hit.z + cursor.shift);
+    if (exact != nullptr) {
+      prefetch(exact, cursor.left > 6 ? cursor.hit[6 * cursor.step].at.point : 0);
+      ExactPoint const point = exact[hit.at.point];
+      next.x[l] = row.x + point.dx;
+      next.y[l] = point.y;
+      next.z[l] = point.z;
+    }
     next.stored_z[l] = hit.z;
     next.height[l] = row.height;
     if (hit.at.sector == cursor.sector) {
@@ -155,7 +169,7 @@ struct RunFits {
       ready = (active && !turning) || rotate<Real>(t, {next.turn_cos.all(), next.turn_sin.all()},
                                                    model.bend, max_sin, turning);
     }
-    Step<Real> const step = propagate(t, next.x.all(), model.bend, max_sin, ready);
+    Step<Real> const step = propagate_in(field, t, next.x.all(), max_sin, ready);
     cross_material(t, step.arc, medium, next.flight.all());
 
     Real const dy = next.y.all() - t.p[par_y];
@@ -223,13 +237,14 @@ struct RunFits {
 
 }  // namespace
 
-void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Link const* links,
-              Points const& points, TpcModel const& model) {
-  bool const is_final = links != nullptr;
+void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
+              TpcModel const& model, Final const& final) {
+  bool const is_final = final.links != nullptr;
   launch(stream, fits.count(),
-         RunFits{fits.data(), segments.heads.data(), links, points.buffers.dx.data(), model,
+         RunFits{fits.data(), segments.heads.data(), final.links, points.buffers.dx.data(), model,
                  is_final ? model.errors : model.search_errors,
-                 is_final ? model.medium : model.search_medium, points.has_marks});
+                 is_final ? model.medium : model.search_medium, points.has_marks,
+                 is_final ? model.field : Field{model.bend}, final.exact, final.is_rough});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -1,90 +1,13 @@
 // From the input's hits to points in sector frames, sorted into a search grid.
 #include <algorithm>
 
-#include "sagitta/algorithms/detail/batch_events.hpp"
+#include "locate.hpp"
 #include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
-#include "sagitta/algorithms/detail/tpc/points.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-/// How far beyond the end plate a hit may seem to be, over the half length.
-constexpr float z_margin = 0.1F;
 constexpr float points_per_bin = 1.5F;
-
-struct Located {
-  bool valid;
-  int line;  ///< Within the event.
-  float y;
-  float z;
-  float dx;
-};
-
-struct LocateCluster {
-  std::uint16_t const* sector;
-  std::uint16_t const* row;
-  float const* pad;
-  float const* time;
-  std::uint8_t const* flags;
-  TpcModel model;
-
-  /// In triggered readout, clusters of later collisions come up to another drift time late.
-  [[nodiscard]] SAGITTA_INLINE bool is_in_time(float bins) const {
-    float const drift = bins * model.drift_per_bin / model.half_length;
-    return model.continuous() ? abs(bins) < max_time : drift > -z_margin && drift < 2 + z_margin;
-  }
-
-  [[nodiscard]] SAGITTA_INLINE float marked(float z, int i) const {
-    if (flags == nullptr) {
-      return z;
-    }
-    bool const split = (flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
-    bool const narrow = (flags[i] & (cluster_flag::edge | cluster_flag::single)) != 0;
-    return from_bits((bits_of(z) & ~(split_mark | edge_mark)) | (split ? split_mark : 0) |
-                     (narrow ? edge_mark : 0));
-  }
-
-  SAGITTA_INLINE Located operator()(int i) const {
-    bool const known = sector[i] < 2 * model.sectors && row[i] < model.row_count;
-    RowModel const& on = model.rows[known ? row[i] : 0];
-    bool const negative = sector[i] >= model.sectors;
-    bool const folded = negative && !model.continuous();
-    float const u = (pad[i] - on.pad_centre) * on.pad_width;
-    float const height = model.half_length - model.drift_per_bin * time[i];
-    return {known && is_on_pads(pad[i], on.pad_centre) && is_in_time(time[i]),
-            (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i],
-            negative ? -u : u, marked(folded ? -height : height, i), 0};
-  }
-};
-
-struct LocatePoint {
-  float const* x;
-  float const* y;
-  float const* z;
-  std::uint16_t const* layer;
-  TpcModel model;
-
-  [[nodiscard]] SAGITTA_INLINE int nearest_row(float local_x) const {
-    return partition_point({0, model.row_count - 1}, [&](int row) {
-      return model.rows[row].x + model.rows[row + 1].x < 2 * local_x;
-    });
-  }
-
-  SAGITTA_INLINE Located operator()(int i) const {
-    if (!is_finite(square(x[i]) + square(y[i])) ||
-        !(abs(z[i]) < (1 + z_margin) * model.half_length) ||
-        (layer != nullptr && layer[i] >= model.row_count)) {
-      return {};
-    }
-    float const turns = (atan2(y[i], x[i]) - model.first_azimuth) / (2 * pi) + 2;
-    int const sector = truncate(turns * to_float(model.sectors) + 0.5F) % model.sectors;
-    auto const local = turn_between<float>(model.frames[sector], {x[i], y[i]});
-    int const row = layer != nullptr ? layer[i] : nearest_row(local.cos);
-    float const dx = local.cos - model.rows[row].x;
-    return {abs(dx) < 1 + 2 * model.rows[row].height, sector * model.row_count + row, local.sin,
-            z[i], dx};
-  }
-};
 
 struct FindTimeRange {
   static constexpr char const* label = "sagitta::tpc::find_time_range";
@@ -177,6 +100,11 @@ Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
     throw events.first_error(stream, hits, first_event);
   }
   points.rejected = events.take_rejected();
+  points.input_offsets = events.take_offsets();
+  if (locate.model.distortion.nodes != nullptr) {
+    points.event_offsets =
+        every_nth(stream, points.offsets, locate.model.lines_per_event() * bins, points.events + 1);
+  }
   return points;
 }
 
@@ -191,23 +119,19 @@ Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::si
     Extremes const times =
         launch_extremes(stream, static_cast<int>(c.time.size()), FindTimeRange{c.time.data()});
     if (times.min_val <= times.max_val) {
-      z_low = model.half_length - model.drift_per_bin * times.max_val;
-      z_high = model.half_length - model.drift_per_bin * times.min_val;
+      z_low = model.half_length - model.drift_per_bin * (times.max_val - model.time_offset);
+      z_high = model.half_length - model.drift_per_bin * (times.min_val - model.time_offset);
     }
   }
-  Points points = sort_into_grid(stream, clusters.host, first_event,
-                                 LocateCluster{c.sector.data(), c.row.data(), c.pad.data(),
-                                               c.time.data(), c.flags.data(), model},
-                                 z_low, z_high);
+  Points points =
+      sort_into_grid(stream, clusters.host, first_event, locator_of(c, model), z_low, z_high);
   points.has_marks = !c.flags.empty();
   return points;
 }
 
 Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
                     TpcModel const& model) {
-  SpacePoints const& p = hits.resident;
-  return sort_into_grid(stream, hits.host, first_event,
-                        LocatePoint{p.x.data(), p.y.data(), p.z.data(), p.layer.data(), model},
+  return sort_into_grid(stream, hits.host, first_event, locator_of(hits.resident, model),
                         -model.half_length, model.half_length);
 }
 

@@ -86,15 +86,43 @@ Pass make_pass(Stream& stream, PassPlan const& plan, TpcGeometry const& geometry
   return {cuts, stream.upload<PassRow>(rows), widest};
 }
 
+/// Tracks are found in a uniform field, on points that are only roughly corrected. What that leaves
+/// bends a track smoothly, and the searches allow for it as for more scattering.
+void calibrate(Stream& stream, Calibration const& calibration, float field_variation,
+               TpcSetup& setup) {
+  TpcModel& m = setup.model;
+  DistortionTable const table(calibration.distortion);
+  setup.distortion = stream.upload<Shift>(table.nodes);
+  setup.gains = stream.upload<float>(calibration.pad_gain);
+  m.distortion = table.view;
+  m.distortion.nodes = table.nodes.empty() ? nullptr : setup.distortion.data();
+  m.time_offset = calibration.time_offset;
+
+  auto E = [](char const* n, float d) { return getenv(n) ? (float)atof(getenv(n)) : d; };
+  float const length = m.outer_radius - m.inner_radius;
+  // The relative error of a curvature, and the path over which a filter feels it.
+  float const bending = E("A", 0.5F) * field_variation + E("B", 2) * table.largest_dx / length;
+  float const memory = 0.2F * length;
+  m.search_medium.scattering += square(bending * m.bend) * memory;
+  // Without the time, the drift is unknown, and even a straight track seems to bend.
+  if (m.continuous()) {
+    float const angle2 = square(E("C", 4) * table.largest_change / square(length)) * memory;
+    m.search_medium.least_qpt2 =
+        std::max(m.search_medium.least_qpt2, angle2 / m.search_medium.scattering);
+  }
+}
+
 }  // namespace
 
 TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                        Settings const& settings) {
+                        Settings const& settings, Field const& field, float field_variation) {
   TpcGeometry const& geometry = detector.tpc;
   std::vector<RowModel> rows;
+  std::vector<int> const first_pads = geometry.first_pads();
   for (PadRow const& row : geometry.rows) {
-    rows.push_back(
-        {row.x, row.height, geometry.live_half_width(row), row.pad_width, middle_pad(row.pads)});
+    rows.push_back({row.x, row.height, geometry.live_half_width(row), row.pad_width,
+                    middle_pad(row.pads), first_pads[rows.size()],
+                    1 / to_float(std::max(row.pads - 1, 1))});
   }
   std::vector<Direction<float>> frames(geometry.sectors);
   for (int sector = 0; sector < geometry.sectors; ++sector) {
@@ -117,7 +145,8 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.inner_radius = rows.front().x;
   m.outer_radius = static_cast<float>(rows.back().x / std::cos(half_angle));
 
-  m.bend = bend_of(conditions.bz);
+  m.field = field;
+  m.bend = field.bend;
   m.beam_x = conditions.beam_x;
   m.beam_y = conditions.beam_y;
   m.beam_sigma_z = conditions.beam_sigma_z.value_or(detector.beam_sigma_z);
@@ -132,6 +161,10 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.search_medium = m.medium;
   m.search_medium.scattering *= settings.tpc.search_scattering;
   m.search_medium.loss_memory = m.outer_radius;
+  calibrate(stream, conditions.calibration, field_variation, setup);
+  m.pads_per_sector = first_pads.back();
+  m.resolution = geometry.resolution;
+  m.dedx = settings.dedx;
   m.cuts = settings.tpc;
   if (m.cuts.min_hits == 0) {
     m.cuts.min_hits = std::max(5, m.row_count / 10);

@@ -1,7 +1,6 @@
 // From fitted chains to the sorted columns of the result.
 #include "sagitta/algorithms/detail/primitives/shares.hpp"
-#include "sagitta/algorithms/detail/tpc/tracks.hpp"
-#include "sagitta/algorithms/detail/track_table.hpp"
+#include "sagitta/algorithms/detail/tpc/legs.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -13,13 +12,12 @@ struct FinishTracks {
   Segment const* segments;
   TpcModel model;
   FittedTrack* finished;
-  Keyed* keys;
 
   /// Settles a track's time, and moves it along z to match.
   SAGITTA_INLINE void set_time(Chain const& chain, float shift, FittedTrack& track) const {
     float variance = chain.crossing.shift_variance;
     if (chain.crossing.end == no_end) {
-      float const side = segments[segment_of(chain.entry)].group % 2 == 1 ? -1 : 1;
+      float const side = track.side;
       auto& at_beam = track.perigee;
       float const better =
           clamp(shift - side * at_beam.p[par_z], chain.least_shift, chain.most_shift);
@@ -38,32 +36,32 @@ struct FinishTracks {
   SAGITTA_FUNCTION void operator()(int i) const {
     Chain const& chain = chains[i];
     Fit const& fit = fits[i];
-    FittedTrack track{framed(fit.at, model),
-                      {},
-                      fit.chi2,
-                      fit.hits_used,
-                      chain.hits,
-                      chain.flags | (fit.restarted ? track_flag::fit_restarted : 0),
-                      0,
-                      0,
-                      -1};
-    if (model.bend == 0) {
-      track.first.state.p[par_qpt] = 0;
-    }
-    if (is_outer(chain.entry)) {
-      reverse(track.first);
-    }
+    int const group = segments[segment_of(chain.entry)].group;
+    FittedTrack track{{}, {}, 0, 0, chain.hits, chain.flags, 0, 0, -1, group / model.sides};
+    track.side = side_of(group % 2 == 1, chain.flags, model);
+    track.starts_inwards = is_outer(chain.entry);
+    take_fit(fit, model, track);
     track.perigee = perigee_of(track.first, model.beam_x, model.beam_y, model.bend).state;
     if (model.continuous()) {
       set_time(chain, fit.shift, track);
     }
     finished[i] = track;
+  }
+};
 
+struct KeyTracks {
+  static constexpr char const* label = "sagitta::tpc::key_tracks";
+  FittedTrack const* tracks;
+  Chain const* chains;
+  Segment const* segments;
+  bool by_time;
+  Keyed* keys;
+
+  SAGITTA_INLINE void operator()(int i) const {
     // 1 / |q/pT| can round two values to one, which keeps this order.
-    float const order = model.continuous() ? track.t0 : abs(track.perigee.p[par_qpt]);
-    auto const event =
-        static_cast<std::uint64_t>(segments[segment_of(chain.entry)].group / model.sides);
-    keys[i] = {event << 32U | sortable(order + 0.F), hit_at(segments, chain.entry).at.point, i};
+    float const order = by_time ? tracks[i].t0 : abs(tracks[i].perigee.p[par_qpt]);
+    keys[i] = {static_cast<std::uint64_t>(tracks[i].event) << 32U | sortable(order + 0.F),
+               hit_at(segments, chains[i].entry).at.point, i};
   }
 };
 
@@ -97,23 +95,30 @@ struct WriteHits {
 
 }  // namespace
 
-TrackTable write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const& fits,
-                        Segments const& segments, Buffer<Link> const& links, Points& points,
-                        TpcModel const& model) {
-  int const count = chains.count();
-  auto const finished = stream.buffer<FittedTrack>(count);
-  auto order = stream.buffer<Keyed>(count);
-  launch(stream, count,
-         FinishTracks{chains.data(), fits.data(), segments.heads.data(), model, finished.data(),
-                      order.data()});
-  key_sort(stream, order);
+Buffer<FittedTrack> finish_tracks(Stream& stream, Buffer<Chain> const& chains,
+                                  Buffer<Fit> const& fits, Legs const& legs,
+                                  TpcModel const& model) {
+  auto finished = stream.buffer<FittedTrack>(chains.size());
+  launch(
+      stream, chains.count(),
+      FinishTracks{chains.data(), fits.data(), legs.segments.heads.data(), model, finished.data()});
+  return finished;
+}
 
-  TrackTable table = write_columns(stream, finished, order, model.bend != 0);
-  launch_shares(stream, count,
-                WriteHits{order.data(), chains.data(), segments.heads.data(), links.data(),
-                          points.source.data(), table.hit_offsets.data(), table.hit_index.data()});
-  table.offsets = group_offsets(stream, order, points.events);
-  table.rejected_hits = std::move(points.rejected);
+TrackTable write_tracks(Stream& stream, Buffer<FittedTrack> const& tracks,
+                        Buffer<Chain> const& chains, Legs const& legs, TpcModel const& model,
+                        Buffer<Keyed>& order) {
+  Segment const* const segments = legs.segments.heads.data();
+  order = stream.buffer<Keyed>(tracks.size());
+  launch(stream, tracks.count(),
+         KeyTracks{tracks.data(), chains.data(), segments, model.continuous(), order.data()});
+  key_sort(stream, order);
+  TrackTable table = write_columns(stream, tracks, order, model.bend != 0);
+  launch_shares(
+      stream, tracks.count(),
+      WriteHits{order.data(), chains.data(), segments, legs.links.data(), legs.points.source.data(),
+                table.hit_offsets.data(), table.hit_index.data()});
+  table.offsets = group_offsets(stream, order, legs.points.events);
   return table;
 }
 

@@ -39,12 +39,10 @@ namespace {
 
 constexpr double max_length = 1e4;
 
-void check(SiliconGeometry const& silicon) {
-  auto const count = static_cast<double>(silicon.layers.size());
-  check_range("the number of layers", count, 3, 65534);
-  for (std::size_t i = 0; i < silicon.layers.size(); ++i) {
-    Layer const& layer = silicon.layers[i];
-    auto const key = [i](char const* name) { return text("layers[", i, "].", name); };
+void check_layers(std::vector<Layer> const& layers, char const* list) {
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    Layer const& layer = layers[i];
+    auto const key = [&](char const* name) { return text(list, "[", i, "].", name); };
     if (layer.is_barrel) {
       check_range(key("radius"), layer.position, 0.1, max_length);
       check_range(key("half_length"), (layer.high - layer.low) / 2, 0.01, max_length);
@@ -58,6 +56,12 @@ void check(SiliconGeometry const& silicon) {
     check_range(key("sigma_v"), layer.sigma_v, 1e-5, 100);
     check_range(key("thickness"), layer.thickness, 0, 10);
   }
+}
+
+void check(SiliconGeometry const& silicon) {
+  auto const count = static_cast<double>(silicon.layers.size());
+  check_range("the number of layers", count, 3, 65534);
+  check_layers(silicon.layers, "layers");
   for (auto const& pair : silicon.pairs) {
     for (int const layer : pair) {
       check_range("a layer in pairs", layer, 0, count - 1);
@@ -90,15 +94,90 @@ void check(TpcGeometry const& tpc) {
   check_range("resolution.diffusion_y", tpc.resolution.diffusion_y, 0, 1);
   check_range("resolution.diffusion_z", tpc.resolution.diffusion_z, 0, 1);
   check_range("resolution.electrons_per_cm", tpc.resolution.electrons_per_cm, 0.1, 1e6);
+  check_range("resolution.response_y", tpc.resolution.response_y, 1e-3, 10);
+  check_range("resolution.response_z", tpc.resolution.response_z, 1e-3, 10);
+  check_range("resolution.alignment", tpc.resolution.alignment, 0, 10);
   check_range("gas.radiation_length", tpc.gas.radiation_length, 10, 1e30);
   check_range("gas.mip_loss", tpc.gas.mip_loss, 0, 1e-3);
 }
 
+/// Layers that tracks are extended through must be barrels in order, between `inside` and
+/// `outside`.
+void check_stations(std::vector<Layer> const& layers, char const* list, double inside,
+                    double outside) {
+  check_range(text("the number of ", list), static_cast<double>(layers.size()), 0, max_stations);
+  check_layers(layers, list);
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (!layers[i].is_barrel) {
+      throw ConfigError(text(list, "[", i, "] must have a radius"));
+    }
+    check_range(text(list, "[", i, "].radius"), layers[i].position, inside + 0.01, outside - 0.01);
+    inside = layers[i].position;
+  }
+}
+
+void check(Material const& material, std::size_t index, Detector const& detector) {
+  auto const key = [index](char const* name) { return text("material[", index, "].", name); };
+  check_range(key(material.is_cylinder ? "radius" : "z"), material.position,
+              material.is_cylinder ? 0.01 : -max_length, max_length);
+  check_range(key(material.is_cylinder ? "half_length" : "outer_radius - inner_radius"),
+              material.high - material.low, 0.01, 2 * max_length);
+  check_range(key("thickness"), material.thickness, 0, 100);
+  check_range(key("radiation_length"), material.radiation_length, 0.1, 1e30);
+  check_range(key("density"), material.density, 0, 25);
+  if (detector.kind == DetectorKind::tpc) {
+    TpcGeometry const& tpc = detector.tpc;
+    auto const overlaps = [&](bool is_position, float low, float high) {
+      return is_position ? material.position > low && material.position < high
+                         : material.high > low && material.low < high;
+    };
+    if (overlaps(material.is_cylinder, tpc.rows.front().x, tpc.rows.back().x) &&
+        overlaps(!material.is_cylinder, -tpc.half_length, tpc.half_length)) {
+      throw ConfigError(
+          text("material[", index, "] lies among the TPC's rows, where only its gas counts"));
+    }
+  }
+}
+
 }  // namespace
+
+Extent Detector::extent() const {
+  Extent all;
+  auto const add = [&all](double radius, float low, float high) {
+    all = {std::max(all.radius, static_cast<float>(radius)), std::min(all.low_z, low),
+           std::max(all.high_z, high)};
+  };
+  if (kind == DetectorKind::tpc) {
+    add(tpc.rows.back().x / std::cos(std::numbers::pi / tpc.sectors), -tpc.half_length,
+        tpc.half_length);
+  }
+  for (Layer const& layer : trd.layers) {
+    add(layer.position / std::cos(std::numbers::pi / trd.sectors), layer.low, layer.high);
+  }
+  for (Layer const& layer : silicon.layers) {
+    layer.is_barrel ? add(layer.position, layer.low, layer.high)
+                    : add(layer.high, layer.position, layer.position);
+  }
+  return all;
+}
 
 void Detector::validate() const {
   check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
   kind == DetectorKind::tpc ? check(tpc) : check(silicon);
+  for (std::size_t i = 0; i < material.size(); ++i) {
+    check(material[i], i, *this);
+  }
+  if (kind == DetectorKind::tpc) {
+    check_stations(its.layers, "its.layers", 0, tpc.rows.front().x);
+    check_stations(trd.layers, "trd.layers", tpc.rows.back().x, max_length);
+    check_range("its.time_error", its.time_error, 1e-3, 1e4);
+    check_range("trd.time_error", trd.time_error, 1e-3, 1e4);
+    check_range("trd.sectors", trd.sectors, 4, 255);
+    check_range("trd.first_sector_deg", trd.first_sector_deg, -360, 360);
+    check_range("trd.sigma_slope", trd.sigma_slope, 1e-5, 100);
+  } else if (!its.layers.empty() || !trd.layers.empty()) {
+    throw ConfigError("its and trd belong to a TPC");
+  }
 }
 
 void Conditions::validate() const {

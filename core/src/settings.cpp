@@ -75,6 +75,19 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(
       {"tpc.edge_error", 0, 10, "The same along the row for an edge or single-pad cluster, in cm"},
       s.tpc.edge_error);
+  visit({"dedx.kept_share", 0.1, 1,
+         "Share of a track's charges, the lowest, whose mean is its dE/dx"},
+        s.dedx.kept_share);
+  visit({"dedx.threshold", 0, 1e6, "The q_max under which a cluster is lost, in ADC counts"},
+        s.dedx.threshold);
+  visit({"matching.chi2", 1, 1000, "Largest chi2 of a silicon hit or a tracklet"}, s.matching.chi2);
+  visit({"matching.hole_penalty", 0, 100, "Log odds lost for a layer that is crossed without one"},
+        s.matching.hole_penalty);
+  visit({"matching.min_score", -100, 100, "Least log odds of a match against chance"},
+        s.matching.min_score);
+  visit({"matching.min_its_hits", 1, 12, "Fewest silicon hits of a match"},
+        s.matching.min_its_hits);
+  visit({"matching.min_trd_hits", 1, 12, "Fewest tracklets of a match"}, s.matching.min_trd_hits);
   visit({"pixel.min_hits", 3, 100, "Fewest layers with a hit on a track"}, s.pixel.min_hits);
   visit({"pixel.max_skipped_layers", 0, 10, "Most layers without a hit between two hits"},
         s.pixel.max_skipped_layers);

@@ -1,6 +1,7 @@
 #include "sagitta/core/tables.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "sagitta/core/detail/columns.hpp"
 #include "sagitta/core/detail/events.hpp"
@@ -11,13 +12,18 @@ namespace sagitta {
 
 void Tracks::clear() {
   offsets.assign(1, 0);
-  hit_offsets.assign(1, 0);
+
   cut_offsets.assign(1, 0);
   cut_times.clear();
   status.clear();
   vertices = {};
   rejected_hits.clear();
-  hit_index.clear();
+  for_each_hit_list(
+      [](auto, auto list) {
+        list.offsets.assign(1, 0);
+        list.index.clear();
+      },
+      *this);
   for_each_track_column([](auto, auto, auto& column) { column.clear(); }, *this);
 }
 
@@ -28,8 +34,34 @@ void append_track(Tracks const& from, std::size_t track, Tracks& to) {
                       source.data() + (track + 1) * width);
       },
       from, to);
-  to.hit_index.insert(to.hit_index.end(), from.hits(track).begin(), from.hits(track).end());
-  to.hit_offsets.push_back(to.hit_index.size());
+  for_each_hit_list(
+      [track](auto, auto source, auto target) {
+        target.index.insert(target.index.end(), source.index.data() + source.offsets[track],
+                            source.index.data() + source.offsets[track + 1]);
+        target.offsets.push_back(target.index.size());
+      },
+      from, to);
+}
+
+void sort_tracks(Tracks& tracks, bool by_time) {
+  std::vector<std::size_t> order(tracks.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (std::size_t event = 0; event < tracks.events(); ++event) {
+    std::ranges::stable_sort(
+        order.data() + tracks.offsets[event], order.data() + tracks.offsets[event + 1], {},
+        [&](std::size_t track) { return by_time ? tracks.t0[track] : -tracks.pt[track]; });
+  }
+  Tracks sorted;
+  for (std::size_t const track : order) {
+    append_track(tracks, track, sorted);
+  }
+  for_each_track_column([](auto, auto, auto& a, auto& b) { a.swap(b); }, tracks, sorted);
+  for_each_hit_list(
+      [](auto, auto a, auto b) {
+        a.offsets.swap(b.offsets);
+        a.index.swap(b.index);
+      },
+      tracks, sorted);
 }
 
 void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status) {

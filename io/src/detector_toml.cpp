@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <array>
 
 #include "sagitta/core/detail/text.hpp"
@@ -78,6 +79,9 @@ TpcGeometry read_tpc(TomlReader& root) {
     table.read("floor_z", tpc.resolution.floor_z);
     table.read("diffusion_y", tpc.resolution.diffusion_y);
     table.read("diffusion_z", tpc.resolution.diffusion_z);
+    table.read("response_y", tpc.resolution.response_y);
+    table.read("response_z", tpc.resolution.response_z);
+    table.read("alignment", tpc.resolution.alignment);
     table.read("electrons_per_cm", tpc.resolution.electrons_per_cm);
     table.finish();
   }
@@ -98,33 +102,72 @@ void read_sensors(TomlReader& table, Layer& layer) {
   table.read("thickness", layer.thickness);
 }
 
-Layer read_layer(TomlReader table, Layer layer) {
+/// Reads where a layer or a piece of material is, and tells whether it is a cylinder.
+bool read_place(TomlReader& table, auto& into) {
   if (auto const radius = table.optional<float>("radius")) {
-    layer.position = *radius;
-    layer.high = table.required<float>("half_length");
-    layer.low = -layer.high;
-  } else if (auto const z = table.optional<float>("z")) {
-    layer.is_barrel = false;
-    layer.position = *z;
-    layer.low = table.required<float>("inner_radius");
-    layer.high = table.required<float>("outer_radius");
-  } else {
+    into.position = *radius;
+    into.high = table.required<float>("half_length");
+    into.low = -into.high;
+    return true;
+  }
+  auto const z = table.optional<float>("z");
+  if (!z) {
     throw ConfigError(fmt::format("a barrel needs {}, and a disk {}", table.path_of("radius"),
                                   table.path_of("z")));
   }
-  read_sensors(table, layer);
-  table.finish();
-  return layer;
+  into.position = *z;
+  into.low = table.required<float>("inner_radius");
+  into.high = table.required<float>("outer_radius");
+  return false;
+}
+
+std::vector<Layer> read_layers(TomlReader& owner, Layer common = {}) {
+  read_sensors(owner, common);
+  std::string const path = owner.path_of("layers");
+  std::vector<Layer> layers;
+  for (toml::node const& node : as_list(owner.require("layers"), path)) {
+    TomlReader table(node, fmt::format("{}[{}]", path, layers.size()));
+    Layer& layer = layers.emplace_back(common);
+    layer.is_barrel = read_place(table, layer);
+    read_sensors(table, layer);
+    table.finish();
+  }
+  return layers;
+}
+
+/// What a detector may have besides its tracker. Each replaces that of a base.
+void read_surroundings(TomlReader& root, Detector& detector) {
+  if (toml::node const* const list = root.find("material")) {
+    detector.material.clear();
+    for (toml::node const& node : as_list(*list, "material")) {
+      TomlReader table(node, fmt::format("material[{}]", detector.material.size()));
+      Material& material = detector.material.emplace_back();
+      material.is_cylinder = read_place(table, material);
+      material.thickness = table.required<float>("thickness");
+      material.radiation_length = table.required<float>("radiation_length");
+      material.density = table.required<float>("density");
+      table.finish();
+    }
+  }
+  if (toml::node const* const node = root.find("its")) {
+    TomlReader table(*node, "its");
+    detector.its = {read_layers(table)};
+    table.read("time_error", detector.its.time_error);
+    table.finish();
+  }
+  if (toml::node const* const node = root.find("trd")) {
+    TomlReader table(*node, "trd");
+    detector.trd = {read_layers(table, {.depth = 1, .sigma_u = 0.04F, .sigma_v = 2.5F})};
+    table.read("sectors", detector.trd.sectors);
+    table.read("first_sector_deg", detector.trd.first_sector_deg);
+    table.read("sigma_slope", detector.trd.sigma_slope);
+    table.read("time_error", detector.trd.time_error);
+    table.finish();
+  }
 }
 
 SiliconGeometry read_silicon(TomlReader& root) {
-  SiliconGeometry silicon;
-  Layer common;
-  read_sensors(root, common);
-  for (toml::node const& node : as_list(root.require("layers"), "layers")) {
-    silicon.layers.push_back(
-        read_layer({node, fmt::format("layers[{}]", silicon.layers.size())}, common));
-  }
+  SiliconGeometry silicon{read_layers(root), {}};
   if (toml::node const* const pairs = root.find("pairs")) {
     for (toml::node const& node : as_list(*pairs, "pairs")) {
       toml::array const& pair = as_list(node, "each of pairs");
@@ -154,9 +197,12 @@ Detector parse_detector(std::string_view toml, std::string_view name) {
     toml::table const table = parse_toml(toml);
     TomlReader root(table, "");
     Detector detector;
-    detector.name = name;
-    detector.toml = toml;
-    if (auto const kind = root.required<std::string>("kind"); kind == "tpc") {
+    if (auto const base = root.optional<std::string>("base")) {
+      if (std::ranges::find(presets, *base, &Preset::name) == presets.end()) {
+        throw ConfigError(unknown_name("preset", *base, detector_presets()));
+      }
+      detector = load_detector(*base);
+    } else if (auto const kind = root.required<std::string>("kind"); kind == "tpc") {
       detector.tpc = read_tpc(root);
     } else if (kind == "silicon") {
       detector.kind = DetectorKind::silicon;
@@ -164,6 +210,9 @@ Detector parse_detector(std::string_view toml, std::string_view name) {
     } else {
       throw ConfigError(fmt::format("kind is '{}', but must be 'tpc' or 'silicon'", kind));
     }
+    detector.name = name;
+    detector.toml = toml;
+    read_surroundings(root, detector);
     root.read("beam_sigma_z", detector.beam_sigma_z);
     root.finish();
     detector.validate();

@@ -27,21 +27,15 @@ Column<std::uint64_t> offsets_of(hdf5::Reader const& file, std::string const& ta
                              : checked_offsets<TpcClusters>(file, table);
 }
 
-/// The columns of a HitTable under the names that points have.
-struct AsPoints {
-  Column<float> x, y, z;
-  Column<std::uint16_t> layer;
-  Column<float> sigma_u, sigma_v;
-
-  void swap(HitTable& hits) {
-    x.swap(hits.x);
-    y.swap(hits.y);
-    z.swap(hits.z);
-    layer.swap(hits.row);
-    sigma_u.swap(hits.sigma_u);
-    sigma_v.swap(hits.sigma_v);
-  }
-};
+void swap_columns(PointTable& points, HitTable& hits) {
+  points.x.swap(hits.x);
+  points.y.swap(hits.y);
+  points.z.swap(hits.z);
+  points.layer.swap(hits.row);
+  points.sigma_u.swap(hits.sigma_u);
+  points.sigma_v.swap(hits.sigma_v);
+  points.q_tot.swap(hits.q_tot);
+}
 
 }  // namespace
 
@@ -153,10 +147,11 @@ void EventFile::read(Events events, HitTable& hits, bool with_widths) const {
     read_columns(file_, table_, rows, hits,
                  [&](std::string_view name) { return with_widths || !name.starts_with("sigma"); });
   } else {
-    AsPoints points;
-    points.swap(hits);
-    read_columns(file_, table_, rows, points);
-    points.swap(hits);
+    PointTable points;
+    swap_columns(points, hits);
+    read_columns(file_, table_, rows, points,
+                 [](std::string_view name) { return name != "time" && name != "slope"; });
+    swap_columns(points, hits);
   }
 }
 
@@ -191,6 +186,31 @@ void EventFile::read_pages(Events events, Pages& pages) const {
     }
     pages.first_orbit.push_back(static_cast<std::uint32_t>(orbit));
   }
+}
+
+void EventFile::read_matching(Events events, Detector const& detector, MatchingTables& tables,
+                              bool with_truth) const {
+  auto const read_table = [&](std::string const& name, bool wanted, PointTable& table) {
+    if (!wanted || !file_.has(name)) {
+      table = {};
+      return;
+    }
+    Column<std::uint64_t>& offsets = matching_offsets_[name];
+    if (offsets.empty()) {
+      offsets = checked_offsets<SpacePoints>(file_, name);
+    }
+    if (offsets.size() != offsets_.size()) {
+      file_.fail(fmt::format("{} has {} events, but {} has {}", name, offsets.size() - 1, table_,
+                             this->events()));
+    }
+    hdf5::Rows const rows = slice_offsets(offsets, events, table.offsets);
+    read_columns(file_, name, rows, table);
+    if (with_truth && file_.has(name + "/particle")) {
+      file_.read(name + "/particle", rows, table.particle);
+    }
+  };
+  read_table(its_table, !detector.its.layers.empty(), tables.its);
+  read_table(trd_table, !detector.trd.layers.empty(), tables.trd);
 }
 
 EventLabels EventFile::read_labels(Events events) const {

@@ -49,6 +49,14 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
   write_detector(file, detector);
   write_field(file, conditions.bz);
   file.set("readout", conditions.readout == Readout::continuous ? "continuous" : "triggered");
+  file.remove("drift_per_bin");
+  file.remove("time_offset");
+  if (auto const drift = conditions.calibration.drift_per_bin) {
+    file.set("drift_per_bin", as_given(*drift));
+  }
+  if (conditions.calibration.time_offset != 0) {
+    file.set("time_offset", as_given(conditions.calibration.time_offset));
+  }
   file.set("beam_x", as_given(conditions.beam_x));
   file.set("beam_y", as_given(conditions.beam_y));
   file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
@@ -79,6 +87,7 @@ EventWriter::EventWriter(std::filesystem::path const& path, Detector const& dete
                          Conditions const& conditions)
     : pending_(path), file_(pending_.temporary()) {
   write_run(file_, detector, conditions);
+  write_maps(file_, detector, conditions);
 }
 
 void EventWriter::append(HitTable const& hits, Truth const& truth) {
@@ -88,6 +97,16 @@ void EventWriter::append(HitTable const& hits, Truth const& truth) {
     write_table(file_, point_table, hits.points());
   }
   append_truth(hits.is_clusters ? cluster_table : point_table, truth);
+}
+
+void EventWriter::append(MatchingTables const& tables) {
+  for (auto const& [name, table] :
+       {std::pair(its_table, &tables.its), std::pair(trd_table, &tables.trd)}) {
+    if (!table->offsets.empty()) {
+      write_table(file_, name, table->view());
+      file_.append(std::string(name) + "/particle", table->particle);
+    }
+  }
 }
 
 void EventWriter::append(Digits const& digits, Clusters const& true_clusters, Truth const& truth) {

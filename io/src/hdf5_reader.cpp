@@ -194,6 +194,25 @@ void Reader::read(std::string const& name, Rows range, std::size_t width, Number
   }
 }
 
+std::vector<std::uint64_t> Reader::shape(std::string const& name) const {
+  auto const shape = shape_of(Handle(H5Dget_space(open(name).id())).id());
+  return {shape.begin(), shape.end()};
+}
+
+std::vector<float> Reader::read_whole(std::string const& name) const {
+  Handle const data = open(name);
+  hssize_t const size = H5Sget_simple_extent_npoints(Handle(H5Dget_space(data.id())).id());
+  if (size < 0 || size > 1 << 30) {
+    fail(fmt::format("{} has {} values, but the limit is 2^30", name, size));
+  }
+  std::vector<float> values(size);
+  if (size > 0 &&
+      H5Dread(data.id(), H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()) < 0) {
+    fail(fmt::format("{} cannot be read ({})", name, last_error()));
+  }
+  return values;
+}
+
 Column<std::uint64_t> Reader::offsets(std::string const& name, std::uint64_t size) const {
   Column<std::uint64_t> values;
   read(name, {0, rows(name)}, values);

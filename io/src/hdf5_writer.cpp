@@ -18,6 +18,17 @@ Result checked(Result result, std::string_view what) {
   return result;
 }
 
+/// Makes a data set, and the groups on its path.
+Handle make_data_set(hid_t file, std::string const& name, hid_t type, Handle const& space,
+                     Handle const& layout) {
+  Handle const links(H5Pcreate(H5P_LINK_CREATE));
+  H5Pset_create_intermediate_group(links.id(), 1);
+  H5Pset_obj_track_times(layout.id(), false);
+  return Handle(checked(
+      H5Dcreate2(file, name.c_str(), type, space.id(), links.id(), layout.id(), H5P_DEFAULT),
+      name));
+}
+
 /// A column that can grow, in chunks that suit the size of its first piece.
 Handle make_column(hid_t file, std::string const& name, std::uint64_t first_rows, std::size_t width,
                    NumberType type) {
@@ -30,14 +41,9 @@ Handle make_column(hid_t file, std::string const& name, std::uint64_t first_rows
       std::clamp(first_rows * row_bytes, least_bytes, most_bytes) / row_bytes, width};
   int const rank = width > 1 ? 2 : 1;
   Handle const space(H5Screate_simple(rank, empty.data(), largest.data()));
-  Handle const links(H5Pcreate(H5P_LINK_CREATE));
-  H5Pset_create_intermediate_group(links.id(), 1);
   Handle const layout(H5Pcreate(H5P_DATASET_CREATE));
   H5Pset_chunk(layout.id(), rank, chunk.data());
-  H5Pset_obj_track_times(layout.id(), false);
-  return Handle(checked(H5Dcreate2(file, name.c_str(), native(type), space.id(), links.id(),
-                                   layout.id(), H5P_DEFAULT),
-                        name));
+  return make_data_set(file, name, native(type), space, layout);
 }
 
 }  // namespace
@@ -128,6 +134,16 @@ Writer::Written& Writer::append(std::string const& name, std::uint64_t rows, std
             name);
   }
   return *column;
+}
+
+void Writer::write_whole(std::string const& name, std::span<float const> values,
+                         std::vector<std::uint64_t> const& shape) {
+  std::vector<hsize_t> const extent(shape.begin(), shape.end());
+  Handle const space(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
+  Handle const data = make_data_set(file_.id(), name, H5T_NATIVE_FLOAT, space,
+                                    Handle(H5Pcreate(H5P_DATASET_CREATE)));
+  checked(H5Dwrite(data.id(), H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL, H5P_DEFAULT, values.data()),
+          name);
 }
 
 void Writer::append_offsets(std::string const& name, std::span<std::uint64_t const> offsets) {

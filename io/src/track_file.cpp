@@ -20,15 +20,41 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
       has_tracks_(stop_after == StopAfter::tracks) {
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
+  expect(input, detector);
+  if (has_clusters_) {
+    // The file can be an input in its turn, with all that its clusters still need.
+    Conditions rest = conditions;
+    if (from_raw_ && !rest.calibration.pad_gain.empty()) {
+      rest.calibration.pad_gain.clear();
+      file_.set("gains_applied", 1);
+    }
+    write_maps(file_, detector, rest);
+  }
+}
+
+void TrackWriter::expect(EventFile const& input, Detector const& detector) {
+  hdf5::Reader const& file = input.file();
+  has_charges_ = has_charges_ || (detector.kind == DetectorKind::tpc &&
+                                  (input.gives_clusters() || file.has(input.table() + "/q_tot") ||
+                                   file.has(input.table() + "/q_max")));
+  has_its_ = has_its_ || (!detector.its.layers.empty() && file.has(its_table));
+  has_trd_ = has_trd_ || (!detector.trd.layers.empty() && file.has(trd_table));
 }
 
 void TrackWriter::append_tracks(Tracks const& tracks) {
   file_.append_offsets("/tracks/offsets", tracks.offsets);
-  file_.append_offsets("/tracks/hit_offsets", tracks.hit_offsets);
-  file_.append("/tracks/hit_index", tracks.hit_index);
+  for_each_hit_list(
+      [&](std::string const& name, auto list) {
+        if ((name != "its" || has_its_) && (name != "trd" || has_trd_)) {
+          file_.append_offsets("/tracks/" + name + "_offsets", list.offsets);
+          file_.append("/tracks/" + name + "_index", list.index);
+        }
+      },
+      tracks);
   for_each_track_column(
       [&](std::string const& name, std::size_t width, auto const& column) {
-        if ((continuous_ || !name.starts_with("t0")) && (has_vertices_ || name != "vertex")) {
+        if ((continuous_ || !name.starts_with("t0")) && (has_vertices_ || name != "vertex") &&
+            (has_charges_ || !name.starts_with("dedx"))) {
           file_.append("/tracks/" + name, column, width);
         }
       },
@@ -80,21 +106,33 @@ void TrackWriter::commit() {
 }
 
 TrackFile::TrackFile(std::filesystem::path const& path)
-    : file_(path),
-      offsets_(file_.offsets("/tracks/offsets", file_.rows("/tracks/pt"))),
-      hit_offsets_(file_.offsets("/tracks/hit_offsets", file_.rows("/tracks/hit_index"))) {
+    : file_(path), offsets_(file_.offsets("/tracks/offsets", file_.rows("/tracks/pt"))) {
   check_format(file_);
-  if (hit_offsets_.size() != offsets_.back() + 1) {
-    file_.fail(fmt::format("/tracks/hit_offsets has {} values, but {} tracks need one more",
-                           hit_offsets_.size(), offsets_.back()));
+  for (std::string const list : {"hit", "its", "trd"}) {
+    std::string const name = "/tracks/" + list + "_offsets";
+    if (list == "hit" || file_.has(name)) {
+      auto const& own = list_offsets_[list] =
+          file_.offsets(name, file_.rows("/tracks/" + list + "_index"));
+      if (own.size() != offsets_.back() + 1) {
+        file_.fail(fmt::format("{} has {} values, but {} tracks need one more", name, own.size(),
+                               offsets_.back()));
+      }
+    }
   }
 }
 
 Tracks TrackFile::read(Events events) const {
   Tracks tracks;
   hdf5::Rows const rows = slice_offsets(offsets_, events, tracks.offsets);
-  file_.read("/tracks/hit_index", slice_offsets(hit_offsets_, rows, tracks.hit_offsets),
-             tracks.hit_index);
+  for_each_hit_list(
+      [&](std::string const& name, auto list) {
+        list.offsets.assign(rows.size() + 1, 0);
+        if (list_offsets_.contains(name)) {
+          file_.read("/tracks/" + name + "_index",
+                     slice_offsets(list_offsets_.at(name), rows, list.offsets), list.index);
+        }
+      },
+      tracks);
   auto const read_or_zero = [&](std::string const& name, hdf5::Rows range, std::size_t width,
                                 auto& column) {
     column.assign(range.size() * width, name == "/tracks/vertex" ? -1 : 0);

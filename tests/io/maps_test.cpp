@@ -70,7 +70,7 @@ TEST_F(Maps, ACalibrationHasGainsAndDeadPads) {
   pad = {66};
   EXPECT_THAT(load, throws<InputError>("row 0 of /dead_pads"));
   gains.resize(14560);
-  EXPECT_THAT(load, throws<InputError>("has 1 sectors"));
+  EXPECT_THAT(load, throws<InputError>("must have (36, 14560)"));
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/raw.hpp"
 #include "support/stream.hpp"
 
@@ -100,6 +101,11 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   tools::set_begin_parallel_scan_callback(note_label);
   EXPECT_GT(frame.reconstruct({.backend = backend}).size(), 100U);
   EXPECT_GT(test::pixels().add({.per_event = 3}).reconstruct({.backend = backend}).size(), 10U);
+  EXPECT_GT(test::Sample(load_detector("alice-barrel"), {.bz = 0.5F})
+                .add({}, 3)
+                .reconstruct({.backend = backend})
+                .its_index.size(),
+            10U);
   RawResult found;
   Reconstructor(frame.detector, frame.conditions, {}, {.backend = backend})
       .reconstruct(pages.view(), found);

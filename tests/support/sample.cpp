@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "raw.hpp"
+#include "sagitta/algorithms/detail/any_input.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace sagitta::test {
@@ -22,19 +23,20 @@ Sample& Sample::add(Collisions const& collisions, int events, Response const& re
 
 Sample& Sample::add_event(std::vector<Particle> const& particles, Response const& response) {
   Random random = event_random(seed, hits.events());
-  simulate_event(detector, conditions, particles, response, random, hits, truth);
+  simulate_event(detector, conditions, particles, response, random, hits, truth, &matching);
   return *this;
 }
 
 Tracks Sample::reconstruct(Execution const& execution, Settings const& settings) const {
   Reconstructor reconstructor(detector, conditions, settings, execution);
-  return hits.is_clusters ? reconstructor.reconstruct(hits.clusters())
-                          : reconstructor.reconstruct(hits.points());
+  Tracks tracks;
+  sagitta::reconstruct(reconstructor, hits, tracks, 0, matching.view());
+  return tracks;
 }
 
 TruthScore Sample::score(Tracks const& tracks) const {
   TruthScore score(detector);
-  score.add(hits, truth, tracks);
+  score.add(hits, truth, tracks, matching);
   return score;
 }
 

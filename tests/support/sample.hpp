@@ -39,6 +39,7 @@ struct Sample {
   Detector detector;
   Conditions conditions;
   HitTable hits;
+  MatchingTables matching;
   Truth truth;
   std::uint64_t seed = 7;
 };

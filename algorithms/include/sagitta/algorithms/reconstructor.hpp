@@ -8,6 +8,7 @@
 #include "sagitta/core/execution.hpp"
 #include "sagitta/core/packed.hpp"
 #include "sagitta/core/raw.hpp"
+#include "sagitta/core/refit.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -38,10 +39,26 @@ class Reconstructor {
   void reconstruct(TpcClusters const& clusters, Tracks& tracks, std::size_t first_event = 0);
   void reconstruct(SpacePoints const& points, Tracks& tracks, std::size_t first_event = 0);
 
+  /// The same, with a TPC's tracks extended to silicon hits and TRD tracklets.
+  void reconstruct(TpcClusters const& clusters, MatchingHits const& matching, Tracks& tracks,
+                   std::size_t first_event = 0);
+  void reconstruct(SpacePoints const& points, MatchingHits const& matching, Tracks& tracks,
+                   std::size_t first_event = 0);
+
+  /// Fits tracks again on their own hits, under this reconstructor's detector, conditions and
+  /// settings. They keep their order. Of `tracks` it needs the offsets, the lists of hits, `x`,
+  /// `alpha`, `state` and `covariance`, and in continuous readout `t0`.
+  [[nodiscard]] Tracks refit(TpcClusters const& clusters, MatchingHits const& matching,
+                             Tracks const& tracks, Refit const& options = {});
+  [[nodiscard]] Tracks refit(SpacePoints const& points, MatchingHits const& matching,
+                             Tracks const& tracks, Refit const& options = {});
+
   /// Finds the clusters of a TPC's digits or pages and, unless `Settings::stop_after` says not to,
   /// their tracks, in place of what `result` held. After an exception it is empty.
-  void reconstruct(TpcDigits const& digits, RawResult& result, std::size_t first_event = 0);
-  void reconstruct(TpcPages const& pages, RawResult& result, std::size_t first_event = 0);
+  void reconstruct(TpcDigits const& digits, RawResult& result, std::size_t first_event = 0,
+                   MatchingHits const& matching = {});
+  void reconstruct(TpcPages const& pages, RawResult& result, std::size_t first_event = 0,
+                   MatchingHits const& matching = {});
 
   /// Finds the tracks of a TPC's clusters, and packs the clusters with their help, in place of what
   /// `packed` held. The tracks leave a GPU only if `tracks` asks for them. A value that does not

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "sagitta/core/maps.hpp"
+
 namespace sagitta {
 
 /// One row of pads, the same in every sector. Lengths are in cm.
@@ -25,6 +27,9 @@ struct Resolution {
   float diffusion_y = 0.0209F;  ///< cm / √cm
   float diffusion_z = 0.0221F;  ///< cm / √cm
   float electrons_per_cm = 22;  ///< Effective, after gain fluctuations.
+  float response_y = 0.12F;     ///< cm that the pads add to a cluster's width.
+  float response_z = 0.2F;      ///< cm that the shaping adds.
+  float alignment = 0;  ///< cm by which a whole track may be off against silicon or the TRD.
 
   bool operator==(Resolution const&) const = default;
 };
@@ -60,7 +65,19 @@ struct TpcGeometry {
   bool operator==(TpcGeometry const&) const = default;
 };
 
-/// A cylinder around the z axis or a disk across it. Lengths are in cm.
+/// A thin cylinder around the z axis, or a disk across it, that scatters and slows particles.
+struct Material {
+  bool is_cylinder = true;
+  float position = 0;  ///< cm: the radius of a cylinder, the z of a disk.
+  float low = 0;       ///< Its extent: in z for a cylinder, in r for a disk.
+  float high = 0;
+  float thickness = 0;         ///< cm
+  float radiation_length = 0;  ///< cm
+  float density = 0;           ///< g / cm³
+  bool operator==(Material const&) const = default;
+};
+
+/// Sensors on a cylinder around the z axis or a disk across it. Lengths are in cm.
 struct Layer {
   bool is_barrel = true;
   float position = 0;  ///< The radius of a barrel, the z of a disk.
@@ -71,6 +88,8 @@ struct Layer {
   float sigma_v = 0.0025F;  ///< The error along z on a barrel, along r on a disk.
   float thickness = 0.02F;  ///< In radiation lengths.
 
+  /// The silicon that is as thick.
+  [[nodiscard]] Material material() const;
   bool operator==(Layer const&) const = default;
 };
 
@@ -80,6 +99,33 @@ struct SiliconGeometry {
   std::vector<std::array<int, 2>> pairs;
 
   bool operator==(SiliconGeometry const&) const = default;
+};
+
+/// The most layers of silicon, or of a TRD, that a TPC may have.
+inline constexpr int max_stations = 12;
+
+/// The silicon barrels inside a TPC, from the inside out.
+struct ItsGeometry {
+  std::vector<Layer> layers;
+  float time_error = 1;  ///< Of a hit, in the TPC's time bins.
+  bool operator==(ItsGeometry const&) const = default;
+};
+
+/// Flat chambers outside a TPC. A layer's `position` is the distance of its planes from the axis.
+struct TrdGeometry {
+  std::vector<Layer> layers;  ///< From the inside out.
+  int sectors = 18;
+  float first_sector_deg = 10;
+  float sigma_slope = 0.03F;  ///< Of a tracklet's dy/dx.
+  float time_error = 1;
+  bool operator==(TrdGeometry const&) const = default;
+};
+
+/// The cylinder that holds all that measures, in cm.
+struct Extent {
+  float radius = 0;
+  float low_z = 0;
+  float high_z = 0;
 };
 
 enum class DetectorKind { tpc, silicon };
@@ -93,6 +139,13 @@ struct Detector {
   SiliconGeometry silicon;
   float beam_sigma_z = 6;  ///< The usual spread of its collisions along z, in cm.
 
+  std::vector<Material> material{};  ///< Besides a TPC's gas and the layers' own.
+  ItsGeometry its{};
+  TrdGeometry trd{};
+
+  [[nodiscard]] Extent extent() const;
+  /// `material`, and that of every barrel and of the TRD.
+  [[nodiscard]] std::vector<Material> all_material() const;
   /// Throws ConfigError if the geometry is impossible.
   void validate() const;
 };
@@ -100,17 +153,6 @@ struct Detector {
 enum class Readout {
   triggered,   ///< Times count from the collision.
   continuous,  ///< An event is a time frame that holds many collisions at unknown times.
-};
-
-/// What has been measured of a detector. Whatever is empty is ideal.
-struct Calibration {
-  /// The relative gain of each pad, by sector, row and pad. Charges are divided by it, and a pad
-  /// with 0 is dead.
-  std::vector<float> pad_gain{};
-
-  /// Throws ConfigError, naming the place, if a value is impossible or does not suit the detector.
-  void validate(Detector const& detector) const;
-  bool operator==(Calibration const&) const = default;
 };
 
 /// What holds for a whole run.
@@ -121,6 +163,7 @@ struct Conditions {
   float beam_y = 0;                     ///< cm
   std::optional<float> beam_sigma_z{};  ///< cm; default: the detector's.
   Calibration calibration{};
+  FieldMap field{};  ///< If there is one, it takes the place of `bz`.
 
   /// Throws ConfigError if a value is not finite or out of range.
   void validate() const;

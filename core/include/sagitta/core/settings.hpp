@@ -35,6 +35,21 @@ struct ClusterSettings {
   float hot_share = 0.7F;
 };
 
+/// How the charge per cm is measured.
+struct DedxSettings {
+  float kept_share = 0.6F;
+  float threshold = 4;
+};
+
+/// The cuts with which TPC tracks are extended to silicon and to the TRD.
+struct MatchingSettings {
+  float chi2 = 20;
+  float hole_penalty = 2.5F;
+  float min_score = 3;
+  int min_its_hits = 2;
+  int min_trd_hits = 2;
+};
+
 /// The last stage that digits or pages go through.
 enum class StopAfter { tracks, clusters };
 
@@ -72,6 +87,8 @@ struct Settings {
   PixelSettings pixel{};
   ClusterSettings clusters{};
   StopAfter stop_after = StopAfter::tracks;
+  DedxSettings dedx{};
+  MatchingSettings matching{};
 
   /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
   /// naming the nearest, or for a value out of range.

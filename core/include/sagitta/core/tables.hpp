@@ -83,6 +83,15 @@ struct SpacePoints {
   std::span<std::uint64_t const> offsets{};
   std::span<float const> sigma_u{};  ///< Silicon: errors along φ, in place of the layer's.
   std::span<float const> sigma_v{};  ///< The same along z on a barrel, along r on a disk.
+  std::span<float const> q_tot{};    ///< A TPC's, for dE/dx.
+  std::span<float const> time{};     ///< Of `MatchingHits` in continuous readout, in time bins.
+  std::span<float const> slope{};    ///< Of TRD tracklets: dy/dx in the sector's frame.
+};
+
+/// What a TPC's tracks are extended to, for the same events. Either may be absent.
+struct MatchingHits {
+  SpacePoints its{};
+  SpacePoints trd{};
 };
 
 /// The bits of `Tracks::flags`.
@@ -92,6 +101,8 @@ inline constexpr std::uint16_t crosses_electrode = 2;  ///< Has hits on both sid
 inline constexpr std::uint16_t no_momentum = 4;        ///< There is no field to measure it.
 inline constexpr std::uint16_t merged = 8;             ///< Was joined from several segments.
 inline constexpr std::uint16_t fit_restarted = 16;     ///< The fit lost the track and began anew.
+inline constexpr std::uint16_t at_last_hit = 32;       ///< Its state is from a refit outwards.
+inline constexpr std::uint16_t silicon_only = 64;      ///< Its fit has only its silicon hits.
 }  // namespace track_flag
 
 /// The values of `Tracks::status`. An event that failed has no tracks.
@@ -134,6 +145,12 @@ struct Tracks {
   Column<float> t0, t0_error;   ///< Time bins; 0 in triggered readout.
   Column<std::int32_t> vertex;  ///< Its number within the event, or −1.
   Vertices vertices;
+  /// The charge per cm, from the clusters' total and from their largest; 0 without charges.
+  Column<float> dedx, dedx_max;
+  Column<std::uint16_t> dedx_hits;
+  /// As `hit_offsets` and `hit_index`, for `MatchingHits`.
+  Column<std::uint64_t> its_offsets{0}, trd_offsets{0};
+  Column<std::uint32_t> its_index, trd_index;
 
   [[nodiscard]] std::size_t size() const { return hit_offsets.size() - 1; }
   [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }

@@ -33,5 +33,6 @@ ChannelMap load_channel_map(std::filesystem::path const& path, TpcGeometry const
 
 /// From an HDF5 file, as docs/files.md lays it out. Throws InputError for one that it cannot use.
 Calibration load_calibration(std::filesystem::path const& path, Detector const& detector);
+FieldMap load_field_map(std::filesystem::path const& path, Detector const& detector);
 
 }  // namespace sagitta

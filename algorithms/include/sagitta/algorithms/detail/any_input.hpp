@@ -9,11 +9,11 @@ namespace sagitta {
 
 /// Reconstructs whichever kind of hits a table holds.
 inline void reconstruct(Reconstructor& reconstructor, HitTable const& hits, Tracks& tracks,
-                        std::size_t first_event = 0) {
+                        std::size_t first_event = 0, MatchingHits const& matching = {}) {
   if (hits.is_clusters) {
-    reconstructor.reconstruct(hits.clusters(), tracks, first_event);
+    reconstructor.reconstruct(hits.clusters(), matching, tracks, first_event);
   } else {
-    reconstructor.reconstruct(hits.points(), tracks, first_event);
+    reconstructor.reconstruct(hits.points(), matching, tracks, first_event);
   }
 }
 
@@ -38,18 +38,19 @@ inline void unpack(Unpacker& unpacker, PackedEvents const& packed, Clusters& clu
 /// unpacked into `result.clusters`.
 inline void reconstruct(Reconstructor& reconstructor, EventData const& input, RawResult& result,
                         std::size_t first_event = 0) {
+  MatchingHits const matching = input.matching.view();
   switch (input.kind) {
     case EventData::Kind::hits:
-      reconstruct(reconstructor, input.hits, result.tracks, first_event);
+      reconstruct(reconstructor, input.hits, result.tracks, first_event, matching);
       break;
     case EventData::Kind::packed:
-      reconstructor.reconstruct(result.clusters.view(), result.tracks, first_event);
+      reconstructor.reconstruct(result.clusters.view(), matching, result.tracks, first_event);
       break;
     case EventData::Kind::digits:
-      reconstructor.reconstruct(input.digits.view(), result, first_event);
+      reconstructor.reconstruct(input.digits.view(), result, first_event, matching);
       break;
     case EventData::Kind::pages:
-      reconstructor.reconstruct(input.pages.view(input.channels), result, first_event);
+      reconstructor.reconstruct(input.pages.view(input.channels), result, first_event, matching);
       break;
   }
 }

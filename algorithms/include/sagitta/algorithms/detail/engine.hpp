@@ -6,6 +6,7 @@
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/execution.hpp"
 #include "sagitta/core/raw.hpp"
+#include "sagitta/core/refit.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -21,6 +22,8 @@ template <class Hits>
 struct Batch {
   Hits hits;
   std::size_t first_event;  ///< For messages.
+  MatchingHits matching{};
+  bool gains_applied = false;  ///< By the cluster finder.
 };
 
 struct PartPlace {
@@ -56,6 +59,13 @@ class Engine {
   /// Appends the tracks of each batch in turn. Throws OverLimit for one that needs too much memory.
   virtual void run(std::span<Batch<TpcClusters> const> batches, Tracks& tracks) = 0;
   virtual void run(std::span<Batch<SpacePoints> const> batches, Tracks& tracks) = 0;
+  /// Appends the refitted tracks of each batch. `stored` is checked, and starts with the first
+  /// batch's events.
+  virtual void refit(std::span<Batch<TpcClusters> const> batches, Tracks const& stored,
+                     Refit const& options, Tracks& tracks) = 0;
+  virtual void refit(std::span<Batch<SpacePoints> const> batches, Tracks const& stored,
+                     Refit const& options, Tracks& tracks) = 0;
+
   /// Bounds the workspace, in bytes.
   virtual void set_memory_limit(std::size_t bytes) = 0;
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;

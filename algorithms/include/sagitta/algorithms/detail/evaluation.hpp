@@ -46,6 +46,12 @@ struct SelectionScore {
   Mean right_charge{};
 };
 
+/// How the found primaries above 1 GeV that left two hits in silicon, or in the TRD, are matched.
+struct MatchingScore {
+  Mean efficiency;  ///< The track has such hits, and all are the particle's.
+  Mean wrong_rate;  ///< Of the tracks that have such hits: one at least is not the particle's.
+};
+
 /// For each found cluster, the particle of the nearest known one within 1.5 pads and time bins in
 /// its row, or 0.
 Column<std::int32_t> nearest_labels(Clusters const& found, Clusters const& known,
@@ -57,14 +63,17 @@ struct TruthScore {
   explicit TruthScore(Detector const& detector);
 
   /// Throws InputError if the tables do not belong together.
-  void add(HitTable const& hits, Truth const& truth, Tracks const& found);
+  void add(HitTable const& hits, Truth const& truth, Tracks const& found,
+           MatchingTables const& matching = {});
   /// The same for tracks of the `clusters` that were found in the digits of the true `hits`.
-  void add(HitTable const& hits, Truth const& truth, Clusters const& clusters, Tracks const& found);
+  void add(HitTable const& hits, Truth const& truth, Clusters const& clusters, Tracks const& found,
+           MatchingTables const& matching = {});
 
   [[nodiscard]] SelectionScore const& primary() const { return selections[0]; }
   [[nodiscard]] SelectionScore const& soft() const { return selections[1]; }
   [[nodiscard]] SelectionScore const& secondary() const { return selections[2]; }
   [[nodiscard]] SelectionScore const& triplet() const { return selections[2]; }
+  [[nodiscard]] Figure dedx_resolution() const;
 
   double min_purity;
   double max_eta;
@@ -74,11 +83,19 @@ struct TruthScore {
   std::array<SelectionScore, 3> selections;
   std::vector<double> pt_errors;  ///< Relative, of primaries from 1 to 2 GeV.
   std::vector<double> pulls;      ///< Of their q/pT.
+  /// Of d0, z0, φ, tan λ and q/pT at the beam line, for all found primaries.
+  std::array<std::vector<double>, state_size> perigee_pulls;
+  /// Of primary pions of 0.4 to 0.6 GeV with 120 of a track's 152 possible hits.
+  std::vector<double> pion_dedx;
+  int dedx_hits;
+  MatchingScore its;
+  MatchingScore trd;
 
  private:
   /// `labels` and `offsets` are of the hits that the tracks name.
   void add(HitTable const& hits, Truth const& truth, std::span<std::int32_t const> labels,
-           std::span<std::uint64_t const> offsets, Tracks const& found);
+           std::span<std::uint64_t const> offsets, Tracks const& found,
+           MatchingTables const& matching);
 };
 
 /// Tracks against an experiment's own, summed over the events added.

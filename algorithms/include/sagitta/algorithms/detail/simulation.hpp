@@ -40,7 +40,8 @@ struct Response {
   double outliers = 0.02;       ///< TPC: share of the hits with three times the error.
   double noise = 0.05;          ///< Random hits per true hit.
   double merge_distance = 0.6;  ///< TPC: cm in y and z within which two hits become one.
-  double overlaps = 0.04;  ///< Silicon: share of the crossings that go through a second module.
+  double overlaps = 0.04;   ///< Silicon: share of the crossings that go through a second module.
+  bool for_digits = false;  ///< TPC: the pads' gains are left to `digitise`.
 };
 
 float usual_field(Detector const& detector);
@@ -51,15 +52,25 @@ Response usual_response(Detector const& detector);
 std::vector<Particle> generate_particles(Detector const& detector, Conditions const& conditions,
                                          Collisions const& collisions, Random& random);
 
-/// Takes particles through the detector, and appends what it sees as one event.
+/// Takes particles through the detector, and appends what it sees as one event. The calibration is
+/// undone: correcting with it gives the truth. `matching` gets a TPC's silicon hits and tracklets.
 void simulate_event(Detector const& detector, Conditions const& conditions,
                     std::vector<Particle> const& particles, Response const& response,
-                    Random& random, HitTable& hits, Truth& truth);
+                    Random& random, HitTable& hits, Truth& truth,
+                    MatchingTables* matching = nullptr);
 
 /// Spreads the clusters of an event over pads and time bins, adds noise, suppresses zeros, and
 /// appends the digits as one event. The clusters should not have been merged.
 void digitise(TpcGeometry const& geometry, Clusters const& clusters, std::size_t event,
-              Random& random, Digits& digits);
+              Random& random, Digits& digits, std::span<float const> gains = {});
+
+/// A field of `bz` in the middle that falls by the share `variation` along the axis to the
+/// detector's ends, and obeys Maxwell's equations.
+FieldMap solenoid_field(Detector const& detector, double bz, double variation);
+/// Distortions like those of space charge, of up to `largest` cm in the innermost row.
+DistortionMap space_charge(TpcGeometry const& geometry, double largest);
+/// Gains whose logarithms have the width `spread`.
+std::vector<float> random_gains(TpcGeometry const& geometry, double spread, Random& random);
 
 /// The generator of one event, which does not depend on the others.
 Random event_random(std::uint64_t seed, std::uint64_t event);

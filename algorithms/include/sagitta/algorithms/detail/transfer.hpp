@@ -59,6 +59,8 @@ struct TrackColumns {
   Holder<std::uint16_t> ndf, flags;
   Holder<float> t0, t0_error;
   Holder<std::int32_t> vertex;
+  Holder<float> dedx, dedx_max;
+  Holder<std::uint16_t> dedx_hits;
 };
 
 struct VertexTable {
@@ -74,6 +76,9 @@ struct TrackTable {
   Buffer<std::uint32_t> rejected_hits;
   Buffer<std::uint64_t> hit_offsets;
   Buffer<std::uint32_t> hit_index;
+  /// Empty where there are no such hits.
+  Buffer<std::uint64_t> its_offsets, trd_offsets;
+  Buffer<std::uint32_t> its_index, trd_index;
   VertexTable vertices;
 };
 

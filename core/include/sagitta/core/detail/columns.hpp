@@ -16,7 +16,7 @@ struct ColumnInfo {
 
 template <class Table>
 concept OfClusters = requires {
-  &Table::q_tot;
+  &Table::q_max;
 };
 template <class Table>
 concept OfPoints = requires {
@@ -53,6 +53,9 @@ void for_each_column(Visit&& visit, Tables&... tables) {
   visit(ColumnInfo{"layer", false}, tables.layer...);
   visit(ColumnInfo{"sigma_u", false}, tables.sigma_u...);
   visit(ColumnInfo{"sigma_v", false}, tables.sigma_v...);
+  visit(ColumnInfo{"q_tot", false}, tables.q_tot...);
+  visit(ColumnInfo{"time", false}, tables.time...);
+  visit(ColumnInfo{"slope", false}, tables.slope...);
 }
 
 template <class Visit, OfDigits... Tables>

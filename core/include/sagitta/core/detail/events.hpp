@@ -17,7 +17,29 @@ struct HitTable : Clusters {
   Column<float> sigma_u, sigma_v;  ///< Of space points; may be absent.
 
   [[nodiscard]] TpcClusters clusters() const { return view(); }
-  [[nodiscard]] SpacePoints points() const { return {x, y, z, row, offsets, sigma_u, sigma_v}; }
+  [[nodiscard]] SpacePoints points() const {
+    return {x, y, z, row, offsets, sigma_u, sigma_v, q_tot};
+  }
+};
+
+/// Silicon hits or TRD tracklets of some events, owned. Without offsets, there is no such table.
+struct PointTable {
+  Column<float> x, y, z;
+  Column<std::uint16_t> layer;
+  Column<std::uint64_t> offsets;
+  Column<float> sigma_u, sigma_v, q_tot, time, slope;
+  Column<std::int32_t> particle;  ///< Truth, as `Truth::hit_particle`.
+
+  [[nodiscard]] SpacePoints view() const {
+    return {x, y, z, layer, offsets, sigma_u, sigma_v, q_tot, time, slope};
+  }
+};
+
+struct MatchingTables {
+  PointTable its;
+  PointTable trd;
+
+  [[nodiscard]] MatchingHits view() const { return {its.view(), trd.view()}; }
 };
 
 /// The packed units that hold some events, and maybe others before and after them.
@@ -38,6 +60,7 @@ struct EventData {
   Pages pages;
   std::span<PadChannel const> channels;  ///< Of the pages.
   PackedEvents packed;
+  MatchingTables matching;
 
   [[nodiscard]] Column<std::uint64_t> const& offsets() const {
     if (kind == Kind::hits || kind == Kind::packed) {
@@ -86,6 +109,26 @@ void for_each_track_column(Visit&& visit, Tables&... tables) {
   visit("t0", one, tables.t0...);
   visit("t0_error", one, tables.t0_error...);
   visit("vertex", one, tables.vertex...);
+  visit("dedx", one, tables.dedx...);
+  visit("dedx_max", one, tables.dedx_max...);
+  visit("dedx_hits", one, tables.dedx_hits...);
+}
+
+template <class Offsets, class Index>
+struct HitList {
+  Offsets& offsets;
+  Index& index;
+};
+
+/// Calls `visit(name, list of each table...)` for each of a track's lists of hits.
+template <class Visit, class... Tables>
+void for_each_hit_list(Visit&& visit, Tables&... tables) {
+  auto const list = []<class Offsets, class Index>(Offsets& offsets, Index& index) {
+    return HitList<Offsets, Index>{offsets, index};
+  };
+  visit("hit", list(tables.hit_offsets, tables.hit_index)...);
+  visit("its", list(tables.its_offsets, tables.its_index)...);
+  visit("trd", list(tables.trd_offsets, tables.trd_index)...);
 }
 
 /// Calls `visit(name, column of each table...)` for each per-vertex column.
@@ -114,6 +157,9 @@ void for_each_particle_column(Visit&& visit, Table& truth) {
 void append_track(Tracks const& from, std::size_t track, Tracks& to);
 /// Makes an event of the tracks, vertices and cuts that were appended since the last.
 void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status);
+
+/// Puts the tracks of each event in the order of a track file: by falling pT, or by time.
+void sort_tracks(Tracks& tracks, bool by_time);
 
 /// Throws InputError, naming `place`, unless the offsets rise from 0 to `rows`.
 void check_offsets(std::span<std::uint64_t const> offsets, std::uint64_t rows,

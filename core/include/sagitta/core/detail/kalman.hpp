@@ -52,6 +52,27 @@ SAGITTA_INLINE void update(TrackState<T>& t, T dy, T dz, Weight<T> const& w, Mas
   t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
 }
 
+/// The update with a measurement of sin φ. Returns its χ².
+SAGITTA_INLINE float update_heading(TrackState<float>& t, float sin, float variance) {
+  float const weight = 1 / (t.var(par_sin) + variance);
+  float const residual = sin - t.p[par_sin];
+  Array<float, parameters> with_sin;
+  SAGITTA_UNROLL
+  for (int i = 0; i < parameters; ++i) {
+    with_sin[i] = t.cov(i, par_sin);
+  }
+  SAGITTA_UNROLL
+  for (int i = 0; i < parameters; ++i) {
+    t.p[i] += with_sin[i] * weight * residual;
+    SAGITTA_UNROLL
+    for (int j = 0; j <= i; ++j) {
+      t.cov(i, j) -= with_sin[i] * weight * with_sin[j];
+    }
+  }
+  t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
+  return square(residual) * weight;
+}
+
 inline constexpr float no_match = 1e30F;
 
 /// The χ² of the parameters of `t` against zero, or `no_match` if its covariance is not positive.

@@ -16,8 +16,8 @@ struct Step {
 
 /// Moves a track along its helix to the plane `x`, unless |sin φ| would pass `limit` there.
 /// `bend` is the curvature for a q/pT of 1.
-template <class T>
-SAGITTA_INLINE Step<T> propagate(TrackState<T>& t, T x, float bend, float limit, MaskOf<T> active) {
+template <class T, class Bend = float>
+SAGITTA_INLINE Step<T> propagate(TrackState<T>& t, T x, Bend bend, float limit, MaskOf<T> active) {
   T const k = t.p[par_qpt] * bend;
   T const sin1 = t.p[par_sin];
   MaskOf<T> const done = active && abs(sin1 + k * (x - t.x)) < T(limit);

@@ -66,6 +66,22 @@ SAGITTA_INLINE T load_some(float const* from, int count) {
   return some.all();
 }
 
+/// For each lane the eight floats from `from[8 · index]` on.
+template <class T, class Index>
+SAGITTA_INLINE Array<T, 8> load_eights(float const* from, Index index) {
+  Array<T, 8> loaded;
+  SAGITTA_UNROLL
+  for (int k = 0; k < 8; ++k) {
+    PerLane<T> own;
+    SAGITTA_UNROLL
+    for (int l = 0; l < Lanes<T>::count; ++l) {
+      own[l] = from[8 * lane(index, l) + k];
+    }
+    loaded[k] = own.all();
+  }
+  return loaded;
+}
+
 SAGITTA_INLINE int bits_of(float a) {
   int bits = 0;
   ::memcpy(&bits, &a, sizeof bits);

@@ -8,6 +8,9 @@ inline constexpr float pi = 3.14159265358979F;
 inline constexpr float curvature_per_tesla = 0.00299792458F;
 /// The constant of the Highland formula, in GeV.
 inline constexpr float highland = 0.0136F;
+/// What a light solid takes from a fast particle, times β², in GeV cm² / g.
+inline constexpr float loss_per_gram = 1.7e-3F;
+
 /// The pT that sets the scattering where there is no field, in GeV.
 inline constexpr float usual_pt = 0.5F;
 

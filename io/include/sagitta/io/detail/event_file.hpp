@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -18,6 +19,8 @@ inline constexpr char const* point_table = "/hits";
 inline constexpr char const* digit_table = "/tpc_digits";
 inline constexpr char const* page_table = "/tpc_pages";
 inline constexpr char const* packed_table = "/tpc_packed";
+inline constexpr char const* its_table = "/its_hits";
+inline constexpr char const* trd_table = "/trd_tracklets";
 inline constexpr char const* true_cluster_table = "/tpc_true_clusters";
 inline constexpr char const* fault_table = "/page_faults";
 
@@ -37,6 +40,10 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
 
 void write_detector(hdf5::Writer& file, Detector const& detector);
 void write_field(hdf5::Writer& file, float bz);
+
+/// The maps of `conditions`, where `load_field_map` and `load_calibration` find them.
+void write_maps(hdf5::Writer& file, Detector const& detector, Conditions const& conditions);
+bool has_calibration(hdf5::Reader const& file);
 
 /// Append what was wrong with some events, the first of which the log calls `first_event`.
 void write_page_faults(hdf5::Writer& file, RawLog const& log, std::uint64_t first_event,
@@ -93,6 +100,9 @@ class EventFile {
   /// Clusters come without their widths unless `with_widths`.
   void read(Events events, HitTable& hits, bool with_widths = true) const;
   void read(Events events, EventData& data, bool with_widths = true) const;
+  /// Those of the tables that the file has and the detector has layers for.
+  void read_matching(Events events, Detector const& detector, MatchingTables& tables,
+                     bool with_truth = false) const;
   [[nodiscard]] EventLabels read_labels(Events events) const;
   [[nodiscard]] Truth read_truth(Events events) const;
   [[nodiscard]] ReferenceTracks read_reference(Events events) const;
@@ -108,6 +118,8 @@ class EventFile {
   std::string table_;
   Column<std::uint64_t> offsets_;
   std::optional<PackedIndex> packed_;
+  /// Of /its_hits and /trd_tracklets, once they have been asked for.
+  mutable std::map<std::string, Column<std::uint64_t>> matching_offsets_;
 };
 
 /// Writes simulated events with their truth.
@@ -117,6 +129,7 @@ class EventWriter {
               Conditions const& conditions);
 
   void append(HitTable const& hits, Truth const& truth);
+  void append(MatchingTables const& tables);
   void append(Digits const& digits, Clusters const& true_clusters, Truth const& truth);
   void commit();
 

@@ -85,6 +85,10 @@ class Reader {
     read(name, range, width, type_of<T>, into.data());
   }
 
+  [[nodiscard]] std::vector<std::uint64_t> shape(std::string const& name) const;
+  /// A map of any shape, with at most 2^30 values.
+  [[nodiscard]] std::vector<float> read_whole(std::string const& name) const;
+
   /// A table's offsets, checked against `size` rows.
   [[nodiscard]] Column<std::uint64_t> offsets(std::string const& name, std::uint64_t size) const;
 
@@ -120,6 +124,9 @@ class Writer {
   void append(std::string const& name, Values const& values, std::size_t width = 1) {
     append(name, values.size() / width, width, type_of<typename Values::value_type>, values.data());
   }
+
+  void write_whole(std::string const& name, std::span<float const> values,
+                   std::vector<std::uint64_t> const& shape);
 
   /// Appends offsets that start at 0 so that they go on from those that are there.
   void append_offsets(std::string const& name, std::span<std::uint64_t const> offsets);

@@ -15,12 +15,15 @@ struct Provenance {
 class TrackWriter {
  public:
   /// The root attributes are those of `input`, with the run's on top. Stopped after clusters, the
-  /// file
-  /// has no tracks.
+  /// file has no tracks.
   TrackWriter(std::filesystem::path const& path, EventFile const& input, Detector const& detector,
               Conditions const& conditions, StopAfter stop_after = StopAfter::tracks);
 
+  /// Makes room for the columns that another input gives. Call it before any `append`.
+  void expect(EventFile const& input, Detector const& detector);
   void set(std::string const& attribute, std::string const& value) { file_.set(attribute, value); }
+  /// Copies a table of another file.
+  void copy(hdf5::Reader const& from, std::string const& table) { file_.copy(from, table); }
   void append(Tracks const& tracks, Provenance const& from);
   /// With the clusters if the input had none as such, and the log if it is raw.
   void append(RawResult const& result, Provenance const& from);
@@ -36,6 +39,9 @@ class TrackWriter {
   bool from_raw_;
   bool has_clusters_;
   bool has_tracks_;
+  bool has_charges_ = false;
+  bool has_its_ = false;
+  bool has_trd_ = false;
   bool is_empty_ = true;
 };
 
@@ -52,7 +58,7 @@ class TrackFile {
  private:
   hdf5::Reader file_;
   Column<std::uint64_t> offsets_;
-  Column<std::uint64_t> hit_offsets_;
+  std::map<std::string, Column<std::uint64_t>> list_offsets_;
 };
 
 }  // namespace sagitta

@@ -41,6 +41,8 @@ struct Table {
       Entry{"sagitta::clustering::find_clusters", {.team_size = 128, .scratch = 32000}},
       // These have few, long threads, which small teams spread over more multiprocessors.
       Entry{"sagitta::raw::survey_pages", {.team_size = 32}},
+      Entry{"sagitta::tpc::dedx", {.team_size = 64}},
+      Entry{"sagitta::matching::search", {.team_size = 32}},
       Entry{"sagitta::compression::tokenise", {.team_size = 32}},
       Entry{"sagitta::compression::count_tokens", {.team_size = 32}},
       Entry{"sagitta::compression::code_blocks", {.team_size = 32}},

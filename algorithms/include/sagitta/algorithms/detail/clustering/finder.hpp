@@ -9,11 +9,11 @@
 namespace sagitta::SAGITTA_BACKEND::clustering {
 
 struct Setup {
-  Setup(Stream& stream, TpcGeometry const& geometry, Calibration const& calibration,
+  Setup(Stream& stream, TpcGeometry const& geometry, float const* pad_gains,
         Settings const& settings);
 
   PadSetup pads;
-  Buffer<float> gains;
+  float const* gains;  ///< Where kernels can read them; null if all are 1.
   int drift_bins;
   ClusterSettings cuts;
   bool strict;

@@ -109,6 +109,6 @@ struct Setup {
 };
 
 Setup make_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                 Settings const& settings);
+                 Settings const& settings, float bend);
 
 }  // namespace sagitta::SAGITTA_BACKEND::pixel

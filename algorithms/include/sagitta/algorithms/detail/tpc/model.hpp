@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "sagitta/core/detail/distortion.hpp"
+#include "sagitta/core/detail/field.hpp"
 #include "sagitta/core/detail/helix.hpp"
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/settings.hpp"
@@ -15,6 +17,8 @@ struct RowModel {
   float live;  ///< Half the width that gives clusters.
   float pad_width;
   float pad_centre;  ///< The pad coordinate of y = 0.
+  int first_pad;     ///< Within a sector.
+  float by_span;     ///< 1 over the pads from the first to the last.
 };
 
 template <class T>
@@ -70,6 +74,12 @@ struct TpcModel {
   Medium search_medium;
   TpcSettings cuts;
   bool strict;
+  Field field;  ///< For final fits. Tracks are found with its mean, `bend`.
+  Distortion distortion;
+  float time_offset;
+  int pads_per_sector;
+  Resolution resolution;
+  DedxSettings dedx;
 
   [[nodiscard]] SAGITTA_INLINE bool continuous() const { return sides == 2; }
   [[nodiscard]] SAGITTA_INLINE int lines_per_event() const { return sides * sectors * row_count; }
@@ -110,9 +120,11 @@ struct TpcSetup {
   std::vector<Pass> passes;
   Buffer<RowModel> rows;
   Buffer<Direction<float>> frames;
+  Buffer<Shift> distortion{};
+  Buffer<float> gains{};
 };
 
 TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                        Settings const& settings);
+                        Settings const& settings, Field const& field, float field_variation);
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -40,6 +40,8 @@ struct Points {
   Buffer<int> offsets;
   Buffer<std::uint32_t> rejected;  ///< Per event.
   bool has_marks = false;
+  Buffer<int> input_offsets{};  ///< Of the events.
+  Buffer<int> event_offsets{};  ///< Of their points; only where there are distortions.
 
   /// Frees what only searches need.
   void drop_grid() {
@@ -48,6 +50,13 @@ struct Points {
     offsets = {};
     grid = {};
   }
+};
+
+/// A point with all its corrections, in true z.
+struct ExactPoint {
+  float dx;
+  float y;
+  float z;
 };
 
 /// Where a track is expected on a row's plane.

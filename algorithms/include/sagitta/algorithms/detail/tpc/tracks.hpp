@@ -1,6 +1,7 @@
 #pragma once
 
 #include "sagitta/algorithms/detail/tpc/segments.hpp"
+#include "sagitta/algorithms/detail/track_table.hpp"
 
 // From segments to tracks. Segment s has the *ends* 2s (inner) and 2s + 1 (outer). A track is a
 // path that enters a segment by one end, leaves by the other and follows a link to the next.
@@ -16,6 +17,10 @@ SAGITTA_INLINE SegmentHit const& hit_at(Segment const* segments, int end) {
   Segment const& segment = segments[segment_of(end)];
   return segment.hits[is_outer(end) ? 0 : segment.count - 1];
 }
+
+/// A fit's starting guess comes from the same hits, so its covariance grows by this factor: enough
+/// to count for nothing in the result, while a gross outlier among the first hits still shows.
+inline constexpr float guess_inflation = 100;
 
 /// One run of the filter over the hits of segments that all lead inwards, or all outwards.
 struct Fit {
@@ -64,6 +69,14 @@ struct Chain {
   Link crossing;  ///< The best link across the electrode; its end is `no_end` without one.
 };
 
+/// The segments of a track up to where it first turns back. Scattering leaves later legs nothing to
+/// say about the first hit.
+struct Leg {
+  int first;  ///< The end at which the particle starts.
+  int last;
+  int pieces;
+};
+
 /// Whether the circle of a track turns back before the outer wall.
 SAGITTA_INLINE bool curls(Circle const& circle, TpcModel const& model) {
   constexpr float tolerance = 1.1F;
@@ -86,10 +99,43 @@ SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, TpcModel co
   return track;
 }
 
-/// Runs each fit in place. Final fits go through `links` and work in true z; without links, a
-/// fit covers one segment and allows for a heavier particle.
-void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Link const* links,
-              Points const& points, TpcModel const& model);
+/// A track's `side`, if its first hit is on the negative one or not.
+SAGITTA_INLINE float side_of(bool is_negative, int flags, TpcModel const& model) {
+  if (!model.continuous() || (flags & track_flag::crosses_electrode) != 0) {
+    return 0;
+  }
+  return is_negative ? -1 : 1;
+}
+
+/// Moves a track on to the end of a final fit.
+SAGITTA_INLINE void take_fit(Fit const& fit, TpcModel const& model, FittedTrack& track) {
+  track.first = framed(fit.at, model);
+  auto& t = track.first.state;
+  if (model.bend == 0) {
+    t.p[par_qpt] = 0;
+  }
+  if (track.starts_inwards) {
+    reverse(track.first);
+  }
+  track.chi2 += fit.chi2;
+  track.hits_fitted += fit.hits_used;
+  track.flags |= fit.restarted ? track_flag::fit_restarted : 0;
+  track.radius = sqrt(square(t.x) + square(t.p[par_y]));
+  track.in_gas = {circle_of(track.first, model.bend), t.p[par_tgl]};
+  track.knowledge = FittedTrack::Knowledge::chamber;
+}
+
+/// What final fits have that those of single segments have not.
+struct Final {
+  Link const* links = nullptr;
+  ExactPoint const* exact = nullptr;  ///< By point, in place of the segments' own.
+  bool is_rough = false;              ///< The guesses may be centimetres off.
+};
+
+/// Runs each fit in place. Final fits go through their links, in true z and in the whole field.
+/// Without links, a fit covers one segment and allows for a heavier particle.
+void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
+              TpcModel const& model, Final const& final = {});
 
 /// Fits each segment outwards and, if its track may go on at the inner end, inwards.
 SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const& points,
@@ -104,14 +150,9 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
 Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits const& fits,
                            Buffer<Link> const& links, TpcModel const& model);
 
-/// Fits the first leg of each chain against its flight.
-Buffer<Fit> fit_chains(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
-                       SegmentFits const& fits, Buffer<Link> const& links, Points const& points,
-                       TpcModel const& model);
-
-/// Takes the tracks to the beam line, and sorts them into columns.
-TrackTable write_tracks(Stream& stream, Buffer<Chain> const& chains, Buffer<Fit> const& fits,
-                        Segments const& segments, Buffer<Link> const& links, Points& points,
-                        TpcModel const& model);
+/// The first leg of each chain, and the start of its fit against the flight.
+Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
+                             SegmentFits const& fits, Buffer<Link> const& links,
+                             TpcModel const& model, Buffer<Leg>& legs);
 
 }  // namespace sagitta::SAGITTA_BACKEND

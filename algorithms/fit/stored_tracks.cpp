@@ -1,0 +1,80 @@
+// Stored tracks on their way into a refit, and out of it.
+#include <cmath>
+
+#include "sagitta/algorithms/detail/track_table.hpp"
+#include "sagitta/core/detail/events.hpp"
+#include "sagitta/core/detail/kalman.hpp"
+#include "sagitta/core/detail/text.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+FittedTrack as_fitted(Tracks const& tracks, std::size_t i, int event) {
+  FittedTrack track{};
+  track.first.frame = {static_cast<float>(std::cos(double{tracks.alpha[i]})),
+                       static_cast<float>(std::sin(double{tracks.alpha[i]}))};
+  auto& t = track.first.state;
+  t.x = tracks.x[i];
+  std::copy_n(&tracks.state[state_size * i], state_size, t.p.values);
+  std::copy_n(&tracks.covariance[covariance_size * i], covariance_size, t.c.values);
+  if (!is_sound(t) || !is_finite(t.x + track.first.frame.cos + tracks.t0[i] + tracks.t0_error[i]) ||
+      abs(t.p[par_sin]) > max_sin) {
+    throw InputError(text(
+        "track ", i,
+        " has a state that is not finite or not forwards, or a covariance that is not positive"));
+  }
+  track.hits = static_cast<int>(tracks.hits(i).size());
+  track.flags =
+      tracks.flags[i] & (track_flag::looper | track_flag::crosses_electrode | track_flag::merged);
+  track.t0 = tracks.t0[i];
+  track.t0_error = tracks.t0_error[i];
+  track.vertex = tracks.vertex[i];
+  track.event = event;
+  track.radius = sqrt(square(t.x) + square(t.p[par_y]));
+  track.knowledge = FittedTrack::Knowledge::given;
+  return track;
+}
+
+}  // namespace
+
+StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events) {
+  auto const rows = std::span(tracks.offsets).subspan(events.begin, events.size() + 1);
+  StoredTracks stored;
+  for (int event = 0; event < events.size(); ++event) {
+    for (std::size_t i = rows[event]; i < rows[event + 1]; ++i) {
+      stored.tracks.push_back(as_fitted(tracks, i, event));
+    }
+    stored.offsets.push_back(static_cast<int>(stored.tracks.size()));
+  }
+  auto const lists_of = [&](Column<std::uint64_t> const& offsets,
+                            Column<std::uint32_t> const& index) {
+    std::vector<std::uint64_t> own(&offsets[rows.front()], &offsets[rows.back()] + 1);
+    auto const entries = std::span(index).subspan(own.front(), own.back() - own.front());
+    for (std::uint64_t& offset : own) {
+      offset -= offsets[rows.front()];
+    }
+    return HitLists{stream.upload<std::uint64_t>(own), stream.upload(entries)};
+  };
+  stored.hits = lists_of(tracks.hit_offsets, tracks.hit_index);
+  stored.its = lists_of(tracks.its_offsets, tracks.its_index);
+  stored.trd = lists_of(tracks.trd_offsets, tracks.trd_index);
+  return stored;
+}
+
+TrackTable write_refitted(Stream& stream, Buffer<FittedTrack> const& tracks,
+                          StoredTracks const& stored, bool has_field, Buffer<Keyed>& order) {
+  std::vector<Keyed> as_stored(tracks.size());
+  for (int i = 0; i < tracks.count(); ++i) {
+    as_stored[i] = {0, 0, i};
+  }
+  order = stream.upload<Keyed>(as_stored);
+  TrackTable table = write_columns(stream, tracks, order, has_field);
+  reorder(stream, stored.hits, order, table.hit_offsets, table.hit_index);
+  reorder(stream, stored.its, order, table.its_offsets, table.its_index);
+  reorder(stream, stored.trd, order, table.trd_offsets, table.trd_index);
+  table.offsets = stream.upload<int>(stored.offsets);
+  table.rejected_hits = stream.filled<std::uint32_t>(stored.offsets.size() - 1, 0);
+  return table;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,48 @@
+#pragma once
+
+#include "sagitta/algorithms/detail/matching/stations.hpp"
+#include "sagitta/core/detail/kalman.hpp"
+
+// One track and one hit of a station.
+namespace sagitta::SAGITTA_BACKEND::matching {
+
+/// Takes a track that is near a hit to its plane, and tells whether it gets there.
+SAGITTA_FUNCTION bool approach(FramedState& track, Hit const& hit, Field const& field) {
+  constexpr float limit = 0.99F;
+  if (!rotate<float>(track.state, turn_between(track.frame, hit.frame), field.bend, limit, true)) {
+    return false;
+  }
+  track.frame = hit.frame;
+  return propagate_in<float>(field, track.state, hit.x, limit, true).done;
+}
+
+struct Measurement {
+  float chi2;
+  float density;  ///< Of the probability of a hit exactly where it was expected, per cm².
+};
+
+/// The update of a track that is on a hit's plane.
+SAGITTA_FUNCTION Measurement measure(TrackState<float>& t, Hit const& hit,
+                                     Stations const& stations) {
+  // A disk measures r, and the track's slopes turn that into y and z.
+  float const secant2 = 1 / square(t.cos());
+  bool const on_disk = !stations.layers[hit.layer].is_barrel;
+  Weight<float> const weight =
+      residual_weight(t, hit.var_u + (on_disk ? hit.var_v * (secant2 - 1) : 0),
+                      hit.var_v * (on_disk ? max(square(t.p[par_tgl]) * secant2, 1e-2F) : 1));
+  float const dy = hit.y - t.p[par_y];
+  float const dz = hit.z - t.p[par_z];
+  Measurement result{weight.chi2(dy, dz),
+                     sqrt(weight.yy * weight.zz - square(weight.yz)) / (2 * pi)};
+  update(t, dy, dz, weight, true);
+  if (hit.slope != no_match) {
+    float const cos2 = 1 / (1 + square(hit.slope));
+    float const variance = stations.slope_variance * cos2 * square(cos2);
+    // Chance slopes spread over about one unit.
+    result.density /= sqrt(2 * pi * (variance + t.var(par_sin)));
+    result.chi2 += update_heading(t, hit.slope * sqrt(cos2), variance);
+  }
+  return result;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::matching

@@ -1,0 +1,254 @@
+// dE/dx: the truncated mean of the charge per path length over a track's first leg. The lanes hold
+// clusters of one track, so every sum over them is of integers.
+#include "sagitta/algorithms/detail/primitives/whole.hpp"
+#include "sagitta/algorithms/detail/tpc/legs.hpp"
+#include "sagitta/policies/detail/launch.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// A longer leg is measured in stretches of this many clusters.
+constexpr int stretch = 192;
+/// The value of a cluster that does not count.
+constexpr float left_out = 1e30F;
+/// Clusters are taken to be lost below the threshold if one of the track's is within this factor.
+constexpr float near_threshold = 1.5F;
+
+using Values = Array<float, stretch>;
+
+SAGITTA_INLINE int sum_of_lanes(Whole a) {
+  int sum = 0;
+  for (int l = 0; l < lanes; ++l) {
+    sum += a[l];
+  }
+  return sum;
+}
+
+/// The mean of the lowest `share` of some values, which are padded to a whole pack. `lost` more are
+/// taken to equal the least.
+SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, int lost,
+                                    float share) {
+  auto const each = [&](auto const& visit) {
+    for (int i = 0; i < size; i += lanes) {
+      visit(Lanes<Real>::load(values.values + i));
+    }
+  };
+  // Positive floats have the order of their bits.
+  Whole low = bits_of(left_out);
+  Whole high = 0;
+  each([&](Real value) {
+    low = least(low, whole(bits_of(value)));
+    high = most(high, choose(value < Real(left_out), whole(bits_of(value)), 0));
+  });
+  Range bounds{min_of_lanes(low.as_int()), -min_of_lanes((-high).as_int())};
+  float const lowest = from_bits(bounds.begin);
+  float const wanted = share * to_float(used + lost);
+  if (wanted <= to_float(lost)) {
+    return lowest;
+  }
+  auto const count_below = [&](float bound) {
+    Whole count = 0;
+    each([&](Real value) { count = count + one_if(value < Real(bound)); });
+    return sum_of_lanes(count);
+  };
+  // The cut is found to 0.4%, and what is missing or too much under it counts as being at it.
+  constexpr int precision = 1 << 15;
+  while (bounds.size() > precision) {
+    int const middle = bounds.begin + bounds.size() / 2;
+    bounds = to_float(lost + count_below(from_bits(middle))) < wanted ? Range{middle, bounds.end}
+                                                                      : Range{bounds.begin, middle};
+  }
+  float const cut = from_bits(bounds.end);
+  constexpr float steps = 1 << 20;
+  Whole shortfall = 0;
+  each([&](Real value) {
+    shortfall = shortfall + whole(truncate(max(cut - value, Real(0.F)) * (steps / cut)));
+  });
+  return cut -
+         (to_float(sum_of_lanes(shortfall)) * (cut / steps) + to_float(lost) * (cut - lowest)) /
+             wanted;
+}
+
+/// The clusters of a stretch of a leg.
+struct Stretch {
+  Values total;
+  Values largest;
+  Values x;
+  Values y;
+  Values drift;
+  Values height;
+  Values pad_width;
+  Values centre_x;  ///< Of the track's circle, times its curvature, in the cluster's sector.
+  Values centre_y;
+  int size = 0;
+  int used = 0;
+  int gaps = 0;
+  float least_peak = left_out;
+};
+
+struct MeasureDedx {
+  static constexpr char const* label = "sagitta::tpc::dedx";
+  Keyed const* order;
+  FittedTrack const* tracks;
+  Leg const* legs;
+  Segment const* segments;
+  Link const* links;
+  bool has_marks;
+  int const* input_offsets;
+  std::uint64_t const* hit_offsets;
+  std::uint32_t const* hit_index;
+  float const* q_tot;
+  float const* q_max;
+  std::uint16_t const* sector;
+  float const* pad;
+  float const* gains;
+  TpcModel model;
+  float* dedx;
+  float* dedx_max;
+  std::uint16_t* dedx_hits;
+
+  struct Sums {
+    float total = 0;
+    float largest = 0;
+    int used = 0;
+  };
+
+  /// 0 for a dead pad.
+  [[nodiscard]] SAGITTA_INLINE float gain_of(int row, RowModel const& on) const {
+    if (gains == nullptr) {
+      return 1;
+    }
+    int const own = truncate(clamp(pad[row] + 0.5F, 0.F, 2 * on.pad_centre));
+    return gains[static_cast<std::size_t>(sector[row]) * model.pads_per_sector + on.first_pad +
+                 own];
+  }
+
+  SAGITTA_INLINE void add(Stretch& s, SegmentHit const& hit, int row, Direction<float> centre,
+                          float shift) const {
+    RowModel const& on = model.rows[hit.at.row];
+    float const gain = gain_of(row, on);
+    float const total = q_tot != nullptr ? q_tot[row] : 1;
+    float const peak = q_max != nullptr ? q_max[row] : left_out / 2;
+    bool const counts = gain > 0 && total > 0 && peak > 0 && total < left_out && peak < left_out &&
+                        !(has_marks && (bits_of(hit.z) & (split_mark | edge_mark)) != 0);
+    float const by_gain = gains != nullptr && counts ? 1 / gain : 1;
+    int const i = s.size++;
+    s.total[i] = counts ? total * by_gain : -1;
+    s.largest[i] = q_max != nullptr ? peak * by_gain : 1;
+    s.x[i] = on.x;
+    s.y[i] = hit.y;
+    s.drift[i] = hit.z + shift;
+    s.height[i] = on.height;
+    s.pad_width[i] = on.pad_width;
+    s.centre_x[i] = centre.cos;
+    s.centre_y[i] = centre.sin;
+    s.used += counts ? 1 : 0;
+    s.least_peak = min(s.least_peak, counts ? peak : left_out);
+  }
+
+  /// Turns the charges of a stretch into charges per cm, adds their means, and empties it.
+  SAGITTA_INLINE void finish(Stretch& s, float curvature, float tgl, Sums& sums) const {
+    for (int i = 0; i < s.size; i += lanes) {
+      auto const at = [&](Values const& values) {
+        return load_some<Real>(values.values + i, min(lanes, s.size - i));
+      };
+      // The way to the circle's centre is across the track.
+      Real const ahead2 = square(at(s.centre_y) - curvature * at(s.y));
+      Real const across2 = square(at(s.centre_x) - curvature * at(s.x));
+      Real const slope_y2 = min(across2 / max(ahead2, Real(1e-6F)), Real(36.F));
+      Real const slope_z2 = square(tgl) * (1.F + slope_y2);
+      Real const height2 = square(at(s.height));
+      Real const by_path = 1.F / sqrt(height2 * (1.F + slope_y2 + slope_z2));
+      // The largest charge is the total's share in one cell, which falls as the cluster widens.
+      Real const drift = model.drift(at(s.drift), true);
+      Resolution const& r = model.resolution;
+      Real const width2 =
+          (square(r.response_y) + square(r.diffusion_y) * drift + height2 * slope_y2 * (1.F / 12)) *
+          (square(r.response_z) + square(r.diffusion_z) * drift + height2 * slope_z2 * (1.F / 12));
+      Real const cells =
+          max(2 * pi * sqrt(width2) / max(at(s.pad_width) * model.drift_per_bin, Real(1e-6F)),
+              Real(1.F));
+      Mask const counts = at(s.total) > Real(0.F);
+      Real const total =
+          select(counts, clamp(at(s.total) * by_path, 1e-20F, 1e20F), Real(left_out));
+      Real const largest =
+          select(counts, clamp(at(s.largest) * cells * by_path, 1e-20F, 1e20F), Real(left_out));
+      ::memcpy(s.total.values + i, &total, sizeof total);
+      ::memcpy(s.largest.values + i, &largest, sizeof largest);
+    }
+    if (s.used > 0) {
+      int const lost = s.least_peak < near_threshold * model.dedx.threshold ? s.gaps : 0;
+      sums.total +=
+          to_float(s.used) * truncated_mean(s.total, s.size, s.used, lost, model.dedx.kept_share);
+      sums.largest +=
+          to_float(s.used) * truncated_mean(s.largest, s.size, s.used, lost, model.dedx.kept_share);
+      sums.used += s.used;
+    }
+    s.size = s.used = s.gaps = 0;
+    s.least_peak = left_out;
+  }
+
+  SAGITTA_FUNCTION void operator()(int row) const {
+    constexpr int ahead = 16;
+    FittedTrack const& track = tracks[order[row].item];
+    Leg const& leg = legs[order[row].item];
+    Circle const& circle = track.in_gas.circle;
+    Direction<float> const centre{circle.curvature * circle.x - circle.heading.sin,
+                                  circle.curvature * circle.y + circle.heading.cos};
+    int const first_row = input_offsets[track.event];
+    std::uint32_t const* rows = hit_index + hit_offsets[row];
+    std::uint32_t const* const end = hit_index + hit_offsets[row + 1];
+    auto const ask_for = [&](std::uint32_t const* coming) {
+      if (!on_device && coming < end) {
+        prefetch(q_tot, first_row + *coming);
+        prefetch(q_max, first_row + *coming);
+      }
+    };
+    for (int h = 0; h < ahead; ++h) {
+      ask_for(rows + h);
+    }
+    Stretch s;
+    Sums sums;
+    for (int piece = 0, entry = leg.first; piece < leg.pieces;
+         ++piece, entry = links[other_end(entry)].end) {
+      SegmentHit const* hit = &hit_at(segments, entry);
+      int const step = is_outer(entry) ? 1 : -1;
+      for (int left = segments[segment_of(entry)].count, before = hit->at.row; left > 0;
+           --left, hit += step) {
+        ask_for(rows + ahead);
+        int const gap = abs(hit->at.row - before) - 1;
+        s.gaps += gap == 1 || gap == 2 ? gap : 0;
+        before = hit->at.row;
+        add(s, *hit, first_row + static_cast<int>(*rows++),
+            turn_between(model.frames[hit->at.sector], centre), track.t0 * model.drift_per_bin);
+        if (s.size == stretch) {
+          finish(s, circle.curvature, track.in_gas.tgl, sums);
+        }
+      }
+    }
+    finish(s, circle.curvature, track.in_gas.tgl, sums);
+    dedx[row] = q_tot != nullptr ? sums.total / to_float(max(sums.used, 1)) : 0;
+    dedx_max[row] = q_max != nullptr ? sums.largest / to_float(max(sums.used, 1)) : 0;
+    dedx_hits[row] = static_cast<std::uint16_t>(min(sums.used, 0xFFFF));
+  }
+};
+
+}  // namespace
+
+void measure_dedx(Stream& stream, TrackTable& table, Buffer<FittedTrack> const& tracks,
+                  Buffer<Keyed> const& order, Legs const& legs, float const* gains,
+                  TpcModel const& model) {
+  TpcClusters const& c = legs.clusters;
+  float const* const q_tot = c.q_tot.empty() ? legs.point_charges : c.q_tot.data();
+  if (q_tot != nullptr || !c.q_max.empty()) {
+    launch(stream, tracks.count(),
+           MeasureDedx{order.data(), tracks.data(), legs.of_track.data(),
+                       legs.segments.heads.data(), legs.links.data(), legs.points.has_marks,
+                       legs.points.input_offsets.data(), table.hit_offsets.data(),
+                       table.hit_index.data(), q_tot, c.q_max.data(), c.sector.data(), c.pad.data(),
+                       c.pad.empty() ? nullptr : gains, model, table.columns.dedx.data(),
+                       table.columns.dedx_max.data(), table.columns.dedx_hits.data()});
+  }
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

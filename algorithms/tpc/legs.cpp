@@ -1,0 +1,151 @@
+// Final fits over first legs, and the exact points that they need where there are distortions.
+#include "sagitta/algorithms/detail/tpc/legs.hpp"
+
+#include "locate.hpp"
+#include "sagitta/algorithms/detail/primitives/shares.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+using Knowledge = FittedTrack::Knowledge;
+
+/// Leaves each fit's shift with its points.
+struct SpreadShifts {
+  static constexpr char const* label = "sagitta::tpc::spread_shifts";
+  Fit const* fits;
+  Segment const* segments;
+  Link const* links;
+  ExactPoint* exact;
+
+  SAGITTA_INLINE void operator()(Share share) const {
+    Fit const& fit = fits[share.item];
+    for (int piece = 0, entry = fit.entry; piece < fit.pieces;
+         ++piece, entry = links[other_end(entry)].end) {
+      Segment const& segment = segments[segment_of(entry)];
+      for (int h = share.first; h < segment.count; h += Share::stride) {
+        exact[segment.hits[h].at.point].z = fit.shift;
+      }
+    }
+  }
+};
+
+/// In the points' order, in which the map is read from one end to the other.
+struct CorrectPoints {
+  static constexpr char const* label = "sagitta::tpc::correct_points";
+  LocateCluster locate;
+  EventsView events;  ///< Of the points.
+  int const* input_offsets;
+  std::uint32_t const* source;
+  ExactPoint* exact;
+
+  SAGITTA_INLINE void operator()(int point) const {
+    float const shift = locate.model.continuous() ? exact[point].z : 0;
+    int const row = input_offsets[events.event_of(point)] + static_cast<int>(source[point]);
+    if (is_finite(shift) && locate.is_known(row)) {
+      exact[point] = locate.exactly(row, shift);
+    }
+  }
+};
+
+Buffer<ExactPoint> correct_points(Stream& stream, Buffer<Fit> const& fits, Legs const& legs,
+                                  TpcModel const& model) {
+  Points const& points = legs.points;
+  // A point that no fit takes keeps a NaN as its shift.
+  auto exact = stream.filled<ExactPoint>(points.count, 0xFF);
+  if (model.continuous()) {
+    launch_shares(
+        stream, fits.count(),
+        SpreadShifts{fits.data(), legs.segments.heads.data(), legs.links.data(), exact.data()});
+  }
+  launch(stream, points.count,
+         CorrectPoints{locator_of(legs.clusters, model),
+                       {points.event_offsets.data(), points.events, nullptr, nullptr},
+                       points.input_offsets.data(),
+                       points.source.data(),
+                       exact.data()});
+  return exact;
+}
+
+struct StartLegs {
+  static constexpr char const* label = "sagitta::tpc::start_legs";
+  FittedTrack const* tracks;
+  Leg const* legs;
+  Segment const* segments;
+  bool with_flight;
+  TpcModel model;
+  matching::Model around;
+  Fit* fits;
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    FittedTrack const& track = tracks[i];
+    Leg const& leg = legs[i];
+    Fit& fit = fits[i];
+    fit = {{},
+           with_flight ? leg.first : leg.last,
+           leg.pieces,
+           track.starts_inwards ? -1.F : 1.F,
+           track.t0 * model.drift_per_bin,
+           0,
+           0,
+           false};
+    if (leg.pieces == 0) {
+      return;
+    }
+    // A fit's state heads outwards, in the frame of a sector.
+    SegmentHit const& hit = hit_at(segments, fit.entry);
+    Traveller traveller{track.first, track.radius};
+    if (track.starts_inwards) {
+      reverse(traveller.track);
+    }
+    auto& t = traveller.track.state;
+    float const radius = sqrt(square(model.rows[hit.at.row].x) + square(hit.y));
+    if (track.knowledge == Knowledge::stations ||
+        abs(radius - track.radius) > 2 * model.rows[hit.at.row].height) {
+      around.navigator.travel(traveller, radius);
+    }
+    if (track.knowledge == Knowledge::stations) {
+      around.loosen(t, track.side, square(track.t0_error));
+    }
+    rotate<float>(t, turn_between(traveller.track.frame, model.frames[hit.at.sector]), model.bend,
+                  max_sin, true);
+    if (track.knowledge != Knowledge::guess) {
+      inflate(t, 1 / guess_inflation);
+    }
+    fit.at = {t, hit.at.sector};
+  }
+};
+
+struct EndLegs {
+  static constexpr char const* label = "sagitta::tpc::end_legs";
+  Fit const* fits;
+  TpcModel model;
+  FittedTrack* tracks;
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    if (fits[i].pieces > 0) {
+      take_fit(fits[i], model, tracks[i]);
+    }
+  }
+};
+
+}  // namespace
+
+void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
+                    TpcModel const& model) {
+  auto const exact =
+      legs.needs_exact_points ? correct_points(stream, fits, legs, model) : Buffer<ExactPoint>{};
+  run_fits(stream, fits, legs.segments, legs.points, model,
+           {legs.links.data(), exact.data(), is_rough});
+}
+
+void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, matching::Way way,
+                 bool is_rough, TpcModel const& model, matching::Model const& around) {
+  auto fits = stream.buffer<Fit>(tracks.size());
+  launch(stream, tracks.count(),
+         StartLegs{tracks.data(), legs.of_track.data(), legs.segments.heads.data(),
+                   way == matching::Way::outwards, model, around, fits.data()});
+  run_final_fits(stream, fits, legs, is_rough, model);
+  launch(stream, tracks.count(), EndLegs{fits.data(), model, tracks.data()});
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND
