@@ -1,5 +1,6 @@
 add_executable(sagitta_app
   evaluate.cpp
+  import.cpp
   info.cpp
   inputs.cpp
   job.cpp
@@ -20,4 +21,6 @@ target_compile_definitions(sagitta_app PRIVATE SAGITTA_VERSION="${PROJECT_VERSIO
 target_include_directories(sagitta_app SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_link_libraries(sagitta_app PRIVATE sagitta::sagitta fmt::fmt nlohmann_json::nlohmann_json
                       Threads::Threads)
+add_subdirectory(batch)
+add_subdirectory(html)
 install(TARGETS sagitta_app)

@@ -16,6 +16,8 @@ void add_simulate(CLI::App& app);
 void add_reconstruct(CLI::App& app);
 void add_refit(CLI::App& app);
 void add_evaluate(CLI::App& app);
+void add_display(CLI::App& app);
+void add_import(CLI::App& app);
 void add_encode(CLI::App& app);
 void add_decode(CLI::App& app);
 void add_compress(CLI::App& app);

@@ -41,6 +41,8 @@ int run(int argc, char** argv) {
   sagitta::app::add_reconstruct(app);
   sagitta::app::add_refit(app);
   sagitta::app::add_evaluate(app);
+  sagitta::app::add_display(app);
+  sagitta::app::add_import(app);
   sagitta::app::add_encode(app);
   sagitta::app::add_decode(app);
   sagitta::app::add_compress(app);

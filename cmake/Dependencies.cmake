@@ -2,6 +2,7 @@ find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(fmt 9 REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
 find_package(nlohmann_json 3 REQUIRED)
+find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
 # Debian's CLI11 has headers and no CMake package.
 find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)

@@ -7,7 +7,7 @@ function(sagitta_test name)
   add_executable(${name} ${arg_SOURCES})
   sagitta_compile_options(${name})
   target_compile_options(${name} PRIVATE -O1 -Wno-missing-field-initializers)
-  target_include_directories(${name} PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name} PRIVATE sagitta_test_support ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
   if(arg_BACKEND)
@@ -16,9 +16,7 @@ function(sagitta_test name)
   gtest_discover_tests(${name} TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
-add_library(sagitta_fuzz_targets STATIC fuzz/targets.cpp)
-sagitta_compile_options(sagitta_fuzz_targets)
-target_link_libraries(sagitta_fuzz_targets PUBLIC sagitta::sagitta)
+add_subdirectory(fuzz)
 
 add_library(sagitta_test_support STATIC support/sample.cpp support/scratch.cpp)
 sagitta_compile_options(sagitta_test_support)
@@ -59,7 +57,7 @@ sagitta_test(test_raw USES rapidcheck SOURCES
   algorithms/pages_test.cpp)
 target_compile_definitions(test_raw PRIVATE SAGITTA_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-sagitta_test(test_io SOURCES io/config_test.cpp io/files_test.cpp io/maps_test.cpp)
+
 
 sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
   app/barrel_command_test.cpp
@@ -68,19 +66,7 @@ sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
   app/raw_command_test.cpp)
 add_dependencies(test_command sagitta_app)
 
-# Without SAGITTA_FUZZ these only give the linter their compile command.
-foreach(target row_pages link_pages dense_pages packed)
-  add_executable(fuzz_${target} fuzz/main.cpp)
-  target_compile_definitions(fuzz_${target} PRIVATE SAGITTA_FUZZ_TARGET=fuzz_${target})
-  target_link_libraries(fuzz_${target} PRIVATE sagitta_fuzz_targets -fsanitize=fuzzer)
-  set_target_properties(fuzz_${target} PROPERTIES EXCLUDE_FROM_ALL $<NOT:$<BOOL:${SAGITTA_FUZZ}>>
-                        RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
-endforeach()
-
-add_test(NAME install.ExampleBuildsAgainstThePackage
-         COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR}
-                 -DEXAMPLE=${PROJECT_SOURCE_DIR}/examples/minimal -DCOMPILER=${CMAKE_CXX_COMPILER}
-                 -P ${CMAKE_CURRENT_SOURCE_DIR}/install_test.cmake)
-# Gives the linter the example's compile command.
-add_executable(example_minimal EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/examples/minimal/main.cpp)
-target_link_libraries(example_minimal PRIVATE sagitta::sagitta)
+add_subdirectory(io)
+add_subdirectory(app/batch)
+add_subdirectory(app/html)
+add_subdirectory(package)

@@ -23,6 +23,13 @@ std::vector<int> TpcGeometry::first_pads() const {
   return first;
 }
 
+bool TpcGeometry::is_dead(int sector, int row) const {
+  return std::ranges::any_of(dead, [&](DeadRegion const& region) {
+    return sector >= region.sectors[0] && sector <= region.sectors[1] && row >= region.rows[0] &&
+           row <= region.rows[1];
+  });
+}
+
 double TpcGeometry::sector_azimuth(int sector) const {
   return std::numbers::pi * (first_sector_deg / 180.0 + 2.0 * sector / sectors);
 }
@@ -88,6 +95,14 @@ void check(TpcGeometry const& tpc) {
                              " at ", below, " cm"));
     }
     below = row.x;
+  }
+  for (std::size_t i = 0; i < tpc.dead.size(); ++i) {
+    auto const check_ends = [i](char const* name, std::array<int, 2> ends, double count) {
+      check_range(text("dead[", i, "].", name), ends[0], 0, count - 1);
+      check_range(text("dead[", i, "].", name), ends[1], ends[0], count - 1);
+    };
+    check_ends("sectors", tpc.dead[i].sectors, 2 * tpc.sectors);
+    check_ends("rows", tpc.dead[i].rows, static_cast<double>(tpc.rows.size()));
   }
   check_range("resolution.floor_y", tpc.resolution.floor_y, 1e-3, 10);
   check_range("resolution.floor_z", tpc.resolution.floor_z, 1e-3, 10);

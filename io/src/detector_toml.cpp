@@ -166,6 +166,40 @@ void read_surroundings(TomlReader& root, Detector& detector) {
   }
 }
 
+/// One number, or [first, last]; without the key, all `count`.
+std::array<int, 2> read_range(TomlReader& table, std::string_view key, int count) {
+  toml::node const* const node = table.find(key);
+  auto const number = [&](toml::node const& each) {
+    return TomlReader::value_of<int>(each, table.path_of(key));
+  };
+  if (node == nullptr || !node->is_array()) {
+    return node != nullptr ? std::array{number(*node), number(*node)} : std::array{0, count - 1};
+  }
+  if (node->as_array()->size() != 2) {
+    throw ConfigError(fmt::format("line {}: {} must be a number or [first, last]",
+                                  node->source().begin.line, table.path_of(key)));
+  }
+  return {number(node->as_array()->front()), number(node->as_array()->back())};
+}
+
+/// Regions of a TPC, or the numbers of silicon layers.
+void read_dead(toml::node const& list, Detector& detector) {
+  for (toml::node const& node : as_list(list, "dead")) {
+    if (detector.kind == DetectorKind::silicon) {
+      int const layer = TomlReader::value_of<int>(node, "dead");
+      check_range("a layer in dead", layer, 0,
+                  static_cast<double>(detector.silicon.layers.size()) - 1);
+      detector.silicon.layers[layer].dead = true;
+      continue;
+    }
+    TpcGeometry& tpc = detector.tpc;
+    TomlReader table(node, fmt::format("dead[{}]", tpc.dead.size()));
+    tpc.dead.push_back({read_range(table, "sectors", 2 * std::clamp(tpc.sectors, 0, 1000)),
+                        read_range(table, "rows", static_cast<int>(tpc.rows.size()))});
+    table.finish();
+  }
+}
+
 SiliconGeometry read_silicon(TomlReader& root) {
   SiliconGeometry silicon{read_layers(root), {}};
   if (toml::node const* const pairs = root.find("pairs")) {
@@ -213,6 +247,9 @@ Detector parse_detector(std::string_view toml, std::string_view name) {
     detector.name = name;
     detector.toml = toml;
     read_surroundings(root, detector);
+    if (toml::node const* const dead = root.find("dead")) {
+      read_dead(*dead, detector);
+    }
     root.read("beam_sigma_z", detector.beam_sigma_z);
     root.finish();
     detector.validate();

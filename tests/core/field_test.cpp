@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "sagitta/algorithms/detail/simulation.hpp"
+#include "sagitta/core/errors.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/scratch.hpp"
 #include "support/states.hpp"

@@ -42,6 +42,15 @@ struct Gas {
   bool operator==(Gas const&) const = default;
 };
 
+/// Rows of sectors that give no hits. Each range holds its first and its last, and sectors are
+/// numbered as those of clusters.
+struct DeadRegion {
+  std::array<int, 2> sectors{};
+  std::array<int, 2> rows{};
+
+  bool operator==(DeadRegion const&) const = default;
+};
+
 /// A time projection chamber: two sides of flat sectors around a central electrode at z = 0.
 struct TpcGeometry {
   int sectors = 0;             ///< Per side.
@@ -52,11 +61,13 @@ struct TpcGeometry {
   std::vector<PadRow> rows;    ///< From the inside out.
   Resolution resolution;
   Gas gas;
+  std::vector<DeadRegion> dead{};
 
   /// Whether pad and time can be turned into a position.
   [[nodiscard]] bool takes_clusters() const;
   /// The number within a sector of each row's first pad, and then that of all its pads.
   [[nodiscard]] std::vector<int> first_pads() const;
+  [[nodiscard]] bool is_dead(int sector, int row) const;
   /// Azimuth of the middle of a sector, in radians.
   [[nodiscard]] double sector_azimuth(int sector) const;
   /// Half the width of the part of a row that gives clusters, in cm.
@@ -87,6 +98,7 @@ struct Layer {
   float sigma_u = 0.001F;   ///< The error of a hit along φ.
   float sigma_v = 0.0025F;  ///< The error along z on a barrel, along r on a disk.
   float thickness = 0.02F;  ///< In radiation lengths.
+  bool dead = false;  ///< It gives no hits, and a track that has none in it is no worse for that.
 
   /// The silicon that is as thick.
   [[nodiscard]] Material material() const;

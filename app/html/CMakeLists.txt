@@ -1,0 +1,1 @@
+target_sources(sagitta_app PRIVATE display.cpp)

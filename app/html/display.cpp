@@ -1,0 +1,7 @@
+#include "../commands.hpp"
+
+namespace sagitta::app {
+
+void add_display(CLI::App& /*app*/) {}
+
+}  // namespace sagitta::app
