@@ -14,9 +14,11 @@ void describe_program() {
   for (Backend const backend : built_backends()) {
     backends.push_back(to_string(backend));
   }
-  fmt::print("sagitta {}\nback ends: {}\ndetectors: {}\n\nsettings and their defaults:\n{}",
-             SAGITTA_VERSION, fmt::join(backends, ", "), fmt::join(detector_presets(), ", "),
-             to_toml(Settings{}));
+  fmt::print(
+      "sagitta {}\nback ends: {}\ndevices:\n  {}\ndetectors: {}\n\nsettings and their "
+      "defaults:\n{}",
+      SAGITTA_VERSION, fmt::join(backends, ", "), fmt::join(visible_devices(), "\n  "),
+      fmt::join(detector_presets(), ", "), to_toml(Settings{}));
 }
 
 std::string describe_attribute(hdf5::Reader const& file, std::string const& name) {
@@ -52,8 +54,20 @@ void add_info(CLI::App& app) {
   auto const path = std::make_shared<std::string>();
   CLI::App& command =
       *app.add_subcommand("info", "Describe a file, or this build and its settings");
-  command.add_option("file", *path, "An HDF5 file of events or tracks");
-  command.callback([path] { path->empty() ? describe_program() : describe_file(*path); });
+  auto* const file = command.add_option("file", *path, "An HDF5 file of events or tracks");
+  CLI::Option* const defaults = command.add_flag("--defaults");
+  defaults->excludes(file)->description(
+      "Print only the settings, each with its unit and meaning, as a file for --config");
+  command.footer(
+      "Examples:\n  sagitta info\n  sagitta info tracks.h5\n  sagitta info --defaults > "
+      "settings.toml");
+  command.callback([path, defaults] {
+    if (defaults->count() > 0) {
+      fmt::print("{}", to_toml(Settings{}));
+    } else {
+      path->empty() ? describe_program() : describe_file(*path);
+    }
+  });
 }
 
 }  // namespace sagitta::app

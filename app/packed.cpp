@@ -116,6 +116,10 @@ void add_compress(CLI::App& app) {
   command.add_flag("--drop-loopers", options->drop_loopers,
                    "Leave out the clusters of tracks below 50 MeV, in all their legs");
   options->add_to(command, "The packed HDF5 file");
+  command.footer(
+      "Examples:\n"
+      "  sagitta compress events.h5 -o packed.h5\n"
+      "  sagitta compress events.h5 -o small.h5 --truncate --drop-loopers");
   command.callback([options] { compress(*options); });
 }
 
@@ -129,6 +133,10 @@ void add_decompress(CLI::App& app) {
   command.add_option("--time", options->times,
                      "A:B, for only the time bins from A up to but not including B");
   options->add_to(command, "The HDF5 file of clusters");
+  command.footer(
+      "Examples:\n"
+      "  sagitta decompress packed.h5 -o events.h5\n"
+      "  sagitta decompress packed.h5 -o part.h5 --sectors 0,18 --time 0:500");
   command.callback([options] { decompress(*options); });
 }
 

@@ -91,6 +91,10 @@ void add_encode(CLI::App& app) {
       ->required()
       ->check(CLI::IsMember(page_formats()));
   options->add_to(command, "The HDF5 file of pages");
+  command.footer(
+      "Examples:\n"
+      "  sagitta encode digits.h5 -o pages.h5 --format row12\n"
+      "  sagitta encode digits.h5 -o pages.h5 --format dense --channel-map map.csv");
   command.callback([options] { encode(*options); });
 }
 
@@ -99,6 +103,10 @@ void add_decode(CLI::App& app) {
   CLI::App& command = *app.add_subcommand("decode", "Turn raw pages into digits");
   command.add_option("input", options->input, "The HDF5 file of pages")->required();
   options->add_to(command, "The HDF5 file of digits");
+  command.footer(
+      "Examples:\n"
+      "  sagitta decode pages.h5 -o digits.h5\n"
+      "  sagitta decode pages.h5 -o digits.h5 --channel-map map.csv");
   command.callback([options] { decode(*options); });
 }
 

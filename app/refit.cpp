@@ -6,6 +6,7 @@
 #include "job.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
+#include "sagitta/core/detail/units.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -90,7 +91,7 @@ void run(Options const& options) {
       events.read_matching(in_events, detector, matching);
       before = stored.read(in_tracks);
     });
-    guess_momenta(before, std::abs(conditions.bz) > 1e-4 ? old_bz / conditions.bz : 0);
+    guess_momenta(before, bend_of(conditions.bz) != 0 ? old_bz / conditions.bz : 0);
     job.compute(source, [&] {
       after = hits.is_clusters ? reconstructor.refit(hits.clusters(), matching.view(), before, how)
                                : reconstructor.refit(hits.points(), matching.view(), before, how);
@@ -122,6 +123,10 @@ void add_refit(CLI::App& app) {
   command.add_flag("--silicon-only", options->silicon_only,
                    "Fit only the silicon hits of a TPC's tracks");
   options->add_to(command, "The HDF5 file of refitted tracks");
+  command.footer(
+      "Examples:\n"
+      "  sagitta refit events.h5 tracks.h5 -o protons.h5 --set mass=0.938\n"
+      "  sagitta refit events.h5 tracks.h5 -o better.h5 --field-map field.h5");
   command.callback([options] { run(*options); });
 }
 

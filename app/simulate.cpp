@@ -167,6 +167,11 @@ void add_simulate(CLI::App& app) {
   command.add_flag("--points", o->response.as_points, "Write space points, not clusters");
   command.add_flag("--digits", o->response.for_digits,
                    "Write digits, with the true clusters beside them");
+  command.footer(
+      "Examples:\n"
+      "  sagitta simulate -o pp.h5 --events 100\n"
+      "  sagitta simulate -o pixels.h5 --detector cms-pixel --pileup 200\n"
+      "  sagitta simulate -o barrel.h5 --detector alice-barrel --dn-deta 200 --distort 3");
   command.callback([o] { run(*o); });
 }
 

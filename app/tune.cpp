@@ -98,6 +98,10 @@ void add_tune(CLI::App& app) {
       ->check(CLI::Range(0.0, 1e6))
       ->capture_default_str();
   options->add_to(command);
+  command.footer(
+      "Examples:\n"
+      "  sagitta tune events.h5 -o policies.toml --seconds 60\n"
+      "  sagitta reconstruct events.h5 -o tracks.h5 --policies policies.toml");
   command.callback([options] { run(*options); });
 }
 

@@ -34,6 +34,7 @@ sagitta_test(test_core SOURCES
 # What includes Kokkos is written once and built for each back end.
 foreach(backend IN LISTS sagitta_backends)
   sagitta_test(test_kernels_${backend} BACKEND ${backend} USES sagitta::policies SOURCES
+    algorithms/host_program_test.cpp
     algorithms/primitives_test.cpp
     algorithms/stages_test.cpp
     policies/launch_test.cpp)
@@ -51,6 +52,8 @@ sagitta_test(test_tracking SOURCES
 
 sagitta_test(test_barrel SOURCES algorithms/barrel_test.cpp algorithms/refit_test.cpp)
 
+sagitta_test(test_odd_input SOURCES algorithms/odd_input_test.cpp)
+
 sagitta_test(test_raw USES rapidcheck SOURCES
   algorithms/clustering_test.cpp
   algorithms/compression_test.cpp
@@ -65,6 +68,17 @@ sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
   app/packed_command_test.cpp
   app/raw_command_test.cpp)
 add_dependencies(test_command sagitta_app)
+
+add_executable(example_device_views ${PROJECT_SOURCE_DIR}/examples/device_views/main.cpp)
+target_link_libraries(example_device_views PRIVATE sagitta::sagitta Kokkos::kokkos)
+set_target_properties(example_device_views PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+# It runs on the default back end of Kokkos, which a build may leave out.
+if(NOT SAGITTA_BACKENDS OR "openmp" IN_LIST sagitta_backends)
+  add_test(NAME example.DeviceViews COMMAND example_device_views)
+  set_tests_properties(example.DeviceViews PROPERTIES
+                       PASS_REGULAR_EXPRESSION "pT 2.0 GeV, charge .1, 4 hits")
+endif()
 
 add_subdirectory(io)
 add_subdirectory(app/batch)

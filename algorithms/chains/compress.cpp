@@ -24,6 +24,7 @@ void Reconstructor::compress(TpcClusters const& clusters, Packed& packed,
   };
   compute_or_clear(clear, [&] {
     TpcEngine& tpc = state_->chamber();
+    state_->require_host_columns("clusters to compress");
     check_range("drop_below_pt", options.drop_below_pt, 0, 100);
     Checked const checked(clusters, first_event);
     auto const units = state_->batches(

@@ -16,6 +16,7 @@ template <class Raw>
 void Reconstructor::State::from_raw(Raw const& raw, MatchingHits const& matching, RawResult& result,
                                     std::size_t first_event) const {
   TpcEngine& tpc = chamber();
+  require_host_columns("digits and pages");
   auto const checked = this->checked(raw, matching, first_event);
   std::size_t const events = checked.all().hits.offsets.size() - 1;
   auto const find = [&](Batch<Raw> const& some, bool with_tracks, RawResult& into) {

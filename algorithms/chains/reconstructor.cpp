@@ -24,6 +24,13 @@ TpcEngine& Reconstructor::State::chamber() const {
   return static_cast<TpcEngine&>(*engine);
 }
 
+void Reconstructor::State::require_host_columns(char const* what) const {
+  if (is_resident) {
+    throw ConfigError(
+        text(what, " must be in host memory; use a Reconstructor without an instance"));
+  }
+}
+
 void Reconstructor::State::check_matching(MatchingHits const& matching) const {
   auto const check = [this](SpacePoints const& points, std::vector<Layer> const& layers,
                             char const* name) {
@@ -41,7 +48,7 @@ void Reconstructor::State::check_matching(MatchingHits const& matching) const {
 template <class Hits>
 bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) const {
   auto const offsets = batch.hits.offsets;
-  bool const can_cut = readout == Readout::continuous && offsets.size() == 2;
+  bool const can_cut = readout == Readout::continuous && offsets.size() == 2 && !is_resident;
   if ((!can_cut || (offsets[1] - offsets[0]) * tpc_workspace_per_hit <= memory_limit) && fits([&] {
         engine->run({&batch, 1}, tracks);
       })) {
@@ -94,6 +101,7 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   });
   state_ = std::make_unique<State>(
       State{calibrated, conditions.readout, settings, !conditions.field.empty(),
+            execution.instance && execution.backend >= Backend::cuda,
             execution.memory_limit > 0 ? execution.memory_limit : no_limit, std::move(engine)});
 }
 

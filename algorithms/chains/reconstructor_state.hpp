@@ -12,6 +12,7 @@ struct Reconstructor::State {
   Readout readout;
   Settings settings;
   bool has_field_map;
+  bool is_resident;  ///< The columns of hits are on a GPU, where the host cannot read them.
   std::size_t memory_limit;
   std::unique_ptr<Engine> engine;
 
@@ -19,6 +20,8 @@ struct Reconstructor::State {
   /// Throws ConfigError unless the detector is a TPC with pads.
   [[nodiscard]] TpcEngine& chamber() const;
 
+  /// Throws ConfigError if the columns are on a GPU.
+  void require_host_columns(char const* what) const;
   /// Throws ConfigError or InputError unless the detector and the readout can take such hits.
   void check_matching(MatchingHits const& matching) const;
 

@@ -8,14 +8,20 @@ namespace sagitta {
 
 std::vector<Backend> built_backends() { return {built.begin(), built.end()}; }
 
+std::vector<std::string> visible_devices() { return describe_devices(); }
+
 void check_execution(Execution const& execution) {
   if (execution.backend && std::ranges::find(built, *execution.backend) == built.end()) {
     std::string names;
     for (Backend const backend : built) {
       names += text(names.empty() ? "" : ", ", to_string(backend));
     }
-    throw ConfigError(
-        text("this build has no ", to_string(*execution.backend), " back end; it has ", names));
+    throw ConfigError(text("this build has no ", to_string(*execution.backend),
+                           " back end; it has ", names,
+                           ". Choose one of those, or build against a Kokkos that has it"));
+  }
+  if (execution.instance && !execution.backend) {
+    throw ConfigError("an instance needs its back end");
   }
   check_range("threads", execution.threads, 0, 4096);
   check_range("batch_hits", execution.policies.batch_hits.value_or(1), 1, 1 << 28);

@@ -28,17 +28,17 @@ auto make_for(Execution const& execution, Make const& make) {
     }
   }
   check_execution(execution);
-  std::scoped_lock const lock(runtime_mutex());
   start_runtime(execution.threads);
+  auto const claim = claim_runtime();
   return make.template operator()<built[I]>();
 }
 
-/// Calls `clear`, and then `work` with the runtime to itself. If that fails, it calls `clear` again
-/// and throws an Error.
+/// Calls `clear`, and then `work` with a claim on the runtime. If that fails, it calls `clear`
+/// again and throws an Error.
 template <class Clear, class Work>
 void compute_or_clear(Clear const& clear, Work const& work) {
   clear();
-  std::scoped_lock const lock(runtime_mutex());
+  auto const claim = claim_runtime();
   try {
     work();
   } catch (Error const&) {

@@ -13,8 +13,13 @@ struct Streams {
   Stream copies;
 
   explicit Streams(Execution const& execution)
-      : kernels(Stream::separate_instance(), execution.policies, execution.time_kernels),
-        copies(Stream::separate_instance(), {}, execution.time_kernels) {}
+      : kernels(execution.instance ? *static_cast<Space const*>(execution.instance.get())
+                                   : Stream::separate_instance(),
+                execution.policies, execution.time_kernels),
+        copies(Stream::separate_instance(), {}, execution.time_kernels) {
+    kernels.set_resident_input(execution.instance != nullptr);
+    copies.set_resident_input(execution.instance != nullptr);
+  }
 
   [[nodiscard]] Usage usage() const {
     Usage all = kernels.usage();

@@ -131,17 +131,32 @@ class TpcChain {
   void extend(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs,
               Outside& outside) const {
     matching::Model const& around = around_.model;
-    if (outside.trd) {
+    auto const go_out = [&] {
       matching::start_anew(stream, tracks);
       filter_legs(stream, tracks, legs, Way::outwards, false, setup_.model, around);
-      outside.trd_lists = match(stream, tracks, *outside.trd, Way::outwards, around);
-      filter_through(stream, tracks, *outside.trd, outside.trd_lists, Way::outwards, around);
+    };
+    auto const come_back = [&] {
+      if (outside.trd) {
+        filter_through(stream, tracks, *outside.trd, outside.trd_lists, Way::outwards, around);
+      }
       matching::start_anew(stream, tracks);
-      filter_through(stream, tracks, *outside.trd, outside.trd_lists, Way::inwards, around);
+      if (outside.trd) {
+        filter_through(stream, tracks, *outside.trd, outside.trd_lists, Way::inwards, around);
+      }
       filter_legs(stream, tracks, legs, Way::inwards, false, setup_.model, around);
+    };
+    if (outside.trd) {
+      go_out();
+      outside.trd_lists = match(stream, tracks, *outside.trd, Way::outwards, around);
+      come_back();
     }
     if (outside.its) {
       outside.its_lists = match(stream, tracks, *outside.its, Way::inwards, around);
+      // The silicon hits have told the time, on which the distortions depend.
+      if (legs.needs_exact_points && setup_.model.continuous()) {
+        go_out();
+        come_back();
+      }
       filter_through(stream, tracks, *outside.its, outside.its_lists, Way::inwards, around);
     }
     if (outside.trd || outside.its || !around.navigator.is_plain()) {

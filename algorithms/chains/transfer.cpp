@@ -44,7 +44,8 @@ template <class Hits>
 Staged<Hits> stage(Stream& stream, Hits const& hits) {
   Staged<Hits> staged{hits, hits, {}};
   staged.resident.offsets = {};
-  if (on_device) {
+  bool const copies_columns = on_device && !stream.has_resident_input();
+  if (copies_columns) {
     std::size_t bytes = 0;
     for_each_column(
         [&](ColumnInfo, auto column) { bytes += column.size_bytes() + Arena::alignment; }, hits);
@@ -55,7 +56,7 @@ Staged<Hits> stage(Stream& stream, Hits const& hits) {
       [&]<class T>(ColumnInfo, std::span<T const>& column) {
         if (column.empty()) {
           column = {};
-        } else if (on_device) {
+        } else if (copies_columns) {
           void* const place =
               staged.copies.emplace_back(stream.buffer<std::byte>(column.size_bytes())).data();
           copies.push_back({place, column.data(), column.size_bytes()});

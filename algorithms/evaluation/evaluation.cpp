@@ -129,6 +129,38 @@ void score_matching(PointTable const& table, std::size_t event, Truth const& tru
   }
 }
 
+void add_entries(Truth const& truth, std::size_t row, Found const& f, Tracks const& found,
+                 Entries& entries) {
+  float const pt = std::hypot(truth.px[row], truth.py[row]);
+  float const eta = std::asinh(truth.pz[row] / pt);
+  float const phi = std::atan2(truth.py[row], truth.px[row]);
+  entries.found.push_back({pt, eta, phi, f.tracks > 0 ? 1.F : 0.F});
+  if (f.tracks > 0 && found.charge[f.best] != 0) {
+    entries.pt_error.push_back({pt, eta, phi, found.pt[f.best] / pt - 1});
+    entries.phi_error.push_back(
+        {pt, eta, phi, std::remainder(found.phi[f.best] - phi, 2 * std::numbers::pi_v<float>)});
+  }
+}
+
+void score_purity(Tracks const& found, std::size_t track, bool is_fake, TruthScore& score) {
+  if (float const pt = found.pt[track]; pt > score.soft().min_pt) {
+    (pt < score.primary().min_pt ? score.soft_fake_rate : score.fake_rate).add(is_fake ? 1 : 0);
+    score.entries.fake.push_back({pt, found.eta[track], found.phi[track], is_fake ? 1.F : 0.F});
+  }
+}
+
+void score_resolution(Truth const& truth, std::size_t row, std::size_t track, Tracks const& found,
+                      TruthScore& score) {
+  double const pt = std::hypot(truth.px[row], truth.py[row]);
+  if (pt > 1 && pt < 2 && found.charge[track] != 0) {
+    score.pt_errors.push_back(found.pt[track] / pt - 1);
+    if (float const variance = found.covariance[covariance_size * (track + 1) - 1]; variance > 0) {
+      score.pulls.push_back((found.state[state_size * (track + 1) - 1] - truth.charge[row] / pt) /
+                            std::sqrt(variance));
+    }
+  }
+}
+
 void score_particle(Truth const& truth, std::size_t row, Found& f, Tracks const& found,
                     TruthScore& score) {
   double const pt = std::hypot(truth.px[row], truth.py[row]);
@@ -139,6 +171,9 @@ void score_particle(Truth const& truth, std::size_t row, Found& f, Tracks const&
       continue;
     }
     selection.efficiency.add(f.tracks > 0 ? 1 : 0);
+    if (&selection == &score.primary() || &selection == &score.soft()) {
+      add_entries(truth, row, f, found, score.entries);
+    }
     if (f.tracks == 0) {
       continue;
     }
@@ -148,15 +183,7 @@ void score_particle(Truth const& truth, std::size_t row, Found& f, Tracks const&
     if (&selection == &score.primary()) {
       f.selected = true;
       score_fit(truth, row, f, found, score);
-    }
-    if (&selection == &score.primary() && pt > 1 && pt < 2 && found.charge[f.best] != 0) {
-      score.pt_errors.push_back(found.pt[f.best] / pt - 1);
-      if (float const variance = found.covariance[covariance_size * (f.best + 1) - 1];
-          variance > 0) {
-        score.pulls.push_back(
-            (found.state[state_size * (f.best + 1) - 1] - truth.charge[row] / pt) /
-            std::sqrt(variance));
-      }
+      score_resolution(truth, row, f.best, found, score);
     }
   }
 }
@@ -220,9 +247,7 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
     }
     for (std::size_t track = found.offsets[event]; track < found.offsets[event + 1]; ++track) {
       auto const [label, shared] = match(found.hits(track), own, min_purity);
-      if (found.pt[track] > soft().min_pt) {
-        (found.pt[track] < primary().min_pt ? soft_fake_rate : fake_rate).add(label == 0 ? 1 : 0);
-      }
+      score_purity(found, track, label == 0, *this);
       Found& particle = particles[label];
       ++particle.tracks;
       if (shared >= particle.best_hits) {
@@ -259,12 +284,20 @@ void ReferenceScore::add(ReferenceTracks const& known, Tracks const& found) {
         }
       }
       efficiency.add(near.empty() ? 0 : 1);
+      auto const entry = [&](double value) {
+        return Entry{known.pt[i], known.eta[i],
+                     std::remainder(known.phi[i], 2 * std::numbers::pi_v<float>),
+                     static_cast<float>(value)};
+      };
+      entries.found.push_back(entry(near.empty() ? 0 : 1));
       if (!near.empty()) {
         auto const [turn, error] =
             std::ranges::min(near, {}, [](auto pair) { return std::abs(pair.first); });
         clone_rate.add(static_cast<double>(near.size() - 1));
         phi_errors.push_back(turn);
         pt_errors.push_back(error);
+        entries.pt_error.push_back(entry(error));
+        entries.phi_error.push_back(entry(turn));
       }
     }
   }

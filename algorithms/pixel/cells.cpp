@@ -185,7 +185,8 @@ struct Connect {
     // A stub is one long chain of divisions, and a CPU overlaps those of several.
     constexpr int together = on_device ? 1 : 8;
     Array<Group, together> groups;
-    for (int first = todo.begin; first < todo.end; first += together * lanes) {
+    for (int first = todo.begin; first < todo.end && !append.is_hopeless();
+         first += together * lanes) {
       int const count = on_device ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
       for (int g = 0; g < count; ++g) {
         load(groups[g], first + g * lanes, todo.end - 1);

@@ -89,7 +89,7 @@ struct FindDoublets {
         count = 0;
       }
     };
-    while (todo.size() > 0) {
+    while (todo.size() > 0 && !append.is_hopeless()) {
       HitDetail const& detail = hits.detail[todo.begin];
       int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
       Range const pairs = starts.of(detail.layer);

@@ -17,7 +17,7 @@ constexpr int hits_per_layer = 3;
 constexpr float tail_freedom = 10;
 /// The width of the beam in cm, as it weighs against fakes, and the share of tracks that come from
 /// within it.
-constexpr float beam_width = 0.002F;
+constexpr float prompt_width = 0.002F;
 constexpr float prompt_share = 0.9F;
 /// What a hit on an overlapping module adds to a score.
 constexpr float overlap_log_odds = 2;
@@ -44,7 +44,7 @@ struct Scoring {
         continue;
       }
       Crossing const at = cross(ray, model.layers[layer]);
-      bool missed = at.inside > layer_edge;
+      bool missed = at.inside > layer_edge && !model.layers[layer].dead;
       for (int i = 0; i < track.layers && missed; ++i) {
         missed = hits.detail[track.hits[i]].layer != layer;
       }
@@ -57,7 +57,7 @@ struct Scoring {
   /// What the χ² and the distance from the beam line add to a path's log odds, which so far allow
   /// `d0_sigma`.
   [[nodiscard]] SAGITTA_INLINE Real fit_log_odds(HelixFit const& fit, float freedom) const {
-    Real const prompt = fit.d0_variance + square(beam_width);
+    Real const prompt = fit.d0_variance + square(prompt_width);
     Real const displaced = prompt + square(model.cuts.d0_sigma);
     Real const pointing =
         max(0.5F * (log_of(square(prompt_share) * displaced / prompt) - square(fit.d0) / prompt),

@@ -116,7 +116,12 @@ struct GatherHits {
     int const i = rows[slot];
     Located const hit = located[i];
     Layer const& layer = model.layers[hit.layer];
-    hits.r[slot] = hit.r;
+    // A hit that is given again would double every path through it.
+    int const before = slot > 0 ? rows[slot - 1] : i;
+    bool const is_repeat = slot > 0 && hits.phi[slot - 1] == hit.phi && in.z[before] == in.z[i] &&
+                           located[before].r == hit.r && located[before].layer == hit.layer &&
+                           located[before].event == hit.event;
+    hits.r[slot] = with_taken(hit.r, is_repeat);
     hits.z[slot] = in.z[i];
     hits.detail[slot] = {in.x[i] - model.beam_x,
                          in.y[i] - model.beam_y,

@@ -29,6 +29,7 @@ using SeenPairs = std::map<std::pair<int, int>, Seen>;
 struct Traced {
   float eta;
   std::vector<std::pair<float, int>> crossed;
+  int dead = 0;  ///< Further ones that give no hits.
 };
 using Rays = std::vector<Traced>;
 
@@ -44,7 +45,9 @@ Rays trace(std::vector<Layer> const& layers, Model const& model) {
                     model.cuts.max_z0 * (to_float(2 * z_index) / z_steps - 1)};
       Traced& traced = rays.emplace_back(Traced{eta, {}});
       for (int layer = 0; layer < model.layer_count; ++layer) {
-        if (Crossing const at = cross(ray, layers[layer]); at.inside > 0) {
+        if (Crossing const at = cross(ray, layers[layer]); at.inside > 0 && layers[layer].dead) {
+          ++traced.dead;
+        } else if (at.inside > 0) {
           traced.crossed.emplace_back(at.path * sqrt(1 + square(ray.tgl)), layer);
         }
       }
@@ -57,7 +60,7 @@ Rays trace(std::vector<Layer> const& layers, Model const& model) {
 /// The pairs with so many layers between, and room for `hits` up to the outer one.
 SeenPairs pairs_on(Rays const& rays, int hits, int least_skip, int most_skip) {
   SeenPairs seen;
-  for (auto const& [eta, crossed] : rays) {
+  for (auto const& [eta, crossed, dead] : rays) {
     for (int outer = 1; outer < std::ssize(crossed); ++outer) {
       for (int inner = outer - 1 - least_skip; inner >= std::max(hits - 2, outer - 1 - most_skip);
            --inner) {
@@ -120,7 +123,7 @@ Setup make_setup(Stream& stream, Detector const& detector, Conditions const& con
   // so easily made by chance that they get only the hits that are left.
   int const skip = m.cuts.max_skipped_layers;
   int const long_hits = std::max(m.cuts.min_hits, 4);
-  Rays const rays = trace(geometry.layers, m);
+  Rays rays = trace(geometry.layers, m);
   auto const add_pass = [&](SeenPairs const& starts, int min_hits) {
     Pass pass{upload_pairs(stream, starts, geometry, setup), {}, min_hits};
     for (int room = min_hits - 1; room >= 2; --room) {
@@ -134,6 +137,13 @@ Setup make_setup(Stream& stream, Detector const& detector, Conditions const& con
   add_pass(pairs_on(rays, long_hits, 1, skip), long_hits);
   if (m.cuts.min_hits < long_hits) {
     add_pass(pairs_on(rays, m.cuts.min_hits, 0, skip), m.cuts.min_hits);
+  }
+  // A dead layer counts as a hit, in the directions where it is crossed.
+  for (int dead = 1; m.cuts.min_hits - dead >= 3; ++dead) {
+    std::erase_if(rays, [dead](Traced const& ray) { return ray.dead < dead; });
+    if (!rays.empty()) {
+      add_pass(pairs_on(rays, m.cuts.min_hits - dead, 0, skip), m.cuts.min_hits - dead);
+    }
   }
   return setup;
 }

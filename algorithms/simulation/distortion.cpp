@@ -55,7 +55,7 @@ std::optional<Crossing> in_neighbour(Crossing at, int step, TpcGeometry const& g
 /// Finds the place on the row that the map takes onto the track.
 std::optional<Crossing> as_read(Crossing const& track, TpcGeometry const& geometry,
                                 DistortionMap const& map) {
-  constexpr int iterations = 10;
+  constexpr int iterations = 5;
   PadRow const& row = geometry.rows[track.row];
   double const side = track.z < 0 ? -1 : 1;
   std::size_t const line =

@@ -107,9 +107,9 @@ bool cross_wall(Flight& flight, Material const& wall, Random& random) {
                       std::max(std::abs(wall.is_cylinder ? flight.outwards() : flight.tgl), 0.05);
   double const lengths = path / wall.radiation_length;
   double const correction = 1 + 0.038 * std::log(std::max(lengths, 1e-5));
-  // A little of the loss is in the ionisation's rise with momentum.
-  return interact(flight, lengths * correction * correction,
-                  0.95 * loss_per_gram * wall.density * path, random);
+
+  return interact(flight, lengths * correction * correction, loss_per_gram * wall.density * path,
+                  random);
 }
 
 }  // namespace sagitta

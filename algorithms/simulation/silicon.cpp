@@ -124,7 +124,7 @@ class Tracker {
     double const r = std::abs(at.place);
     double const phi = std::arg(at.place) + layer.sigma_u / r * normal_(random_);
     double const along = layer.sigma_v * normal_(random_);
-    if (chance() >= response_.missing) {
+    if (chance() >= response_.missing && !layer.dead) {
       add(std::polar(r + (layer.is_barrel ? 0 : along), phi), at.z + (layer.is_barrel ? along : 0),
           number, label);
     }

@@ -177,7 +177,7 @@ void add_tpc_hits(Detector const& detector, Conditions const& conditions,
           calibration.pad_gain[sector * first_pads.back() + first_pads[hit.row] +
                                std::clamp(std::lround(pad_of(row, hit)), 0L, row.pads - 1L)];
     }
-    if (hit.charge > 0) {
+    if (hit.charge > 0 && !geometry.is_dead(hit.sector + hit.side * geometry.sectors, hit.row)) {
       append_hit(geometry, hit, calibration.time_offset, hits);
       truth.hit_particle.push_back(hit.particle);
     }

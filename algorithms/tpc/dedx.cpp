@@ -217,7 +217,12 @@ struct MeasureDedx {
            --left, hit += step) {
         ask_for(rows + ahead);
         int const gap = abs(hit->at.row - before) - 1;
-        s.gaps += gap == 1 || gap == 2 ? gap : 0;
+        s.gaps += (gap == 1 || gap == 2) &&
+                          !model.is_dead(
+                              segments[segment_of(entry)].group * model.sectors + hit->at.sector,
+                              (hit->at.row + before) / 2, hit->z)
+                      ? gap
+                      : 0;
         before = hit->at.row;
         add(s, *hit, first_row + static_cast<int>(*rows++),
             turn_between(model.frames[hit->at.sector], centre), track.t0 * model.drift_per_bin);

@@ -16,7 +16,7 @@ constexpr int rows_ahead = 2;
 
 /// What a row adds to a lane's doubt. Following stops at `max_missed_rows` misses' worth.
 constexpr int miss_cost = 6;
-constexpr int dead_cost = 1;   ///< The track is in the gap between two sectors.
+constexpr int edge_cost = 1;   ///< The track is in the gap between two sectors.
 constexpr int taken_cost = 2;  ///< The hit is another segment's: an overlap, or the same particle.
 constexpr int hit_gain = 12;
 
@@ -120,10 +120,13 @@ struct Follow {
   }
 
   /// Books what a lane found in its row, and tells whether the hit should update the track.
-  SAGITTA_INLINE bool book(Walker& walker, Nearest const& found, float cut, float y) const {
+  SAGITTA_INLINE bool book(Walker& walker, Nearest const& found, float cut, float y,
+                           float z) const {
     if (!(found.chi2 < cut)) {
       constexpr float edge = 0.3F;  // cm: the prediction may be off by this much.
-      walker.doubt += abs(y) + edge > model.rows[walker.row].live ? dead_cost : miss_cost;
+      if (!model.is_dead(walker.first_volume + walker.sector, walker.row, z)) {
+        walker.doubt += abs(y) + edge > model.rows[walker.row].live ? edge_cost : miss_cost;
+      }
       return false;
     }
     bool const taken = !is_free(points.y[found.point]);
@@ -187,6 +190,9 @@ struct Follow {
       Walker const& w = walkers[l];
       int const line = (w.first_volume + w.sector) * model.row_count + w.row;
       ranges[l] = grid.in_bins(line, lane(first_bin, l), lane(last_bin, l));
+      if (ranges[l].size() > long_range) {
+        ranges[l] = narrowed(ranges[l], points.z, {lane(low, l), lane(high, l)});
+      }
       if constexpr (!on_device) {
         look_ahead(w, line, lane(bin_ahead, l));
       }
@@ -206,7 +212,8 @@ struct Follow {
     PerLane<Real> hit_dx{};
     PerLane<Real> use{};
     for (int l = 0; l < lanes; ++l) {
-      if ((arrived >> l & 1U) != 0 && book(walkers[l], found[l], lane(cut, l), lane(y, l))) {
+      if ((arrived >> l & 1U) != 0 &&
+          book(walkers[l], found[l], lane(cut, l), lane(y, l), lane(z, l))) {
         hit_y[l] = points.y[found[l].point];
         hit_z[l] = points.z[found[l].point];
         hit_dx[l] = points.dx != nullptr ? points.dx[found[l].point] : 0.F;

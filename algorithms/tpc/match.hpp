@@ -41,11 +41,12 @@ struct Matcher {
       return false;
     }
     float const region = 2 + 3 * model.beam_sigma_z;
-    if (!model.continuous()) {
-      return abs(from.p[par_z] + from.p[par_tgl] * to_beam) < region;
+    // But a looper that is so flat that it comes back there does so on every turn.
+    if (pi * abs(from.p[par_tgl]) < region * abs(k) && curls(circle, model)) {
+      return false;
     }
-    // Without z: both particles would have to stay on one side for half a turn.
-    return across || pi * abs(from.p[par_tgl]) < region * abs(k);
+    return model.continuous() ? across || pi * abs(from.p[par_tgl]) < region * abs(k)
+                              : abs(from.p[par_z] + from.p[par_tgl] * to_beam) < region;
   }
 
   /// Compares two states on one plane. `across` is as for the call operator.

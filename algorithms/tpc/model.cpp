@@ -98,15 +98,18 @@ void calibrate(Stream& stream, Calibration const& calibration, float field_varia
   m.distortion.nodes = table.nodes.empty() ? nullptr : setup.distortion.data();
   m.time_offset = calibration.time_offset;
 
-  auto E = [](char const* n, float d) { return getenv(n) ? (float)atof(getenv(n)) : d; };
+  // How much of each map's size the search must allow for, from simulation.
+  constexpr float field_share = 0.5F;
+  constexpr float radial_share = 2;
+  constexpr float drift_share = 4;
   float const length = m.outer_radius - m.inner_radius;
   // The relative error of a curvature, and the path over which a filter feels it.
-  float const bending = E("A", 0.5F) * field_variation + E("B", 2) * table.largest_dx / length;
+  float const bending = field_share * field_variation + radial_share * table.largest_dx / length;
   float const memory = 0.2F * length;
   m.search_medium.scattering += square(bending * m.bend) * memory;
   // Without the time, the drift is unknown, and even a straight track seems to bend.
   if (m.continuous()) {
-    float const angle2 = square(E("C", 4) * table.largest_change / square(length)) * memory;
+    float const angle2 = square(drift_share * table.largest_change / square(length)) * memory;
     m.search_medium.least_qpt2 =
         std::max(m.search_medium.least_qpt2, angle2 / m.search_medium.scattering);
   }
@@ -162,6 +165,14 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.search_medium.scattering *= settings.tpc.search_scattering;
   m.search_medium.loss_memory = m.outer_radius;
   calibrate(stream, conditions.calibration, field_variation, setup);
+  if (!geometry.dead.empty()) {
+    std::vector<std::uint8_t> dead(rows.size() * 2 * geometry.sectors);
+    for (int line = 0; line < std::ssize(dead); ++line) {
+      dead[line] = geometry.is_dead(line / m.row_count, line % m.row_count) ? 1 : 0;
+    }
+    setup.dead = stream.upload<std::uint8_t>(dead);
+    m.dead = setup.dead.data();
+  }
   m.pads_per_sector = first_pads.back();
   m.resolution = geometry.resolution;
   m.dedx = settings.dedx;

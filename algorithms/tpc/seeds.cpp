@@ -8,6 +8,9 @@ namespace {
 /// The free points of a pass are copied into a table of their own, with a coarser grid whose
 /// bins, the *strips*, are this many of the points' bins. Its lines are the pass's rows.
 constexpr int bins_per_strip = 4;
+/// A point with more possible neighbours than this in a row starts no seed: some pair of them would
+/// fit by chance, and trying all takes their square. Tracks are still followed through such places.
+constexpr int max_neighbours = 256;
 
 struct Strips {
   Grid points;
@@ -143,8 +146,15 @@ struct FindNeighbours {
     float const dx = lower.dx != nullptr ? lower.dx[middle] : 0.F;
     Slice const slice_down = slice(middle, step_down);
     Slice const slice_up = slice(middle, step_up);
-    Range const below = table.grid.covering(line - 1, slice_down);
-    Range const above = table.grid.covering(line + 1, slice_up);
+    Range below = table.grid.covering(line - 1, slice_down);
+    Range above = table.grid.covering(line + 1, slice_up);
+    if (max(below.size(), above.size()) > long_range) {
+      below = narrowed(below, lower.z, slice_down);
+      above = narrowed(above, upper.z, slice_up);
+      if (max(below.size(), above.size()) > max_neighbours) {
+        return best;
+      }
+    }
     float const drift = model.drift(z, !model.continuous());
 
     float least = model.cuts.seed_chi2;

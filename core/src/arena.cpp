@@ -5,7 +5,22 @@
 
 #include "sagitta/core/detail/text.hpp"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace sagitta {
+namespace {
+
+/// Tells AddressSanitizer which bytes of a block belong to a piece.
+void mark([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes,
+          [[maybe_unused]] bool in_use) {
+#ifdef __SANITIZE_ADDRESS__
+  in_use ? __asan_unpoison_memory_region(start, bytes) : __asan_poison_memory_region(start, bytes);
+#endif
+}
+
+}  // namespace
 
 Arena::~Arena() {
   for (Block const& block : blocks_) {
@@ -24,20 +39,22 @@ void Arena::grow(std::size_t bytes) {
     return idle;
   });
   auto* const start = static_cast<std::byte*>(source_.allocate(bytes));
+  mark(start, bytes, false);
   blocks_.push_back({start, bytes, {{start, {bytes, true}}}});
   allocated_ += bytes;
   peak_allocated_ = std::max(peak_allocated_, allocated_);
 }
 
 void Arena::reserve(std::size_t bytes) {
-  bytes = std::min(bytes, limit_ - std::min(limit_, in_use_));
+  bytes = std::min(bytes, room());
   if (allocated_ - in_use_ < bytes) {
     grow(bytes);
   }
 }
 
-void* Arena::take(std::size_t bytes) {
-  bytes = (std::max<std::size_t>(bytes, 1) + alignment - 1) / alignment * alignment;
+void* Arena::take(std::size_t wanted) {
+  std::size_t const bytes =
+      (std::max<std::size_t>(wanted, 1) + alignment - 1) / alignment * alignment;
   if (in_use_ + bytes > limit_) {
     throw OverLimit(
         text("the workspace needs over ", in_use_ + bytes, " bytes, but the limit is ", limit_));
@@ -57,6 +74,7 @@ void* Arena::take(std::size_t bytes) {
       found->second = {bytes, false};
       in_use_ += bytes;
       peak_in_use_ = std::max(peak_in_use_, in_use_);
+      mark(found->first, wanted, true);
       return found->first;
     }
   }
@@ -68,6 +86,7 @@ void Arena::give_back(void* piece) noexcept {
     if (found == block.pieces.end()) {
       continue;
     }
+    mark(piece, found->second.bytes, false);
     in_use_ -= found->second.bytes;
     found->second.free = true;
     if (auto const next = std::next(found); next != block.pieces.end() && next->second.free) {

@@ -94,7 +94,7 @@ FieldTable::FieldTable(Detector const& detector, Conditions const& conditions)
         std::max(variation, std::sqrt(square(local.along_z - view.bend) + square(local.radial)));
   }
   if (view.bend == 0) {
-    if (variation > 1e-4F * curvature_per_tesla) {
+    if (variation > 5e-3F * curvature_per_tesla) {
       throw ConfigError(
           "the field map has no mean field along z, with which tracks could be found");
     }

@@ -90,7 +90,7 @@ void write_on_host(std::span<Copy const> copies, unsigned char byte = 0) {
 
 char* Stream::next_stage() {
   second_stage_ = !second_stage_;
-  return staging_.data() + (second_stage_ ? stage_bytes : 0);
+  return staging_.get() + (second_stage_ ? stage_bytes : 0);
 }
 
 void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {

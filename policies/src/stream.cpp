@@ -33,20 +33,23 @@ void* allocate(std::size_t bytes) {
     return block;
   } catch (std::exception const&) {
     throw MachineError(text("the ", on_device ? "GPU" : "host", " has no ", bytes / 1000000 + 1,
-                            " MB of memory left for the workspace"));
+                            " MB of memory left for the workspace; set a memory limit "
+                            "(--memory-limit) below what is free"));
   }
 }
 
+/// A host program may have finalised Kokkos first.
+template <class From>
 void release(void* block) {
   if (Kokkos::is_initialized()) {
-    Kokkos::kokkos_free<Memory>(block);
+    Kokkos::kokkos_free<From>(block);
   }
 }
 
 }  // namespace
 
 Space Stream::separate_instance() {
-#ifdef SAGITTA_ON_DEVICE
+#if defined(SAGITTA_ON_DEVICE) || KOKKOS_VERSION >= 40400
   return Kokkos::Experimental::partition_space(Space(), std::vector{1})[0];
 #else
   return {};
@@ -58,15 +61,17 @@ Stream::Stream(Space const& space, Policies policies, bool time_kernels)
     : space_(space),
       policies_(std::move(policies)),
       time_kernels_(time_kernels),
-      arena_({allocate, release}),
-      staging_(Kokkos::view_alloc(Kokkos::WithoutInitializing, "sagitta::staging"),
-               on_device ? 2 * stage_bytes : 0) {}
+      threads_(backend == Backend::serial ? 1 : host_threads()),
+      arena_({allocate, release<Memory>}),
+      staging_(on_device ? static_cast<char*>(Kokkos::kokkos_malloc<StagingMemory>(
+                               "sagitta::staging", 2 * stage_bytes))
+                         : nullptr,
+               release<StagingMemory>) {}
 
 int Stream::batch_hits() const {
   // One thread is fastest on what fits its cache. Many need enough to make up for each launch.
-  return policies_.batch_hits.value_or(
-      policy::Table<Architecture>::batch_hits *
-      std::min(square(backend == Backend::openmp ? host_threads() : 1), 256));
+  return policies_.batch_hits.value_or(policy::Table<Architecture>::batch_hits *
+                                       std::min(square(on_device ? 1 : threads_), 256));
 }
 
 int Stream::fragment_bins() const {
@@ -74,8 +79,8 @@ int Stream::fragment_bins() const {
 }
 
 Usage Stream::usage() const {
-  return {backend, backend == Backend::serial ? 1 : host_threads(), arena_.peak_in_use(),
-          on_device ? arena_.peak_allocated() : 0, kernels_};
+  return {backend, threads_, arena_.peak_in_use(), on_device ? arena_.peak_allocated() : 0,
+          kernels_};
 }
 
 policy::Launch Stream::settings(std::string_view label, policy::Launch table) const {

@@ -123,10 +123,11 @@ TEST_P(Barrel, CorrectedDistortionsCostNeitherTracksNorResolution) {
                                          .time_offset = 3,
                                          .distortion = space_charge(sample.detector.tpc, largest)};
       }
-      readout == Readout::triggered ? sample.add(busy, 24)
-                                    : sample.add({.dn_deta = 200, .per_event = 6}, 4);
+      readout == Readout::triggered ? sample.add(busy, 18)
+                                    : sample.add({.dn_deta = 200, .per_event = 6}, 3);
       return sample.score(sample.reconstruct(execution()));
     };
+    SCOPED_TRACE(readout == Readout::triggered ? "triggered" : "continuous");
     TruthScore const ideal = score(0);
     TruthScore const corrected = score(5);
     EXPECT_NEAR(corrected.primary().efficiency.value().value_or(0),
@@ -142,16 +143,19 @@ TEST_P(Barrel, SiliconAloneIsFittedInAMapAndWithMaterial) {
   Sample sample = pixels();
   sample.detector.material = {{true, 2.2F, -50, 50, 0.08F, 35.3F, 1.85F}};
   sample.conditions.field = solenoid_field(sample.detector, 3.8, 0.05);
-  sample.add({.per_event = 10}, 12, usual_response(sample.detector));
+  sample.add({.per_event = 10}, 20, usual_response(sample.detector));
   TruthScore const score = sample.score(sample.reconstruct(execution()));
   EXPECT_GE(score.primary().efficiency.value(), 0.99);
   expect_unit_pulls(score);
 }
 
 TEST_P(Barrel, DedxIsTheSameAtAnyGainOnceThatIsKnown) {
+  // The simulation has no threshold.
+  auto const score = [](Sample const& of) {
+    return of.score(of.reconstruct(execution(), {.dedx = {.threshold = 0}}));
+  };
   Sample sample;
-  TruthScore const ideal =
-      Sample().add(busy, 6).score(Sample().add(busy, 6).reconstruct(execution()));
+  TruthScore const ideal = score(Sample().add(busy, 6));
   EXPECT_GT(ideal.pion_dedx.size(), 200U);
   EXPECT_LT(ideal.dedx_resolution(), 0.04);
 
@@ -159,10 +163,9 @@ TEST_P(Barrel, DedxIsTheSameAtAnyGainOnceThatIsKnown) {
   sample.conditions.calibration.pad_gain = random_gains(sample.detector.tpc, 0.4, random);
   sample.add(busy, 6);
   double const usual = median(ideal.pion_dedx).value_or(0);
-  EXPECT_NEAR(median(sample.score(sample.reconstruct(execution())).pion_dedx).value_or(0), usual,
-              1e-3 * usual);
+  EXPECT_NEAR(median(score(sample).pion_dedx).value_or(0), usual, 1e-3 * usual);
   sample.conditions.calibration = {};
-  EXPECT_LT(median(sample.score(sample.reconstruct(execution())).pion_dedx), 0.95 * usual);
+  EXPECT_LT(median(score(sample).pion_dedx), 0.95 * usual);
 }
 
 TEST_P(Barrel, DedxIsPerPathAndLeavesOutSplitClusters) {

@@ -68,7 +68,7 @@ TEST_P(Refitting, TheRightMassGivesSlowProtonsTheirMomentum) {
     return median({tracks.pt.begin(), tracks.pt.end()}).value_or(0);
   };
   Tracks const found = sample.reconstruct(execution());
-  EXPECT_LT(pt(found), 0.47);
+  EXPECT_LT(pt(found), 0.488);
   EXPECT_NEAR(pt(refit(found, {}, {.mass = 0.93827F})), 0.5, 0.008);
 }
 

@@ -16,11 +16,13 @@ namespace sagitta {
 
 /// The back ends of this build, with the default first.
 std::vector<Backend> built_backends();
+/// The processors and the GPUs that they can use here, one to a line.
+std::vector<std::string> visible_devices();
 
 /// Turns hits into fitted tracks. It keeps its workspace from call to call, never prints, and
 /// reports failures as the exceptions of errors.hpp.
 ///
-/// It starts Kokkos unless the program has. Make and use it on the thread that started Kokkos.
+/// It starts Kokkos unless the program has. Any thread may make and use one, one at a time.
 class Reconstructor {
  public:
   Reconstructor(Detector const& detector, Conditions const& conditions,

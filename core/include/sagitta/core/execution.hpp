@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -46,6 +47,9 @@ struct Execution {
   std::size_t memory_limit = 0;
   Policies policies{};
   bool time_kernels = false;  ///< Wait for each kernel, to fill `KernelTime::seconds`.
+  /// The caller's own execution-space instance of `backend`, as `on_instance` in
+  /// sagitta/algorithms/views.hpp sets it. Columns of hits are then in its memory.
+  std::shared_ptr<void const> instance{};
 };
 
 struct KernelTime {

@@ -44,8 +44,8 @@ struct DedxSettings {
 /// The cuts with which TPC tracks are extended to silicon and to the TRD.
 struct MatchingSettings {
   float chi2 = 20;
-  float hole_penalty = 2.5F;
-  float min_score = 3;
+  float hole_penalty = 2;
+  float min_score = 0;
   int min_its_hits = 2;
   int min_trd_hits = 2;
 };

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <vector>
 
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/core/detail/valid_hits.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -48,7 +50,18 @@ class BatchEvents {
                                        std::size_t first_row = 0) const {
     int const i = stream.read(first_invalid_.data());
     auto const start = std::ranges::upper_bound(on_host_, i) - 1;
-    return invalid_hit(hits, i, first_row + i - *start, first_event + (start - on_host_.begin()));
+    Hits one = rows_of(hits, i, i + 1);
+    std::deque<std::uint64_t> fetched;
+    if (stream.has_resident_input()) {
+      for_each_column(
+          [&]<class T>(ColumnInfo, std::span<T const>& column) {
+            auto* const place = reinterpret_cast<T*>(&fetched.emplace_back());
+            stream.download(place, column.data(), column.size());
+            column = {place, column.size()};
+          },
+          one);
+    }
+    return invalid_hit(one, 0, first_row + i - *start, first_event + (start - on_host_.begin()));
   }
 
  private:

@@ -52,6 +52,22 @@ struct MatchingScore {
   Mean wrong_rate;  ///< Of the tracks that have such hits: one at least is not the particle's.
 };
 
+/// A value at the direction and momentum of a particle or a track.
+struct Entry {
+  float pt;
+  float eta;
+  float phi;
+  float value;
+};
+
+/// What the figures are means and widths of, for plots.
+struct Entries {
+  std::vector<Entry> found;      ///< Of the primary and the soft particles: 1 or 0.
+  std::vector<Entry> fake;       ///< Of the tracks above the soft cut: 1 or 0.
+  std::vector<Entry> pt_error;   ///< Of those particles that were found: relative.
+  std::vector<Entry> phi_error;  ///< The same, in radians.
+};
+
 /// For each found cluster, the particle of the nearest known one within 1.5 pads and time bins in
 /// its row, or 0.
 Column<std::int32_t> nearest_labels(Clusters const& found, Clusters const& known,
@@ -90,6 +106,7 @@ struct TruthScore {
   int dedx_hits;
   MatchingScore its;
   MatchingScore trd;
+  Entries entries;
 
  private:
   /// `labels` and `offsets` are of the hits that the tracks name.
@@ -107,6 +124,7 @@ struct ReferenceScore {
   Mean clone_rate;
   std::vector<double> pt_errors;
   std::vector<double> phi_errors;
+  Entries entries;
 };
 
 }  // namespace sagitta

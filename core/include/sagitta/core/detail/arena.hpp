@@ -36,9 +36,11 @@ class Arena {
   void set_limit(std::size_t bytes) { limit_ = bytes; }
   /// Makes sure that `bytes` are free, so that the pieces to come need no allocation.
   void reserve(std::size_t bytes);
-  [[nodiscard]] void* take(std::size_t bytes);
+  [[nodiscard]] void* take(std::size_t wanted);
   void give_back(void* piece) noexcept;
 
+  /// What may still be taken.
+  [[nodiscard]] std::size_t room() const { return limit_ > in_use_ ? limit_ - in_use_ : 0; }
   [[nodiscard]] std::size_t bytes_in_use() const { return in_use_; }
   [[nodiscard]] std::size_t peak_in_use() const { return peak_in_use_; }
   [[nodiscard]] std::size_t peak_allocated() const { return peak_allocated_; }

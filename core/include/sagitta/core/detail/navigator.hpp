@@ -56,8 +56,13 @@ struct Navigator {
   /// `sense` is 1 along the flight, and −1 against it.
   SAGITTA_INLINE static void cross(TrackState<float>& t, Surface const& surface, float incidence,
                                    float sense) {
-    cross_material<float>(t, sense * surface.thickness / max(abs(incidence), 0.05F), surface.medium,
-                          1);
+    // In a solid, the Bethe formula over its minimum is within 5% of max(1.02, 0.58 / β² + 0.32)
+    // for βγ from 0.5 to 7. The medium's own loss goes as 1 / β².
+    float const beta2 =
+        1 / (1 + surface.medium.mass2 * square(t.p[par_qpt]) / (1 + square(t.p[par_tgl])));
+    Medium medium = surface.medium;
+    medium.loss *= max(1.02F * beta2, 0.58F + 0.32F * beta2);
+    cross_material<float>(t, sense * surface.thickness / max(abs(incidence), 0.05F), medium, 1);
   }
 
   /// Moves a track by a signed path, through any disks, and leaves it aligned.

@@ -8,15 +8,16 @@ inline constexpr float pi = 3.14159265358979F;
 inline constexpr float curvature_per_tesla = 0.00299792458F;
 /// The constant of the Highland formula, in GeV.
 inline constexpr float highland = 0.0136F;
-/// What a light solid takes from a fast particle, times β², in GeV cm² / g.
+/// What a light solid takes from a minimum-ionising particle, in GeV cm² / g.
 inline constexpr float loss_per_gram = 1.7e-3F;
 
 /// The pT that sets the scattering where there is no field, in GeV.
 inline constexpr float usual_pt = 0.5F;
 
-/// The curvature of a q/pT of 1. A field under 0.1 mT bends no track by a hit's error: it is none.
+/// The curvature of a q/pT of 1. A field under 5 mT bends a track no more than scattering does: it
+/// is none.
 constexpr float bend_of(float bz) {
-  return bz >= 1e-4F || bz <= -1e-4F ? -curvature_per_tesla * bz : 0;
+  return bz >= 5e-3F || bz <= -5e-3F ? -curvature_per_tesla * bz : 0;
 }
 
 }  // namespace sagitta

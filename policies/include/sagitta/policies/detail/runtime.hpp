@@ -1,6 +1,8 @@
 #pragma once
 
 #include <mutex>
+#include <string>
+#include <vector>
 
 namespace sagitta {
 
@@ -11,7 +13,11 @@ void start_runtime(int threads);
 /// The threads of the host's parallel back end.
 int host_threads();
 
-/// Held while computing: an execution space serves one caller at a time.
-std::mutex& runtime_mutex();
+/// Does not start Kokkos.
+std::vector<std::string> describe_devices();
+
+/// Lets this thread compute while it is held. Before Kokkos 4.4 that is one thread at a time, since
+/// instances of the host's back ends share their scratch memory.
+[[nodiscard]] std::unique_lock<std::mutex> claim_runtime();
 
 }  // namespace sagitta

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "sagitta/core/detail/arena.hpp"
@@ -22,8 +23,12 @@ class Stream {
 
   explicit Stream(Space const& space = {}, Policies policies = {}, bool time_kernels = false);
 
-  /// On a GPU, an instance whose work can overlap that of the others.
+  /// Where Kokkos has them, an instance whose work can overlap that of the others.
   [[nodiscard]] static Space separate_instance();
+
+  /// Whether the caller's columns of hits are in the memory of a GPU already.
+  [[nodiscard]] bool has_resident_input() const { return on_device && resident_input_; }
+  void set_resident_input(bool resident) { resident_input_ = resident; }
 
   [[nodiscard]] Space const& space() const { return space_; }
   [[nodiscard]] Arena& arena() { return arena_; }
@@ -92,9 +97,11 @@ class Stream {
   Space space_;
   Policies policies_;
   bool time_kernels_;
+  int threads_;
+  bool resident_input_ = false;
 
   Arena arena_;
-  Kokkos::View<char*, StagingMemory> staging_;
+  std::unique_ptr<char, void (*)(void*)> staging_;
   bool second_stage_ = false;
   std::vector<KernelTime> kernels_;
 };

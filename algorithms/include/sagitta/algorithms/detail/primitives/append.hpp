@@ -15,6 +15,9 @@ inline int countable(std::uint64_t items) {
   return static_cast<int>(items);
 }
 
+/// An event with more items in one list would take minutes, and is given up.
+inline constexpr std::uint64_t max_combinations = std::uint64_t{1} << 28U;
+
 /// Where a kernel puts items whose number is not known beforehand. Their order is left to chance,
 /// so nothing may depend on it.
 template <class T>
@@ -22,6 +25,12 @@ struct Appender {
   T* items;
   std::uint64_t* count;
   std::uint64_t capacity;
+  std::uint64_t most = max_combinations;
+
+  /// Whether there are too many already, so that a kernel need not go on.
+  [[nodiscard]] SAGITTA_INLINE bool is_hopeless() const {
+    return *static_cast<std::uint64_t const volatile*>(count) > most;
+  }
 
   SAGITTA_INLINE void operator()(T const* some, int size) const {
     std::uint64_t const first = size > 0 ? Kokkos::atomic_fetch_add(count, std::uint64_t(size)) : 0;
@@ -40,16 +49,21 @@ struct Appended {
 };
 
 /// Calls `fill(appender)` with room for `guess` items, and again with room for all if that was
-/// too little.
+/// too little. Throws OverLimit if they are too many.
 template <class T, class Fill>
 Appended<T> collect(Stream& stream, std::uint64_t guess, Fill const& fill) {
+  std::uint64_t const most =
+      std::min<std::uint64_t>(max_combinations, stream.arena().room() / sizeof(T));
   for (;;) {
     auto items = stream.buffer<T>(guess);
     auto const counter = stream.filled<std::uint64_t>(1, 0);
-    fill(Appender<T>{items.data(), counter.data(), guess});
-    int const count = countable(stream.read(counter.data()));
-    if (count <= items.count()) {
-      return {std::move(items), count};
+    fill(Appender<T>{items.data(), counter.data(), guess, most});
+    std::uint64_t const count = stream.read(counter.data());
+    if (count > most) {
+      throw OverLimit(text("there are over ", most, " combinations"));
+    }
+    if (count <= guess) {
+      return {std::move(items), static_cast<int>(count)};
     }
     guess = count;
   }

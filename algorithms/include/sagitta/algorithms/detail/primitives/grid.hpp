@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sagitta/algorithms/detail/primitives/scan.hpp"
 #include "sagitta/core/detail/math.hpp"
 #include "sagitta/policies/detail/backend.hpp"
 
@@ -14,6 +15,15 @@ struct Slice {
     return at > Real(low) && at < Real(high);
   }
 };
+
+/// Bins that hold more points than this are worth a binary search.
+inline constexpr int long_range = 64;
+
+/// Just the points of a range that are in a slice.
+SAGITTA_INLINE Range narrowed(Range range, float const* at, Slice slice) {
+  range.begin = partition_point(range, [&](int i) { return !(at[i] > slice.low); });
+  return {range.begin, partition_point(range, [&](int i) { return at[i] < slice.high; })};
+}
 
 /// Equal bins along one coordinate, over points that are sorted by line and by that coordinate.
 /// A search tests a pack of points at a time, so a second coordinate would add more branches than

@@ -80,9 +80,17 @@ struct TpcModel {
   int pads_per_sector;
   Resolution resolution;
   DedxSettings dedx;
+  std::uint8_t const* dead;  ///< By sector of either side and row; null if none is.
 
   [[nodiscard]] SAGITTA_INLINE bool continuous() const { return sides == 2; }
   [[nodiscard]] SAGITTA_INLINE int lines_per_event() const { return sides * sectors * row_count; }
+
+  /// `volume` counts within the batch, and `z` tells the side where it does not.
+  [[nodiscard]] SAGITTA_INLINE bool is_dead(int volume, int row, float z) const {
+    return dead != nullptr &&
+           dead[(volume % (sides * sectors) + (!continuous() && z < 0 ? sectors : 0)) * row_count +
+                row] != 0;
+  }
 
   /// The drift length that is assumed where it is not known.
   [[nodiscard]] SAGITTA_INLINE float usual_drift() const { return 0.7F * half_length; }
@@ -122,6 +130,7 @@ struct TpcSetup {
   Buffer<Direction<float>> frames;
   Buffer<Shift> distortion{};
   Buffer<float> gains{};
+  Buffer<std::uint8_t> dead{};
 };
 
 TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
