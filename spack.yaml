@@ -1,17 +1,13 @@
-# What sagitta needs, as a Spack environment:
-#   spack env activate . && spack install && cmake --preset default && cmake --build build
-# For an H100, add "+cuda +wrapper +cuda_constexpr cuda_arch=90" to kokkos.
+# sagitta as a Spack environment, from the branch main of this clone:
+#   spack env activate . && spack install
+# For an H100 and many nodes, make the spec "sagitta +mpi +cuda cuda_arch=90".
 spack:
+  repos:
+    sagitta: spack_repo/sagitta
   specs:
-    - cmake@3.24:
+    - sagitta +openmp
+    - cmake
     - ninja
-    - kokkos@4.6 +serial +openmp +pic cxxstd=20
-    - kokkos-kernels@4.6
-    - hdf5@1.10:1 ~mpi
-    - fmt@9:11
-    - tomlplusplus@3
-    - cli11@2
-    - nlohmann-json@3
   concretizer:
     unify: true
   view: true

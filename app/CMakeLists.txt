@@ -1,5 +1,7 @@
 add_executable(sagitta_app
+  display.cpp
   evaluate.cpp
+  figures.cpp
   import.cpp
   info.cpp
   inputs.cpp
@@ -13,6 +15,7 @@ add_executable(sagitta_app
   refit.cpp
   report.cpp
   simulate.cpp
+  timing.cpp
   tune.cpp)
 sagitta_compile_options(sagitta_app)
 set_target_properties(sagitta_app PROPERTIES OUTPUT_NAME sagitta

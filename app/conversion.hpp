@@ -2,6 +2,7 @@
 
 #include "job.hpp"
 #include "progress.hpp"
+#include "sagitta/io/detail/misfit.hpp"
 
 namespace sagitta::app {
 
@@ -18,6 +19,7 @@ class Conversion {
         input(options.input, from),
         detector(options.detector_of(input)),
         output(options.output, input, replaced) {
+    check_suits(input, detector);
     if (!options.detector.empty()) {
       write_detector(output.file(), detector);
     }

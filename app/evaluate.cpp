@@ -1,16 +1,13 @@
 #include <fmt/format.h>
-
-#include <nlohmann/json.hpp>
+#include <fmt/ranges.h>
 
 #include "commands.hpp"
-#include "sagitta/algorithms/detail/evaluation.hpp"
+#include "html/score_page.hpp"
+#include "options.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/track_file.hpp"
 
 namespace sagitta::app {
 namespace {
-
-using Json = nlohmann::ordered_json;
 
 constexpr std::uint64_t hits_per_read = 1U << 22U;
 
@@ -18,140 +15,139 @@ struct Options {
   std::string events;
   std::string tracks;
   std::string detector;
+  std::string html;
+  std::string timing;
   bool json = false;
 };
 
-Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
+/// The events with their tracks, which may be those of a range of them.
+struct Files {
+  explicit Files(Options const& options)
+      : events(options.events, hit_table(options.events)),
+        tracks(options.tracks),
+        first(tracks.first_source(events)) {}
 
-Json against_truth(Detector const& detector, EventFile const& events, TrackFile const& tracks) {
+  static std::string hit_table(std::string const& path) {
+    EventFile const file(path);
+    return file.is_raw() && file.file().has(true_cluster_table) ? true_cluster_table : "";
+  }
+
+  /// Calls `visit(events, the same in the file of tracks, their tracks)`, for some at a time.
+  template <class Visit>
+  void for_each_batch(ScorePage* page, Visit const& visit) const {
+    for (Events batch{first, first}; batch.end < first + tracks.events();) {
+      batch = events.batch(batch.end, first + tracks.events(), hits_per_read);
+      Events const own{batch.begin - first, batch.end - first};
+      Tracks const found = tracks.read(own);
+      if (page != nullptr) {
+        page->gather(found);
+      }
+      visit(batch, own, found);
+    }
+  }
+
+  EventFile events;
+  TrackFile tracks;
+  std::uint64_t first;
+};
+
+TruthScore against_truth(Detector const& detector, Files const& files, ScorePage* page) {
   TruthScore score(detector);
+  EventFile const& events = files.events;
+  // Tracks from raw or packed data name the clusters in their own file.
+  std::optional<EventFile> named;
+  if (files.tracks.file().has(cluster_table) && events.table() != point_table) {
+    named.emplace(files.tracks.file().path(), cluster_table);
+  }
   HitTable hits;
-  // Tracks from raw data name the clusters in their own file.
-  std::optional<EventFile> found;
   HitTable clusters;
   MatchingTables matching;
-  if (events.table() == true_cluster_table) {
-    found.emplace(tracks.file().path(), cluster_table);
-  }
-  for (Events batch{0, 0}; batch.end < events.events();) {
-    batch = events.batch(batch.end, events.events(), hits_per_read);
+  files.for_each_batch(page, [&](Events batch, Events own, Tracks const& found) {
     events.read(batch, hits);
     events.read_matching(batch, detector, matching, true);
-    if (found) {
-      found->read(batch, clusters, false);
-      score.add(hits, events.read_truth(batch), clusters, tracks.read(batch), matching);
+    if (named) {
+      named->read(own, clusters, false);
+      score.add(hits, events.read_truth(batch), clusters, found, matching);
     } else {
-      score.add(hits, events.read_truth(batch), tracks.read(batch), matching);
+      score.add(hits, events.read_truth(batch), found, matching);
+    }
+  });
+  return score;
+}
+
+Json evaluate(Options const& options, Files const& files, ScorePage* page) {
+  auto const show = [page](auto const& score) {
+    Json figures = figures_of(score);
+    if (page != nullptr) {
+      page->add_figures(figures);
+      page->add(score);
+    }
+    return figures;
+  };
+  hdf5::Reader const& file = files.events.file();
+  if (file.has("/particles") && file.has(files.events.table() + "/particle")) {
+    return show(against_truth(
+        options.detector.empty() ? files.events.detector() : load_detector(options.detector), files,
+        page));
+  }
+  if (file.has("/reference_tracks")) {
+    ReferenceScore score;
+    files.for_each_batch(page, [&](Events batch, Events /*own*/, Tracks const& found) {
+      score.add(files.events.read_reference(batch), found);
+    });
+    return show(score);
+  }
+  if (page == nullptr) {
+    file.fail(fmt::format(
+        "has neither /particles with {}/particle nor /reference_tracks to compare with; --html "
+        "shows the tracks' distributions",
+        files.events.table()));
+  }
+  std::size_t tracks = 0;
+  files.for_each_batch(page, [&](Events, Events, Tracks const& found) { tracks += found.size(); });
+  return {{"tracks", tracks}};
+}
+
+void print_tables(Json const& figures) {
+  std::vector<Table> const tables = tables_of(figures);
+  for (auto const& row : tables.front()) {
+    fmt::print("{:<18}{:>10}\n", row[0], row[1]);
+  }
+  for (Table const& table : std::span(tables).subspan(1)) {
+    fmt::print("\n");
+    for (auto const& row : table) {
+      fmt::print("{:<12}{:>14}\n", row[0], fmt::join(row.begin() + 1, row.end(), ""));
     }
   }
-  Json figures{{"tracks", score.tracks},
-               {"fake_rate", to_json(score.fake_rate.value())},
-               {"soft_fake_rate", to_json(score.soft_fake_rate.value())},
-               {"pt_resolution", to_json(central_width(score.pt_errors))},
-               {"pt_bias", to_json(median(score.pt_errors))},
-               {"pull_width", to_json(central_width(score.pulls))}};
-  if (!score.pion_dedx.empty()) {
-    figures["dedx_resolution"] = to_json(score.dedx_resolution());
+}
+
+Json evaluate_with_page(Options const& options, Files const& files) {
+  for (std::string const& input :
+       {options.events, options.tracks, options.detector, options.timing}) {
+    check_distinct(options.html, input);
   }
-  for (SelectionScore const& selection : score.selections) {
-    figures[selection.name] = {{"particles", selection.efficiency.count()},
-                               {"efficiency", to_json(selection.efficiency.value())},
-                               {"clone_rate", to_json(selection.clone_rate.value())},
-                               {"completeness", to_json(selection.completeness.value())},
-                               {"right_charge", to_json(selection.right_charge.value())}};
-  }
-  for (auto const& [name, part] : {std::pair("its", &score.its), {"trd", &score.trd}}) {
-    if (part->efficiency.count() > 0) {
-      figures[name] = {{"particles", part->efficiency.count()},
-                       {"efficiency", to_json(part->efficiency.value())},
-                       {"wrong_rate", to_json(part->wrong_rate.value())}};
-    }
-  }
-  for (auto const& [name, figure] :
-       {std::pair("pull_means", &median), {"pull_widths", &central_width}}) {
-    std::array const parameters{"d0", "z0", "phi", "tan_lambda", "q_over_pt"};
-    for (std::size_t k = 0; k < parameters.size(); ++k) {
-      figures[name][parameters.at(k)] = to_json(figure(score.perigee_pulls.at(k)));
-    }
-  }
+  PendingFile output(options.html);
+  Timing const timing = options.timing.empty()
+                            ? measure_timing(options.events, options.detector, files.tracks)
+                            : read_timing(options.timing);
+  ScorePage page;
+  Json figures = evaluate(options, files, &page);
+  page.add_distributions();
+  page.add(timing);
+  auto const name = [](std::filesystem::path const& path) { return path.filename().string(); };
+  output.commit(page.html(
+      name(options.tracks),
+      fmt::format("{} tracks in {} events of {}, in {}", figures["tracks"].get<std::size_t>(),
+                  files.tracks.events(), name(options.events),
+                  files.tracks.file().text("detector").value_or("an unnamed detector"))));
   return figures;
 }
 
-Json against_reference(EventFile const& events, TrackFile const& tracks) {
-  ReferenceScore score;
-  for (Events batch{0, 0}; batch.end < events.events();) {
-    batch = events.batch(batch.end, events.events(), hits_per_read);
-    score.add(events.read_reference(batch), tracks.read(batch));
-  }
-  return {{"tracks", score.tracks},
-          {"reference_tracks", score.efficiency.count()},
-          {"efficiency", to_json(score.efficiency.value())},
-          {"clone_rate", to_json(score.clone_rate.value())},
-          {"pt_resolution", to_json(central_width(score.pt_errors))},
-          {"pt_bias", to_json(median(score.pt_errors))},
-          {"phi_resolution", to_json(central_width(score.phi_errors))}};
-}
-
-std::string label(std::string key) {
-  std::ranges::replace(key, '_', ' ');
-  if (key.starts_with("dedx ")) {
-    return "dE/dx" + key.substr(4);
-  }
-  return key.starts_with("pt ") ? "pT" + key.substr(2) : key;
-}
-
-std::string cell(std::string const& key, Json const& value) {
-  if (!value.is_number_float()) {
-    return value.is_null() ? "-" : value.dump();
-  }
-  bool const is_share = !key.starts_with("pull_") && key != "phi_resolution";
-  return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
-                  : fmt::format("{:.3g}", value.get<double>());
-}
-
-/// The plain figures one to a line, then a row for each group of them.
-void print_table(Json const& figures) {
-  std::string last_heading;
-  for (auto const& [key, value] : figures.items()) {
-    if (!value.is_object()) {
-      fmt::print("{:<18}{:>10}\n", label(key), cell(key, value));
-      continue;
-    }
-    std::string heading;
-    std::string row;
-    for (auto const& [column, figure] : value.items()) {
-      heading += fmt::format("{:>14}", label(column));
-      row += fmt::format("{:>14}", cell(key, figure));
-    }
-    if (std::exchange(last_heading, heading) != heading) {
-      fmt::print("\n{:<12}{}\n", "", heading);
-    }
-    fmt::print("{:<12}{}\n", label(key), row);
-  }
-}
-
 void run(Options const& options) {
-  EventFile const events(options.events,
-                         EventFile(options.events).is_raw() ? true_cluster_table : "");
-  TrackFile const tracks(options.tracks);
-  if (tracks.events() != events.events()) {
-    tracks.file().fail(fmt::format("has {} events, but {} has {}", tracks.events(), options.events,
-                                   events.events()));
-  }
-  bool const has_truth = events.file().has("/particles");
-  if (!has_truth && !events.file().has("/reference_tracks")) {
-    events.file().fail("has neither /particles nor /reference_tracks to compare with");
-  }
+  Files const files(options);
   Json const figures =
-      has_truth ? against_truth(options.detector.empty() ? events.detector()
-                                                         : load_detector(options.detector),
-                                events, tracks)
-                : against_reference(events, tracks);
-  if (options.json) {
-    fmt::print("{}\n", figures.dump(2));
-  } else {
-    print_table(figures);
-  }
+      options.html.empty() ? evaluate(options, files, nullptr) : evaluate_with_page(options, files);
+  options.json ? fmt::print("{}\n", figures.dump(2)) : print_tables(figures);
 }
 
 }  // namespace
@@ -165,6 +161,15 @@ void add_evaluate(CLI::App& app) {
   command.add_option("--detector", options->detector,
                      "A preset or a TOML file, in place of the input's");
   command.add_flag("--json", options->json, "Print JSON, not a table");
+  auto* const html = command.add_option("--html", options->html, "Also write a page of plots");
+  command
+      .add_option("--timing", options->timing,
+                  "The file of reconstruct --report, for the page; default: time a few events now")
+      ->needs(html);
+  command.footer(
+      "Examples:\n"
+      "  sagitta evaluate events.h5 tracks.h5\n"
+      "  sagitta evaluate events.h5 tracks.h5 --html plots.html --timing run.json");
   command.callback([options] { run(*options); });
 }
 

@@ -1,7 +1,146 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
 #include "commands.hpp"
+#include "options.hpp"
+#include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/misfit.hpp"
+#include "sagitta/io/detail/point_import.hpp"
+#include "sagitta/io/detail/table_io.hpp"
 
 namespace sagitta::app {
+namespace {
 
-void add_import(CLI::App& /*app*/) {}
+struct Options {
+  std::vector<std::string> inputs;
+  std::string output;
+  std::string detector;
+  std::string units;
+  std::vector<std::string> columns;
+  Conditions conditions;
+};
+
+ImportOptions how_to_read(Options const& options) {
+  ImportOptions how{cm_in(options.units)};
+  std::size_t place = 0;
+  for (std::string const& entry : options.columns) {
+    std::size_t const equals = entry.find('=');
+    std::string const name = entry.substr(0, equals);
+    std::string const heading =
+        equals == std::string::npos ? std::to_string(++place) : entry.substr(equals + 1);
+    if (name != "_" && !how.columns.emplace(name, heading).second) {
+      throw ConfigError(fmt::format("--columns gives {} twice", name));
+    }
+  }
+  return how;
+}
+
+/// The inputs without those that are read along with another.
+std::vector<std::string> files_of_hits(std::vector<std::string> const& inputs) {
+  std::vector<std::string> files = inputs;
+  std::erase_if(files, [&](std::string const& path) {
+    return std::ranges::any_of(inputs, [&](auto const& hits) { return is_companion(path, hits); });
+  });
+  return files;
+}
+
+void check_suits(std::string const& path, Imported const& events, Detector const& detector) {
+  if (auto const problem = misfit(events.hits.view(), detector)) {
+    throw InputError(fmt::format("{}: {} (see --units and --detector)", path, *problem));
+  }
+  if (events.hits.x.empty() && events.left_out > 0) {
+    throw InputError(
+        fmt::format("{}: none of its {} hits is in the detector {} (see --units and --detector)",
+                    path, events.left_out, detector.name));
+  }
+}
+
+void append(Imported& events, std::uint64_t first_event, EventWriter& writer) {
+  hdf5::Writer& file = writer.file();
+  write_table(file, point_table, events.hits.view());
+  if (!events.hit_id.empty()) {
+    file.append(std::string(point_table) + "/id", events.hit_id);
+  }
+  if (!events.its.offsets.empty()) {
+    write_table(file, its_table, events.its.view());
+  }
+  if (events.truth) {
+    writer.append_truth(point_table, *events.truth);
+  }
+  if (events.event_id.empty() && events.hits.offsets.size() > 1) {
+    events.event_id = {first_event};
+  }
+  file.append("/events/id", events.event_id);
+}
+
+void run(Options const& options) {
+  check_distinct(options.output, options.detector);
+  for (std::string const& input : options.inputs) {
+    check_distinct(options.output, input);
+  }
+  options.conditions.validate();
+  Detector const detector = load_detector(options.detector);
+  ImportOptions const how = how_to_read(options);
+  EventWriter writer(options.output, detector, options.conditions);
+  std::vector<std::string> const files = files_of_hits(options.inputs);
+  std::string first_content;
+  std::uint64_t events = 0;
+  std::uint64_t hits = 0;
+  std::uint64_t left_out = 0;
+  for (std::string const& path : files) {
+    Imported some = import_points(path, detector, how);
+    check_suits(path, some, detector);
+    std::string const content = some.columns + (some.truth ? " and truth" : "");
+    first_content = first_content.empty() ? content : first_content;
+    if (content != first_content) {
+      throw InputError(
+          fmt::format("{}: has {}, but {} has {}", path, content, files.front(), first_content));
+    }
+    append(some, events, writer);
+    events += some.event_id.size();
+    hits += some.hits.x.size() + some.its.x.size();
+    left_out += some.left_out;
+  }
+  writer.commit();
+  if (left_out > 0) {
+    fmt::print(stderr,
+               "sagitta: warning: {} hits lie outside the layers of {}, and were left out\n",
+               left_out, detector.name);
+  }
+  fmt::print(stderr, "{} hits in {} event{}, from {}\n", hits, events, events == 1 ? "" : "s",
+             first_content);
+}
+
+}  // namespace
+
+void add_import(CLI::App& app) {
+  auto const o = std::make_shared<Options>();
+  CLI::App& command = *app.add_subcommand("import", "Turn CSV files of space points into events");
+  command.add_option("inputs", o->inputs, "Text tables, plain or gzipped")->required();
+  command.add_option("-o,--output", o->output, "The HDF5 file of events")->required();
+  command.add_option("--detector", o->detector, "A preset or a TOML file")->required();
+  command.add_option("--bz", o->conditions.bz, "The field along z, in tesla")->required();
+  command.add_option("--beam-x", o->conditions.beam_x,
+                     "The place of the beam line in cm; default: 0");
+  command.add_option("--beam-y", o->conditions.beam_y, "The same along y");
+  command
+      .add_option("--units", o->units,
+                  "Of lengths; default: the heading's, mm for TrackML, else cm")
+      ->check(CLI::IsMember({"um", "mm", "cm", "m"}));
+  command
+      .add_option("--columns", o->columns,
+                  "What the file calls x, y, z, event, layer, id, sigma_u, sigma_v or q_tot, as "
+                  "x=NAME,...; without a heading, their order, with _ for one to skip")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.footer(
+      "Examples:\n"
+      "  sagitta import points.csv -o events.h5 --detector mine.toml --bz 2 --units mm\n"
+      "  sagitta import hits.txt -o events.h5 --detector cms-pixel --bz 3.8 --columns "
+      "x=gx,y=gy,z=gz\n"
+      "  sagitta import event*-hits.csv.gz -o events.h5 --detector trackml-pixel --bz 2");
+  command.callback([o] { run(*o); });
+}
 
 }  // namespace sagitta::app

@@ -15,10 +15,11 @@ void describe_program() {
     backends.push_back(to_string(backend));
   }
   fmt::print(
-      "sagitta {}\nback ends: {}\ndevices:\n  {}\ndetectors: {}\n\nsettings and their "
+      "sagitta {}\nback ends: {}\nMPI: {}\ndevices:\n  {}\ndetectors: {}\n\nsettings and their "
       "defaults:\n{}",
-      SAGITTA_VERSION, fmt::join(backends, ", "), fmt::join(visible_devices(), "\n  "),
-      fmt::join(detector_presets(), ", "), to_toml(Settings{}));
+      SAGITTA_VERSION, fmt::join(backends, ", "), SAGITTA_HAS_MPI,
+      fmt::join(visible_devices(), "\n  "), fmt::join(detector_presets(), ", "),
+      to_toml(Settings{}));
 }
 
 std::string describe_attribute(hdf5::Reader const& file, std::string const& name) {

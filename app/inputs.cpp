@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <charconv>
 
+#include "sagitta/io/detail/misfit.hpp"
+
 namespace sagitta::app {
 namespace {
 
@@ -53,16 +55,19 @@ Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& opti
     }
   }
   for (EventFile const& file : files) {
+    check_suits(file, detector);
     channels.push_back(options.channels_of(file, detector));
   }
 }
 
-std::vector<Portion> Inputs::batches(std::string const& range, std::uint64_t hits) const {
+std::vector<Portion> Inputs::batches(std::string const& range, std::uint64_t done,
+                                     std::uint64_t hits) const {
   std::uint64_t total = 0;
   for (EventFile const& file : files) {
     total += file.events();
   }
-  Events const wanted = parse_range(range, total);
+  Events wanted = parse_range(range, total);
+  wanted.begin += done;
   std::vector<Portion> all;
   std::uint64_t before = 0;
   for (std::uint32_t index = 0; index < files.size(); ++index) {

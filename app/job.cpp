@@ -33,7 +33,7 @@ void describe_run(TrackWriter& writer, Usage const& usage, Settings const& setti
   writer.set("configuration", to_toml(settings));
 }
 
-Job::Job(JobOptions const& options, std::vector<std::string> inputs)
+Job::Job(JobOptions const& options, std::vector<std::string> inputs, bool is_helper)
     : execution_(options.execution()) {
   inputs.insert(inputs.end(), {options.detector, options.config, options.policies,
                                options.channel_map, options.calibration, options.field_map});
@@ -43,7 +43,7 @@ Job::Job(JobOptions const& options, std::vector<std::string> inputs)
   }
   check_distinct(options.report, options.output);
   execution_.time_kernels = !options.report.empty();
-  if (!options.report.empty()) {
+  if (!options.report.empty() && !is_helper) {
     report_file_.emplace(options.report);
   }
   report.compute_seconds.resize(options.repeat);
@@ -68,6 +68,28 @@ void Job::note(EventFile const& file, RawLog const& log) {
                                            report.rejected_digits);
   report.duplicate_digits = std::accumulate(log.duplicate_digits.begin(),
                                             log.duplicate_digits.end(), report.duplicate_digits);
+}
+
+void Job::note(EventFile const& file, Outcome const& outcome) {
+  Tracks const& tracks = outcome.result.tracks;
+  auto const& offsets = outcome.input_offsets;
+  std::string_view const rows = file.table() == digit_table ? "digits" : "hits";
+  for (std::size_t event = 0; event < tracks.events(); ++event) {
+    report.rejected_hits += tracks.rejected_hits[event];
+    if (tracks.status[event] != event_status::done && report.failed_events++ < most_named) {
+      fmt::print(stderr,
+                 "sagitta: {}: event {}, with {} {}, does not fit --memory-limit or has too many "
+                 "combinations, and cannot be cut further\n",
+                 file.file().path().string(), outcome.from.first_event + event,
+                 offsets[event + 1] - offsets[event], file.table() == page_table ? "pages" : rows);
+    }
+  }
+  note(file, outcome.result.log);
+  report.events += tracks.events();
+  report.hits += file.is_raw() ? outcome.result.clusters.size() : offsets.back();
+  report.digits += file.table() == digit_table ? offsets.back() : 0;
+  report.pages += file.table() == page_table ? offsets.back() : 0;
+  report.tracks += tracks.size();
 }
 
 void Job::finish(Usage const& usage, std::function<void()> const& commit, std::string const& done) {

@@ -3,7 +3,7 @@
 #include "options.hpp"
 #include "report.hpp"
 #include "sagitta/core/detail/stopwatch.hpp"
-#include "sagitta/io/detail/track_file.hpp"
+#include "sagitta/io/detail/outcome.hpp"
 
 namespace sagitta::app {
 
@@ -24,7 +24,8 @@ void describe_run(TrackWriter& writer, Usage const& usage, Settings const& setti
 class Job {
  public:
   /// Throws ConfigError if an output would destroy an input, or the report cannot be written.
-  Job(JobOptions const& options, std::vector<std::string> inputs);
+  /// A helper is a rank that writes nothing.
+  Job(JobOptions const& options, std::vector<std::string> inputs, bool is_helper = false);
 
   [[nodiscard]] Execution const& execution() const { return execution_; }
 
@@ -52,6 +53,8 @@ class Job {
 
   /// Counts what was wrong with raw input, and names the first few faults.
   void note(EventFile const& file, RawLog const& log);
+  /// The same, and counts the events, hits and tracks, and names the first few events that failed.
+  void note(EventFile const& file, Outcome const& outcome);
 
   /// Writes the report, calls `commit` for the output, and prints warnings and a summary that
   /// starts with `done`.

@@ -1,8 +1,10 @@
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "batch/ranks.hpp"
 #include "commands.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/io/detail/pending_file.hpp"
@@ -27,8 +29,16 @@ void handle_signals() {
   std::signal(SIGXFSZ, SIG_IGN);  // The write then fails, and is reported.
 }
 
+/// All inputs of a job are open together.
+void allow_many_files() {
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 1U << 16U));
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
+}
+
 int fail(int status, char const* message) {
-  std::fprintf(stderr, "sagitta: %s\n", message);
+  std::fprintf(stderr, "sagitta: %s%s\n", sagitta::app::rank_prefix().c_str(), message);
   return status;
 }
 
@@ -57,10 +67,7 @@ int run(int argc, char** argv) {
   return std::fflush(stdout) == 0 ? 0 : fail(machine_failed, "cannot write to standard output");
 }
 
-}  // namespace
-
-int main(int argc, char** argv) {
-  handle_signals();
+int status_of_run(int argc, char** argv) {
   try {
     return run(argc, argv);
   } catch (sagitta::app::SomeEventsFailed const& error) {
@@ -70,8 +77,18 @@ int main(int argc, char** argv) {
   } catch (sagitta::ConfigError const& error) {
     return fail(bad_input, error.what());
   } catch (std::bad_alloc const&) {
-    return fail(machine_failed, "out of memory");
+    return fail(machine_failed, "out of memory; give --memory-limit, or the job more memory");
   } catch (std::exception const& error) {
     return fail(machine_failed, error.what());
   }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  handle_signals();
+  allow_many_files();
+  int const status = status_of_run(argc, argv);
+  sagitta::app::leave_ranks(status != 0 && status != events_failed, status);
+  return status;
 }

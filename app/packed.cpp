@@ -34,6 +34,16 @@ void warn_of_other_columns(EventFile const& input) {
   }
 }
 
+void read_exactly(EventFile const& input, Events events, HitTable& hits) {
+  input.read(events, hits);
+  MatchingTables none;
+  EventLabels labels = input.read_labels(events);
+  if (recount_late_times(input, events, hits, none, labels)) {
+    input.file().fail(
+        "its times are too late for the storage grid; count them from /events/time_origin");
+  }
+}
+
 void compress(CompressOptions const& options) {
   Settings const settings = options.settings();
   // Tracks name clusters by their rows, which change.
@@ -46,7 +56,7 @@ void compress(CompressOptions const& options) {
   Packed packed;
   Report& report = work.job.report;
   std::uint64_t kept = 0;
-  work.run([&](Events events) { work.input.read(events, hits); },
+  work.run([&](Events events) { read_exactly(work.input, events, hits); },
            [&](Events events) {
              reconstructor.compress(hits.clusters(), packed, how, nullptr, events.begin);
            },
@@ -63,11 +73,11 @@ void compress(CompressOptions const& options) {
            options.truncate || work.input.file().number("truncated").value_or(0) != 0 ? 1 : 0);
   file.set("dropped_below_pt", std::max(options.drop_loopers ? 0.05 : 0.0,
                                         work.input.file().number("dropped_below_pt").value_or(0)));
-  work.finish(reconstructor.usage(),
-              fmt::format("{} of {} clusters in {} bytes, {:.3g} for each,", kept, report.hits,
-                          report.packed_bytes,
-                          static_cast<double>(report.packed_bytes) /
-                              static_cast<double>(std::max<std::uint64_t>(kept, 1))));
+  double const each = static_cast<double>(report.packed_bytes) / static_cast<double>(kept);
+  work.finish(
+      reconstructor.usage(),
+      fmt::format("{} of {} clusters in {} bytes,{}", kept, report.hits, report.packed_bytes,
+                  kept > 0 ? fmt::format(" {:.3g} for each,", each) : ""));
 }
 
 ClusterFilter filter_of(DecompressOptions const& options) {

@@ -1,17 +1,11 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <array>
-#include <numeric>
+#include <nlohmann/json.hpp>
 
+#include "batch/pipeline.hpp"
 #include "commands.hpp"
-#include "file_thread.hpp"
-#include "inputs.hpp"
-#include "job.hpp"
-#include "progress.hpp"
-#include "sagitta/algorithms/detail/any_input.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/track_file.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -19,111 +13,104 @@ namespace {
 struct Options : JobOptions {
   std::vector<std::string> inputs;
   std::string events;
+  bool resume = false;
 };
 
-/// A batch on its way from the input to the output.
-struct Slot {
-  EventData input;
-  RawResult result;
-  Provenance from;
-  std::future<void> read;
-  std::future<void> written;
+/// What the first rank tells the others.
+struct Start {
+  std::uint64_t done = 0;  ///< Events that need no computing.
+  std::uint64_t batch_hits = 0;
+  std::string job;
 };
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Start, done, batch_hits, job)
 
-struct Workers {
-  Reconstructor reconstructor;
-  std::optional<Unpacker> unpacker;
-
-  [[nodiscard]] Usage usage() const {
-    Usage all = reconstructor.usage();
-    if (unpacker) {
-      Usage const more = unpacker->usage();
-      all.peak_device_bytes += more.peak_device_bytes;
-      all.kernels.insert(all.kernels.end(), more.kernels.begin(), more.kernels.end());
-    }
-    return all;
+/// A line for all that the tracks depend on, but for the content of files.
+std::string describe_settings(Options const& options, Settings const& settings, Backend backend) {
+  std::string lines = fmt::format(
+      "version {}\ncomputed on {}\n--events {}\n--bz {}\n--memory-limit {}\n", SAGITTA_VERSION,
+      backend >= Backend::cuda ? to_string(backend) : "a CPU", options.events,
+      options.bz ? fmt::to_string(*options.bz) : "", options.memory_limit);
+  for (SettingInfo const& setting : settings.list()) {
+    lines += fmt::format("{} = {}\n", setting.key, setting.value);
   }
-};
+  return lines;
+}
 
-void compute(Workers& workers, EventFile const& file, Slot& slot, Job& job) {
-  job.compute(file, [&] {
-    if (workers.unpacker) {
-      unpack(*workers.unpacker, slot.input.packed, slot.result.clusters);
-    }
-    reconstruct(workers.reconstructor, slot.input, slot.result, slot.from.first_event);
+std::string describe_files(Options const& options, Detector const& detector) {
+  std::string lines = fmt::format("{} inputs\n", options.inputs.size());
+  for (std::size_t i = 0; i < options.inputs.size(); ++i) {
+    lines += fmt::format("input {} of {}\n", i, fingerprint(options.inputs[i]));
+  }
+  for (auto const& [flag, path] : {std::pair("--calibration", options.calibration),
+                                   {"--field-map", options.field_map},
+                                   {"--channel-map", options.channel_map}}) {
+    lines += fmt::format("{} {}\n", flag, path.empty() ? "" : fingerprint(path));
+  }
+  return lines + fmt::format("detector {}\n{}\n", detector.name, detector.toml);
+}
+
+/// Writes what an earlier run has left in the journal, and returns the number of its events.
+std::uint64_t resume(Options const& options, Inputs const& inputs, std::string const& settings,
+                     std::unique_ptr<Journal>& journal, auto const& open_writer, Job& job) {
+  std::string const path = options.output + ".partial";
+  for (std::string const& input : options.inputs) {
+    check_distinct(path, input);
+  }
+  journal = std::make_unique<Journal>(path, settings + describe_files(options, inputs.detector));
+  remove_stale_files(options.output);
+  TrackWriter& writer = open_writer();
+  journal->replay([&](Outcome const& outcome) {
+    job.note(inputs.files.at(outcome.from.file), outcome);
+    writer.append(outcome.result, outcome.from);
   });
+  if (job.report.events > 0) {
+    fmt::print(stderr, "resuming after the {} events in {}\n", job.report.events, path);
+  }
+  return job.report.resumed_events = job.report.events;
+}
+
+/// Gives every rank the first one's start.
+void agree(Ranks const& ranks, Start& start) {
+  if (ranks.rank() > 0) {
+    Start const first = nlohmann::json::from_cbor(ranks.receive(0));
+    if (first.job != start.job) {
+      throw ConfigError("the ranks of a job must have the same inputs, output and settings");
+    }
+    start = first;
+  }
+  for (int rank = 1; ranks.rank() == 0 && rank < ranks.size(); ++rank) {
+    ranks.send(rank, nlohmann::json::to_cbor(nlohmann::json(start)));
+  }
+}
+
+void finish(Ranks const& ranks, Destination& destination, Usage const& usage, bool has_tracks,
+            Job& job) {
   Report& report = job.report;
-  Tracks const& tracks = slot.result.tracks;
-  auto const& offsets = slot.input.offsets();
-  for (std::size_t event = 0; event < tracks.events(); ++event) {
-    report.rejected_hits += tracks.rejected_hits[event];
-    if (tracks.status[event] != event_status::done && ++report.failed_events <= 10) {
-      fmt::print(stderr,
-                 "sagitta: {}: event {}, with {} {}, does not fit --memory-limit and cannot be cut "
-                 "further\n",
-                 file.file().path().string(), slot.from.first_event + event,
-                 offsets[event + 1] - offsets[event],
-                 file.table() == page_table ? "pages" : "hits");
-    }
+  for (int rank = 1; rank < ranks.size(); ++rank) {
+    Bytes const text = ranks.receive(rank);
+    report.helpers.emplace_back(text.begin(), text.end());
   }
-  job.note(file, slot.result.log);
-  report.events += tracks.events();
-  report.hits += file.is_raw() ? slot.result.clusters.size() : offsets.back();
-  report.digits += file.table() == digit_table ? offsets.back() : 0;
-  report.pages += file.table() == page_table ? offsets.back() : 0;
-  report.tracks += tracks.size();
-}
-
-/// While one batch is computed, the file thread writes the one before and reads the one after.
-void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches, Workers& workers,
-                  TrackWriter& writer, Job& job) {
-  Progress progress(
-      std::accumulate(batches.begin(), batches.end(), std::uint64_t{0},
-                      [](auto sum, Portion const& batch) { return sum + batch.events.size(); }));
-  std::array<Slot, 2> slots;
-  FileThread file_thread;
-  auto const start_reading = [&](std::size_t index) {
-    if (index < batches.size()) {
-      Slot& slot = slots.at(index % slots.size());
-      slot.read = file_thread.submit([&, batch = batches[index]] {
-        Stopwatch const watch;
-        inputs.files[batch.file].read(batch.events, slot.input, false);
-        inputs.files[batch.file].read_matching(batch.events, inputs.detector, slot.input.matching);
-        slot.input.channels = inputs.channels[batch.file];
-        slot.from = {batch.file, batch.events.begin,
-                     inputs.files[batch.file].read_labels(batch.events)};
-        job.report.read_seconds += watch.seconds();
-      });
-    }
-  };
-  auto const wait = [](std::future<void>& job) {
-    if (job.valid()) {
-      job.get();
-    }
-  };
-
-  start_reading(0);
-  start_reading(1);
-  for (std::size_t index = 0; index < batches.size(); ++index) {
-    Slot& slot = slots.at(index % slots.size());
-    wait(slot.written);
-    wait(slot.read);
-    compute(workers, inputs.files[slot.from.file], slot, job);
-    progress.advance(slot.input.events());
-    slot.written = file_thread.submit([&] {
-      Stopwatch const watch;
-      writer.append(slot.result, slot.from);
-      job.report.write_seconds += watch.seconds();
-    });
-    start_reading(index + slots.size());
+  job.finish(
+      usage, [&] { destination.writer->commit(); },
+      has_tracks ? fmt::format("{} tracks from {} hits", report.tracks, report.hits)
+                 : fmt::format("{} clusters", report.hits));
+  if (destination.journal) {
+    destination.journal->remove();
   }
-  for (Slot& slot : slots) {
-    wait(slot.written);
+  if (report.failed_events > 0) {
+    throw SomeEventsFailed(
+        fmt::format("{} of {} events have no tracks, and are marked in /events/status",
+                    report.failed_events, report.events));
   }
 }
 
-void run(Options const& options) {
-  Job job(options, options.inputs);
+void run(Options options) {
+  Ranks ranks;
+  if (options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) {
+    options.threads = ranks.threads();
+  }
+  bool const is_first = ranks.rank() == 0;
+  Job job(options, options.inputs, !is_first);
   Settings const settings = options.settings();
   Inputs const inputs(options.inputs, options);
   bool const has_tracks = settings.stop_after == StopAfter::tracks;
@@ -131,30 +118,44 @@ void run(Options const& options) {
     inputs.files.front().file().fail(
         "stop_after=clusters is for digits or pages, and it has neither");
   }
-  TrackWriter writer(options.output, inputs.files.front(), inputs.detector, inputs.conditions,
-                     settings.stop_after);
-  for (EventFile const& file : inputs.files) {
-    writer.expect(file, inputs.detector);
-  }
-  Workers workers{{inputs.detector, inputs.conditions, settings, job.execution()}, {}};
+  Engines engines{{inputs.detector, inputs.conditions, settings, job.execution()}, {}};
   if (inputs.files.front().table() == packed_table) {
-    workers.unpacker.emplace(job.execution());
+    engines.unpacker.emplace(job.execution());
   }
-  describe_run(writer, workers.usage(), settings);
-  writer.set("memory_limit", std::to_string(options.memory_limit));
-  writer.set("source_files", fmt::to_string(fmt::join(options.inputs, "\n")));
 
-  run_pipeline(inputs, inputs.batches(options.events, workers.reconstructor.batch_hits()), workers,
-               writer, job);
-  Report const& report = job.report;
-  job.finish(
-      workers.usage(), [&] { writer.commit(); },
-      has_tracks ? fmt::format("{} tracks from {} hits", report.tracks, report.hits)
-                 : fmt::format("{} clusters", report.hits));
-  if (report.failed_events > 0) {
-    throw SomeEventsFailed(
-        fmt::format("{} of {} events have no tracks, and are marked in /events/status",
-                    report.failed_events, report.events));
+  Destination destination;
+  std::string const sources = fmt::to_string(fmt::join(options.inputs, "\n"));
+  auto const open_writer = [&]() -> TrackWriter& {
+    destination.writer =
+        std::make_unique<TrackWriter>(options.output, inputs.files.front(), inputs.detector,
+                                      inputs.conditions, settings.stop_after);
+    TrackWriter& writer = *destination.writer;
+    for (EventFile const& file : inputs.files) {
+      writer.expect(file, inputs.detector);
+    }
+    describe_run(writer, engines.usage(), settings);
+    writer.set("memory_limit", std::to_string(options.memory_limit));
+    writer.set("source_files", sources);
+    return writer;
+  };
+  std::string const described = describe_settings(options, settings, engines.usage().backend);
+  Start start{0, engines.reconstructor.batch_hits(), described + sources + options.output};
+  if (is_first && options.resume) {
+    start.done = resume(options, inputs, described, destination.journal, open_writer, job);
+  } else if (is_first) {
+    open_writer();
+  }
+  agree(ranks, start);
+
+  run_pipeline(inputs,
+               share_out(inputs, options.events, start.done, start.batch_hits, ranks.size()),
+               engines, ranks, destination, job);
+  if (is_first) {
+    finish(ranks, destination, engines.usage(), has_tracks, job);
+  } else {
+    job.report.usage = engines.usage();
+    std::string const text = job.report.json();
+    ranks.send(0, Bytes(text.begin(), text.end()));
   }
 }
 
@@ -168,7 +169,14 @@ void add_reconstruct(CLI::App& app) {
                   "HDF5 files of space points, clusters, packed clusters, digits or pages")
       ->required();
   command.add_option("--events", options->events, "A:B, for events A up to but not including B");
+  command.add_flag("--resume", options->resume,
+                   "Keep the work in OUTPUT.partial, and go on from there if the job was killed");
   options->add_to(command, "The HDF5 file of tracks");
+  command.footer(
+      "Examples:\n"
+      "  sagitta reconstruct events.h5 -o tracks.h5\n"
+      "  sagitta reconstruct events.h5 -o part.h5 --events 100:200 --min-pt 0.3 --report run.json\n"
+      "  mpirun -n 4 sagitta reconstruct a.h5 b.h5 -o tracks.h5 --resume");
   command.callback([options] { run(*options); });
 }
 

@@ -1,12 +1,11 @@
 #include <fmt/format.h>
 
-#include <numeric>
-
 #include "commands.hpp"
 #include "job.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/core/detail/units.hpp"
+#include "sagitta/io/detail/misfit.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -17,25 +16,6 @@ struct Options : JobOptions {
   bool outwards = false;
   bool silicon_only = false;
 };
-
-/// The first of the events that the tracks came from.
-std::uint64_t first_source(TrackFile const& tracks, EventFile const& events) {
-  Column<std::uint64_t> sources(tracks.events());
-  std::iota(sources.begin(), sources.end(), 0);
-  Column<std::uint64_t> const from_zero = sources;
-  if (tracks.file().has("/events/source_event")) {
-    tracks.file().read("/events/source_event", {0, tracks.events()}, sources);
-  }
-  std::uint64_t const first = sources.empty() ? 0 : sources.front();
-  if (!std::ranges::equal(sources, from_zero, {},
-                          [&](std::uint64_t event) { return event - first; }) ||
-      first > events.events() || tracks.events() > events.events() - first) {
-    tracks.file().fail(fmt::format(
-        "its {} events are no range of the {} in {}; refit takes the tracks of one input",
-        tracks.events(), events.events(), events.file().path().string()));
-  }
-  return first;
-}
 
 /// A track keeps its curvature in another field, and not its momentum.
 void guess_momenta(Tracks& tracks, double scale) {
@@ -49,8 +29,9 @@ void run(Options const& options) {
   Settings const settings = options.settings();
   EventFile const events(options.events);
   TrackFile const stored(options.tracks);
-  std::uint64_t const first = first_source(stored, events);
+  std::uint64_t const first = stored.first_source(events);
   Detector const detector = options.detector_of(events);
+  check_suits(events, detector);
   Conditions conditions = options.conditions_of(events, detector);
   // Tracks from raw or packed data name the clusters in their own file.
   std::optional<EventFile> own;
@@ -80,6 +61,7 @@ void run(Options const& options) {
   Report& report = job.report;
   HitTable hits;
   MatchingTables matching;
+  EventLabels labels;
   Tracks before;
   Tracks after;
   for (Events batch{skipped, skipped}; batch.end < skipped + stored.events();) {
@@ -90,6 +72,8 @@ void run(Options const& options) {
       source.read(batch, hits, false);
       events.read_matching(in_events, detector, matching);
       before = stored.read(in_tracks);
+      labels = events.read_labels(in_events);
+      recount_late_times(source, batch, hits, matching, labels);
     });
     guess_momenta(before, bend_of(conditions.bz) != 0 ? old_bz / conditions.bz : 0);
     job.compute(source, [&] {
@@ -97,9 +81,7 @@ void run(Options const& options) {
                                : reconstructor.refit(hits.points(), matching.view(), before, how);
       sort_tracks(after, conditions.readout == Readout::continuous);
     });
-    Job::timed(report.write_seconds, [&] {
-      writer.append(after, {0, in_events.begin, events.read_labels(in_events)});
-    });
+    Job::timed(report.write_seconds, [&] { writer.append(after, {0, in_events.begin, labels}); });
     report.events += batch.size();
     report.hits += hits.size();
     report.tracks += after.size();

@@ -11,6 +11,7 @@ namespace sagitta::app {
 struct Report {
   std::uint64_t events = 0;
   std::uint64_t failed_events = 0;
+  std::uint64_t resumed_events = 0;  ///< Those of `events` that an earlier run computed.
   std::uint64_t hits = 0;
   std::uint64_t rejected_hits = 0;
   std::uint64_t tracks = 0;
@@ -27,6 +28,7 @@ struct Report {
   double total_seconds = 0;
   std::vector<double> compute_seconds;  ///< One for each repetition.
   Usage usage;
+  std::vector<std::string> helpers;  ///< The `json` of each other rank.
 
   [[nodiscard]] std::string json() const;
   [[nodiscard]] std::string summary() const;

@@ -1,11 +1,13 @@
 find_package(HDF5 1.10 REQUIRED COMPONENTS C)
 find_package(fmt 9 REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
-find_package(nlohmann_json 3 REQUIRED)
 find_package(ZLIB REQUIRED)
 find_package(Threads REQUIRED)
-# Debian's CLI11 has headers and no CMake package.
-find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+if(SAGITTA_PROGRAM)
+  find_package(nlohmann_json 3 REQUIRED)
+  # Debian's CLI11 has headers and no CMake package.
+  find_path(CLI11_INCLUDE_DIR CLI/CLI.hpp REQUIRED)
+endif()
 
 # An installed Kokkos comes first. Without one, a script builds it for Serial and OpenMP.
 set(SAGITTA_KOKKOS_PREFIX ${PROJECT_BINARY_DIR}/kokkos CACHE PATH

@@ -7,14 +7,21 @@ sagitta_layer(io
   src/hdf5_common.cpp
   src/hdf5_reader.cpp
   src/hdf5_writer.cpp
+  src/journal.cpp
+  src/late_times.cpp
   src/map_files.cpp
+  src/misfit.cpp
+  src/outcome.cpp
   src/packed_file.cpp
   src/pending_file.cpp
+  src/point_files.cpp
+  src/point_import.cpp
   src/settings_toml.cpp
+  src/text_file.cpp
   src/toml_reader.cpp
   src/track_file.cpp)
 target_link_libraries(sagitta_io PUBLIC sagitta::base
-                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus)
+                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus ZLIB::ZLIB)
 
 # The presets are built into the library as their text.
 set(presets "")

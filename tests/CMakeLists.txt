@@ -60,14 +60,15 @@ sagitta_test(test_raw USES rapidcheck SOURCES
   algorithms/pages_test.cpp)
 target_compile_definitions(test_raw PRIVATE SAGITTA_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
-
-
-sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
-  app/barrel_command_test.cpp
-  app/command_test.cpp
-  app/packed_command_test.cpp
-  app/raw_command_test.cpp)
-add_dependencies(test_command sagitta_app)
+if(SAGITTA_PROGRAM)
+  sagitta_test(test_command USES nlohmann_json::nlohmann_json SOURCES
+    app/barrel_command_test.cpp
+    app/command_test.cpp
+    app/packed_command_test.cpp
+    app/raw_command_test.cpp)
+  add_dependencies(test_command sagitta_app)
+  include(PythonTests.cmake)
+endif()
 
 add_executable(example_device_views ${PROJECT_SOURCE_DIR}/examples/device_views/main.cpp)
 target_link_libraries(example_device_views PRIVATE sagitta::sagitta Kokkos::kokkos)
@@ -81,6 +82,4 @@ if(NOT SAGITTA_BACKENDS OR "openmp" IN_LIST sagitta_backends)
 endif()
 
 add_subdirectory(io)
-add_subdirectory(app/batch)
-add_subdirectory(app/html)
 add_subdirectory(package)

@@ -106,12 +106,14 @@ class Encoder {
     };
     std::ranges::sort(samples, {},
                       [&](CodedDigit const& s) { return place(s) << 16U | (0xFFFFU - s.code); });
-    auto const again = std::ranges::unique(samples, {}, place);
-    if (!again.empty() && strict_) {
+    auto const again =
+        std::unique(samples.begin(), samples.end(),
+                    [&](auto const& a, auto const& b) { return place(a) == place(b); });
+    if (again != samples.end() && strict_) {
       throw duplicate_digits(event);
     }
-    losses_.duplicates += again.size();
-    samples.erase(again.begin(), again.end());
+    losses_.duplicates += samples.end() - again;
+    samples.erase(again, samples.end());
   }
 
   TpcGeometry const& geometry_;

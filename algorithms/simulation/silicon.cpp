@@ -33,9 +33,11 @@ struct Helix {
     double arc = (position - z) / tgl;
     if (layer.is_barrel) {
       arc = 0;
-      for (int newton = 0; newton < 12; ++newton) {
+      double step = 1;
+      for (int newton = 0; newton < 12 && std::abs(step) > 1e-9; ++newton) {
         Helix const at = after(arc);
-        arc += (position - std::abs(at.place)) / std::max(at.outwards(), 0.2);
+        step = (position - std::abs(at.place)) / std::max(at.outwards(), 0.2);
+        arc += step;
       }
     }
     Helix const at = after(arc);
@@ -71,9 +73,14 @@ class Tracker {
                 std::sinh(particle.eta),
                 bend / particle.pt};
     for (std::size_t left = layers_.size(); left > 0; --left) {
-      auto const next = std::ranges::min_element(
-          layers_, {}, [&](Layer const& layer) { return helix.arc_to(layer).value_or(INFINITY); });
-      auto const arc = helix.arc_to(*next);
+      auto next = layers_.end();
+      std::optional<double> arc;
+      for (auto layer = layers_.begin(); layer != layers_.end(); ++layer) {
+        if (auto const own = helix.arc_to(*layer); own && (!arc || *own < *arc)) {
+          arc = own;
+          next = layer;
+        }
+      }
       if (!arc) {
         return;
       }

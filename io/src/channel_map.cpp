@@ -6,7 +6,7 @@
 #include "sagitta/core/detail/page_format.hpp"
 #include "sagitta/io/config.hpp"
 #include "sagitta/io/detail/event_file.hpp"
-#include "toml_reader.hpp"
+#include "text_file.hpp"
 
 namespace sagitta {
 
@@ -15,7 +15,8 @@ ChannelMap load_channel_map(std::filesystem::path const& path, TpcGeometry const
   return with_source(path.string(), [&] {
     std::string const text = read_text_file(path);
     ChannelMap map;
-    for (CsvReader table(text, {"row", "pad", "region", "fec", "channel"}); table.next();) {
+    for (CsvReader table(text, {{"row"}, {"pad"}, {"region"}, {"fec"}, {"channel"}});
+         table.next();) {
       map.push_back({table.small_integer(0), table.small_integer(1), table.small_integer(2),
                      table.small_integer(3), table.small_integer(4)});
     }

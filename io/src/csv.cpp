@@ -4,106 +4,293 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <cmath>
 
 #include "sagitta/core/errors.hpp"
+#include "sagitta/io/detail/point_import.hpp"
 
 namespace sagitta {
 namespace {
+
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+constexpr std::string_view minus_sign = "\xE2\x88\x92";
+constexpr std::string_view comment_marks = "#%!/";
+constexpr int most_title_lines = 1000;
 
 std::string_view trimmed(std::string_view text, std::string_view junk) {
   text.remove_prefix(std::min(text.find_first_not_of(junk), text.size()));
   return text.substr(0, text.find_last_not_of(junk) + 1);
 }
 
-bool same_name(std::string_view cell, std::string_view name) {
-  return std::ranges::equal(cell, name, {},
-                            [](unsigned char letter) { return std::tolower(letter); });
+/// The start of a text, fit for a message.
+std::string quoted(std::string_view text) {
+  std::string shown(text.substr(0, 80));
+  std::ranges::replace_if(
+      shown, [](unsigned char letter) { return letter < ' ' && letter != '\t'; }, '?');
+  return "'" + shown + "'";
+}
+
+/// A heading's name in lower case, and the unit of length that it may end with.
+std::pair<std::string, std::optional<double>> name_and_unit(std::string_view cell) {
+  std::string name(cell);
+  std::ranges::transform(name, name.begin(),
+                         [](unsigned char letter) { return std::tolower(letter); });
+  if (std::size_t const at = name.find_last_of("[(_/ "); at != std::string::npos) {
+    if (auto const unit = cm_in(trimmed(std::string_view(name).substr(at + 1), "]) "))) {
+      return {std::string(trimmed(std::string_view(name).substr(0, at), " \t/")), unit};
+    }
+  }
+  return {name, std::nullopt};
+}
+
+/// Also takes a decimal comma, a plus, a typographic minus, and Fortran's D before the exponent.
+std::optional<double> parse_number(std::string_view cell) {
+  bool const negated = cell.starts_with(minus_sign);
+  cell.remove_prefix(negated ? minus_sign.size() : 0);
+  cell.remove_prefix(cell.starts_with('+') && !cell.starts_with("+-") ? 1 : 0);
+  std::array<char, 128> plain{};
+  if (cell.size() > plain.size()) {
+    return {};
+  }
+  char const* const last = std::ranges::transform(cell, plain.data(), [](char letter) {
+                             if (letter == 'D' || letter == 'd') {
+                               return 'e';
+                             }
+                             return letter == ',' ? '.' : letter;
+                           }).out;
+  double value = 0;
+  auto const [end, error] = std::from_chars(plain.data(), last, value);
+  if (error != std::errc{} || end != last) {
+    return {};
+  }
+  return negated ? -value : value;
 }
 
 }  // namespace
 
-CsvReader::CsvReader(std::string_view text, std::vector<std::string> columns)
-    : rest_(text), columns_(std::move(columns)) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw ConfigError("is UTF-16, but must be UTF-8");
+CsvReader::CsvReader(std::string_view text, std::vector<CsvColumn> columns)
+    : columns_(std::move(columns)), at_{text} {
+  for (CsvColumn& column : columns_) {
+    if (column.headings.empty()) {
+      column.headings.push_back(column.name);
+    }
   }
-  rest_.remove_prefix(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
-  while (next_line()) {
-    for (char const separator : {',', ';', '\t', '|', ' '}) {
-      separator_ = separator;
-      split();
-      places_.clear();
-      for (std::string const& name : columns_) {
-        places_.push_back(
-            std::ranges::find_if(cells_,
-                                 [&](std::string_view cell) { return same_name(cell, name); }) -
-            cells_.begin());
-      }
-      if (width_ = cells_.size(); std::ranges::max(places_) < width_) {
-        return;
+  find_layout();
+  for (std::size_t a = 0; a < columns_.size(); ++a) {
+    for (std::size_t b = 0; b < a && has(a); ++b) {
+      if (layout_.places[a] == layout_.places[b]) {
+        fail(fmt::format("{} and {} are the same column", columns_[b].name, columns_[a].name));
       }
     }
   }
-  throw ConfigError(fmt::format("no line names the columns {}", fmt::join(columns_, ", ")));
+}
+
+void CsvReader::find_layout() {
+  bool const by_place = std::ranges::any_of(columns_, &CsvColumn::place);
+  std::optional<Position> after_comment;
+  std::string first;
+  for (int lines = 0; lines < most_title_lines; ++lines) {
+    Position const before = at_;
+    if (!next_line()) {
+      break;
+    }
+    for (char const separator : {'\t', ';', '|', ',', ' '}) {
+      if (auto layout = by_place ? as_first_row(separator) : as_heading(separator)) {
+        layout_ = std::move(*layout);
+        if (!at_.is_comment) {
+          at_ = by_place ? before : at_;
+          return;
+        }
+        after_comment = at_;
+        break;
+      }
+    }
+    if (first.empty() && !at_.is_comment) {
+      first = fmt::format("; line {} is {}", at_.number, quoted(at_.line));
+    }
+    if (after_comment && !at_.is_comment && as_first_row(layout_.separator)) {
+      break;
+    }
+  }
+  if (after_comment) {
+    at_ = *after_comment;
+    return;
+  }
+  std::vector<std::string> names;
+  for (CsvColumn const& column : columns_) {
+    if (column.required) {
+      names.push_back(by_place ? std::to_string(column.place) : column.headings.front());
+    }
+  }
+  throw ConfigError(fmt::format("no line {} the columns {}{}",
+                                by_place ? "has numbers in" : "names", fmt::join(names, ", "),
+                                first));
+}
+
+std::optional<CsvReader::Layout> CsvReader::as_heading(char separator) {
+  split(separator);
+  if (separator == ' ') {  // A unit in brackets belongs to the name before it.
+    for (std::size_t i = cells_.size(); i-- > 1;) {
+      if (cells_[i].starts_with('[') || cells_[i].starts_with('(')) {
+        cells_[i - 1] = {cells_[i - 1].begin(), cells_[i].end()};
+        cells_.erase(cells_.begin() + static_cast<std::ptrdiff_t>(i));
+      }
+    }
+  }
+  Layout layout{separator, filled_cells(), std::vector(columns_.size(), absent),
+                std::vector<std::optional<double>>(columns_.size()), at_.line};
+  std::string twice;
+  for (std::size_t place = 0; place < layout.width; ++place) {
+    if (separator == '\t' && place > 0 && cells_[place].empty()) {
+      return {};  // The tabs only line up the columns.
+    }
+    auto const [name, unit] = name_and_unit(cells_[place]);
+    for (std::size_t c = 0; c < columns_.size(); ++c) {
+      if (std::ranges::count(columns_[c].headings, name) > 0) {
+        if (layout.places[c] != absent) {
+          twice = fmt::format("columns {} and {} could both be {}", layout.places[c] + 1, place + 1,
+                              columns_[c].name);
+        }
+        layout.places[c] = place;
+        layout.units[c] = unit;
+      }
+    }
+  }
+  for (std::size_t c = 0; c < columns_.size(); ++c) {
+    if (columns_[c].required && layout.places[c] == absent) {
+      return {};
+    }
+  }
+  if (!twice.empty() && !at_.is_comment) {
+    fail(twice);
+  }
+  return twice.empty() ? std::optional(layout) : std::nullopt;
+}
+
+std::optional<CsvReader::Layout> CsvReader::as_first_row(char separator) {
+  split(separator);
+  Layout layout{separator, filled_cells(), {}, std::vector<std::optional<double>>(columns_.size())};
+  for (CsvColumn const& column : columns_) {
+    if (column.place > layout.width ||
+        (column.place > 0 && !parse_number(cells_[column.place - 1]))) {
+      return {};
+    }
+    layout.places.push_back(column.place > 0 ? column.place - 1 : absent);
+  }
+  bool const has_number =
+      std::ranges::any_of(cells_, [](auto cell) { return parse_number(cell).has_value(); });
+  return has_number && !at_.is_comment ? std::optional(layout) : std::nullopt;
 }
 
 bool CsvReader::next_line() {
-  while (!rest_.empty()) {
-    std::size_t const end = std::min(rest_.find_first_of("\r\n"), rest_.size());
-    line_ = rest_.substr(0, end);
-    rest_.remove_prefix(
-        std::min(end + (rest_.substr(end).starts_with("\r\n") ? 2 : 1), rest_.size()));
-    ++line_number_;
-    if (std::string_view const content = trimmed(line_, " \t,;\"");
-        !content.empty() && content.front() != '#') {
+  auto& [rest, line, number, is_comment] = at_;
+  while (!rest.empty()) {
+    std::size_t const end =
+        std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
+    line = rest.substr(0, end);
+    rest.remove_prefix(std::min(end + (rest.substr(end).starts_with("\r\n") ? 2 : 1), rest.size()));
+    ++number;
+    line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
+    if (std::string_view const content = trimmed(line, " \t,;\"\x1A"); !content.empty()) {
+      is_comment = comment_marks.find(content.front()) != std::string::npos;
+      line = is_comment ? trimmed(content, comment_marks) : line;
       return true;
     }
   }
   return false;
 }
 
-void CsvReader::split() {
+void CsvReader::split(char separator) {
+  std::string_view const line = at_.line;
   cells_.clear();
-  bool quoted = false;
-  for (std::size_t start = 0, at = 0; at <= line_.size(); ++at) {
-    if (at == line_.size() || (line_[at] == separator_ && !quoted)) {
-      if (separator_ != ' ' || at > start) {
-        cells_.push_back(trimmed(line_.substr(start, at - start), " \t\""));
+  bool in_quotes = false;
+  for (std::size_t start = 0, at = 0;; ++at) {
+    bool const ends = at == line.size() || (line[at] == '#' && !in_quotes && at > 0 &&
+                                            (line[at - 1] == ' ' || line[at - 1] == '\t'));
+    if (ends || (!in_quotes && (line[at] == separator || (separator == ' ' && line[at] == '\t')))) {
+      if (separator != ' ' || at > start) {
+        cells_.push_back(trimmed(line.substr(start, at - start), " \t\"'"));
       }
       start = at + 1;
-    } else if (line_[at] == '"') {
-      quoted = !quoted;
     }
-  }
-  while (!cells_.empty() && cells_.back().empty()) {
-    cells_.pop_back();
+    if (ends) {
+      return;
+    }
+    in_quotes = in_quotes != (line[at] == '"');
   }
 }
 
-bool CsvReader::next() {
-  if (!next_line()) {
-    return false;
+std::size_t CsvReader::filled_cells() const {
+  std::size_t count = cells_.size();
+  while (count > 0 && cells_[count - 1].empty()) {
+    --count;
   }
-  split();
-  if (cells_.size() > width_ || cells_.size() <= std::ranges::max(places_)) {
-    throw ConfigError(fmt::format("line {} has {} cells, but the heading has {}", line_number_,
-                                  cells_.size(), width_));
+  return count;
+}
+
+bool CsvReader::next() {
+  do {
+    if (!next_line()) {
+      return false;
+    }
+  } while (at_.is_comment || at_.line == layout_.heading);
+  split(layout_.separator);
+  if (std::size_t const filled = filled_cells();
+      filled > layout_.width || cells_.size() < layout_.width) {
+    throw ConfigError(
+        fmt::format("line {} has {} cells, but the {} has {}{}", at_.number, filled,
+                    layout_.heading.empty() ? "first row" : "heading", layout_.width,
+                    filled > layout_.width && layout_.separator == ','
+                        ? "; between commas, a number with a decimal comma needs quotes"
+                        : ""));
   }
   return true;
 }
 
-std::uint16_t CsvReader::small_integer(std::size_t column) const {
-  std::string_view const cell = cells_[places_[column]];
-  double value = -1;
-  auto const [end, error] = std::from_chars(cell.begin(), cell.end(), value);
-  if (error != std::errc{} || end != cell.end() || !(value >= 0 && value <= 0xFFFF) ||
-      value != std::floor(value)) {
-    throw ConfigError(fmt::format("line {}: {} is '{}', but must be a whole number from 0 to 65535",
-                                  line_number_, columns_[column], cell));
+double CsvReader::number(std::size_t column) {
+  std::string_view const cell = cells_[layout_.places[column]];
+  auto const value = parse_number(cell);
+  if (!value) {
+    refuse(column, "must be a number");
   }
-  return static_cast<std::uint16_t>(value);
+  if (std::size_t const at = cell.find_first_of(".,"); at != std::string::npos) {
+    if (decimal_mark_ != 0 && decimal_mark_ != cell[at]) {
+      refuse(column, fmt::format("earlier numbers have a decimal '{}', so one of the two may part "
+                                 "thousands",
+                                 decimal_mark_));
+    }
+    decimal_mark_ = cell[at];
+  }
+  return *value;
+}
+
+std::int64_t CsvReader::integer(std::size_t column, std::int64_t low, std::int64_t high) {
+  std::string_view const cell = cells_[layout_.places[column]];
+  std::int64_t value = 0;
+  auto const [end, error] = std::from_chars(cell.begin(), cell.end(), value);
+  bool is_whole = error == std::errc{} && end == cell.end();
+  if (!is_whole && parse_number(cell)) {
+    double const real = number(column);
+    is_whole = std::abs(real) < 0x1p53 && real == std::floor(real);
+    value = is_whole ? static_cast<std::int64_t>(real) : 0;
+  }
+  if (!is_whole || value < low || value > high) {
+    refuse(column, fmt::format("must be a whole number{}{}",
+                               low > INT64_MIN ? fmt::format(" from {}", low) : "",
+                               high < INT64_MAX ? fmt::format(" to {}", high) : ""));
+  }
+  return value;
+}
+
+void CsvReader::refuse(std::size_t column, std::string_view problem) const {
+  fail(fmt::format("{} is {}, but {}", columns_[column].name,
+                   quoted(cells_[layout_.places[column]]), problem));
+}
+
+void CsvReader::fail(std::string_view problem) const {
+  throw ConfigError(fmt::format("line {}: {}", at_.number, problem));
 }
 
 }  // namespace sagitta

@@ -1,38 +1,78 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace sagitta {
 
+struct CsvColumn {
+  std::string name;  ///< In messages.
+  std::vector<std::string>
+      headings{};  ///< What a file may call it, in lower case; default: `name`.
+  bool required = true;
+  std::size_t place = 0;  ///< From 1, for a table whose heading, if it has any, is not read.
+};
+
 /// Reads some columns of a text table by their names, in any order or letter case. Its heading is
-/// the first line that has them all, and shows whether a comma, a semicolon, a tab or spaces part
-/// the cells. Empty lines and those that start with # are skipped. Failures are ConfigErrors that
-/// name the line.
+/// the first line that has all required ones, or else the last such comment, and shows what parts
+/// the cells. Titles before it, comments and empty lines are skipped. Failures are ConfigErrors
+/// that name the line.
 class CsvReader {
  public:
-  /// `text` must outlive the reader.
-  CsvReader(std::string_view text, std::vector<std::string> columns);
+  /// `text` must outlive the reader. Functions take a column by its index in `columns`.
+  CsvReader(std::string_view text, std::vector<CsvColumn> columns);
+
+  [[nodiscard]] bool has(std::size_t column) const { return layout_.places[column] != absent; }
+  /// The cm in the unit that a heading such as "x [mm]" states.
+  [[nodiscard]] std::optional<double> unit(std::size_t column) const {
+    return layout_.units[column];
+  }
 
   /// Moves to the next row, and tells whether there is one.
   bool next();
-  /// The row's value in one of the columns, by its place in the constructor's list.
-  [[nodiscard]] std::uint16_t small_integer(std::size_t column) const;
+  double number(std::size_t column);
+  std::int64_t integer(std::size_t column, std::int64_t low = INT64_MIN,
+                       std::int64_t high = INT64_MAX);
+  std::uint16_t small_integer(std::size_t column) {
+    return static_cast<std::uint16_t>(integer(column, 0, UINT16_MAX));
+  }
+
+  [[noreturn]] void fail(std::string_view problem) const;
 
  private:
-  bool next_line();
-  void split();
+  static constexpr std::size_t absent = SIZE_MAX;
 
-  std::string_view rest_;
-  std::string_view line_;
-  int line_number_ = 0;
-  char separator_ = ',';
-  std::vector<std::string> columns_;
-  std::vector<std::size_t> places_;
-  std::size_t width_ = 0;
+  struct Position {
+    std::string_view rest;
+    std::string_view line{};
+    std::uint64_t number = 0;
+    bool is_comment = false;
+  };
+
+  struct Layout {
+    char separator = ',';
+    std::size_t width = 0;
+    std::vector<std::size_t> places{};
+    std::vector<std::optional<double>> units{};
+    std::string_view heading{};
+  };
+
+  bool next_line();
+  void split(char separator);
+  [[nodiscard]] std::size_t filled_cells() const;
+  std::optional<Layout> as_heading(char separator);
+  std::optional<Layout> as_first_row(char separator);
+  void find_layout();
+  [[noreturn]] void refuse(std::size_t column, std::string_view problem) const;
+
+  std::vector<CsvColumn> columns_;
+  Position at_;
+  Layout layout_;
   std::vector<std::string_view> cells_;
+  char decimal_mark_ = 0;
 };
 
 }  // namespace sagitta

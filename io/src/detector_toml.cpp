@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <regex>
 
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/io/config.hpp"
@@ -58,6 +59,8 @@ std::vector<PadRow> read_rows(toml::node const& node) {
     float const pad_width = run.optional<float>("pad_width").value_or(0);
     std::vector<int> const pads = read_pads(run, count);
     run.finish();
+    check_range(run.path_of("pitch"), pitch, 0.01, 1e4);
+    check_range("the number of rows", static_cast<double>(rows.size()) + count, 0, 4096);
     for (int i = 0; i < count; ++i) {
       rows.push_back({static_cast<float>(first + pitch * i), height, pads[i], pad_width});
     }
@@ -215,6 +218,64 @@ SiliconGeometry read_silicon(TomlReader& root) {
   return silicon;
 }
 
+Detector read_detector(toml::table const& table) {
+  TomlReader root(table, "");
+  Detector detector;
+  if (auto const base = root.optional<std::string>("base")) {
+    if (std::ranges::find(presets, *base, &Preset::name) == presets.end()) {
+      throw ConfigError(unknown_name("preset", *base, detector_presets()));
+    }
+    detector = load_detector(*base);
+  } else if (auto const kind = root.required<std::string>("kind"); kind == "tpc") {
+    detector.tpc = read_tpc(root);
+  } else if (kind == "silicon") {
+    detector.kind = DetectorKind::silicon;
+    detector.silicon = read_silicon(root);
+  } else {
+    throw ConfigError(fmt::format("kind is '{}', but must be 'tpc' or 'silicon'", kind));
+  }
+  read_surroundings(root, detector);
+  if (toml::node const* const dead = root.find("dead")) {
+    read_dead(*dead, detector);
+  }
+  root.read("beam_sigma_z", detector.beam_sigma_z);
+  root.finish();
+  detector.validate();
+  return detector;
+}
+
+toml::node const* run_of_row(toml::table const& table, std::int64_t row) {
+  for (std::size_t run = 0; table["rows"][run]; ++run) {
+    if ((row -= table["rows"][run]["count"].value_or(0)) < 0) {
+      return table["rows"][run].node();
+    }
+  }
+  return nullptr;
+}
+
+/// The value that a message without a line speaks of: the first row or key that it names.
+toml::node const* subject_of(std::string message, toml::table const& table) {
+  message.resize(std::min<std::size_t>(message.size(), 200));
+  if (message.starts_with("line ") || message.starts_with("the key ")) {
+    return nullptr;
+  }
+  if (std::smatch row; std::regex_search(message, row, std::regex(R"(\brow (\d{1,4})\b)"))) {
+    return run_of_row(table, std::stoi(row[1]));
+  }
+  std::regex const key(R"([a-z_]+(\[\d{1,6}\]|\.[a-z_]+)*)");
+  for (std::sregex_iterator word(message.begin(), message.end(), key), end; word != end; ++word) {
+    std::string const path = word->str();
+    // A layer's key may stand before the list, for all layers.
+    std::string const common = std::regex_replace(path, std::regex(R"(layers\[\d+\]\.)"), "");
+    for (std::string const& place : {path, common, path.substr(0, path.rfind('.'))}) {
+      if (toml::node const* const node = table.at_path(place).node()) {
+        return node;
+      }
+    }
+  }
+  return message.starts_with("unknown preset") ? table.get("base") : nullptr;
+}
+
 }  // namespace
 
 std::vector<std::string> detector_presets() {
@@ -229,31 +290,18 @@ std::vector<std::string> detector_presets() {
 Detector parse_detector(std::string_view toml, std::string_view name) {
   return with_source(name, [&] {
     toml::table const table = parse_toml(toml);
-    TomlReader root(table, "");
-    Detector detector;
-    if (auto const base = root.optional<std::string>("base")) {
-      if (std::ranges::find(presets, *base, &Preset::name) == presets.end()) {
-        throw ConfigError(unknown_name("preset", *base, detector_presets()));
+    try {
+      Detector detector = read_detector(table);
+      detector.name = name;
+      detector.toml = toml;
+      return detector;
+    } catch (ConfigError const& error) {
+      toml::node const* const node = subject_of(error.what(), table);
+      if (node == nullptr) {
+        throw;
       }
-      detector = load_detector(*base);
-    } else if (auto const kind = root.required<std::string>("kind"); kind == "tpc") {
-      detector.tpc = read_tpc(root);
-    } else if (kind == "silicon") {
-      detector.kind = DetectorKind::silicon;
-      detector.silicon = read_silicon(root);
-    } else {
-      throw ConfigError(fmt::format("kind is '{}', but must be 'tpc' or 'silicon'", kind));
+      throw ConfigError(fmt::format("line {}: {}", node->source().begin.line, error.what()));
     }
-    detector.name = name;
-    detector.toml = toml;
-    read_surroundings(root, detector);
-    if (toml::node const* const dead = root.find("dead")) {
-      read_dead(*dead, detector);
-    }
-    root.read("beam_sigma_z", detector.beam_sigma_z);
-    root.finish();
-    detector.validate();
-    return detector;
   });
 }
 

@@ -71,6 +71,12 @@ EventFile::EventFile(std::filesystem::path const& path, std::string table) try
   }
   table_ = *found;
   offsets_ = table_ == packed_table ? packed_.emplace(file_).offsets : offsets_of(file_, table_);
+  for (std::uint64_t event = 0; event < events(); ++event) {
+    if (std::uint64_t const rows = offsets_[event + 1] - offsets_[event]; rows > max_event_rows) {
+      file_.fail(fmt::format("{}: event {} has {} rows, but the limit is {}", table_, event, rows,
+                             max_event_rows));
+    }
+  }
 } catch (InputError const&) {
   explain_damage(path);
 }
@@ -227,7 +233,7 @@ EventLabels EventFile::read_labels(Events events) const {
 
 hdf5::Rows EventFile::rows_in(std::string const& table, std::string const& column, Events events,
                               Column<std::uint64_t>& offsets) const {
-  auto const all = file_.offsets(table + "/offsets", file_.rows(table + "/" + column));
+  auto const all = file_.offsets(table + "/offsets", file_.stored_rows(table + "/" + column));
   if (all.size() != offsets_.size()) {
     file_.fail(fmt::format("{} has {} events, but {} has {}", table, all.size() - 1, table_,
                            this->events()));

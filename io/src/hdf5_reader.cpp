@@ -23,10 +23,10 @@ bool is_number(hid_t type) {
 }
 
 /// HDF5 would turn a sector of −1 into 0, and a row of 2.5 into 2.
-H5T_conv_ret_t saturate(H5T_conv_except_t /*what*/, hid_t /*from*/, hid_t /*to*/, void* /*source*/,
+H5T_conv_ret_t saturate(H5T_conv_except_t /*what*/, hid_t /*from*/, hid_t to, void* /*source*/,
                         void* target, void* number_type) {
   auto const& type = *static_cast<NumberType const*>(number_type);
-  if (type.is_float || type.is_signed) {
+  if (type.is_signed || H5Tget_class(to) == H5T_FLOAT) {
     return H5T_CONV_UNHANDLED;
   }
   std::memset(target, 0xFF, type.bytes);
@@ -170,11 +170,36 @@ std::uint64_t Reader::rows(std::string const& name, std::size_t width) const {
                    width == 1 ? "one value" : fmt::format("{} values", width)));
 }
 
+std::uint64_t Reader::stored_rows(std::string const& name, std::size_t width) const {
+  // A small column may be left to its fill value, and gzip packs a thousand bytes in one at best.
+  constexpr std::uint64_t small = 1U << 24U;
+  constexpr std::uint64_t best_ratio = 4096;
+  std::uint64_t const claimed = rows(name, width);
+  if (claimed > small / width) {
+    Handle const data = open(name);
+    bool const is_virtual =
+        H5Pget_layout(Handle(H5Dget_create_plist(data.id())).id()) == H5D_VIRTUAL;
+    if (hsize_t const bytes = H5Dget_storage_size(data.id());
+        !is_virtual && claimed / best_ratio > bytes / width) {
+      fail(fmt::format("{} claims {} rows, but the file holds {} bytes of it", name, claimed,
+                       bytes));
+    }
+  }
+  return claimed;
+}
+
+std::size_t Reader::value_bytes(std::string const& name) const {
+  return H5Tget_size(Handle(H5Dget_type(open(name).id())).id());
+}
+
+void Reader::require_rows(std::string const& name, std::uint64_t needed, std::size_t width) const {
+  if (std::uint64_t const size = rows(name, width); needed > size) {
+    fail(fmt::format("{} has {} rows, but {} are needed", name, size, needed));
+  }
+}
+
 void Reader::read(std::string const& name, Rows range, std::size_t width, NumberType type,
                   void* into) const {
-  if (std::uint64_t const size = rows(name, width); range.end > size) {
-    fail(fmt::format("{} has {} rows, but {} are needed", name, size, range.end));
-  }
   if (range.size() == 0) {
     return;
   }
@@ -189,8 +214,18 @@ void Reader::read(std::string const& name, Rows range, std::size_t width, Number
   Handle const in_memory(H5Screate_simple(static_cast<int>(count.size()), count.data(), nullptr));
   Handle const transfer(H5Pcreate(H5P_DATASET_XFER));
   H5Pset_type_conv_cb(transfer.id(), saturate, &type);
-  if (H5Dread(data.id(), native(type), in_memory.id(), in_file.id(), transfer.id(), into) < 0) {
+  // HDF5 takes whole numbers for fractions when it converts floats of the other byte order.
+  bool const by_doubles =
+      !type.is_float && H5Tget_class(Handle(H5Dget_type(data.id())).id()) == H5T_FLOAT;
+  Column<double> doubles(by_doubles ? range.size() * width : 0);
+  if (H5Dread(data.id(), by_doubles ? H5T_NATIVE_DOUBLE : native(type), in_memory.id(),
+              in_file.id(), transfer.id(), by_doubles ? doubles.data() : into) < 0) {
     fail(fmt::format("{} cannot be read ({})", name, last_error()));
+  }
+  if (by_doubles) {
+    H5Tconvert(H5T_NATIVE_DOUBLE, native(type), doubles.size(), doubles.data(), nullptr,
+               transfer.id());
+    std::memcpy(into, doubles.data(), doubles.size() * type.bytes);
   }
 }
 
@@ -215,7 +250,11 @@ std::vector<float> Reader::read_whole(std::string const& name) const {
 
 Column<std::uint64_t> Reader::offsets(std::string const& name, std::uint64_t size) const {
   Column<std::uint64_t> values;
-  read(name, {0, rows(name)}, values);
+  std::uint64_t const count = stored_rows(name);
+  if (count > 1U << 30U) {
+    fail(fmt::format("{} has {} values, but the limit is 2^30", name, count));
+  }
+  read(name, {0, count}, values);
   check_offsets(values, size, fmt::format("{}: {}", path_.string(), name));
   return values;
 }

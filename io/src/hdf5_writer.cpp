@@ -1,4 +1,6 @@
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -46,11 +48,41 @@ Handle make_column(hid_t file, std::string const& name, std::uint64_t first_rows
   return make_data_set(file, name, native(type), space, layout);
 }
 
+/// What a group or a data set takes in a file, at most.
+std::uint64_t stored_bytes(Reader const& reader, hid_t file, std::string const& name,
+                           int depth = 8) {
+  constexpr std::uint64_t overhead = 1U << 14U;
+  if (Handle const data(H5Dopen2(file, name.c_str(), H5P_DEFAULT)); data.valid()) {
+    return overhead + H5Dget_storage_size(data.id()) / 32 * 33;
+  }
+  std::uint64_t sum = overhead;
+  for (std::string const& member : depth > 0 ? reader.members(name) : std::vector<std::string>()) {
+    sum += stored_bytes(reader, file, fmt::format("{}/{}", name, member), depth - 1);
+  }
+  return sum;
+}
+
+/// Throws unless a file could grow by so much.
+void require_room(hid_t file, std::filesystem::path const& path, std::uint64_t bytes) {
+  hsize_t end = 0;
+  H5Fget_filesize(file, &end);
+  int const trial = open(path.c_str(), O_RDWR | O_CLOEXEC);
+  off_t const size = lseek(trial, 0, SEEK_END);
+  int const cause = posix_fallocate(trial, static_cast<off_t>(end), static_cast<off_t>(bytes));
+  bool const restored = ftruncate(trial, size) == 0;
+  close(trial);
+  if (!restored || cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
+    throw MachineError(fmt::format("cannot write {} bytes more to {}: {}", bytes, path.string(),
+                                   std::generic_category().message(cause)));
+  }
+}
+
 }  // namespace
 
-Writer::Writer(std::filesystem::path const& path) {
+Writer::Writer(std::filesystem::path const& path) : path_(path) {
   silence();
   Handle const access = unlocked_access();
+  H5Pset_cache(access.id(), 0, 0, 0, 1);  // Columns are only appended to, and need no cache.
   file_ = Handle(
       checked(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), path.string()));
 }
@@ -90,6 +122,8 @@ void Writer::set(std::string const& attribute, int value) {
 }
 
 void Writer::copy(Reader const& from, std::string const& name) {
+  // H5Ocopy crashes if a write fails.
+  require_room(file_.id(), path_, stored_bytes(from, from.file_.id(), name));
   checked(
       H5Ocopy(from.file_.id(), name.c_str(), file_.id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT),
       name);

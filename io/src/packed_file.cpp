@@ -55,8 +55,8 @@ void explain_damage(std::filesystem::path const& path) {
 }
 
 PackedIndex::PackedIndex(hdf5::Reader const& file)
-    : unit_offsets(file.offsets(unit_offsets_name, file.rows(bytes_name))) {
-  file.read(offsets_name, {0, file.rows(offsets_name)}, offsets);
+    : unit_offsets(file.offsets(unit_offsets_name, file.stored_rows(bytes_name))) {
+  file.read(offsets_name, {0, file.stored_rows(offsets_name)}, offsets);
   check_offsets(offsets, offsets.empty() ? 0 : offsets.back(),
                 fmt::format("{}: {}", file.path().string(), offsets_name));
   unit_events = file.offsets(unit_events_name, offsets.size() - 1);

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <regex>
 
 #include "sagitta/core/errors.hpp"
 
@@ -32,11 +33,34 @@ std::string failure(std::filesystem::path const& path, int cause) {
 
 }  // namespace
 
+void throw_unwritable(std::filesystem::path const& path, int cause) {
+  if (cause == ENOSPC || cause == EDQUOT || cause == EIO || cause == EFBIG) {
+    throw MachineError(failure(path, cause));
+  }
+  throw ConfigError(failure(path, cause));
+}
+
+void remove_stale_files(std::filesystem::path const& target) {
+  std::error_code ignored;
+  auto const place = weakly_canonical(absolute(target, ignored), ignored);
+  std::string const name = place.filename().string();
+  std::regex const suffix(R"(\.\d+-\d+\.tmp)");
+  for (auto const& entry : std::filesystem::directory_iterator(place.parent_path(), ignored)) {
+    if (std::string const other = entry.path().filename().string();
+        other.starts_with(name) && std::regex_match(other.substr(name.size()), suffix)) {
+      std::filesystem::remove(entry, ignored);
+    }
+  }
+}
+
 PendingFile::PendingFile(std::filesystem::path const& target) {
   std::error_code error;
   auto const status = std::filesystem::status(target, error);
   if (target.empty() || (exists(status) && !is_regular_file(status))) {
     throw ConfigError(fmt::format("{}: an output must be a regular file", target.string()));
+  }
+  if (exists(status) && access(target.c_str(), W_OK) != 0) {
+    throw_unwritable(target, errno);
   }
   // A symbolic link is written through, not replaced.
   target_ = exists(status) ? canonical(target) : target;
@@ -46,11 +70,8 @@ PendingFile::PendingFile(std::filesystem::path const& target) {
       close(file);
       break;
     }
-    if (errno == ENOSPC || errno == EDQUOT || errno == EIO) {
-      throw MachineError(failure(target, errno));
-    }
     if (errno != EEXIST) {
-      throw ConfigError(failure(target, errno));
+      throw_unwritable(target, errno);
     }
   }
   replace_pending(nullptr, temporary_.c_str());

@@ -23,7 +23,9 @@ void apply(toml::table const& table, std::string const& prefix, Settings& settin
     if (node.is_table()) {
       apply(*node.as_table(), key + ".", settings);
     } else {
-      settings.set(key, as_word(node, key));
+      std::string const word = as_word(node, key);
+      with_source(fmt::format("line {}", node.source().begin.line),
+                  [&] { settings.set(key, word); });
     }
   }
 }
@@ -39,11 +41,14 @@ void for_each_value(Policy& policy, Visit const& visit) {
 
 }  // namespace
 
+Settings parse_settings(std::string_view toml, std::string_view name, Settings base) {
+  with_source(name, [&] { apply(parse_toml(toml), "", base); });
+  return base;
+}
+
 Settings load_settings(std::filesystem::path const& path, Settings base) {
-  return with_source(path.string(), [&] {
-    apply(parse_toml(read_text_file(path)), "", base);
-    return base;
-  });
+  return parse_settings(with_source(path.string(), [&] { return read_text_file(path); }),
+                        path.string(), base);
 }
 
 std::string to_toml(Settings const& settings) {

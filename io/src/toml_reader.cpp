@@ -3,29 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include <fstream>
-#include <sstream>
 
 #include "sagitta/core/detail/text.hpp"
 
 namespace sagitta {
 
-std::string read_text_file(std::filesystem::path const& path) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file || std::filesystem::is_directory(path)) {
-    throw ConfigError(fmt::format("cannot be read: {}", std::strerror(file ? EISDIR : errno)));
-  }
-  std::ostringstream content;
-  content << file.rdbuf();
-  return content.str();
-}
-
 toml::table parse_toml(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw ConfigError("is UTF-16, but TOML must be UTF-8");
-  }
   try {
     return toml::parse(text);
   } catch (toml::parse_error const& error) {
@@ -36,7 +19,8 @@ toml::table parse_toml(std::string_view text) {
 TomlReader::TomlReader(toml::node const& node, std::string prefix)
     : table_(node.as_table()), prefix_(std::move(prefix)) {
   if (table_ == nullptr) {
-    throw ConfigError(fmt::format("{} must be a table", prefix_));
+    throw ConfigError(
+        fmt::format("line {}: {} must be a table", node.source().begin.line, prefix_));
   }
 }
 
@@ -48,7 +32,10 @@ toml::node const* TomlReader::find(std::string_view key) {
 toml::node const& TomlReader::require(std::string_view key) {
   toml::node const* const node = find(key);
   if (node == nullptr) {
-    throw ConfigError(fmt::format("the key '{}' is missing", path_of(key)));
+    throw ConfigError(
+        fmt::format("{}the key '{}' is missing",
+                    prefix_.empty() ? "" : fmt::format("line {}: ", table_->source().begin.line),
+                    path_of(key)));
   }
   return *node;
 }

@@ -2,17 +2,15 @@
 
 #include <toml++/toml.h>
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "sagitta/core/errors.hpp"
+#include "text_file.hpp"
 
 namespace sagitta {
 
-std::string read_text_file(std::filesystem::path const& path);
 toml::table parse_toml(std::string_view text);
 
 /// Reads typed values from a table, and remembers the keys asked for so as to refuse the others.
@@ -55,15 +53,5 @@ class TomlReader {
   std::string prefix_;
   std::vector<std::string> known_;
 };
-
-/// Calls `read`, and puts `source` before the message of any ConfigError.
-template <class Read>
-auto with_source(std::string_view source, Read const& read) {
-  try {
-    return read();
-  } catch (ConfigError const& error) {
-    throw ConfigError(std::string(source) + ": " + error.what());
-  }
-}
 
 }  // namespace sagitta

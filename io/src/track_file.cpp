@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
 #include "sagitta/io/detail/table_io.hpp"
@@ -20,6 +21,7 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
       has_tracks_(stop_after == StopAfter::tracks) {
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
+  file_.remove("packed_version");
   expect(input, detector);
   if (has_clusters_) {
     // The file can be an input in its turn, with all that its clusters still need.
@@ -106,19 +108,36 @@ void TrackWriter::commit() {
 }
 
 TrackFile::TrackFile(std::filesystem::path const& path)
-    : file_(path), offsets_(file_.offsets("/tracks/offsets", file_.rows("/tracks/pt"))) {
+    : file_(path), offsets_(file_.offsets("/tracks/offsets", file_.stored_rows("/tracks/pt"))) {
   check_format(file_);
   for (std::string const list : {"hit", "its", "trd"}) {
     std::string const name = "/tracks/" + list + "_offsets";
     if (list == "hit" || file_.has(name)) {
       auto const& own = list_offsets_[list] =
-          file_.offsets(name, file_.rows("/tracks/" + list + "_index"));
+          file_.offsets(name, file_.stored_rows("/tracks/" + list + "_index"));
       if (own.size() != offsets_.back() + 1) {
         file_.fail(fmt::format("{} has {} values, but {} tracks need one more", name, own.size(),
                                offsets_.back()));
       }
     }
   }
+}
+
+std::uint64_t TrackFile::first_source(EventFile const& source) const {
+  if (events() == source.events()) {
+    return 0;
+  }
+  Column<std::uint64_t> sources;
+  if (file_.has("/events/source_event")) {
+    file_.read("/events/source_event", {0, events()}, sources);
+  }
+  if (sources.size() != events() || (!sources.empty() && sources.back() >= source.events()) ||
+      std::ranges::adjacent_find(sources, [](auto a, auto b) { return a >= b || b - a > 1; }) !=
+          sources.end()) {
+    file_.fail(fmt::format("has {} events, which are no range of the {} in {}", events(),
+                           source.events(), source.file().path().string()));
+  }
+  return sources.empty() ? 0 : sources.front();
 }
 
 Tracks TrackFile::read(Events events) const {
@@ -147,12 +166,12 @@ Tracks TrackFile::read(Events events) const {
   read_or_zero("/events/status", events, 1, tracks.status);
   tracks.cut_offsets.assign(events.size() + 1, 0);
   if (file_.has("/cuts")) {
-    auto const cuts = file_.offsets("/cuts/offsets", file_.rows("/cuts/time"));
+    auto const cuts = file_.offsets("/cuts/offsets", file_.stored_rows("/cuts/time"));
     file_.read("/cuts/time", slice_offsets(cuts, events, tracks.cut_offsets), tracks.cut_times);
   }
   tracks.vertices.offsets.assign(events.size() + 1, 0);
   if (file_.has("/vertices")) {
-    auto const all = file_.offsets("/vertices/offsets", file_.rows("/vertices/z"));
+    auto const all = file_.offsets("/vertices/offsets", file_.stored_rows("/vertices/z"));
     hdf5::Rows const own = slice_offsets(all, events, tracks.vertices.offsets);
     for_each_vertex_column([&](std::string const& name,
                                auto& column) { file_.read("/vertices/" + name, own, column); },

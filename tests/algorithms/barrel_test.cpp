@@ -117,7 +117,11 @@ TEST_P(Barrel, InvalidStationHitsAreCountedOrRefused) {
 TEST_P(Barrel, CorrectedDistortionsCostNeitherTracksNorResolution) {
   for (Readout const readout : {Readout::triggered, Readout::continuous}) {
     auto const score = [&](double largest) {
-      Sample sample({.bz = 0.5F, .readout = readout});
+      // A track's time, on which its distortions depend, is known only to the length of the beam
+      // spot until it has silicon hits.
+      Sample sample(load_detector(readout == Readout::triggered ? "alice-tpc" : "alice-barrel"),
+                    {.bz = 0.5F, .readout = readout});
+      sample.detector.trd = {};
       if (largest > 0) {
         sample.conditions.calibration = {.drift_per_bin = 0.52F,
                                          .time_offset = 3,

@@ -14,6 +14,8 @@ void add_track(Tracks& tracks, float pt, std::uint32_t first_hit, std::uint32_t 
     tracks.hit_index.push_back(hit);
   }
   tracks.hit_offsets.push_back(tracks.hit_index.size());
+  tracks.its_offsets.push_back(0);
+  tracks.trd_offsets.push_back(0);
   tracks.offsets = {0, tracks.size()};
 }
 
@@ -25,7 +27,9 @@ Sample two_particles() {
                   .px = {1.5F, 1.5F},
                   .py = {0, 0},
                   .pz = {0, 0},
+                  .vz = {0, 0},
                   .charge = {1, -1},
+                  .pdg = {211, -211},
                   .primary = {1, 1}};
   for (std::uint16_t hit = 0; hit < 200; ++hit) {
     sample.hits.row.push_back(hit % 100);
@@ -49,6 +53,9 @@ TEST(Evaluation, CountsMatchesClonesAndFakes) {
   EXPECT_EQ(score.soft_fake_rate.value(), 1);
   EXPECT_EQ(score.secondary().efficiency.value(), std::nullopt);
   EXPECT_NEAR(median(score.pt_errors).value_or(0), 0.02, 1e-6);
+  auto const is = [](float value) { return testing::Field(&Entry::value, value); };
+  EXPECT_THAT(score.entries.found, testing::ElementsAre(is(1), is(0)));
+  EXPECT_THAT(score.entries.fake, testing::ElementsAre(is(0), is(0), is(1), is(1)));
 }
 
 TEST(Evaluation, RefusesTracksOfOtherEvents) {

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
@@ -28,10 +29,10 @@ TEST_P(Interface, EmptyAndTinyEventsKeepTheirPlace) {
 
 TEST_P(Interface, ColumnsWithoutOffsetsAreOneEvent) {
   Sample const sample = Sample().add({});
-  HitTable const& h = sample.hits;
+  TpcClusters clusters = sample.hits.clusters();
+  clusters.offsets = {};
   Reconstructor reconstructor(sample.detector, sample.conditions, {}, execution());
-  EXPECT_TRUE(reconstructor.reconstruct(TpcClusters{h.sector, h.row, h.pad, h.time}) ==
-              sample.reconstruct(execution()));
+  EXPECT_TRUE(reconstructor.reconstruct(clusters) == sample.reconstruct(execution()));
 }
 
 TEST_P(Interface, InvalidClustersAreLeftOutAndCounted) {
@@ -44,6 +45,8 @@ TEST_P(Interface, InvalidClustersAreLeftOutAndCounted) {
   h.pad.insert(h.pad.end(), {5, 5, NAN, 500, 5, 5});
   h.time.insert(h.time.end(), {5, 5, 5, 5, INFINITY, -300});
   h.offsets[2] += 6;
+  for_each_column(
+      [&](ColumnInfo, auto& column) { column.resize(column.empty() ? 0 : h.size(), 1); }, h);
   expected.rejected_hits[1] = 6;
   EXPECT_TRUE(sample.reconstruct(execution()) == expected);
   EXPECT_THAT([&] { return sample.reconstruct(execution(), {.strict = true}); },

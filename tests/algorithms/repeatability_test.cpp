@@ -66,7 +66,8 @@ TEST_P(Repeatability, TheOrderOfTheRowsDoesNotMatter) {
        ...);
     };
     HitTable& h = shuffled.hits;
-    reorder(h.sector, h.row, h.pad, h.time, h.x, h.y, h.z);
+    reorder(h.sector, h.row, h.pad, h.time, h.sigma_pad, h.sigma_time, h.q_max, h.q_tot, h.flags,
+            h.x, h.y, h.z);
 
     Tracks tracks = shuffled.reconstruct(execution());
     for (std::size_t event = 0; event < tracks.events(); ++event) {

@@ -57,7 +57,7 @@ TEST_F(BarrelCommand, RefitTakesTheTracksOfARangeOfEvents) {
   ASSERT_EQ(run("refit events.h5 some.h5 -o some2.h5 --outwards"), 0) << errors();
   EXPECT_TRUE(tracks("some2.h5", {0, 2}) == tracks("all2.h5", {2, 4}));
   ASSERT_EQ(run("reconstruct events.h5 events.h5 -o twice.h5"), 0);
-  expect_refused("refit events.h5 twice.h5 -o new.h5", "the tracks of one input");
+  expect_refused("refit events.h5 twice.h5 -o new.h5", "no range of the 5");
   expect_refused("refit events.h5 all.h5 -o all.h5", "would destroy");
 }
 

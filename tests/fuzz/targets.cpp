@@ -1,11 +1,15 @@
 #include "targets.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/core/detail/columns.hpp"
 #include "sagitta/core/detail/packed_format.hpp"
 #include "sagitta/core/detail/page_format.hpp"
 #include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/misfit.hpp"
+#include "sagitta/io/detail/point_import.hpp"
 
 namespace sagitta::test {
 namespace {
@@ -106,6 +110,45 @@ std::size_t fuzz_packed(FuzzInput input) {
     }
     return clusters.size();
   } catch (InputError const&) {
+    return 0;
+  }
+}
+
+std::size_t fuzz_csv(FuzzInput input) {
+  static std::array const detectors{load_detector("alice-tpc-run1"),
+                                    load_detector("trackml-pixel")};
+  if (input.empty()) {
+    return 0;
+  }
+  Detector const& detector = detectors.at(input[0] % 2);
+  ImportOptions options;
+  if ((input[0] & 2U) != 0) {
+    options.columns = {{"x", "1"}, {"y", "2"}, {"z", "4"}, {"event", "3"}};
+  }
+  try {
+    Imported const events =
+        parse_points(std::string(input.begin() + 1, input.end()), detector, options);
+    std::size_t const hits = checked_rows(events.hits.view());
+    require(events.hits.offsets.back() == hits, "every hit is in an event");
+    require(events.event_id.empty() || events.event_id.size() + 1 == events.hits.offsets.size(),
+            "every event has an id");
+    if (hits <= 64) {
+      static_cast<void>(misfit(events.hits.view(), detector));
+    }
+    return hits;
+  } catch (ConfigError const&) {
+    return 0;
+  }
+}
+
+std::size_t fuzz_detector(FuzzInput input) {
+  try {
+    Detector const detector = parse_detector(std::string(input.begin(), input.end()), "fuzzed");
+    Extent const extent = detector.extent();
+    require(extent.radius > 0 && std::isfinite(extent.radius + extent.low_z + extent.high_z),
+            "a detector has a finite size");
+    return detector.tpc.rows.size() + detector.silicon.layers.size();
+  } catch (ConfigError const&) {
     return 0;
   }
 }

@@ -18,4 +18,9 @@ std::size_t fuzz_dense_pages(FuzzInput input);
 /// A packed unit, whose checksums are mended first. Returns the number of clusters.
 std::size_t fuzz_packed(FuzzInput input);
 
+/// A table of points, after a byte that chooses the detector and the options. Returns the hits.
+std::size_t fuzz_csv(FuzzInput input);
+/// A detector file. Returns the number of its rows or layers.
+std::size_t fuzz_detector(FuzzInput input);
+
 }  // namespace sagitta::test

@@ -1,1 +1,1 @@
-sagitta_test(test_io SOURCES config_test.cpp files_test.cpp maps_test.cpp)
+sagitta_test(test_io SOURCES config_test.cpp files_test.cpp import_test.cpp maps_test.cpp)

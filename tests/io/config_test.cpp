@@ -1,6 +1,7 @@
 #include "sagitta/io/config.hpp"
 
 #include <numeric>
+#include <regex>
 
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
@@ -46,14 +47,21 @@ TEST(DetectorFile, AMistakeIsNamed) {
   EXPECT_THAT(with("= 12", "= 12\ndead_egde = 1"),
               throws<ConfigError>("the nearest is 'dead_edge'"));
   EXPECT_THAT(with("= 12", "= "), throws<ConfigError>("mine.toml: line 3"));
-  EXPECT_THAT(with("150.0", "-150"), throws<ConfigError>("half_length is -150"));
-  EXPECT_THAT(with("80.0", "60"), throws<ConfigError>("row 30 is at 60 cm"));
+  EXPECT_THAT(with("150.0", "-150"), throws<ConfigError>("line 5: half_length is -150"));
+  EXPECT_THAT(with("80.0", "60"), throws<ConfigError>("line 8: row 30 is at 60 cm"));
   EXPECT_THAT(with("count = 42", "count = 42, pads = [1]"),
               throws<ConfigError>("1 values for 42 rows"));
   EXPECT_THAT([] { load_detector("alice"); },
               throws<ConfigError>("presets alice-tpc, alice-tpc-run1"));
   EXPECT_THAT([] { load_detector("absent.toml"); },
               throws<ConfigError>("absent.toml: cannot be read"));
+}
+
+TEST(DetectorFile, IsReadAsPeopleTypeIt) {
+  std::string const typed = std::regex_replace(
+      std::regex_replace(other_tpc, std::regex("\n"), "\r\n"), std::regex(R"(\.0)"), "");
+  EXPECT_EQ(parse_detector("\xEF\xBB\xBF" + typed, "typed").tpc,
+            parse_detector(other_tpc, "clean").tpc);
 }
 
 TEST(DetectorFile, DescribesSilicon) {
@@ -72,7 +80,7 @@ TEST(DetectorFile, DescribesSilicon) {
             (Layer{.is_barrel = false, .position = -20, .low = 1, .high = 6, .thickness = 0.01F}));
   EXPECT_EQ(silicon.pairs.at(0), (std::array{0, 2}));
   EXPECT_THAT([&] { with("half_length = 2"); },
-              throws<ConfigError>("a barrel needs layers[2].radius"));
+              throws<ConfigError>("line 3: a barrel needs layers[2].radius"));
   EXPECT_THAT([&] { with("z = 9, inner_radius = 6, outer_radius = 1"); },
               throws<ConfigError>("layers[2].outer_radius is 1"));
   EXPECT_THAT([&] { with(disk, "pairs = [[0, 3]]"); },
@@ -86,8 +94,9 @@ TEST(SettingsFile, ReadsWhatItWritesAndTables) {
   Settings const changed{.min_pt = 0.123F, .strict = true, .tpc = {.min_hits = 33}};
   EXPECT_EQ(to_toml(load_settings(folder.write("a.toml", to_toml(changed)))), to_toml(changed));
   EXPECT_EQ(load_settings(folder.write("b.toml", "[tpc]\nmerge_gap = 2")).tpc.merge_gap, 2);
-  EXPECT_THAT([&] { load_settings(folder.write("c.toml", "minpt = 1")); },
-              throws<ConfigError>("c.toml: unknown setting 'minpt'; the nearest is 'min_pt'"));
+  EXPECT_THAT(
+      [&] { load_settings(folder.write("c.toml", "minpt = 1")); },
+      throws<ConfigError>("c.toml: line 1: unknown setting 'minpt'; the nearest is 'min_pt'"));
 }
 
 TEST(PoliciesFile, ReadsWhatItWrites) {

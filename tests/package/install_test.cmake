@@ -1,4 +1,4 @@
-# Installs the build, and builds and runs the example against the installed package alone.
+# Installs the build, moves it, and builds and runs the example against that alone.
 set(place ${BUILD}/install-test)
 file(REMOVE_RECURSE ${place})
 macro(run)
@@ -6,8 +6,9 @@ macro(run)
 endmacro()
 
 run(${CMAKE_COMMAND} --install ${BUILD} --prefix ${place}/prefix)
+file(RENAME ${place}/prefix ${place}/moved)
 run(${CMAKE_COMMAND} -S ${EXAMPLE} -B ${place}/example -G ${GENERATOR}
-    -DCMAKE_PREFIX_PATH=${place}/prefix -DCMAKE_CXX_COMPILER=${COMPILER})
+    -DCMAKE_PREFIX_PATH=${place}/moved -DCMAKE_CXX_COMPILER=${COMPILER})
 run(${CMAKE_COMMAND} --build ${place}/example)
 run(${place}/example/minimal)
 if(NOT output STREQUAL "pT 1.00 GeV, charge +1, 152 hits\n")

@@ -23,6 +23,8 @@ Detector parse_detector(std::string_view toml, std::string_view name);
 
 /// `base` with the values of a file on top.
 Settings load_settings(std::filesystem::path const& path, Settings base = {});
+/// The same from the text of a file. Messages call it `name`.
+Settings parse_settings(std::string_view toml, std::string_view name, Settings base = {});
 std::string to_toml(Settings const& settings);
 
 Policies load_policies(std::filesystem::path const& path);

@@ -13,6 +13,8 @@
 namespace sagitta {
 
 inline constexpr int format_version = 1;
+/// An event may have this many rows in a table.
+inline constexpr std::uint64_t max_event_rows = 2'000'000'000;
 
 inline constexpr char const* cluster_table = "/tpc_clusters";
 inline constexpr char const* point_table = "/hits";
@@ -122,7 +124,12 @@ class EventFile {
   mutable std::map<std::string, Column<std::uint64_t>> matching_offsets_;
 };
 
-/// Writes simulated events with their truth.
+/// For a frame whose times are doubles that a float would round, gives the tables that were read
+/// times from a later origin, and moves that of `labels`. Tells whether there was such a frame.
+bool recount_late_times(EventFile const& input, Events events, HitTable& hits,
+                        MatchingTables& matching, EventLabels& labels);
+
+/// Writes events with their truth.
 class EventWriter {
  public:
   EventWriter(std::filesystem::path const& path, Detector const& detector,
@@ -131,11 +138,11 @@ class EventWriter {
   void append(HitTable const& hits, Truth const& truth);
   void append(MatchingTables const& tables);
   void append(Digits const& digits, Clusters const& true_clusters, Truth const& truth);
+  void append_truth(std::string const& table, Truth const& truth);
+  hdf5::Writer& file() { return file_; }
   void commit();
 
  private:
-  void append_truth(std::string const& table, Truth const& truth);
-
   PendingFile pending_;
   hdf5::Writer file_;
 };

@@ -78,9 +78,14 @@ class Reader {
   /// The rows of a column with `width` values in each. A flat one may be n × 1 or 1 × n.
   [[nodiscard]] std::uint64_t rows(std::string const& name, std::size_t width = 1) const;
 
+  /// The same, but it also refuses a column that claims far more rows than the file holds.
+  [[nodiscard]] std::uint64_t stored_rows(std::string const& name, std::size_t width = 1) const;
+  [[nodiscard]] std::size_t value_bytes(std::string const& name) const;
+
   /// Converts from any numeric type. An integer gets its largest value where it cannot hold one.
   template <class T>
   void read(std::string const& name, Rows range, Column<T>& into, std::size_t width = 1) const {
+    require_rows(name, range.end, width);
     into.resize(range.size() * width);
     read(name, range, width, type_of<T>, into.data());
   }
@@ -98,6 +103,7 @@ class Reader {
   friend class Writer;
   [[nodiscard]] Handle open(std::string const& name) const;
   [[nodiscard]] Handle open_attribute(std::string const& attribute, std::string const& owner) const;
+  void require_rows(std::string const& name, std::uint64_t needed, std::size_t width) const;
   void read(std::string const& name, Rows range, std::size_t width, NumberType type,
             void* into) const;
 
@@ -146,6 +152,7 @@ class Writer {
   void set(std::string const& attribute, std::int64_t type, std::int64_t space, void const* value,
            std::string const& owner = "/");
 
+  std::filesystem::path path_;
   Handle file_;
   std::vector<Written> columns_;
 };

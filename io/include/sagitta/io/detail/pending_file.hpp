@@ -25,6 +25,13 @@ class PendingFile {
   std::filesystem::path temporary_;
 };
 
+/// Throws MachineError if `cause`, an errno, is the disk's fault, and else ConfigError.
+[[noreturn]] void throw_unwritable(std::filesystem::path const& path, int cause);
+
+/// Removes the temporary files that killed jobs have left beside `target`. No other job may be
+/// writing it.
+void remove_stale_files(std::filesystem::path const& target);
+
 /// Removes every temporary file. A signal handler may call this.
 void remove_pending_files() noexcept;
 

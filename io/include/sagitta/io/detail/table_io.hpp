@@ -40,7 +40,7 @@ Column<std::uint64_t> checked_offsets(hdf5::Reader const& file, std::string cons
         if (!info.required && !file.has(name)) {
           return;
         }
-        std::uint64_t const rows = file.rows(name, info.width);
+        std::uint64_t const rows = file.stored_rows(name, info.width);
         if (first.empty()) {
           first = name;
           size = rows;

@@ -54,6 +54,8 @@ class TrackFile {
   [[nodiscard]] std::uint64_t events() const { return offsets_.size() - 1; }
   /// Columns that the file lacks are zero.
   [[nodiscard]] Tracks read(Events events) const;
+  /// The event of `source` that its first came from. Throws InputError unless all follow in order.
+  [[nodiscard]] std::uint64_t first_source(EventFile const& source) const;
 
  private:
   hdf5::Reader file_;

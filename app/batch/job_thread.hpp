@@ -9,37 +9,42 @@
 
 namespace sagitta::app {
 
-/// The one thread that calls HDF5 while the main thread computes. It runs jobs in their order.
+/// A thread that runs jobs in their order. Once one has failed, the later ones fail likewise.
 /// Declare it after all that they use: its destructor waits for the job in hand and drops the rest.
-class FileThread {
+class JobThread {
  public:
-  FileThread() : thread_([this](std::stop_token const& stop) { work(stop); }) {}
+  JobThread() : thread_([this](std::stop_token const& stop) { work(stop); }) {}
 
   std::future<void> submit(std::function<void()> job) {
     std::scoped_lock const lock(mutex_);
-    auto done = jobs_.emplace_back(std::move(job)).get_future();
+    auto done = jobs_.emplace_back(std::move(job), std::promise<void>()).second.get_future();
     waiting_.notify_one();
     return done;
   }
 
  private:
   void work(std::stop_token const& stop) {
-    for (;;) {
+    for (std::exception_ptr failure;;) {
       std::unique_lock lock(mutex_);
       waiting_.wait(lock, stop, [this] { return !jobs_.empty(); });
       if (stop.stop_requested()) {
         return;
       }
-      auto job = std::move(jobs_.front());
+      auto [job, done] = std::move(jobs_.front());
       jobs_.pop_front();
       lock.unlock();
-      job();
+      try {
+        failure ? std::rethrow_exception(failure) : job();
+        done.set_value();
+      } catch (...) {
+        done.set_exception(failure = std::current_exception());
+      }
     }
   }
 
   std::mutex mutex_;
   std::condition_variable_any waiting_;
-  std::deque<std::packaged_task<void()>> jobs_;
+  std::deque<std::pair<std::function<void()>, std::promise<void>>> jobs_;
   std::jthread thread_;
 };
 

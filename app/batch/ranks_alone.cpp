@@ -1,0 +1,27 @@
+// Ranks in a build without MPI.
+#include "launcher.hpp"
+#include "ranks.hpp"
+
+namespace sagitta::app {
+
+Ranks::Ranks() {
+  if (launched_ranks() > 1) {
+    throw ConfigError(
+        "this build has no MPI, so every rank would do all events; build with -DSAGITTA_MPI=ON, or "
+        "share them with --events");
+  }
+}
+
+// NOLINTBEGIN(readability-convert-member-functions-to-static): they are not with MPI
+void Ranks::send(int /*to*/, std::span<std::uint8_t const> /*bytes*/) const {
+  throw std::logic_error("there is no other rank");
+}
+
+Bytes Ranks::receive(int /*from*/) const { throw std::logic_error("there is no other rank"); }
+// NOLINTEND(readability-convert-member-functions-to-static)
+
+std::string rank_prefix() { return {}; }
+
+void leave_ranks(bool /*failed*/, int /*status*/) {}
+
+}  // namespace sagitta::app

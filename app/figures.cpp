@@ -1,0 +1,96 @@
+#include "figures.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace sagitta::app {
+namespace {
+
+Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
+
+std::string label(std::string key) {
+  std::ranges::replace(key, '_', ' ');
+  if (key.starts_with("dedx ")) {
+    return "dE/dx" + key.substr(4);
+  }
+  return key.starts_with("pt ") ? "pT" + key.substr(2) : key;
+}
+
+std::string cell(std::string const& key, Json const& value) {
+  if (!value.is_number_float()) {
+    return value.is_null() ? "-" : value.dump();
+  }
+  bool const is_share = !key.starts_with("pull_") && key != "phi_resolution";
+  return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
+                  : fmt::format("{:.3g}", value.get<double>());
+}
+
+}  // namespace
+
+Json figures_of(TruthScore const& score) {
+  Json figures{{"tracks", score.tracks},
+               {"fake_rate", to_json(score.fake_rate.value())},
+               {"soft_fake_rate", to_json(score.soft_fake_rate.value())},
+               {"pt_resolution", to_json(central_width(score.pt_errors))},
+               {"pt_bias", to_json(median(score.pt_errors))},
+               {"pull_width", to_json(central_width(score.pulls))}};
+  if (!score.pion_dedx.empty()) {
+    figures["dedx_resolution"] = to_json(score.dedx_resolution());
+  }
+  for (SelectionScore const& selection : score.selections) {
+    figures[selection.name] = {{"particles", selection.efficiency.count()},
+                               {"efficiency", to_json(selection.efficiency.value())},
+                               {"clone_rate", to_json(selection.clone_rate.value())},
+                               {"completeness", to_json(selection.completeness.value())},
+                               {"right_charge", to_json(selection.right_charge.value())}};
+  }
+  for (auto const& [name, part] : {std::pair("its", &score.its), {"trd", &score.trd}}) {
+    if (part->efficiency.count() > 0) {
+      figures[name] = {{"particles", part->efficiency.count()},
+                       {"efficiency", to_json(part->efficiency.value())},
+                       {"wrong_rate", to_json(part->wrong_rate.value())}};
+    }
+  }
+  for (auto const& [name, figure] :
+       {std::pair("pull_means", &median), {"pull_widths", &central_width}}) {
+    std::array const parameters{"d0", "z0", "phi", "tan_lambda", "q_over_pt"};
+    for (std::size_t k = 0; k < parameters.size(); ++k) {
+      figures[name][parameters.at(k)] = to_json(figure(score.perigee_pulls.at(k)));
+    }
+  }
+  return figures;
+}
+
+Json figures_of(ReferenceScore const& score) {
+  return {{"tracks", score.tracks},
+          {"reference_tracks", score.efficiency.count()},
+          {"efficiency", to_json(score.efficiency.value())},
+          {"clone_rate", to_json(score.clone_rate.value())},
+          {"pt_resolution", to_json(central_width(score.pt_errors))},
+          {"pt_bias", to_json(median(score.pt_errors))},
+          {"phi_resolution", to_json(central_width(score.phi_errors))}};
+}
+
+std::vector<Table> tables_of(Json const& figures) {
+  std::vector<Table> tables(1);
+  for (auto const& [key, value] : figures.items()) {
+    if (!value.is_object()) {
+      tables.front().push_back({label(key), cell(key, value)});
+      continue;
+    }
+    std::vector<std::string> heading{""};
+    std::vector<std::string> row{label(key)};
+    for (auto const& [column, figure] : value.items()) {
+      heading.push_back(label(column));
+      row.push_back(cell(key, figure));
+    }
+    if (tables.size() == 1 || tables.back().front() != heading) {
+      tables.push_back({heading});
+    }
+    tables.back().push_back(row);
+  }
+  return tables;
+}
+
+}  // namespace sagitta::app

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "html/page.hpp"
+#include "sagitta/algorithms/detail/evaluation.hpp"
+
+// The figures of merit under their names.
+namespace sagitta::app {
+
+Json figures_of(TruthScore const& score);
+Json figures_of(ReferenceScore const& score);
+
+/// Rows of cells, each with its name first. A row without a name is a heading.
+using Table = std::vector<std::vector<std::string>>;
+
+/// The plain figures one to a row, and then a table for each kind of group.
+std::vector<Table> tables_of(Json const& figures);
+
+}  // namespace sagitta::app

@@ -1,7 +1,0 @@
-#include "../commands.hpp"
-
-namespace sagitta::app {
-
-void add_display(CLI::App& /*app*/) {}
-
-}  // namespace sagitta::app

@@ -1,0 +1,3 @@
+repo:
+  namespace: sagitta
+  api: v2.0

@@ -1,0 +1,221 @@
+"""Event files as other programs write them, and broken ones."""
+
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+KINDS = {
+    "tpc_clusters": "--events 3",
+    "hits": "--events 3 --detector cms-pixel --pileup 10",
+}
+
+
+def rewrite(table, convert=lambda column: column, attribute=lambda value: value, **storage):
+    with h5py.File("clean.h5") as source, h5py.File("other.h5", "w") as file:
+        for name, value in source.attrs.items():
+            file.attrs[name] = attribute(value)
+        for name, column in source[table].items():
+            file.create_dataset(f"{table}/{name}", data=convert(column[...]), **storage)
+        file[f"{table}/remarks"] = ["a", "b"]
+        file["more/values"] = np.eye(3)
+
+
+def widen(column):
+    return column.astype("f8" if column.dtype.kind == "f" else "i8")
+
+
+def fortran_text(value):
+    return np.bytes_(value.ljust(40)) if isinstance(value, str) else value
+
+
+STYLES = {
+    "wide": {"convert": widen},
+    "all doubles": {"convert": lambda column: column.astype("f8")},
+    "big-endian": {"convert": lambda column: column.astype(column.dtype.newbyteorder(">"))},
+    "big-endian doubles": {"convert": lambda column: column.astype(">f8")},
+    "compressed": {"compression": "gzip", "shuffle": True, "fletcher32": True},
+    "n by 1": {"convert": lambda column: column[:, None]},
+    "1 by n": {"convert": lambda column: column[None, :]},
+    "padded strings": {"attribute": fortran_text},
+    "arrays of one": {"attribute": lambda value: np.array([fortran_text(value)])},
+}
+
+
+@pytest.mark.parametrize("table", KINDS)
+def test_every_style_gives_the_same_tracks(program, table):
+    program(f"simulate -o clean.h5 {KINDS[table]}")
+    program("reconstruct clean.h5 -o expected.h5")
+    for name, style in STYLES.items():
+        rewrite(table, **style)
+        program("reconstruct other.h5 -o tracks.h5 --strict")
+        assert program.same("tracks.h5", "expected.h5"), name
+
+
+def test_one_event_needs_no_offsets(program):
+    program("simulate -o clean.h5 --events 1")
+    program("reconstruct clean.h5 -o expected.h5")
+    with h5py.File("clean.h5", "r+") as file:
+        del file["tpc_clusters/offsets"]
+    program("reconstruct clean.h5 -o tracks.h5")
+    assert program.same("tracks.h5", "expected.h5")
+
+
+def replace(name, values):
+    def change(file):
+        old = file[name][...]
+        del file[name]
+        file[name] = values(old)
+
+    return change
+
+
+def claim(*names):
+    def change(file):
+        for name in names:
+            del file[f"hits/{name}"]
+            file.create_dataset(f"hits/{name}", (10**12,), "f4", chunks=(1024,))
+
+    return change
+
+
+FAULTS = {
+    "/hits/y has": replace("hits/y", lambda y: y[:-1]),
+    "falls": replace("hits/offsets", lambda o: o[[0, 2, 1, 3]]),
+    "/hits/offsets falls": replace("hits/offsets", lambda o: np.array([0, -1, o[-1]], "i8")),
+    "but there are": replace("hits/offsets", lambda o: o * 2),
+    "does not hold numbers": replace("hits/z", lambda z: z.astype("S8")),
+    "has the shape": replace("hits/z", lambda z: np.stack([z, z], axis=1)),
+    "/hits/z is missing": lambda file: file.pop("hits/z"),
+    "format_version is 2": lambda file: file.attrs.modify("format_version", 2),
+    "bz is missing": lambda file: file.attrs.pop("bz"),
+    "/hits/x claims 1000000000000 rows": claim("x", "y", "z", "layer"),
+    "/hits/offsets claims": claim("offsets"),
+}
+
+
+@pytest.mark.parametrize("message", FAULTS)
+def test_a_broken_file_is_refused_with_the_cause(program, message):
+    program(f"simulate -o events.h5 {KINDS['hits']}")
+    program("reconstruct events.h5 -o tracks.h5")
+    with h5py.File("events.h5", "r+") as file:
+        FAULTS[message](file)
+    program.refuses("reconstruct events.h5 -o out.h5", "events.h5: ", message)
+    program.refuses("refit events.h5 tracks.h5 -o out.h5", message)
+    assert not list(Path().glob("out.h5*"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "reconstruct {} -o out",
+        "compress {} -o out",
+        "decompress {} -o out",
+        "decode {} -o out",
+        "encode {} -o out --format link",
+        "tune {} -o out",
+        "display {} -o out",
+        "refit events.h5 {} -o out",
+        "evaluate events.h5 {}",
+        "info {}",
+    ],
+)
+def test_every_command_refuses_what_is_cut_short_or_not_hdf5(program, command):
+    program("simulate -o events.h5 --events 1")
+    Path("cut.h5").write_bytes(Path("events.h5").read_bytes()[:-3000])
+    Path("text.h5").write_text("x,y,z\n")
+    Path("empty.h5").touch()
+    for name in ("cut.h5", "text.h5", "empty.h5"):
+        program.refuses(command.format(name), f"{name}: is not a whole HDF5 file")
+
+
+@pytest.mark.parametrize("detector", ["cms-pixel", "trackml-pixel", "alice-tpc-run1"])
+def test_millimetres_are_recognised(program, detector):
+    program(f"simulate -o events.h5 --events 3 --detector {detector}")
+    with h5py.File("events.h5", "r+") as file:
+        for name in "xyz":
+            file[f"hits/{name}"][...] = 10 * file[f"hits/{name}"][...]
+    program.refuses("reconstruct events.h5 -o tracks.h5", "millimetres")
+
+
+@pytest.mark.parametrize(
+    ("real", "given"),
+    [
+        ("cms-pixel", "trackml-pixel"),
+        ("trackml-pixel", "cms-pixel"),
+        ("cms-pixel", "alice-tpc"),
+        ("alice-tpc-run1", "cms-pixel"),
+        ("alice-tpc", Path(__file__).parents[2] / "examples/detectors/small-tpc.toml"),
+    ],
+)
+def test_the_wrong_detector_is_recognised(program, real, given):
+    program(f"simulate -o events.h5 --events 3 --detector {real}")
+    line = ["reconstruct", "events.h5", "-o", "tracks.h5", "--detector", given]
+    program.refuses(line, "wrong detector")
+
+
+def test_one_event_outside_the_detector_does_not_refuse_a_file(program):
+    program(f"simulate -o events.h5 {KINDS['hits']}")
+    with h5py.File("events.h5", "r+") as file:
+        size = file["hits/offsets"][1]
+        file["hits/z"][:size] = 1e4
+    assert "warning" in program("reconstruct events.h5 -o tracks.h5").stderr
+    assert list(program.read("tracks.h5")["events/rejected_hits"]) == [size, 0, 0]
+
+
+@pytest.mark.parametrize("how", ["f8", "f4", "origin"])
+def test_a_frame_that_starts_late_is_as_good(program, how):
+    program("simulate -o early.h5 --events 2 --frame 6 --dn-deta 100 --detector alice-barrel")
+    shutil.copy("early.h5", "late.h5")
+    with h5py.File("late.h5", "r+") as file:
+        if how == "origin":
+            file["events/time_origin"] = [10**6, 10**6]
+        for table in ("tpc_clusters", "its_hits", "trd_tracklets") if how != "origin" else ():
+            replace(f"{table}/time", lambda time: (time.astype("f8") + 1e6).astype(how))(file)
+    figures, starts = [], []
+    for name in ("early", "late"):
+        program(f"reconstruct {name}.h5 -o tracks.h5")
+        figures.append(program.figures(f"{name}.h5", "tracks.h5"))
+        found = program.read("tracks.h5")
+        origin = np.repeat(
+            found["events/time_origin"], np.diff(found["tracks/offsets"]).astype(int)
+        )
+        starts.append(np.median(origin + found["tracks/t0"]))
+    early, late = figures
+    assert late["primary"]["efficiency"] == pytest.approx(early["primary"]["efficiency"], abs=0.002)
+    assert starts[1] - starts[0] == pytest.approx(1e6, abs=2)
+    if how != "f4":
+        assert late["its"]["efficiency"] == pytest.approx(early["its"]["efficiency"], abs=0.01)
+    if how == "f8":
+        program("refit late.h5 tracks.h5 -o again.h5")
+        again = program.figures("late.h5", "again.h5")
+        assert again["pt_resolution"] == pytest.approx(late["pt_resolution"], rel=0.1)
+        program.refuses("compress late.h5 -o packed.h5", "time_origin")
+
+
+def test_a_range_of_events_and_packed_clusters_are_scored_against_the_original(program):
+    program("simulate -o events.h5 --events 8 --dn-deta 30")
+    program("compress events.h5 -o packed.h5")
+    for source in ("events.h5", "packed.h5"):
+        program(f"reconstruct {source} -o tracks.h5 --events 3:6")
+        assert program.figures("events.h5", "tracks.h5")["primary"]["efficiency"] > 0.97
+    program("simulate -o few.h5 --events 4")
+    program.refuses("evaluate few.h5 tracks.h5", "no range of the 4")
+
+
+def test_every_command_has_examples_in_its_help(program):
+    listing = program("--help").stdout.split("Subcommands:")[1]
+    names = [line.split()[0] for line in listing.splitlines() if line[2:3].strip()]
+    assert len(names) == 12
+    for name in names:
+        assert f"sagitta {name}" in program([name, "--help"]).stdout.split("Example")[1]
+
+
+def test_the_printed_defaults_are_a_file_of_settings(program):
+    program("simulate -o events.h5 --events 1")
+    Path("settings.toml").write_text(program("info --defaults").stdout)
+    program("reconstruct events.h5 -o a.h5")
+    program("reconstruct events.h5 -o b.h5 --config settings.toml")
+    assert program.same("a.h5", "b.h5")

@@ -1,0 +1,21 @@
+# Makes the package, unpacks it, and runs the main job with its program.
+set(place ${BUILD}/cpack-test)
+file(REMOVE_RECURSE ${place})
+file(MAKE_DIRECTORY ${place})
+macro(run)
+  execute_process(COMMAND ${ARGN} WORKING_DIRECTORY ${place} COMMAND_ERROR_IS_FATAL ANY
+                  OUTPUT_VARIABLE output)
+endmacro()
+
+run(${CPACK} --config ${BUILD}/CPackConfig.cmake -B ${place})
+file(GLOB archive ${place}/*.tar.gz)
+file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${place}/unpacked)
+file(GLOB program ${place}/unpacked/*/bin/sagitta)
+run(${program} simulate -o events.h5)
+run(${program} reconstruct events.h5 -o tracks.h5)
+run(${program} evaluate events.h5 tracks.h5 --json)
+string(JSON efficiency GET "${output}" primary efficiency)
+if(NOT efficiency GREATER 0.97)
+  message(FATAL_ERROR "The packaged program gave: ${output}")
+endif()
+file(REMOVE_RECURSE ${place})
