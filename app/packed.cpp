@@ -52,6 +52,14 @@ void compress(CompressOptions const& options) {
                               settings, work.job.execution());
   Compression const how{options.truncate, options.drop_loopers ? looper_pt : 0};
   warn_of_other_columns(work.input);
+  // The attributes come before the data, so that a file that is cut short can still be opened.
+  hdf5::Writer& file = work.output.file();
+  file.set("packed_version", static_cast<int>(packed::version));
+  // What an earlier compression lost stays on record.
+  file.set("truncated",
+           options.truncate || work.input.file().number("truncated").value_or(0) != 0 ? 1 : 0);
+  file.set("dropped_below_pt", std::max(options.drop_loopers ? 0.05 : 0.0,
+                                        work.input.file().number("dropped_below_pt").value_or(0)));
   HitTable hits;
   Packed packed;
   Report& report = work.job.report;
@@ -66,13 +74,6 @@ void compress(CompressOptions const& options) {
              report.packed_bytes += packed.bytes.size();
              kept += packed.offsets.back();
            });
-  hdf5::Writer& file = work.output.file();
-  file.set("packed_version", static_cast<int>(packed::version));
-  // What an earlier compression lost stays on record.
-  file.set("truncated",
-           options.truncate || work.input.file().number("truncated").value_or(0) != 0 ? 1 : 0);
-  file.set("dropped_below_pt", std::max(options.drop_loopers ? 0.05 : 0.0,
-                                        work.input.file().number("dropped_below_pt").value_or(0)));
   double const each = static_cast<double>(report.packed_bytes) / static_cast<double>(kept);
   work.finish(
       reconstructor.usage(),

@@ -34,14 +34,20 @@ struct CountFirings {
     if ((times.begin + sampling - 1) / sampling * sampling >= times.end) {
       return;
     }
+    int last_volume = -1;
+    int last_time = 0;
     source.for_each(block, [&](Digit const& digit) {
       if (digit.time % sampling == 0) {
         int const volume = volumes.of(digit);
         counting.add(firings + static_cast<std::size_t>(volume) * source.pads.per_sector +
                          source.pads.first[digit.row] + digit.pad,
                      1);
-        widen(spans + 2 * volume, digit.time);
-        widen(spans + 2 * volume + 1, max_time_bin - digit.time);
+        if (volume != last_volume || digit.time != last_time) {
+          widen(spans + 2 * volume, digit.time);
+          widen(spans + 2 * volume + 1, max_time_bin - digit.time);
+          last_volume = volume;
+          last_time = digit.time;
+        }
       }
     });
   }

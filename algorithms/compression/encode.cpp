@@ -15,7 +15,7 @@ constexpr int sampled_blocks = 256;
 /// own.
 struct CountTokens {
   static constexpr char const* label = "sagitta::compression::count_tokens";
-  static constexpr int copies = on_device ? sampled_blocks : 4;
+  int copies;
   Blocks blocks;
   int stride;
   Tokens const* tokens;
@@ -34,11 +34,12 @@ struct CountTokens {
 
 struct SumCounts {
   static constexpr char const* label = "sagitta::compression::sum_counts";
+  int copies;
   int* counts;
 
   SAGITTA_INLINE void operator()(int token) const {
     int sum = 0;
-    for (int copy = 0; copy < CountTokens::copies; ++copy) {
+    for (int copy = 0; copy < copies; ++copy) {
       sum += counts[copy * token_kinds + token];
     }
     counts[token] = sum;
@@ -159,10 +160,11 @@ struct SealBlocks {
 void measure_frequencies(Stream& stream, Tokenised const& in, Header& header) {
   Blocks const blocks = blocks_of(header);
   int const stride = blocks.count() / sampled_blocks + 1;
-  auto const counts = stream.filled<int>(std::size_t{CountTokens::copies} * token_kinds, 0);
-  launch(stream, CountTokens::copies * fields,
-         CountTokens{blocks, stride, in.tokens.data(), counts.data()});
-  launch(stream, token_kinds, SumCounts{counts.data()});
+  int const copies = on_device ? std::clamp(blocks.count() / 4, 1, sampled_blocks) : 4;
+  auto const counts = stream.filled<int>(static_cast<std::size_t>(copies) * token_kinds, 0);
+  launch(stream, copies * fields,
+         CountTokens{copies, blocks, stride, in.tokens.data(), counts.data()});
+  launch(stream, token_kinds, SumCounts{copies, counts.data()});
   std::vector<int> counted(token_kinds);
   stream.download(counted.data(), counts.data(), token_kinds);
   set_frequencies(counted, stride > 1, header);

@@ -5,6 +5,7 @@
 #include "sagitta/algorithms/detail/batch_events.hpp"
 #include "sagitta/algorithms/detail/primitives/append.hpp"
 #include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+#include "sagitta/algorithms/detail/primitives/shares.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::raw {
 namespace {
@@ -147,8 +148,14 @@ struct SurveyPages {
     return samples == head.samples;
   }
 
-  SAGITTA_FUNCTION void operator()(int i) const {
+  /// A page's records can only be found one after another. On a GPU the idle shares keep the walks
+  /// of different pages, which diverge, out of one warp.
+  SAGITTA_FUNCTION void operator()(Share share) const {
+    int const i = share.item;
     PageHead const head = source.heads[i];
+    if (share.first > 0) {
+      return;
+    }
     bool sound = true;
     if (head.version >= 4) {
       sound = walk(i, head, source.dense(head));
@@ -217,7 +224,8 @@ PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t
             source.cards,
             {}};
   std::ranges::copy(page::first_row, source.first_row.values);
-  launch(stream, size, SurveyPages{source, first_records.data(), faults, index.records.data()});
+  launch_shares(stream, size,
+                SurveyPages{source, first_records.data(), faults, index.records.data()});
 
   std::array<std::uint64_t, 2> counted{};
   stream.download(counted.data(), tally.data(), counted.size());

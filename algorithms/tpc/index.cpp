@@ -22,6 +22,16 @@ struct FindTimeRange {
   }
 };
 
+struct CorrectClusters {
+  static constexpr char const* label = "sagitta::tpc::correct_clusters";
+  LocateCluster locate;
+  ExactPoint* corrected;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    corrected[i] = locate.is_valid(i) ? locate.exactly(i, 0) : ExactPoint{};
+  }
+};
+
 /// The hits of a batch, as `bucket_sort` takes them.
 template <class Locate>
 struct HitsToGrid {
@@ -123,8 +133,15 @@ Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::si
       z_high = model.half_length - model.drift_per_bin * (times.min_val - model.time_offset);
     }
   }
-  Points points =
-      sort_into_grid(stream, clusters.host, first_event, locator_of(c, model), z_low, z_high);
+  LocateCluster locate = locator_of(c, model);
+  Buffer<ExactPoint> corrected;
+  if (model.distortion.nodes != nullptr && !model.continuous()) {
+    corrected = stream.buffer<ExactPoint>(c.time.size());
+    launch(stream, corrected.count(), CorrectClusters{locate, corrected.data()});
+    locate.corrected = corrected.data();
+  }
+  Points points = sort_into_grid(stream, clusters.host, first_event, locate, z_low, z_high);
+  points.corrected = std::move(corrected);
   points.has_marks = !c.flags.empty();
   return points;
 }

@@ -38,11 +38,21 @@ struct CorrectPoints {
   std::uint32_t const* source;
   ExactPoint* exact;
 
-  SAGITTA_INLINE void operator()(int point) const {
-    float const shift = locate.model.continuous() ? exact[point].z : 0;
-    int const row = input_offsets[events.event_of(point)] + static_cast<int>(source[point]);
-    if (is_finite(shift) && locate.is_known(row)) {
-      exact[point] = locate.exactly(row, shift);
+  SAGITTA_INLINE void operator()(Range todo) const {
+    int event = events.event_of(todo.begin);
+    for (int point = todo.begin; point < todo.end; ++point) {
+      while (events.offsets[event + 1] <= point) {
+        ++event;
+      }
+      int const row = input_offsets[event] + static_cast<int>(source[point]);
+      if (locate.corrected != nullptr) {
+        exact[point] = locate.corrected[row];
+        continue;
+      }
+      float const shift = locate.model.continuous() ? exact[point].z : 0;
+      if (is_finite(shift) && locate.is_valid(row)) {
+        exact[point] = locate.exactly(row, shift);
+      }
     }
   }
 };
@@ -51,14 +61,17 @@ Buffer<ExactPoint> correct_points(Stream& stream, Buffer<Fit> const& fits, Legs 
                                   TpcModel const& model) {
   Points const& points = legs.points;
   // A point that no fit takes keeps a NaN as its shift.
-  auto exact = stream.filled<ExactPoint>(points.count, 0xFF);
+  auto exact = model.continuous() ? stream.filled<ExactPoint>(points.count, 0xFF)
+                                  : stream.buffer<ExactPoint>(points.count);
+  LocateCluster locate = locator_of(legs.clusters, model);
+  locate.corrected = points.corrected.data();
   if (model.continuous()) {
     launch_shares(
         stream, fits.count(),
         SpreadShifts{fits.data(), legs.segments.heads.data(), legs.links.data(), exact.data()});
   }
   launch(stream, points.count,
-         CorrectPoints{locator_of(legs.clusters, model),
+         CorrectPoints{locate,
                        {points.event_offsets.data(), points.events, nullptr, nullptr},
                        points.input_offsets.data(),
                        points.source.data(),

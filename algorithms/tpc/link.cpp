@@ -127,7 +127,12 @@ struct Seeker {
   Tolerance own;  ///< With the scattering on the way.
 
   SAGITTA_INLINE static Tolerance after(TrackState<float> t, float arc, TpcModel const& model) {
-    cross_material<float>(t, arc, model.search_medium, 0);
+    // What the search allows for the maps is in the ends' errors already. Adding it again for the
+    // whole reach would let several times as many pairs through.
+    Medium gas = model.medium;
+    gas.scattering *= model.cuts.search_scattering;
+    gas.loss_memory = model.search_medium.loss_memory;
+    cross_material<float>(t, arc, gas, 0);
     return {t, model.bend};
   }
 

@@ -25,6 +25,7 @@ struct LocateCluster {
   float const* time;
   std::uint8_t const* flags;
   TpcModel model;
+  ExactPoint const* corrected = nullptr;  ///< As in Points.
 
   /// In triggered readout, clusters of later collisions come up to another drift time late.
   [[nodiscard]] SAGITTA_INLINE bool is_in_time(float bins) const {
@@ -45,6 +46,9 @@ struct LocateCluster {
   [[nodiscard]] SAGITTA_INLINE bool is_known(int i) const {
     return sector[i] < 2 * model.sectors && row[i] < model.row_count;
   }
+  [[nodiscard]] SAGITTA_INLINE bool is_valid(int i) const {
+    return is_known(i) && is_on_pads(pad[i], model.rows[row[i]].pad_centre) && is_in_time(time[i]);
+  }
   [[nodiscard]] SAGITTA_INLINE float drift_of(int i) const {
     return model.drift_per_bin * (time[i] - model.time_offset);
   }
@@ -52,21 +56,22 @@ struct LocateCluster {
   /// On the row's plane, for finding tracks. A distorted cluster gets there on a line from the
   /// middle of the detector, which is about the way that its track takes.
   SAGITTA_INLINE Located operator()(int i) const {
-    bool const known = is_known(i);
-    RowModel const& on = model.rows[known ? row[i] : 0];
-    bool const valid = known && is_on_pads(pad[i], on.pad_centre) && is_in_time(time[i]);
+    RowModel const& on = model.rows[is_known(i) ? row[i] : 0];
+    bool const valid = is_valid(i);
     bool const negative = sector[i] >= model.sectors;
     bool const folded = negative && !model.continuous();
     float const u = (pad[i] - on.pad_centre) * on.pad_width;
     float y = negative ? -u : u;
     float height = model.half_length - drift_of(i);
-    if (model.distortion.nodes != nullptr && valid) {
-      Shift const by =
-          model.distortion.roughly(sector[i] * model.row_count + row[i], pad[i] * on.by_span,
-                                   model.continuous() ? model.usual_drift() : drift_of(i));
-      float const scale = on.x / max(on.x + by[0], 0.5F * on.x);
-      y = (y + by[1]) * scale;
-      height = (height + (negative ? -by[2] : by[2])) * (model.continuous() ? 1 : scale);
+    auto const scale = [&](float dx) { return on.x / max(on.x + dx, 0.5F * on.x); };
+    if (corrected != nullptr && valid) {
+      y = corrected[i].y * scale(corrected[i].dx);
+      height = (negative ? -corrected[i].z : corrected[i].z) * scale(corrected[i].dx);
+    } else if (model.distortion.nodes != nullptr && model.continuous() && valid) {
+      Shift const by = model.distortion.roughly(sector[i] * model.row_count + row[i],
+                                                pad[i] * on.by_span, model.usual_drift());
+      y = (y + by[1]) * scale(by[0]);
+      height += negative ? -by[2] : by[2];
     }
     return {valid, (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i], y,
             marked(folded ? -height : height, i), 0};
@@ -77,10 +82,10 @@ struct LocateCluster {
     RowModel const& on = model.rows[row[i]];
     float const side = sector[i] < model.sectors ? 1 : -1;
     float const drift = drift_of(i) - shift;
-    Shift const by =
-        model.distortion.nodes != nullptr
-            ? model.distortion.at(sector[i] * model.row_count + row[i], pad[i] * on.by_span, drift)
-            : Shift{};
+    Shift const by = model.distortion.nodes != nullptr
+                         ? model.distortion.at<Real>(sector[i] * model.row_count + row[i],
+                                                     pad[i] * on.by_span, drift)
+                         : Shift{};
     return {by[0], side * (pad[i] - on.pad_centre) * on.pad_width + by[1],
             side * (model.half_length - drift) + by[2]};
   }

@@ -22,7 +22,7 @@ class InAMap : public testing::Test {
     double const r = std::hypot(x, y);
     double const u = (r - map.r.first) / (map.r.last - map.r.first) * (map.r.nodes - 1);
     double const v = (z - map.z.first) / (map.z.last - map.z.first) * (map.z.nodes - 1);
-    auto const value = [&](std::vector<float> const& b) {
+    auto const value = [&, px = px](std::vector<float> const& b) {
       float const* const corner = &b.at(static_cast<int>(u) * map.z.nodes + static_cast<int>(v));
       auto const along_z = [&](float const* node) {
         return std::lerp<double>(node[0], node[1], v - std::floor(v));

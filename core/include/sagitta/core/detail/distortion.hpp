@@ -61,19 +61,25 @@ struct Distortion {
             t * (0.5F + t * (2 - 1.5F * t)), t * t * (0.5F * t - 0.5F)};
   }
 
+  /// The four nodes along the drift lie together, and are loaded as numbers of type T.
+  template <class T>
   [[nodiscard]] SAGITTA_INLINE Shift at(int line, float across, float drift) const {
+    constexpr int width = sizeof(T) / sizeof(float);
     auto const [corner, u, v] = place_of(line, across, drift);
     auto const by_pad = weights(u);
     auto const by_drift = weights(v);
     Shift sum{};
     SAGITTA_UNROLL
-    for (int i = 0; i < 4; ++i) {
-      Shift along{};
+    for (int first = 0; first < 16; first += width) {
+      T along = 0.F;
       SAGITTA_UNROLL
-      for (int j = 0; j < 4; ++j) {
-        along.add(by_drift[j], corner[(i - 1) * stride() + j - 1]);
+      for (int i = 0; i < 4; ++i) {
+        along += by_pad[i] * Lanes<T>::load(&corner[(i - 1) * stride() + first / 4 - 1][first % 4]);
       }
-      sum.add(by_pad[i], along);
+      SAGITTA_UNROLL
+      for (int k = first; k < first + width; ++k) {
+        sum[k % 4] += by_drift[k / 4] * lane(along, k - first);
+      }
     }
     return sum;
   }

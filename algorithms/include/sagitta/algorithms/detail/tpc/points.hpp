@@ -29,6 +29,13 @@ struct PointBuffers {
   [[nodiscard]] PointColumns columns() const { return {y.data(), z.data(), dx.data()}; }
 };
 
+/// A point with all its corrections, in true z.
+struct ExactPoint {
+  float dx;
+  float y;
+  float z;
+};
+
 /// The valid hits of a batch of events, sorted by line, z and y.
 struct Points {
   int events;
@@ -40,6 +47,8 @@ struct Points {
   Buffer<int> offsets;
   Buffer<std::uint32_t> rejected;  ///< Per event.
   bool has_marks = false;
+  /// By input row, where there are distortions and the time is known from the start.
+  Buffer<ExactPoint> corrected{};
   Buffer<int> input_offsets{};  ///< Of the events.
   Buffer<int> event_offsets{};  ///< Of their points; only where there are distortions.
 
@@ -50,13 +59,6 @@ struct Points {
     offsets = {};
     grid = {};
   }
-};
-
-/// A point with all its corrections, in true z.
-struct ExactPoint {
-  float dx;
-  float y;
-  float z;
 };
 
 /// Where a track is expected on a row's plane.
