@@ -42,17 +42,30 @@ struct ChargeMap {
   template <int Reach, class Test, class Visit>
   SAGITTA_INLINE void around(int place, Test const& test, Visit const& visit) const {
     constexpr int width = 2 * Reach + 1;
-    for (int bins = -Reach; bins <= Reach; ++bins) {
+    // All are tested before any is visited, so that the threads of a warp visit theirs together.
+    constexpr int rows_per_word = 3;
+    static_assert(width <= 3 * rows_per_word);
+    Array<int, 3> words{};
+    SAGITTA_UNROLL
+    for (int row = 0; row < width; ++row) {
       unsigned found = 0;
       SAGITTA_UNROLL
       for (int pads = 0; pads < width; pads += lanes) {
-        found |= lane_bits(test(Lanes<Real>::load(cells + place + bins * stride - Reach + pads)))
+        found |= lane_bits(
+                     test(Lanes<Real>::load(cells + place + (row - Reach) * stride - Reach + pads)))
                  << static_cast<unsigned>(pads);
       }
-      for (int left = static_cast<int>(found) & ((1 << width) - 1) & ~(bins == 0 ? 1 << Reach : 0);
-           left != 0;) {
-        visit(pop_bit(left) - Reach, bins);
+      int const wanted = ((1 << width) - 1) & ~(row == Reach ? 1 << Reach : 0);
+      words[row / rows_per_word] |= (static_cast<int>(found) & wanted)
+                                    << row % rows_per_word * width;
+    }
+    for (int first_row = 0; (words[0] | words[1] | words[2]) != 0;) {
+      while (words[0] == 0) {
+        words = {words[1], words[2], 0};
+        first_row += rows_per_word;
       }
+      int const bit = pop_bit(words[0]);
+      visit(bit % width - Reach, first_row + bit / width - Reach);
     }
   }
 
@@ -60,10 +73,13 @@ struct ChargeMap {
   [[nodiscard]] SAGITTA_INLINE float saddle(int place, int pads, int bins) const {
     int const steps = max(abs(pads), abs(bins));
     float lowest = cells[place];
+    static_assert(valley_reach == 3, "so there are two steps or three, and no slow division");
+    auto const part = [steps](int whole, int taken) {
+      return steps == 2 ? whole * taken / 2 : whole * taken / 3;
+    };
     for (int step = 1; step < steps; ++step) {
-      int const near = bins * step / steps * stride + pads * step / steps;
-      int const far =
-          (bins - bins * (steps - step) / steps) * stride + pads - pads * (steps - step) / steps;
+      int const near = part(bins, step) * stride + part(pads, step);
+      int const far = (bins - part(bins, steps - step)) * stride + pads - part(pads, steps - step);
       lowest = min(lowest, max(cells[place + near], cells[place + far]));
     }
     return lowest;

@@ -208,8 +208,12 @@ struct FindClusters {
 
   /// One of `count` nearly equal parts of a range.
   SAGITTA_INLINE static Range part_of(Range range, int count, int index) {
-    return {range.begin + static_cast<int>(std::int64_t{range.size()} * index / count),
-            range.begin + static_cast<int>(std::int64_t{range.size()} * (index + 1) / count)};
+    // Both factors have 16 bits at most.
+    auto const start = [&](unsigned part) {
+      return range.begin + static_cast<int>(static_cast<unsigned>(range.size()) * part /
+                                            static_cast<unsigned>(count));
+    };
+    return {start(index), start(index + 1)};
   }
 
   SAGITTA_FUNCTION void operator()(Team const& team, Tile const& tile) const {

@@ -83,7 +83,7 @@ struct CodeBlocks {
   SAGITTA_FUNCTION void operator()(int block) const {
     Range const clusters = blocks.clusters(block);
     // A token gives at most one word, so the words can take the place of the tokens that were read.
-    std::uint16_t* const end = tokens[0].values + std::size_t{fields} * clusters.end;
+    auto* const end = reinterpret_cast<std::uint16_t*>(tokens + clusters.end);
     std::uint16_t* out = end;
     Array<std::uint32_t, coder_states> states{least_state, least_state, least_state, least_state};
     for (int i = clusters.end - 1; i >= clusters.begin; --i) {
@@ -137,7 +137,7 @@ struct GatherBlocks {
     out += plain_words[block];
     int const halves = coded[block].halves;
     std::uint16_t const* const from =
-        tokens[0].values + std::size_t{fields} * blocks.clusters(block).end - halves;
+        reinterpret_cast<std::uint16_t const*>(tokens + blocks.clusters(block).end) - halves;
     for (int i = share.first; 2 * i < halves; i += Share::stride) {
       out[i] = from[2 * i] | (2 * i + 1 < halves ? std::uint32_t{from[2 * i + 1]} << 16U : 0U);
     }

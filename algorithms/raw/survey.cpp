@@ -5,13 +5,16 @@
 #include "sagitta/algorithms/detail/batch_events.hpp"
 #include "sagitta/algorithms/detail/primitives/append.hpp"
 #include "sagitta/algorithms/detail/primitives/key_sort.hpp"
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::raw {
 namespace {
 
 /// A page has a fault of its own at most, and a gap on either side.
 constexpr int faults_per_page = 3;
+
+/// A page's records can only be found one after another, and the walks of two pages diverge. So on
+/// a GPU each has a warp to itself.
+constexpr int threads_per_page = on_device ? 32 : 1;
 
 struct Faults {
   Appender<PageFault> append;
@@ -53,6 +56,18 @@ struct ReadHeaders {
         static_cast<std::uint64_t>(head.event) << 16U | sector[i] << 8U | endpoint[i];
     keys[i] = {source << 32U | (head.orbit - origin),
                2 * head.counter + (head.version == 0 ? 1 : 0), i};
+  }
+};
+
+struct FindDisorder {
+  static constexpr char const* label = "sagitta::raw::find_disorder";
+  Keyed const* keys;
+  std::uint64_t* disorder;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    if (keys[i + 1] < keys[i]) {
+      shared_word(disorder) = 1;
+    }
   }
 };
 
@@ -148,14 +163,12 @@ struct SurveyPages {
     return samples == head.samples;
   }
 
-  /// A page's records can only be found one after another. On a GPU the idle shares keep the walks
-  /// of different pages, which diverge, out of one warp.
-  SAGITTA_FUNCTION void operator()(Share share) const {
-    int const i = share.item;
-    PageHead const head = source.heads[i];
-    if (share.first > 0) {
+  SAGITTA_FUNCTION void operator()(int item) const {
+    if (item % threads_per_page != 0) {
       return;
     }
+    int const i = item / threads_per_page;
+    PageHead const head = source.heads[i];
     bool sound = true;
     if (head.version >= 4) {
       sound = walk(i, head, source.dense(head));
@@ -197,8 +210,8 @@ PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t
   upload_channels(stream, input.host.channels, index);
   auto const first_orbit = stream.upload(input.host.first_orbit);
   auto const found = stream.buffer<PageFault>(std::size_t{faults_per_page} * size);
-  // The number of faults, and whether any page is link-based.
-  auto const tally = stream.filled<std::uint64_t>(2, 0);
+  // The number of faults, whether any page is link-based, and whether any is out of order.
+  auto const tally = stream.filled<std::uint64_t>(3, 0);
   Faults const faults{{found.data(), tally.data(), found.size()}, first_event};
 
   auto const unsorted = stream.buffer<PageHead>(size);
@@ -207,7 +220,10 @@ PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t
          ReadHeaders{in.pages.data(), in.sector.data(), in.endpoint.data(),
                      first_orbit.size() > 0 ? first_orbit.data() : nullptr, events.view(), pads,
                      faults, unsorted.data(), keys.data(), tally.data() + 1});
-  key_sort(stream, keys);
+  launch(stream, size - 1, FindDisorder{keys.data(), tally.data() + 2});
+  if (stream.read(tally.data() + 2) != 0) {
+    key_sort(stream, keys);
+  }
   index.heads = stream.buffer<PageHead>(size);
   auto first_records = stream.buffer<int>(size + 1);
   launch(stream, size,
@@ -224,8 +240,8 @@ PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t
             source.cards,
             {}};
   std::ranges::copy(page::first_row, source.first_row.values);
-  launch_shares(stream, size,
-                SurveyPages{source, first_records.data(), faults, index.records.data()});
+  launch(stream, size * threads_per_page,
+         SurveyPages{source, first_records.data(), faults, index.records.data()});
 
   std::array<std::uint64_t, 2> counted{};
   stream.download(counted.data(), tally.data(), counted.size());
