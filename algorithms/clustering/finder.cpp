@@ -36,6 +36,7 @@ struct Needed {
   /// Calls `visit(bucket, cell)` for those of a block, and returns the earliest time of the block
   /// that later fragments need.
   template <class Visit>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the visits are the point.
   SAGITTA_INLINE int for_each(int block, Visit const& visit) const {
     Range const own = source.times(block);
     Range const wanted{fragment.origin(), fragment.times.end + halo};

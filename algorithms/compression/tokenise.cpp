@@ -180,7 +180,7 @@ struct Tokenise {
         }
         if constexpr (!on_device) {
           std::ptrdiff_t const coming =
-              at.hit[last_hit - at.hit > ahead ? ahead : 0] * sizeof(Stored);
+              at.hit[last_hit - at.hit > ahead ? ahead : 0] * std::ptrdiff_t{sizeof(Stored)};
           prefetch(reinterpret_cast<char const*>(at.of_event), coming);
           prefetch(reinterpret_cast<char const*>(at.of_event),
                    coming + std::ptrdiff_t{sizeof(Stored)} - 1);

@@ -44,7 +44,7 @@ Flight through_map(Flight flight, double arc, FieldMap const& map) {
   Course end = start;
   Course at = start;
   for (auto const& [weight, ahead] : {std::pair(1, 0.5), {2, 0.5}, {2, 1.0}, {1, 0.0}}) {
-    Course const slope = derivative(at, flight.charge * curvature_per_tesla / p, map);
+    Course const slope = derivative(at, flight.charge * double{curvature_per_tesla} / p, map);
     for (std::size_t k = 0; k < at.size(); ++k) {
       end.at(k) += weight * arc / 6 * slope.at(k);
       at.at(k) = start.at(k) + ahead * arc * slope.at(k);

@@ -38,6 +38,12 @@ void add_row(TpcGeometry const& geometry, Flight const& from, Flight const& to, 
   }
 }
 
+/// Whether a particle on the surface of `material` is between its edges.
+bool is_within(Material const& material, Flight const& at) {
+  double const along = material.is_cylinder ? at.z : std::abs(at.place);
+  return along > material.low && along < material.high;
+}
+
 }  // namespace
 
 double trd_azimuth(TrdGeometry const& trd, Plane place) {
@@ -109,8 +115,7 @@ Path Transport::operator()(Particle const& particle, Random& random) const {
       add_row(tpc, flight, to, arc, path.rows);
     }
     flight = to;
-    if (double const along = wall != nullptr && wall->material.is_cylinder ? to.z : r;
-        wall != nullptr && along > wall->material.low && along < wall->material.high) {
+    if (wall != nullptr && is_within(wall->material, to)) {
       if (wall->station != Station::none && to.outwards() > 0) {
         (wall->station == Station::trd ? path.trd : path.silicon).push_back({wall->layer, to});
       }
@@ -118,10 +123,12 @@ Path Transport::operator()(Particle const& particle, Random& random) const {
         break;
       }
     }
+    bool const has_left = r > outside || to.z < extent_.low_z || to.z > extent_.high_z;
+    if (has_left || (!is_tpc && to.outwards() < 0)) {
+      break;
+    }
     bool const in_gas = r > gas_begins && r <= gas_ends;
-    if (r > outside || to.z < extent_.low_z || to.z > extent_.high_z ||
-        (in_gas && std::abs(to.z) > tpc.half_length) ||
-        (in_gas && !cross_gas(flight, arc, tpc.gas, random)) || (!is_tpc && to.outwards() < 0)) {
+    if (in_gas && (std::abs(to.z) > tpc.half_length || !cross_gas(flight, arc, tpc.gas, random))) {
       break;
     }
   }

@@ -88,7 +88,7 @@ struct PageFault {
   std::uint32_t orbit = 0;
   Cause cause = Cause::missing;
   std::uint16_t pages = 1;  ///< For missing ones, at least this many in a row.
-  auto operator<=>(PageFault const&) const = default;
+  auto operator<=>(PageFault const&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// Such as "event 0, sector 4, endpoint 12, orbit 7: a page is missing".
@@ -100,7 +100,7 @@ struct HotPad {
   std::uint16_t sector = 0;
   std::uint16_t row = 0;
   std::uint16_t pad = 0;
-  auto operator<=>(HotPad const&) const = default;
+  auto operator<=>(HotPad const&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 /// What was wrong with raw input.

@@ -145,6 +145,7 @@ struct DenseRecord {
   /// Calls `visit(card, group, channels)` for each group that is present, and returns where the
   /// samples start.
   template <class Visit>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the visits are the point.
   SAGITTA_INLINE int for_each_group(int start, Visit const& visit) const {
     int at = start + 2;
     for (int left = bytes[start] & 15; left > 0; --left) {
