@@ -13,7 +13,7 @@ class TpcChain {
   TpcChain(Stream& stream, Detector const& detector, Conditions const& conditions,
            Settings const& settings)
       : around_(stream, detector, conditions, settings),
-        setup_(make_tpc_setup(stream, detector, conditions, settings, around_.model.navigator.field,
+        setup_(make_tpc_setup(stream, detector, conditions, settings, around_.model.navigator,
                               around_.field_variation)) {}
 
   [[nodiscard]] float const* gains() const {

@@ -126,13 +126,16 @@ struct Seeker {
   float reach;
   Tolerance own;  ///< With the scattering on the way.
 
-  SAGITTA_INLINE static Tolerance after(TrackState<float> t, float arc, TpcModel const& model) {
+  SAGITTA_INLINE static Tolerance after(int end, Circle const& circle, Matcher const& match) {
+    TpcModel const& model = match.model;
+    TrackState<float> t = match.states[end].state;
+    float const arc = 0.5F * match.reach[end];
     // What the search allows for the maps is in the ends' errors already. Adding it again for the
     // whole reach would let several times as many pairs through.
     Medium gas = model.medium;
     gas.scattering *= model.cuts.search_scattering;
     gas.loss_memory = model.search_medium.loss_memory;
-    cross_material<float>(t, arc, gas, 0);
+    cross_material<float>(t, arc, with_walls(gas, end, circle, arc, model), 0);
     return {t, model.bend};
   }
 
@@ -146,7 +149,7 @@ struct Seeker {
         tgl(p.at(Probes::tgl, i)),
         doubt(p.at(Probes::doubt, i)),
         reach(match.reach[p.end(i)]),
-        own(after(match.states[p.end(i)].state, 0.5F * reach, match.model)) {}
+        own(after(p.end(i), circle, match)) {}
 
   /// Which of a pack of ends lie on the same circle, with the given tan λ.
   [[nodiscard]] SAGITTA_INLINE Mask shares_circle(Probes const& p, int first,

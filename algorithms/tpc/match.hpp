@@ -13,6 +13,35 @@ inline constexpr float slack_position = 0.1F;
 inline constexpr float slack_angle = 0.003F;
 inline constexpr float slack_qpt = 0.01F;
 
+/// `gas`, with the walls spread over `arc` that a track crosses twice if it turns back beyond
+/// `end`.
+SAGITTA_INLINE Medium with_walls(Medium gas, int end, Circle const& circle, float arc,
+                                 TpcModel const& model) {
+  if (model.wall_count == 0 || !curls(circle, model)) {
+    return gas;
+  }
+  float const centre2 = square(eccentricity(circle));
+  float scattering = 0;
+  float loss = 0;
+  for (int i = 0; i < model.wall_count; ++i) {
+    Surface const& wall = model.walls[i];
+    float const r = wall.position * abs(circle.curvature);
+    float const incidence2 = 1 - square((square(r) + 1 - centre2) / (2 * r));
+    if (incidence2 > 0 && is_outer(end) == (wall.position > model.inner_radius)) {
+      float const path = 2 * wall.thickness / sqrt(max(incidence2, 0.01F));
+      scattering += path * wall.medium.scattering;
+      loss += path * wall.medium.loss;
+    }
+  }
+  if (scattering > 0) {
+    float const length = max(arc, 1.F);
+    gas.scattering += model.cuts.search_scattering * scattering / length;
+    // The way of flight is not known yet, so the whole loss counts as an error.
+    gas.loss = sqrt(square(gas.loss) + square(loss) / (gas.loss_memory * length));
+  }
+  return gas;
+}
+
 struct Match {
   float score;  ///< The lower the better; `no_match` if the two do not fit.
   float shift;
@@ -100,7 +129,10 @@ struct Matcher {
       mirror_z(b.state);
     }
     align(b, model.bend);
-    transport(a, arc, model.bend, model.search_medium);
+    bool const turns = is_outer(from) == is_outer(to);
+    transport(
+        a, arc, model.bend,
+        turns ? with_walls(model.search_medium, from, circle, arc, model) : model.search_medium);
     constexpr float max_kink_sin = 0.8F;
     if (!rotate<float>(a.state, turn_between(a.frame, b.frame), model.bend, max_kink_sin, true) ||
         !propagate<float>(a.state, b.state.x, model.bend, max_kink_sin, true).done ||

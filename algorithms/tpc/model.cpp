@@ -118,7 +118,7 @@ void calibrate(Stream& stream, Calibration const& calibration, float field_varia
 }  // namespace
 
 TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                        Settings const& settings, Field const& field, float field_variation) {
+                        Settings const& settings, Navigator const& around, float field_variation) {
   TpcGeometry const& geometry = detector.tpc;
   std::vector<RowModel> rows;
   std::vector<int> const first_pads = geometry.first_pads();
@@ -147,9 +147,12 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.drift_per_bin = geometry.drift_per_bin;
   m.inner_radius = rows.front().x;
   m.outer_radius = static_cast<float>(rows.back().x / std::cos(half_angle));
+  m.turning_radius = std::max(1.1F * m.outer_radius, static_cast<float>(detector.extent().radius));
+  m.walls = around.cylinders;
+  m.wall_count = around.cylinder_count;
 
-  m.field = field;
-  m.bend = field.bend;
+  m.field = around.field;
+  m.bend = around.field.bend;
   m.beam_x = conditions.beam_x;
   m.beam_y = conditions.beam_y;
   m.beam_sigma_z = conditions.beam_sigma_z.value_or(detector.beam_sigma_z);

@@ -41,6 +41,7 @@ TEST_P(Barrel, TracksAreMatchedAndHaveUnitPullsWithAndWithoutTheStations) {
   Sample sample = barrel().add(busy, 12);
   TruthScore const score = sample.score(sample.reconstruct(execution()));
   EXPECT_GE(score.primary().efficiency.value(), 0.99);
+  EXPECT_LT(score.primary().clone_rate.value(), 0.06);
   expect_good_matching(score);
   expect_unit_pulls(score);
   sample.matching = {};

@@ -17,7 +17,7 @@ class Stages : public WithStream {
 
   test::Sample sample;
   TpcSetup setup = make_tpc_setup(stream, sample.detector, sample.conditions, {},
-                                  {bend_of(sample.conditions.bz)}, 0);
+                                  {{bend_of(sample.conditions.bz)}}, 0);
 };
 
 TEST_F(Stages, AClusterBecomesAPointInItsSectorsFrame) {

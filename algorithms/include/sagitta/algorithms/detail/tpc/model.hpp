@@ -3,8 +3,7 @@
 #include <vector>
 
 #include "sagitta/core/detail/distortion.hpp"
-#include "sagitta/core/detail/field.hpp"
-#include "sagitta/core/detail/helix.hpp"
+#include "sagitta/core/detail/navigator.hpp"
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/policies/detail/stream.hpp"
@@ -63,6 +62,7 @@ struct TpcModel {
   float drift_per_bin;
   float inner_radius;
   float outer_radius;
+  float turning_radius;  ///< A track that turns back within this may be seen again.
 
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;
@@ -72,6 +72,8 @@ struct TpcModel {
   HitErrors search_errors;
   Medium medium;
   Medium search_medium;
+  Surface const* walls;  ///< The cylinders that a looper may cross between its legs.
+  int wall_count;
   TpcSettings cuts;
   bool strict;
   Field field;  ///< For final fits. Tracks are found with its mean, `bend`.
@@ -134,6 +136,6 @@ struct TpcSetup {
 };
 
 TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                        Settings const& settings, Field const& field, float field_variation);
+                        Settings const& settings, Navigator const& around, float field_variation);
 
 }  // namespace sagitta::SAGITTA_BACKEND

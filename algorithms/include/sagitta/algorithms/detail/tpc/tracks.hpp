@@ -77,13 +77,16 @@ struct Leg {
   int pieces;
 };
 
-/// Whether the circle of a track turns back before the outer wall.
-SAGITTA_INLINE bool curls(Circle const& circle, TpcModel const& model) {
-  constexpr float tolerance = 1.1F;
+/// The distance of a circle's centre from the axis, over its radius.
+SAGITTA_INLINE float eccentricity(Circle const& circle) {
   float const k = circle.curvature;
-  float const centre =
-      sqrt(square(k * circle.x - circle.heading.sin) + square(k * circle.y + circle.heading.cos));
-  return centre + 1 < abs(k) * tolerance * model.outer_radius;
+  return sqrt(square(k * circle.x - circle.heading.sin) +
+              square(k * circle.y + circle.heading.cos));
+}
+
+/// Whether the circle of a track turns back before it leaves the detector.
+SAGITTA_INLINE bool curls(Circle const& circle, TpcModel const& model) {
+  return eccentricity(circle) + 1 < abs(circle.curvature) * model.turning_radius;
 }
 
 SAGITTA_INLINE FramedState framed(SectorState const& at, TpcModel const& model) {
