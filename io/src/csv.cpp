@@ -24,6 +24,13 @@ std::string_view trimmed(std::string_view text, std::string_view junk) {
   return text.substr(0, text.find_last_not_of(junk) + 1);
 }
 
+/// A row that starts with a spreadsheet's error is no comment, and must not vanish as one.
+bool starts_a_comment(std::string_view text) {
+  constexpr std::array errors{"#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"};
+  return comment_marks.find(text.front()) != std::string::npos &&
+         std::ranges::none_of(errors, [&](char const* error) { return text.starts_with(error); });
+}
+
 /// The start of a text, fit for a message.
 std::string quoted(std::string_view text) {
   std::string shown(text.substr(0, 80));
@@ -194,7 +201,7 @@ bool CsvReader::next_line() {
     ++number;
     line.remove_prefix(line.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
     if (std::string_view const content = trimmed(line, " \t,;\"\x1A"); !content.empty()) {
-      is_comment = comment_marks.find(content.front()) != std::string::npos;
+      is_comment = starts_a_comment(content);
       line = is_comment ? trimmed(content, comment_marks) : line;
       return true;
     }
@@ -239,12 +246,12 @@ bool CsvReader::next() {
   split(layout_.separator);
   if (std::size_t const filled = filled_cells();
       filled > layout_.width || cells_.size() < layout_.width) {
-    throw ConfigError(
-        fmt::format("line {} has {} cells, but the {} has {}{}", at_.number, filled,
-                    layout_.heading.empty() ? "first row" : "heading", layout_.width,
-                    filled > layout_.width && layout_.separator == ','
-                        ? "; between commas, a number with a decimal comma needs quotes"
-                        : ""));
+    throw ConfigError(fmt::format(
+        "line {} has {} cell{}, but the {} has {}{}", at_.number, filled, filled == 1 ? "" : "s",
+        layout_.heading.empty() ? "first row" : "heading", layout_.width,
+        filled > layout_.width && layout_.separator == ','
+            ? "; between commas, a number with a decimal comma needs quotes"
+            : ""));
   }
   return true;
 }

@@ -79,6 +79,7 @@ TEST(Import, NamesWhatIsAmbiguous) {
            {"x;y;z\n1.5;2;3\n1,234;2;3", "line 3: x is '1,234', but earlier numbers"},
            {"x;y;z\n1.234,5;2;3", "line 2: x is '1.234,5', but must be a number"},
            {"x,y,z\n\n1,,3", "line 3: y is ''"},
+           {"x,y,z\n#DIV/0!,2,3", "line 2: x is '#DIV/0!'"},
            {"x y z q\n1 2 3", "line 2 has 3 cells"},
            {"x,y,z,layer\n1,2,3,-1", "from 0 to 65535"},
            {"x,y,z,event\n1,2,3,1.5", "event is '1.5'"},
