@@ -33,7 +33,8 @@ std::string to_toml(Policies const& policies);
 /// From a text table with the columns row, pad, region, fec and channel.
 ChannelMap load_channel_map(std::filesystem::path const& path, TpcGeometry const& geometry);
 
-/// From an HDF5 file, as docs/calibration.md lays it out. Throws InputError for one that it cannot use.
+/// From an HDF5 file, as docs/calibration.md lays it out. Throws InputError for one that it cannot
+/// use.
 Calibration load_calibration(std::filesystem::path const& path, Detector const& detector);
 FieldMap load_field_map(std::filesystem::path const& path, Detector const& detector);
 
