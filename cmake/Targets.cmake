@@ -4,6 +4,12 @@ function(sagitta_compile_options target)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
                          $<$<BOOL:${SAGITTA_ARCH}>:-march=${SAGITTA_ARCH}>
                          $<$<BOOL:${SAGITTA_WERROR}>:-Werror>)
+  # The vectoriser of g++ 12 fuses the products of a rotation in spite of -ffp-contract=off. With
+  # AVX-512 it does so even under -mno-fma.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    target_compile_options(${target} PRIVATE
+                           $<IF:$<STREQUAL:${SAGITTA_ARCH},x86-64-v3>,-mno-fma,-fno-tree-vectorize>)
+  endif()
 endfunction()
 
 function(sagitta_export name)
