@@ -27,8 +27,16 @@ struct CorrectClusters {
   LocateCluster locate;
   ExactPoint* corrected;
 
-  SAGITTA_INLINE void operator()(int i) const {
-    corrected[i] = locate.is_valid(i) ? locate.exactly(i, 0) : ExactPoint{};
+  SAGITTA_INLINE void operator()(Range todo) const {
+    Corrector corrector(locate);
+    for (int i = todo.begin; i < todo.end; ++i) {
+      if (locate.is_valid(i)) {
+        corrector.add(i, 0, corrected[i]);
+      } else {
+        corrected[i] = {};
+      }
+    }
+    corrector.finish();
   }
 };
 

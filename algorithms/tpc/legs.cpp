@@ -39,6 +39,7 @@ struct CorrectPoints {
   ExactPoint* exact;
 
   SAGITTA_INLINE void operator()(Range todo) const {
+    Corrector corrector(locate);
     int event = events.event_of(todo.begin);
     for (int point = todo.begin; point < todo.end; ++point) {
       while (events.offsets[event + 1] <= point) {
@@ -51,9 +52,10 @@ struct CorrectPoints {
       }
       float const shift = locate.model.continuous() ? exact[point].z : 0;
       if (is_finite(shift) && locate.is_valid(row)) {
-        exact[point] = locate.exactly(row, shift);
+        corrector.add(row, shift, exact[point]);
       }
     }
+    corrector.finish();
   }
 };
 

@@ -76,19 +76,51 @@ struct LocateCluster {
     return {valid, (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i], y,
             marked(folded ? -height : height, i), 0};
   }
+};
 
-  /// For a known cluster of a track whose time is `shift`, as a drift.
-  [[nodiscard]] SAGITTA_INLINE ExactPoint exactly(int i, float shift) const {
-    RowModel const& on = model.rows[row[i]];
-    float const side = sector[i] < model.sectors ? 1 : -1;
-    float const drift = drift_of(i) - shift;
-    Shift const by = model.distortion.nodes != nullptr
-                         ? model.distortion.at<Real>(sector[i] * model.row_count + row[i],
-                                                     pad[i] * on.by_span, drift)
-                         : Shift{};
-    return {by[0], side * (pad[i] - on.pad_centre) * on.pad_width + by[1],
-            side * (model.half_length - drift) + by[2]};
+/// Finds the exact points of clusters, a pack at a time. They are final after `finish`.
+class Corrector {
+ public:
+  SAGITTA_INLINE explicit Corrector(LocateCluster const& clusters) : clusters_(clusters) {}
+
+  /// For a valid cluster of a track whose time is `shift`, as a drift.
+  SAGITTA_INLINE void add(int i, float shift, ExactPoint& point) {
+    TpcModel const& model = clusters_.model;
+    RowModel const& on = model.rows[clusters_.row[i]];
+    float const side = clusters_.sector[i] < model.sectors ? 1 : -1;
+    float const drift = clusters_.drift_of(i) - shift;
+    line_[size_] = from_bits(clusters_.sector[i] * model.row_count + clusters_.row[i]);
+    across_[size_] = clusters_.pad[i] * on.by_span;
+    drift_[size_] = drift;
+    point = {0, side * (clusters_.pad[i] - on.pad_centre) * on.pad_width,
+             side * (model.half_length - drift)};
+    points_[size_] = &point;
+    if (lanes == 1 || ++size_ == lanes) {
+      correct(lanes);
+    }
   }
+
+  SAGITTA_INLINE void finish() { correct(size_); }
+
+ private:
+  SAGITTA_INLINE void correct(int count) {
+    Distortion const& map = clusters_.model.distortion;
+    if (map.nodes != nullptr && count > 0) {
+      auto const by = map.at(bits_of(line_.all()), across_.all(), drift_.all());
+      for (int l = 0; l < count; ++l) {
+        ExactPoint& point = *points_[l];
+        point = {lane(by[0], l), point.y + lane(by[1], l), point.z + lane(by[2], l)};
+      }
+    }
+    size_ = 0;
+  }
+
+  LocateCluster const& clusters_;
+  PerLane<Real> line_{};
+  PerLane<Real> across_{};
+  PerLane<Real> drift_{};
+  Array<ExactPoint*, lanes> points_{};
+  int size_ = 0;
 };
 
 struct LocatePoint {

@@ -31,6 +31,10 @@ void check_distortion(DistortionMap const& map, TpcGeometry const& tpc) {
   constexpr float largest = 50;
   check_range("the distortion map's number of nodes across the pads", map.pad_nodes, 2, 4096);
   check_range("the distortion map's number of nodes along the drift", map.drift.nodes, 2, 4096);
+  check_range("the distortion map's number of nodes, with one more beyond each edge",
+              2. * tpc.sectors * static_cast<double>(tpc.rows.size()) * (map.pad_nodes + 2) *
+                  (map.drift.nodes + 2),
+              0, 2e9);
   if (!(map.drift.first <= 1e-3F && map.drift.last >= tpc.half_length - 1e-3F &&
         map.drift.last - map.drift.first < 1e6)) {
     throw ConfigError(text("the distortion map has drifts from ", map.drift.first, " to ",

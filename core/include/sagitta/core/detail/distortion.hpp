@@ -27,58 +27,57 @@ struct Distortion {
   float first_drift = 0;
   float cells_per_cm = 0;
 
+  template <class T>
   struct Place {
-    Shift const* corner;
-    float u;
-    float v;
+    typename Lanes<T>::Int corner;
+    T u;
+    T v;
   };
 
   [[nodiscard]] SAGITTA_INLINE int stride() const { return drift_cells + 3; }
 
-  [[nodiscard]] SAGITTA_INLINE Place place_of(int line, float across, float drift) const {
-    float const u = clamp(across, 0.F, 1.F) * to_float(pad_cells);
-    float const v = clamp((drift - first_drift) * cells_per_cm, 0.F, to_float(drift_cells));
-    int const i = min(truncate(u), pad_cells - 1);
-    int const j = min(truncate(v), drift_cells - 1);
-    return {nodes + (static_cast<std::size_t>(line) * (pad_cells + 3) + i + 1) * stride() + j + 1,
-            u - to_float(i), v - to_float(j)};
+  template <class T, class Int>
+  [[nodiscard]] SAGITTA_INLINE Place<T> place_of(Int line, T across, T drift) const {
+    T const u = clamp(across, 0.F, 1.F) * to_float(pad_cells);
+    T const v = clamp((drift - first_drift) * cells_per_cm, 0.F, to_float(drift_cells));
+    Int const i = min(truncate(u), Int(pad_cells - 1));
+    Int const j = min(truncate(v), Int(drift_cells - 1));
+    return {(line * (pad_cells + 3) + i + 1) * stride() + j + 1, u - to_float(i), v - to_float(j)};
   }
 
   /// Linear between the nodes, which is enough to find tracks.
   [[nodiscard]] SAGITTA_INLINE Shift roughly(int line, float across, float drift) const {
     auto const [corner, u, v] = place_of(line, across, drift);
     Shift sum{};
-    sum.add((1 - u) * (1 - v), corner[0]);
-    sum.add((1 - u) * v, corner[1]);
-    sum.add(u * (1 - v), corner[stride()]);
-    sum.add(u * v, corner[stride() + 1]);
+    sum.add((1 - u) * (1 - v), nodes[corner]);
+    sum.add((1 - u) * v, nodes[corner + 1]);
+    sum.add(u * (1 - v), nodes[corner + stride()]);
+    sum.add(u * v, nodes[corner + stride() + 1]);
     return sum;
   }
 
   /// The weights of four nodes in the spline of Catmull and Rom.
-  SAGITTA_INLINE static Array<float, 4> weights(float t) {
-    return {t * (t * (1 - 0.5F * t) - 0.5F), 1 + t * t * (1.5F * t - 2.5F),
-            t * (0.5F + t * (2 - 1.5F * t)), t * t * (0.5F * t - 0.5F)};
+  template <class T>
+  SAGITTA_INLINE static Array<T, 4> weights(T t) {
+    return {t * (t * (1.F - 0.5F * t) - 0.5F), 1.F + t * t * (1.5F * t - 2.5F),
+            t * (0.5F + t * (2.F - 1.5F * t)), t * t * (0.5F * t - 0.5F)};
   }
 
-  /// The four nodes along the drift lie together, and are loaded as numbers of type T.
-  template <class T>
-  [[nodiscard]] SAGITTA_INLINE Shift at(int line, float across, float drift) const {
-    constexpr int width = sizeof(T) / sizeof(float);
-    auto const [corner, u, v] = place_of(line, across, drift);
-    auto const by_pad = weights(u);
-    auto const by_drift = weights(v);
-    Shift sum{};
+  /// By the spline, along x, y and z.
+  template <class T, class Int>
+  [[nodiscard]] SAGITTA_INLINE Array<T, 3> at(Int line, T across, T drift) const {
+    Place<T> const place = place_of(line, across, drift);
+    auto const by_pad = weights(place.u);
+    auto const by_drift = weights(place.v);
+    Int const first = place.corner + (-stride() - 1);
+    Array<T, 3> sum{0.F, 0.F, 0.F};
     SAGITTA_UNROLL
-    for (int first = 0; first < 16; first += width) {
-      T along = 0.F;
+    for (int i = 0; i < 4; ++i) {
       SAGITTA_UNROLL
-      for (int i = 0; i < 4; ++i) {
-        along += by_pad[i] * Lanes<T>::load(&corner[(i - 1) * stride() + first / 4 - 1][first % 4]);
-      }
-      SAGITTA_UNROLL
-      for (int k = first; k < first + width; ++k) {
-        sum[k % 4] += by_drift[k / 4] * lane(along, k - first);
+      for (int j = 0; j < 4; ++j) {
+        auto const node = load_fours<T>(nodes[i * stride() + j].values, first);
+        T const weight = by_pad[i] * by_drift[j];
+        sum = {sum[0] + weight * node[0], sum[1] + weight * node[1], sum[2] + weight * node[2]};
       }
     }
     return sum;

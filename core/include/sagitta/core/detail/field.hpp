@@ -38,10 +38,13 @@ struct Field {
     T const v = clamp((z - first_z) * cells_per_z, 0.F, to_float(z_cells));
     auto const i = min(truncate(u), typename Lanes<T>::Int(r_cells - 1));
     auto const j = min(truncate(v), typename Lanes<T>::Int(z_cells - 1));
-    auto const c = load_eights<T>(cells->radial.values, i * z_cells + j);
     T const du = u - to_float(i);
     T const dv = v - to_float(j);
-    return {c[0] + du * c[1] + dv * (c[2] + du * c[3]), c[4] + du * c[5] + dv * (c[6] + du * c[7])};
+    auto const component = [&](Array<float, 4> const& first) {
+      auto const c = load_fours<T>(first.values, (i * z_cells + j) * 2);
+      return c[0] + du * c[1] + dv * (c[2] + du * c[3]);
+    };
+    return {component(cells->radial), component(cells->along_z)};
   }
 };
 

@@ -66,9 +66,8 @@ struct Navigator {
   }
 
   /// Moves a track by a signed path, through any disks, and leaves it aligned.
-  SAGITTA_FUNCTION void move(FramedState& track, float arc) const {
+  SAGITTA_FUNCTION void move(FramedState& track, float arc, float max_step = 10) const {
     constexpr float max_turn = 0.5F;
-    constexpr float max_step = 10;
     constexpr int max_steps = 200;
     auto& t = track.state;
     align(track, field.bend);
@@ -140,7 +139,9 @@ struct Navigator {
     if (t.x * t.cos() + t.p[par_y] * t.p[par_sin] > 0 && !is_plain()) {
       travel(traveller, 0);
       Circle const circle = circle_of(traveller.track, field.bend);
-      move(traveller.track, arc_to(circle, bearing(circle, beam_x, beam_y)));
+      // Without disks to meet, long steps will do: they err by far less than the extrapolation.
+      move(traveller.track, arc_to(circle, bearing(circle, beam_x, beam_y)),
+           disk_count > 0 ? 10 : 40);
     }
     return perigee_of(traveller.track, beam_x, beam_y, field.bend).state;
   }

@@ -116,6 +116,21 @@ SAGITTA_INLINE int min_of_lanes(IntPack a) {
   least = _mm_min_epi32(least, _mm_shuffle_epi32(least, 0x4E));
   return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xB1)));
 }
+template <>
+SAGITTA_INLINE Array<Pack, 4> load_fours<Pack>(float const* from, IntPack index) {
+  auto const two_lanes = [&](int l) {
+    return _mm256_loadu2_m128(from + 4 * static_cast<std::ptrdiff_t>(index.v[l + 4]),
+                              from + 4 * static_cast<std::ptrdiff_t>(index.v[l]));
+  };
+  __m256 const early_01 = _mm256_unpacklo_ps(two_lanes(0), two_lanes(1));
+  __m256 const early_23 = _mm256_unpacklo_ps(two_lanes(2), two_lanes(3));
+  __m256 const late_01 = _mm256_unpackhi_ps(two_lanes(0), two_lanes(1));
+  __m256 const late_23 = _mm256_unpackhi_ps(two_lanes(2), two_lanes(3));
+  return {Pack(_mm256_shuffle_ps(early_01, early_23, 0x44)),
+          Pack(_mm256_shuffle_ps(early_01, early_23, 0xEE)),
+          Pack(_mm256_shuffle_ps(late_01, late_23, 0x44)),
+          Pack(_mm256_shuffle_ps(late_01, late_23, 0xEE))};
+}
 
 #else
 

@@ -66,16 +66,16 @@ SAGITTA_INLINE T load_some(float const* from, int count) {
   return some.all();
 }
 
-/// For each lane the eight floats from `from[8 · index]` on.
+/// For each lane the four floats from `from[4 · index]` on.
 template <class T, class Index>
-SAGITTA_INLINE Array<T, 8> load_eights(float const* from, Index index) {
-  Array<T, 8> loaded;
+SAGITTA_INLINE Array<T, 4> load_fours(float const* from, Index index) {
+  Array<T, 4> loaded;
   SAGITTA_UNROLL
-  for (int k = 0; k < 8; ++k) {
+  for (int k = 0; k < 4; ++k) {
     PerLane<T> own;
     SAGITTA_UNROLL
     for (int l = 0; l < Lanes<T>::count; ++l) {
-      own[l] = from[8 * lane(index, l) + k];
+      own[l] = from[4 * static_cast<std::ptrdiff_t>(lane(index, l)) + k];
     }
     loaded[k] = own.all();
   }
