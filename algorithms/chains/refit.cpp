@@ -35,9 +35,8 @@ Tracks completed(Tracks tracks, Batch<Hits> const& all) {
   }
   for_each_track_column(
       [count](std::string_view name, std::size_t width, auto& column) {
-        check_column(
-            {name.data(), name == "alpha" || name == "state" || name == "covariance", width},
-            column.size(), count);
+        bool const is_required = name == "alpha" || name == "state" || name == "covariance";
+        check_column({std::string(name).c_str(), is_required, width}, column.size(), count);
         column.resize(width * count, name == "vertex" ? -1 : 0);
       },
       tracks);

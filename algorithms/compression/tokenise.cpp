@@ -135,8 +135,10 @@ struct Tokenise {
 
   SAGITTA_INLINE static int stiffness_of(float pt) {
     int stiffness = 0;
-    for (float bound = 0.7F * stiffest_pt; pt < bound && stiffness < stiffnesses - 1; bound /= 2) {
+    float bound = 0.7F * stiffest_pt;
+    while (pt < bound && stiffness < stiffnesses - 1) {
       ++stiffness;
+      bound /= 2;
     }
     return stiffness;
   }

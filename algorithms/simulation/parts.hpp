@@ -65,6 +65,7 @@ class Transport {
 
   [[nodiscard]] double height_over(Wall const& wall, Flight const& at) const;
   [[nodiscard]] Step step_from(Flight const& from) const;
+  static void add_crossing(Wall const& wall, Flight const& at, Path& path);
 
   Detector const& detector_;
   Conditions const& conditions_;

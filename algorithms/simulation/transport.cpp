@@ -98,6 +98,12 @@ Transport::Step Transport::step_from(Flight const& from) const {
   return step;
 }
 
+void Transport::add_crossing(Wall const& wall, Flight const& at, Path& path) {
+  if (wall.station != Station::none && at.outwards() > 0) {
+    (wall.station == Station::trd ? path.trd : path.silicon).push_back({wall.layer, at});
+  }
+}
+
 Path Transport::operator()(Particle const& particle, Random& random) const {
   TpcGeometry const& tpc = detector_.tpc;
   bool const is_tpc = detector_.kind == DetectorKind::tpc;
@@ -116,9 +122,7 @@ Path Transport::operator()(Particle const& particle, Random& random) const {
     }
     flight = to;
     if (wall != nullptr && is_within(wall->material, to)) {
-      if (wall->station != Station::none && to.outwards() > 0) {
-        (wall->station == Station::trd ? path.trd : path.silicon).push_back({wall->layer, to});
-      }
+      add_crossing(*wall, to, path);
       if (!cross_wall(flight, wall->material, random)) {
         break;
       }

@@ -121,6 +121,7 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
                         Settings const& settings, Navigator const& around, float field_variation) {
   TpcGeometry const& geometry = detector.tpc;
   std::vector<RowModel> rows;
+  rows.reserve(geometry.rows.size());
   std::vector<int> const first_pads = geometry.first_pads();
   for (PadRow const& row : geometry.rows) {
     rows.push_back({row.x, row.height, geometry.live_half_width(row), row.pad_width,
@@ -147,7 +148,7 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.drift_per_bin = geometry.drift_per_bin;
   m.inner_radius = rows.front().x;
   m.outer_radius = static_cast<float>(rows.back().x / std::cos(half_angle));
-  m.turning_radius = std::max(1.1F * m.outer_radius, static_cast<float>(detector.extent().radius));
+  m.turning_radius = std::max(1.1F * m.outer_radius, detector.extent().radius);
   m.walls = around.cylinders;
   m.wall_count = around.cylinder_count;
 

@@ -75,6 +75,28 @@ std::optional<double> parse_number(std::string_view cell) {
   return negated ? -value : value;
 }
 
+/// A unit in brackets belongs to the name before it.
+void join_units(std::vector<std::string_view>& cells) {
+  for (std::size_t i = cells.size(); i-- > 1;) {
+    if (cells[i].starts_with('[') || cells[i].starts_with('(')) {
+      cells[i - 1] = {cells[i - 1].begin(), cells[i].end()};
+      cells.erase(cells.begin() + static_cast<std::ptrdiff_t>(i));
+    }
+  }
+}
+
+/// The message for a file in which no line has the required columns.
+std::string lack_of(std::vector<CsvColumn> const& columns, bool by_place) {
+  std::vector<std::string> names;
+  for (CsvColumn const& column : columns) {
+    if (column.required) {
+      names.push_back(by_place ? std::to_string(column.place) : column.headings.front());
+    }
+  }
+  return fmt::format("no line {} the columns {}", by_place ? "has numbers in" : "names",
+                     fmt::join(names, ", "));
+}
+
 }  // namespace
 
 CsvReader::CsvReader(std::string_view text, std::vector<CsvColumn> columns)
@@ -125,26 +147,13 @@ void CsvReader::find_layout() {
     at_ = *after_comment;
     return;
   }
-  std::vector<std::string> names;
-  for (CsvColumn const& column : columns_) {
-    if (column.required) {
-      names.push_back(by_place ? std::to_string(column.place) : column.headings.front());
-    }
-  }
-  throw ConfigError(fmt::format("no line {} the columns {}{}",
-                                by_place ? "has numbers in" : "names", fmt::join(names, ", "),
-                                first));
+  throw ConfigError(lack_of(columns_, by_place) + first);
 }
 
 std::optional<CsvReader::Layout> CsvReader::as_heading(char separator) {
   split(separator);
-  if (separator == ' ') {  // A unit in brackets belongs to the name before it.
-    for (std::size_t i = cells_.size(); i-- > 1;) {
-      if (cells_[i].starts_with('[') || cells_[i].starts_with('(')) {
-        cells_[i - 1] = {cells_[i - 1].begin(), cells_[i].end()};
-        cells_.erase(cells_.begin() + static_cast<std::ptrdiff_t>(i));
-      }
-    }
+  if (separator == ' ') {
+    join_units(cells_);
   }
   Layout layout{separator, filled_cells(), std::vector(columns_.size(), absent),
                 std::vector<std::optional<double>>(columns_.size()), at_.line};

@@ -50,9 +50,9 @@ std::vector<CsvColumn> known_columns() {
 
 std::vector<CsvColumn> columns_for(ImportOptions const& options) {
   std::vector<CsvColumn> columns = known_columns();
-  std::vector<std::string> names;
+  std::vector<std::string> names(volume);
   for (std::size_t key = 0; key < volume; ++key) {
-    names.push_back(columns[key].name);
+    names[key] = columns[key].name;
   }
   for (auto [name, heading] : options.columns) {
     std::size_t const key = std::ranges::find(names, name) - names.begin();

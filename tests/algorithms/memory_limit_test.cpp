@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
@@ -31,9 +32,12 @@ TEST_P(MemoryLimit, AFrameIsCutInTimeWithNoTrackLostOrDoubled) {
   EXPECT_TRUE(event_of(cut, 1) == event_of(whole, 1)) << "a frame that fits is not cut";
   TruthScore const before = frame.score(whole);
   TruthScore const after = frame.score(cut);
-  EXPECT_NEAR(*after.primary().efficiency.value(), *before.primary().efficiency.value(), 0.001);
-  EXPECT_NEAR(*after.primary().clone_rate.value(), *before.primary().clone_rate.value(), 0.002);
-  EXPECT_NEAR(*after.primary().completeness.value(), *before.primary().completeness.value(), 0.001);
+  EXPECT_NEAR(after.primary().efficiency.value().value_or(NAN),
+              before.primary().efficiency.value().value_or(NAN), 0.001);
+  EXPECT_NEAR(after.primary().clone_rate.value().value_or(NAN),
+              before.primary().clone_rate.value().value_or(NAN), 0.002);
+  EXPECT_NEAR(after.primary().completeness.value().value_or(NAN),
+              before.primary().completeness.value().value_or(NAN), 0.001);
   Tracks first = event_of(cut, 0);
   EXPECT_TRUE(std::ranges::is_sorted(first.t0));
   std::ranges::sort(first.hit_index);

@@ -100,7 +100,7 @@ TEST_P(RawPages, AnyDigitsComeBackFromAnyFormat) {
     }
     DigitRows rows;
     for (auto const& [place, charge] : cells) {
-      rows.push_back(std::tuple_cat(place, std::tuple(charge)));
+      rows.emplace_back(std::tuple_cat(place, std::tuple(charge)));
     }
     bool const same = decoded(encoded(rows, format)) == rows;
     RC_ASSERT(same && log.page_faults.empty());

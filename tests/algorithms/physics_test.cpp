@@ -70,9 +70,9 @@ TEST_P(Physics, AQuiteDifferentTpc) {
 
 TEST_P(Physics, Chi2PerDegreeOfFreedomIsOne) {
   Tracks const tracks = Sample().add({}, 30, clean).reconstruct(execution());
-  std::vector<double> ratios;
+  std::vector<double> ratios(tracks.size());
   for (std::size_t t = 0; t < tracks.size(); ++t) {
-    ratios.push_back(tracks.chi2[t] / static_cast<float>(tracks.ndf[t]));
+    ratios[t] = tracks.chi2[t] / static_cast<float>(tracks.ndf[t]);
   }
   EXPECT_NEAR(median(ratios).value_or(0), 1, 0.08);
 }

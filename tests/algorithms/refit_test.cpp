@@ -20,10 +20,10 @@ class Refitting : public OnBackend {
 
   /// Half the width of the changes in q/pT, over its error.
   static double change(Tracks const& a, Tracks const& b) {
-    std::vector<double> changes;
+    std::vector<double> changes(a.size());
     for (std::size_t t = 0; t < a.size(); ++t) {
-      changes.push_back((1 / a.pt[t] - 1 / b.pt[t]) /
-                        std::sqrt(a.perigee_covariance[covariance_size * (t + 1) - 1]));
+      changes[t] = (1 / a.pt[t] - 1 / b.pt[t]) /
+                   std::sqrt(a.perigee_covariance[covariance_size * (t + 1) - 1]);
     }
     return central_width(changes).value_or(INFINITY);
   }

@@ -19,7 +19,7 @@ class Command : public testing::Test {
         std::filesystem::canonical("/proc/self/exe").parent_path() / "sagitta";
     std::string const line =
         "cd '" + folder / "" + "' && " + before + " '" + program + "' " + arguments + " >out 2>err";
-    int const status = std::system(line.c_str());
+    int const status = std::system(line.c_str());  // NOLINT(bugprone-command-processor)
     return WEXITSTATUS(status);
   }
 

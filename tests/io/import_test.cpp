@@ -31,8 +31,7 @@ TEST(Import, ReadsEveryDialect) {
            "Z;X;Y\r\n3;1,5;-2\r\n\r\n6e1;4;+5\r\n;;\r\n",
            "x\ty\tz\tnote\r1.5\t-2\t3\t\r4\t5\t60\ttwo words\r",
            "x\t\ty\t\tz\n1.5\t-2\t\t3\n4 5\t60\n",
-           "\xEF\xBB\xBFRun 7, day 2\n# x y z in cm\n  x   y  z\n 1,5 -2  3 # first\n 4 5 "
-           "0,6D+02\n",
+           "\xEF\xBB\xBFRun 7, day 2\n# x y z in cm\n  x   y  z\n 1,5 -2  3 # a\n 4 5 0,6D+02\n",
            "# made today\n# x, y, z\n1.5, -2, 3\n% more\n4, 5, 60\n",
            ",\"x\",\"y\",\"z\",\"note\"\n0,\"1,5\",-2,3,\"a, b\"\n1,4,5,60,\n",
            "x,y,z\n1.5,-2,3\nx,y,z\n4,5,60\n",

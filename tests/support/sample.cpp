@@ -10,8 +10,8 @@ namespace sagitta::test {
 
 Sample::Sample(Conditions const& run) : Sample(load_detector("alice-tpc"), run) {}
 
-Sample::Sample(Detector chamber, Conditions const& run)
-    : detector(std::move(chamber)), conditions(run) {}
+Sample::Sample(Detector chamber, Conditions run)
+    : detector(std::move(chamber)), conditions(std::move(run)) {}
 
 Sample& Sample::add(Collisions const& collisions, int events, Response const& response) {
   for (int event = 0; event < events; ++event) {

@@ -26,7 +26,7 @@ inline constexpr Response clean{.missing = 0, .outliers = 0, .noise = 0};
 /// Simulated events.
 struct Sample {
   explicit Sample(Conditions const& run = {.bz = 0.5F});
-  Sample(Detector chamber, Conditions const& run);
+  Sample(Detector chamber, Conditions run);
 
   Sample& add(Collisions const& collisions, int events = 1, Response const& response = {});
   Sample& add_event(std::vector<Particle> const& particles, Response const& response = clean);

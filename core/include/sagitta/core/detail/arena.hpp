@@ -81,7 +81,7 @@ class Buffer {
   }
   ~Buffer() {
     if (arena_ != nullptr) {
-      arena_->give_back(data_);
+      arena_->give_back(static_cast<void*>(data_));
     }
   }
 
