@@ -23,6 +23,7 @@ std::string last_error() {
     return 0;
   };
   H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &cause);
+  H5Eclear2(H5E_DEFAULT);
   // A system error comes with a page of details.
   std::string const marker = "error message = '";
   if (auto const at = cause.find(marker); at != std::string::npos) {

@@ -65,7 +65,9 @@ void Reader::fail(std::string const& problem) const {
 
 bool Reader::has(std::string const& name) const {
   silence();
-  return H5Lexists(file_.id(), name.c_str(), H5P_DEFAULT) > 0;
+  bool const exists = H5Lexists(file_.id(), name.c_str(), H5P_DEFAULT) > 0;
+  H5Eclear2(H5E_DEFAULT);  // A missing group is an error, which HDF5 leaks when the thread ends.
+  return exists;
 }
 
 std::vector<std::string> Reader::members(std::string const& group) const {
