@@ -22,70 +22,103 @@ struct SpreadSymbols {
   }
 };
 
-struct BlockReader {
-  std::uint32_t const* words;
-  int last;  ///< The block's last word. Reads beyond it give that one.
-  Array<std::uint32_t, coder_states> states;
-  int bit;   ///< The next plain one.
-  int half;  ///< The coder's next 16 bits.
-
-  SAGITTA_INLINE std::uint32_t bits(int count) {
-    std::uint64_t const two =
-        words[min(bit >> 5, last)] | std::uint64_t{words[min((bit >> 5) + 1, last)]} << 32U;
-    std::uint32_t const value = low_bits(two >> (bit & 31), count);
-    bit += count;
-    return value;
-  }
-
-  SAGITTA_INLINE std::uint32_t number(Field field, int table, Slots const* slots,
-                                      std::uint8_t const* symbol_of_slot) {
-    std::uint32_t state = states[field % coder_states];
-    std::uint32_t const slot = state % scale;
-    int const symbol = symbol_of_slot[table * scale + slot];
-    Slots const share = slots[table * symbols + symbol];
-    state = share.count * (state >> scale_bits) + slot - share.first;
-    int const is_low = state < least_state ? 1 : 0;
-    std::uint32_t const next = words[min(half >> 1, last)] >> 16 * (half & 1);
-    states[field % coder_states] = state << 16 * is_low | (next & 0xFFFFU * is_low);
-    half += is_low;
-    return symbol < direct ? symbol : least_number_of(symbol) + bits(plain_bits_of(symbol));
-  }
-
-  /// Whether all was read, and the coder is back where it started.
-  [[nodiscard]] SAGITTA_INLINE bool is_at_end() const {
-    return (half + 1) / 2 == last + 1 &&
-           (bit + 31) / 32 == block_head + static_cast<int>(words[0]) && states[0] == least_state &&
-           states[1] == least_state && states[2] == least_state && states[3] == least_state;
-  }
-};
-
-/// A block for each lane.
-struct BlocksReader {
-  Slots const* slots;
-  std::uint8_t const* symbol_of_slot;
-  unsigned active;
-  Array<BlockReader, lanes> readers;
-
-  template <class Read>
-  SAGITTA_INLINE Whole each(Read const& read) {
-    Whole values = 0;
-    for (unsigned left = active; left != 0;) {
-      int const l = pop_lane<Real>(left);
-      values.set(l, static_cast<int>(read(l)));
+/// Reads a block in each lane. The tables miss the cache, so all lanes' loads are made together.
+class BlocksReader {
+ public:
+  /// Until it is opened, a lane reads the word `any`.
+  SAGITTA_INLINE BlocksReader(Slots const* slots, std::uint8_t const* symbol_of_slot,
+                              std::uint32_t const* any)
+      : slots_(slots), symbol_of_slot_(symbol_of_slot) {
+    for (int l = 0; l < lanes; ++l) {
+      words_[l] = any;
     }
-    return values;
+  }
+
+  unsigned active = 0;
+
+  SAGITTA_INLINE void open(int l, std::uint32_t const* block, int size) {
+    words_[l] = block;
+    last_.set(l, size - 1);
+    for (int i = 0; i < coder_states; ++i) {
+      states_[i].set(l, static_cast<int>(block[1 + i]));
+    }
+    bit_.set(l, 32 * block_head);
+    half_.set(l, 2 * (block_head + static_cast<int>(block[0])));
+  }
+
+  SAGITTA_INLINE void activate(Mask which) {
+    is_active_ = which;
+    active = lane_bits(which);
   }
 
   SAGITTA_INLINE int bits_of_lane(int l, int count, int /*value*/) {
-    return static_cast<int>(readers[l].bits(count));
+    int const bit = bit_[l];
+    std::uint64_t const two = words_[l][min(bit >> 5, last_[l])] |
+                              std::uint64_t{words_[l][min((bit >> 5) + 1, last_[l])]} << 32U;
+    bit_.set(l, bit + count);
+    return static_cast<int>(low_bits(two >> (bit & 31), count));
   }
+
+  /// Up to 31 of them.
   SAGITTA_INLINE Whole bits(Whole count, Whole /*value*/) {
-    return each([&](int l) { return readers[l].bits(count[l]); });
+    Whole const wanted = choose(is_active_, count, 0);
+    Whole const used = bit_ & 31;
+    Whole const both =
+        as_unsigned_right(word(bit_ >> 5), used) | word((bit_ >> 5) + 1) << 1 << (31 - used);
+    bit_ = bit_ + wanted;
+    return both & ((Whole(1) << wanted) - 1);
   }
+
   SAGITTA_INLINE Whole number(Field field, Whole context, Whole /*value*/) {
-    Whole const table = field * contexts_per_field + context;
-    return each([&](int l) { return readers[l].number(field, table[l], slots, symbol_of_slot); });
+    Whole& state = states_[field % coder_states];
+    Whole const table = choose(is_active_, field * contexts_per_field + context, 0);
+    Whole const slot = state & (scale - 1);
+    Whole const place = (table << scale_bits) + slot;
+    Whole const symbol = Whole::from_lanes([&](int l) { return symbol_of_slot_[place[l]]; });
+    Whole const token = (table << symbol_bits) + symbol;
+    Whole const share = Whole::from_lanes([&](int l) {
+      return slots_[token[l]].first | static_cast<std::uint32_t>(slots_[token[l]].count) << 16U;
+    });
+    Whole const next = as_unsigned_right(word(half_ >> 1), (half_ & 1) << 4) & 0xFFFF;
+    Whole const rest = as_unsigned_right(share, 16) * as_unsigned_right(state, scale_bits) + slot -
+                       (share & 0xFFFF);
+    Mask const is_low = is_active_ && is_below(rest, least_state);
+    state = choose(is_low, rest << 16 | next, choose(is_active_, rest, state));
+    half_ = half_ + one_if(is_low);
+
+    Whole value = choose(is_active_, symbol, 0);
+    for (unsigned large = lane_bits(value > direct - 1); large != 0;) {
+      int const l = pop_lane<Real>(large);
+      value.set(l, static_cast<int>(least_number_of(symbol[l]) +
+                       bits_of_lane(l, plain_bits_of(symbol[l]), 0)));
+    }
+    return value;
   }
+
+  /// Whether all was read, and the coder is back where it started.
+  [[nodiscard]] SAGITTA_INLINE bool is_at_end(int l) const {
+    bool is_back = true;
+    for (int i = 0; i < coder_states; ++i) {
+      is_back = is_back && states_[i][l] == least_state;
+    }
+    return is_back && (half_[l] + 1) / 2 == last_[l] + 1 &&
+           (bit_[l] + 31) / 32 == block_head + static_cast<int>(words_[l][0]);
+  }
+
+ private:
+  [[nodiscard]] SAGITTA_INLINE Whole word(Whole index) const {
+    Whole const at = least(index, last_);
+    return Whole::from_lanes([&](int l) { return words_[l][at[l]]; });
+  }
+
+  Slots const* slots_;
+  std::uint8_t const* symbol_of_slot_;
+  Array<std::uint32_t const*, lanes> words_;
+  Mask is_active_{};
+  Whole last_ = 0;  ///< The block's last word. Reads beyond it give that one.
+  Array<Whole, coder_states> states_{};
+  Whole bit_ = 0;   ///< The next plain one.
+  Whole half_ = 0;  ///< The coder's next 16 bits.
 };
 
 /// A ClusterFilter on the storage grid.
@@ -139,8 +172,10 @@ struct DecodeBlocks {
     int const first = blocks.clusters(group.first).begin;
     Whole left = 0;  // Of each piece.
     Whole event = 0;
+    Whole const sizes =
+        Whole::from_lanes([&](int l) { return (intact >> l & 1U) != 0 ? group.sizes[l] : 0; });
     for (int i = 0; i < group.sizes[0]; ++i) {
-      reader.active = intact & lane_bits(group.sizes > i);
+      reader.activate(sizes > i);
       LaneClusters c;
       if (group.is_attached) {
         for (unsigned ended = reader.active & lane_bits(equal(left, 0)); ended != 0;) {
@@ -162,7 +197,7 @@ struct DecodeBlocks {
 
   SAGITTA_FUNCTION void operator()(int item) const {
     BlockGroup const group(blocks, item);
-    BlocksReader reader{slots, symbol_of_slot, 0, {}};
+    BlocksReader reader(slots, symbol_of_slot, words + offsets[group.first]);
     unsigned intact = 0;
     for (int l = 0; l < group.count; ++l) {
       int const block = group.first + l;
@@ -170,17 +205,13 @@ struct DecodeBlocks {
       auto const size = static_cast<int>(directory[block].words);
       if (checksum(own, size, block) == directory[block].checksum &&
           own[0] <= static_cast<std::uint32_t>(size)) {
-        reader.readers[l] = {own,
-                             size - 1,
-                             {own[1], own[2], own[3], own[4]},
-                             32 * block_head,
-                             2 * (block_head + static_cast<int>(own[0]))};
+        reader.open(l, own, size);
         intact |= 1U << static_cast<unsigned>(l);
       }
     }
     intact &= ~decode(group, intact, reader);
     for (int l = 0; l < group.count; ++l) {
-      if ((intact >> l & 1U) == 0 || !reader.readers[l].is_at_end()) {
+      if ((intact >> l & 1U) == 0 || !reader.is_at_end(l)) {
         Kokkos::atomic_fetch_min(first_damaged, group.first + l);
       }
     }
