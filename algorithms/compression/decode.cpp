@@ -63,8 +63,8 @@ class BlocksReader {
   SAGITTA_INLINE Whole bits(Whole count, Whole /*value*/) {
     Whole const wanted = choose(is_active_, count, 0);
     Whole const used = bit_ & 31;
-    Whole const both =
-        as_unsigned_right(word(bit_ >> 5), used) | word((bit_ >> 5) + 1) << 1 << (31 - used);
+    Whole const both = as_unsigned_right(word(bit_ >> 5), used) | word((bit_ >> 5) + 1)
+                                                                      << 1 << (31 - used);
     bit_ = bit_ + wanted;
     return both & ((Whole(1) << wanted) - 1);
   }
@@ -90,7 +90,7 @@ class BlocksReader {
     for (unsigned large = lane_bits(value > direct - 1); large != 0;) {
       int const l = pop_lane<Real>(large);
       value.set(l, static_cast<int>(least_number_of(symbol[l]) +
-                       bits_of_lane(l, plain_bits_of(symbol[l]), 0)));
+                                    bits_of_lane(l, plain_bits_of(symbol[l]), 0)));
     }
     return value;
   }

@@ -27,13 +27,20 @@ struct StoredToLines {
   Grid grid;
   Stored* out;
 
-  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
-    if (in.events[i] < 0) {
+  [[nodiscard]] SAGITTA_INLINE int bucket_of(int i) const {
+    if (i >= in.count || in.events[i] < 0) {
       return -1;
     }
     Stored const& cluster = in.clusters[i];
     return ((in.events[i] * sectors + cluster.sector()) * rows + cluster.row()) * grid.bins +
            grid.bin(to_float(cluster.time));
+  }
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
+    if constexpr (!on_device) {
+      constexpr int ahead = 32;  // A track's clusters are each in another line of the cache.
+      prefetch(grid.offsets, max(bucket_of(i + ahead), 0));
+    }
+    return bucket_of(i);
   }
   SAGITTA_INLINE void store(int i, int slot) const { out[slot] = in.clusters[i]; }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return out[a] < out[b]; }
@@ -46,7 +53,7 @@ SortedClusters sort_clusters(Stream& stream, Unsorted const& unsorted, Header co
   auto const sectors = static_cast<int>(2 * header.sectors);
   auto const rows = static_cast<int>(header.rows.size());
   auto const events = static_cast<int>(header.events.size());
-  int const bins = std::max(1, unsorted.count / (events * sectors * rows));
+  int const bins = std::max(1, unsorted.count / (events * sectors * rows) / 2);
   Extremes const times =
       launch_extremes(stream, (unsorted.count + SampleTimes::stride - 1) / SampleTimes::stride,
                       SampleTimes{unsorted});
