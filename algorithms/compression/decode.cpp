@@ -63,10 +63,10 @@ class BlocksReader {
   SAGITTA_INLINE Whole bits(Whole count, Whole /*value*/) {
     Whole const wanted = choose(is_active_, count, 0);
     Whole const used = bit_ & 31;
-    Whole const both = as_unsigned_right(word(bit_ >> 5), used) | word((bit_ >> 5) + 1)
-                                                                      << 1 << (31 - used);
+    Whole const low = as_unsigned_right(word(bit_ >> 5), used);
+    Whole const high = word((bit_ >> 5) + 1) << 1 << (31 - used);  // No shift may be by 32.
     bit_ = bit_ + wanted;
-    return both & ((Whole(1) << wanted) - 1);
+    return (low | high) & ((Whole(1) << wanted) - 1);
   }
 
   SAGITTA_INLINE Whole number(Field field, Whole context, Whole /*value*/) {

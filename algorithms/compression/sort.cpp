@@ -53,6 +53,7 @@ SortedClusters sort_clusters(Stream& stream, Unsorted const& unsorted, Header co
   auto const sectors = static_cast<int>(2 * header.sectors);
   auto const rows = static_cast<int>(header.rows.size());
   auto const events = static_cast<int>(header.events.size());
+  // Two clusters to a bin, so that the counts miss the cache less often.
   int const bins = std::max(1, unsorted.count / (events * sectors * rows) / 2);
   Extremes const times =
       launch_extremes(stream, (unsorted.count + SampleTimes::stride - 1) / SampleTimes::stride,
