@@ -124,6 +124,8 @@ void add_import(CLI::App& app) {
   command.add_option("--beam-x", o->conditions.beam_x,
                      "The place of the beam line in cm; default: 0");
   command.add_option("--beam-y", o->conditions.beam_y, "The same along y");
+  command.add_option("--beam-z", o->conditions.beam_z,
+                     "The middle of the beam spot, or the target, in cm");
   command
       .add_option("--units", o->units,
                   "Of lengths; default: the heading's, mm for TrackML, else cm")

@@ -7,8 +7,10 @@ sagitta_layer(io
   src/hdf5_common.cpp
   src/hdf5_reader.cpp
   src/hdf5_writer.cpp
+  src/hit_identity.cpp
   src/journal.cpp
   src/late_times.cpp
+  src/linked_files.cpp
   src/map_files.cpp
   src/misfit.cpp
   src/outcome.cpp

@@ -65,7 +65,8 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
   for (int collision = 0; collision < collisions.per_event; ++collision) {
     Particle vertex{.vx = conditions.beam_x,
                     .vy = conditions.beam_y,
-                    .vz = normal(random, conditions.beam_sigma_z.value_or(detector.beam_sigma_z))};
+                    .vz = conditions.beam_z +
+                          normal(random, conditions.beam_sigma_z.value_or(detector.beam_sigma_z))};
     if (conditions.readout == Readout::continuous) {
       vertex.t0 = uniform(random, 0, collisions.per_event * collisions.spacing);
     }

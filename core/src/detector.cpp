@@ -199,6 +199,7 @@ void Conditions::validate() const {
   check_range("bz", bz, -20, 20);
   check_range("beam_x", beam_x, -100, 100);
   check_range("beam_y", beam_y, -100, 100);
+  check_range("beam_z", beam_z, -max_length, max_length);
   check_range("beam_sigma_z", beam_sigma_z.value_or(0), 0, 1000);
 }
 

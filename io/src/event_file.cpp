@@ -119,6 +119,7 @@ Conditions EventFile::conditions(std::optional<float> bz) const {
   }
   read_into("beam_x", conditions.beam_x);
   read_into("beam_y", conditions.beam_y);
+  read_into("beam_z", conditions.beam_z);
   conditions.beam_sigma_z = file_.number("beam_sigma_z");
   std::string const readout = file_.text("readout").value_or("triggered");
   if (readout != "triggered" && readout != "continuous") {

@@ -59,6 +59,7 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
   }
   file.set("beam_x", as_given(conditions.beam_x));
   file.set("beam_y", as_given(conditions.beam_y));
+  file.set("beam_z", as_given(conditions.beam_z));
   file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
 }
 

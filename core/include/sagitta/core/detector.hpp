@@ -176,6 +176,7 @@ struct Conditions {
   std::optional<float> beam_sigma_z{};  ///< cm; default: the detector's.
   Calibration calibration{};
   FieldMap field{};  ///< If there is one, it takes the place of `bz`.
+  float beam_z = 0;  ///< cm: the middle of the beam spot, or the target.
 
   /// Throws ConfigError if a value is not finite or out of range.
   void validate() const;
