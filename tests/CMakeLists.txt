@@ -30,6 +30,9 @@ sagitta_test(test_core SOURCES
   core/propagate_test.cpp
   core/settings_test.cpp
   USES rapidcheck)
+if(SAGITTA_SANITIZE OR SAGITTA_FUZZ)
+  target_compile_definitions(test_core PRIVATE SAGITTA_SANITIZED)
+endif()
 
 # What includes Kokkos is written once and built for each back end.
 foreach(backend IN LISTS sagitta_backends)

@@ -5,7 +5,7 @@
 
 #include "sagitta/core/detail/text.hpp"
 
-#ifdef __SANITIZE_ADDRESS__
+#ifdef SAGITTA_CHECKS_ADDRESSES
 #include <sanitizer/asan_interface.h>
 #endif
 
@@ -15,7 +15,7 @@ namespace {
 /// Tells AddressSanitizer which bytes of a block belong to a piece.
 void mark([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes,
           [[maybe_unused]] bool in_use) {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef SAGITTA_CHECKS_ADDRESSES
   in_use ? __asan_unpoison_memory_region(start, bytes) : __asan_poison_memory_region(start, bytes);
 #endif
 }
@@ -53,12 +53,13 @@ void Arena::reserve(std::size_t bytes) {
 }
 
 void* Arena::take(std::size_t wanted) {
-  std::size_t const bytes =
+  std::size_t const used =
       (std::max<std::size_t>(wanted, 1) + alignment - 1) / alignment * alignment;
-  if (in_use_ + bytes > limit_) {
+  if (in_use_ + used > limit_) {
     throw OverLimit(
-        text("the workspace needs over ", in_use_ + bytes, " bytes, but the limit is ", limit_));
+        text("the workspace needs over ", in_use_ + used, " bytes, but the limit is ", limit_));
   }
+  std::size_t const bytes = used + guard_bytes;
   // The first fit keeps to low addresses, so that the rest of a block is never paged in.
   for (;; grow(std::max(bytes, allocated_ / 8))) {
     for (Block& block : blocks_) {
@@ -72,7 +73,7 @@ void* Arena::take(std::size_t wanted) {
         block.pieces.emplace(found->first + bytes, Piece{found->second.bytes - bytes, true});
       }
       found->second = {bytes, false};
-      in_use_ += bytes;
+      in_use_ += used;
       peak_in_use_ = std::max(peak_in_use_, in_use_);
       mark(found->first, wanted, true);
       return found->first;
@@ -87,7 +88,7 @@ void Arena::give_back(void* piece) noexcept {
       continue;
     }
     mark(piece, found->second.bytes, false);
-    in_use_ -= found->second.bytes;
+    in_use_ -= found->second.bytes - guard_bytes;
     found->second.free = true;
     if (auto const next = std::next(found); next != block.pieces.end() && next->second.free) {
       found->second.bytes += next->second.bytes;

@@ -31,9 +31,10 @@ TEST(Arena, NeverHandsOutMemoryThatIsInUse) {
 }
 
 TEST(Arena, JoinsFreedPiecesAndAllocatesOnce) {
+  constexpr std::size_t all = 3 * (1024 + Arena::guard_bytes);
   Arena arena(heap);
   for (int event = 0; event < 3; ++event) {
-    arena.reserve(3072);
+    arena.reserve(all);
     {
       Buffer<char> first(arena, 1024);
       Buffer<char> const middle(arena, 1024);
@@ -43,7 +44,7 @@ TEST(Arena, JoinsFreedPiecesAndAllocatesOnce) {
     }
     Buffer<char> const whole(arena, 3072);
   }
-  EXPECT_EQ(arena.peak_allocated(), 3072U);
+  EXPECT_EQ(arena.peak_allocated(), all);
   EXPECT_EQ(arena.peak_in_use(), 3072U);
 }
 
@@ -54,6 +55,29 @@ TEST(Arena, RefusesToPassItsLimit) {
   EXPECT_THROW(Buffer<char>(arena, 1025), OverLimit);
   EXPECT_EQ(Buffer<char>(arena, 1024).size(), 1024U);
 }
+
+// The build says whether it is sanitized, so that this does not rest on what it tests.
+#ifdef SAGITTA_SANITIZED
+void write_at(char volatile* start, std::ptrdiff_t index) { start[index] = 1; }
+
+TEST(ArenaDeathTest, TheSanitizerSeesAnOverrunIntoTheNextBuffer) {
+  for (std::size_t const size : {std::size_t{100}, Arena::alignment}) {
+    Arena arena(heap);
+    arena.reserve(4096);
+    Buffer<char> const first(arena, size);
+    Buffer<char> const next(arena, size);
+    write_at(first.data(), first.count() - 1);
+    EXPECT_DEATH(write_at(first.data(), first.count()), "use-after-poison");
+    EXPECT_DEATH(write_at(next.data(), -1), "use-after-poison");
+  }
+}
+
+TEST(ArenaDeathTest, TheSanitizerSeesTheUseOfABufferThatWasGivenBack) {
+  Arena arena(heap);
+  char* const stale = Buffer<char>(arena, 100).data();
+  EXPECT_DEATH(write_at(stale, 0), "use-after-poison");
+}
+#endif
 
 }  // namespace
 }  // namespace sagitta

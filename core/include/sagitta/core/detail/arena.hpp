@@ -7,6 +7,15 @@
 
 #include "sagitta/core/errors.hpp"
 
+// GCC defines the first macro; older Clangs have only the feature test.
+#if defined(__SANITIZE_ADDRESS__)
+#define SAGITTA_CHECKS_ADDRESSES
+#elif defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define SAGITTA_CHECKS_ADDRESSES
+#endif
+#endif
+
 namespace sagitta {
 
 /// Work needs more memory than the caller allows.
@@ -26,6 +35,13 @@ class Arena {
     void (*release)(void* block);
   };
   static constexpr std::size_t alignment = 256;
+  /// Poisoned bytes after each piece, without which an overrun could land in the next one unseen.
+  /// They do not count as in use.
+#ifdef SAGITTA_CHECKS_ADDRESSES
+  static constexpr std::size_t guard_bytes = alignment;
+#else
+  static constexpr std::size_t guard_bytes = 0;
+#endif
 
   explicit Arena(Source source) : source_(source) {}
   Arena(Arena const&) = delete;
