@@ -53,11 +53,15 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   matching/stations.cpp
   pixel/cells.cpp
   pixel/doublets.cpp
+  pixel/final_fit.cpp
   pixel/fit.cpp
   pixel/index.cpp
   pixel/model.cpp
   pixel/output.cpp
+  pixel/passes.cpp
+  pixel/paths.cpp
   pixel/select.cpp
+  pixel/survey.cpp
   pixel/vertices.cpp
   primitives/components.cpp
   primitives/key_sort.cpp

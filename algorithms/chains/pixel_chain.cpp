@@ -1,6 +1,5 @@
 // The silicon chain: the stages in their order.
 #include "chain_engine.hpp"
-#include "sagitta/algorithms/detail/matching/stations.hpp"
 #include "sagitta/algorithms/detail/pixel/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::pixel {
@@ -8,18 +7,17 @@ namespace {
 
 struct Chain {
   static constexpr std::size_t bytes_per_hit = pixel_workspace_per_hit;
-  matching::Setup around;
   Setup setup;
 
   Chain(Stream& stream, Detector const& detector, Conditions const& conditions,
         Settings const& settings)
-      : around(stream, detector, conditions, settings),
-        setup(make_setup(stream, detector, conditions, settings,
-                         around.model.navigator.field.bend)) {}
+      : setup(make_setup(stream, detector, conditions, settings)) {}
 
   TrackTable operator()(Stream& stream, Input<SpacePoints> const& input) const {
     Model const& model = setup.model;
     Hits hits = index_hits(stream, input.hits, input.first_event, model);
+    SpacePoints const& columns = input.hits.resident;
+    survey_layers(stream, hits, !columns.sigma_u.empty() || !columns.sigma_v.empty(), model);
     std::vector<Candidates> found;
     for (Pass const& pass : setup.passes) {
       auto doublets = find_doublets(stream, hits, pass, model);
@@ -27,21 +25,25 @@ struct Chain {
       auto candidates = fit_paths(stream, cells, hits, pass, model);
       found.push_back(select_tracks(stream, std::move(candidates), hits, model));
     }
-    return write_tracks(stream, found, hits, model);
+    Paths paths = collect_paths(stream, found, hits);
+    fit_tracks(stream, paths, hits, {}, model);
+    VertexTable vertices = find_vertices(stream, paths.tracks, hits.events, model);
+    TrackTable table = write_tracks(stream, paths, hits, model);
+    table.vertices = std::move(vertices);
+    return table;
   }
 
   TrackTable refit(Stream& stream, Input<SpacePoints> const& input, StoredTracks const& stored,
                    Refit const& options) const {
-    matching::Model const& model = around.model;
-    auto tracks = stream.upload<FittedTrack>(stored.tracks);
-    auto const hits =
-        locate_hits(stream, input.hits, model.silicon, model, "hits", input.first_event);
-    run_refit(stream, tracks, options, model,
-              [&](Buffer<FittedTrack>& some, matching::Way way, bool /*is_first*/) {
-                filter_through(stream, some, hits, stored.hits, way, model);
-              });
+    Model const& model = setup.model;
+    Hits const hits = index_hits(stream, input.hits, input.first_event, model);
+    Paths paths = collect_paths(stream, stored, hits, input.hits.host.offsets);
+    fit_tracks(stream, paths, hits, options, model);
+    VertexTable vertices = find_vertices(stream, paths.tracks, hits.events, model);
     Buffer<Keyed> order;
-    return write_refitted(stream, tracks, stored, setup.model.bend != 0, order);
+    TrackTable table = write_refitted(stream, paths.tracks, stored, model.bend != 0, order);
+    table.vertices = std::move(vertices);
+    return table;
   }
 };
 

@@ -100,7 +100,7 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
     return make_pixel_engine<On>(detector, conditions, settings, execution);
   });
   state_ = std::make_unique<State>(
-      State{calibrated, conditions.readout, settings, !conditions.field.empty(),
+      State{calibrated, conditions.readout, settings,
             execution.instance && execution.backend >= Backend::cuda,
             execution.memory_limit > 0 ? execution.memory_limit : no_limit, std::move(engine)});
 }
@@ -121,18 +121,9 @@ void Reconstructor::reconstruct(TpcClusters const& clusters, MatchingHits const&
 
 void Reconstructor::reconstruct(SpacePoints const& points, MatchingHits const& matching,
                                 Tracks& tracks, std::size_t first_event) {
-  compute_or_clear([&] { tracks.clear(); },
-                   [&] {
-                     auto const checked = state_->checked(points, matching, first_event);
-                     state_->track(checked.all(), tracks);
-                     // The silicon tracker's own fit knows only a uniform field and its layers.
-                     Detector const& detector = state_->detector;
-                     if (detector.kind == DetectorKind::silicon &&
-                         (state_->has_field_map || !detector.material.empty())) {
-                       tracks = state_->refit(checked.all(), tracks, {});
-                       sort_tracks(tracks, false);
-                     }
-                   });
+  compute_or_clear(
+      [&] { tracks.clear(); },
+      [&] { state_->track(state_->checked(points, matching, first_event).all(), tracks); });
 }
 
 void Reconstructor::reconstruct(TpcClusters const& clusters, Tracks& tracks,

@@ -11,7 +11,6 @@ struct Reconstructor::State {
   Detector detector;
   Readout readout;
   Settings settings;
-  bool has_field_map;
   bool is_resident;  ///< The columns of hits are on a GPU, where the host cannot read them.
   std::size_t memory_limit;
   std::unique_ptr<Engine> engine;

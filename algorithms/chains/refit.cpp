@@ -5,7 +5,7 @@ namespace sagitta {
 namespace {
 
 /// The workspace that a hit needs at most.
-constexpr std::size_t refit_workspace_per_hit = 64;
+constexpr std::size_t refit_workspace_per_hit = 96;
 
 /// Throws InputError unless each track's list names rows of its event.
 void check_list(std::string const& name, Tracks const& tracks,
@@ -75,12 +75,11 @@ Tracks Reconstructor::State::refit(Batch<Hits> const& all, Tracks const& given,
   keep(&Tracks::status, stored.status.size(), stored.events());
   keep(&Tracks::cut_offsets, stored.cut_offsets.size(), stored.offsets.size());
   keep(&Tracks::cut_times, stored.cut_offsets.size(), stored.offsets.size());
-  keep(&Tracks::vertices, stored.vertices.offsets.size(), stored.offsets.size());
+  if (detector.kind == DetectorKind::tpc) {
+    keep(&Tracks::vertices, stored.vertices.offsets.size(), stored.offsets.size());
+  }
   return refitted;
 }
-
-template Tracks Reconstructor::State::refit(Batch<SpacePoints> const&, Tracks const&,
-                                            Refit const&) const;
 
 Tracks Reconstructor::refit(TpcClusters const& clusters, MatchingHits const& matching,
                             Tracks const& tracks, Refit const& options) {

@@ -5,6 +5,7 @@
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detail/kalman.hpp"
 #include "sagitta/core/detail/text.hpp"
+#include "sagitta/policies/detail/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -32,8 +33,21 @@ FittedTrack as_fitted(Tracks const& tracks, std::size_t i, int event) {
   track.event = event;
   track.radius = sqrt(square(t.x) + square(t.p[par_y]));
   track.knowledge = FittedTrack::Knowledge::given;
+  track.rests_on_given = true;
   return track;
 }
+
+struct TakePerigees {
+  static constexpr char const* label = "sagitta::matching::take_perigees";
+  FittedTrack const* inwards;
+  FittedTrack* outwards;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    outwards[i].perigee = inwards[i].perigee;
+    outwards[i].in_gas = inwards[i].in_gas;
+    outwards[i].flags |= track_flag::at_last_hit | (inwards[i].flags & track_flag::fit_failed);
+  }
+};
 
 }  // namespace
 
@@ -59,6 +73,18 @@ StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events) {
   stored.its = lists_of(tracks.its_offsets, tracks.its_index);
   stored.trd = lists_of(tracks.trd_offsets, tracks.trd_index);
   return stored;
+}
+
+Buffer<FittedTrack> copy_of(Stream& stream, Buffer<FittedTrack> const& tracks) {
+  auto copy = stream.buffer<FittedTrack>(tracks.size());
+  stream.copy_within(
+      std::array{Copy{copy.data(), tracks.data(), tracks.size() * sizeof(FittedTrack)}});
+  return copy;
+}
+
+void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
+                   Buffer<FittedTrack>& outwards) {
+  launch(stream, outwards.count(), TakePerigees{inwards.data(), outwards.data()});
 }
 
 TrackTable write_refitted(Stream& stream, Buffer<FittedTrack> const& tracks,

@@ -4,6 +4,7 @@
 
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
 #include "sagitta/core/detail/events.hpp"
+#include "sagitta/core/detail/kalman.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -21,8 +22,30 @@ struct WriteColumns {
   /// The sign of a zero depends on how long a lane idled, and must not reach the output.
   SAGITTA_INLINE static float plain(float value) { return value == 0 ? 0.F : value; }
 
-  SAGITTA_INLINE void operator()(int row) const {
-    FittedTrack const& track = tracks[order[row].item];
+  SAGITTA_FUNCTION void operator()(Range rows) const {
+    for (int row = rows.begin; row < rows.end; row += lanes) {
+      TrackState<Real> firsts;
+      TrackState<Real> perigees;
+      for (int l = 0; l < lanes; ++l) {
+        FittedTrack const& track = tracks[order[min(row + l, rows.end - 1)].item];
+        set_lane(firsts, l, track.first.state);
+        set_lane(perigees, l, track.perigee);
+      }
+      unsigned const safe = lane_bits(is_safely_positive(firsts) && is_safely_positive(perigees));
+      for (int l = 0; l < min(lanes, rows.end - row); ++l) {
+        FittedTrack const& track = tracks[order[row + l].item];
+        (safe >> l & 1U) != 0 ? write(row + l, track) : write(row + l, mended(track));
+      }
+    }
+  }
+
+  SAGITTA_FUNCTION static FittedTrack mended(FittedTrack track) {
+    track.flags |= make_positive(track.first.state) ? 0 : track_flag::fit_failed;
+    track.flags |= make_positive(track.perigee) ? 0 : track_flag::fit_failed;
+    return track;
+  }
+
+  SAGITTA_FUNCTION void write(int row, FittedTrack const& track) const {
     auto const& first = track.first.state;
     auto const& perigee = track.perigee;
     float const qpt = perigee.p[par_qpt];
@@ -45,8 +68,10 @@ struct WriteColumns {
     int const ndf =
         2 * track.hits_fitted + track.slopes_fitted - (has_field ? parameters : parameters - 1);
     out.ndf[row] = static_cast<std::uint16_t>(min(max(ndf, 0), 0xFFFF));
+    bool const has_too_few = track.rests_on_given ? track.hits_fitted == 0 : ndf <= 0;
     out.flags[row] =
-        static_cast<std::uint16_t>(track.flags | (has_field ? 0 : track_flag::no_momentum));
+        static_cast<std::uint16_t>(track.flags | (has_field ? 0 : track_flag::no_momentum) |
+                                   (has_too_few ? track_flag::fit_failed : 0));
     out.t0[row] = plain(track.t0);
     out.t0_error[row] = track.t0_error;
     out.vertex[row] = track.vertex;

@@ -24,12 +24,7 @@ struct Measurement {
 /// The update of a track that is on a hit's plane.
 SAGITTA_FUNCTION Measurement measure(TrackState<float>& t, Hit const& hit,
                                      Stations const& stations) {
-  // A disk measures r, and the track's slopes turn that into y and z.
-  float const secant2 = 1 / square(t.cos());
-  bool const on_disk = !stations.layers[hit.layer].is_barrel;
-  Weight<float> const weight =
-      residual_weight(t, hit.var_u + (on_disk ? hit.var_v * (secant2 - 1) : 0),
-                      hit.var_v * (on_disk ? max(square(t.p[par_tgl]) * secant2, 1e-2F) : 1));
+  Weight<float> const weight = residual_weight(t, hit.var_u, hit.var_v);
   float const dy = hit.y - t.p[par_y];
   float const dz = hit.z - t.p[par_z];
   Measurement result{weight.chi2(dy, dz),

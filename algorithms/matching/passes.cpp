@@ -21,14 +21,6 @@ SAGITTA_INLINE void forget(TrackState<float>& t, Hit const& hit) {
   t.var(par_qpt) = 0.5F * spread;
 }
 
-/// Crosses the disk on which a track took its last hit.
-SAGITTA_INLINE void leave_disk(TrackState<float>& t, int disk, Stations const& stations,
-                               float sense) {
-  if (disk >= 0) {
-    Navigator::cross(t, stations.surfaces[disk], t.p[par_tgl], sense);
-  }
-}
-
 struct FilterStations {
   static constexpr char const* label = "sagitta::matching::filter";
   Model model;
@@ -43,14 +35,12 @@ struct FilterStations {
 
   /// Leaves the track alone if it cannot take the hit.
   SAGITTA_INLINE void take(FittedTrack& track, Hit const& hit) const {
-    Layer const& layer = stations.layers[hit.layer];
     Traveller traveller{track.first, track.radius};
     auto& t = traveller.track.state;
-    leave_disk(t, track.disk != hit.layer ? track.disk : -1, stations, outwards ? 1 : -1);
     if (track.knowledge == Knowledge::chamber) {
       model.loosen(t, track.side, square(track.t0_error));
     }
-    if (!model.navigator.travel(traveller, layer.is_barrel ? layer.position : hit.x) ||
+    if (!model.navigator.travel(traveller, stations.layers[hit.layer].position) ||
         !approach(traveller.track, hit, model.navigator.field)) {
       return;
     }
@@ -61,7 +51,6 @@ struct FilterStations {
     if (is_finite(chi2) && is_sound(t)) {
       track.first = traveller.track;
       track.radius = traveller.radius;
-      track.disk = layer.is_barrel ? -1 : hit.layer;
       track.knowledge = Knowledge::stations;
       track.chi2 += chi2;
       ++track.hits_fitted;
@@ -78,9 +67,11 @@ struct FilterStations {
     for (int k = 0; k < count; ++k) {
       Hit const& hit =
           hits[event_offsets[track.event] + index[offsets[i] + (outwards ? k : count - 1 - k)]];
+      int const fitted = track.hits_fitted;
       if (hit.layer >= 0) {
         take(track, hit);
       }
+      track.flags |= track.hits_fitted == fitted ? track_flag::fit_restarted : 0;
     }
     tracks[i] = track;
   }
@@ -99,7 +90,8 @@ struct StartAnew {
       track.knowledge = Knowledge::guess;
       track.chi2 = 0;
       track.hits_fitted = track.slopes_fitted = 0;
-      track.flags = (track.flags & ~track_flag::fit_restarted) | flag;
+      track.rests_on_given = false;
+      track.flags = (track.flags & ~(track_flag::fit_restarted | track_flag::fit_failed)) | flag;
     }
   }
 };
@@ -114,25 +106,12 @@ struct GoToBeam {
     if (model.navigator.field.bend == 0) {
       track.first.state.p[par_qpt] = 0;
     }
-    Traveller traveller{track.first, track.radius};
-    leave_disk(traveller.track.state, track.disk, model.silicon, -1);
-    track.perigee = model.navigator.perigee(traveller, model.beam_x, model.beam_y);
+    track.perigee =
+        model.navigator.perigee({track.first, track.radius}, model.beam_x, model.beam_y);
     if (!is_sound(track.perigee)) {
       track.perigee =
           perigee_of(track.first, model.beam_x, model.beam_y, model.navigator.field.bend).state;
     }
-  }
-};
-
-struct TakePerigees {
-  static constexpr char const* label = "sagitta::matching::take_perigees";
-  FittedTrack const* inwards;
-  FittedTrack* outwards;
-
-  SAGITTA_INLINE void operator()(int i) const {
-    outwards[i].perigee = inwards[i].perigee;
-    outwards[i].in_gas = inwards[i].in_gas;
-    outwards[i].flags |= track_flag::at_last_hit;
   }
 };
 
@@ -154,11 +133,6 @@ void start_anew(Stream& stream, Buffer<FittedTrack>& tracks, HitLists const* lis
 
 void go_to_beam(Stream& stream, Buffer<FittedTrack>& tracks, Model const& model) {
   launch(stream, tracks.count(), GoToBeam{model, tracks.data()});
-}
-
-void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
-                   Buffer<FittedTrack>& outwards) {
-  launch(stream, outwards.count(), TakePerigees{inwards.data(), outwards.data()});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::matching

@@ -5,10 +5,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "sagitta/algorithms/detail/batch_events.hpp"
+#include "sagitta/algorithms/detail/hit_errors.hpp"
 #include "sagitta/core/detail/kalman.hpp"
-#include "sagitta/core/detail/layers.hpp"
-#include "sagitta/core/detail/text.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 namespace {
@@ -19,8 +17,7 @@ struct LocateHits {
   float const* y;
   float const* z;
   std::uint16_t const* layer;
-  float const* sigma_u;
-  float const* sigma_v;
+  ErrorColumns errors;
   float const* slope;
   float const* time;
   Stations stations;
@@ -30,8 +27,7 @@ struct LocateHits {
   SAGITTA_INLINE void operator()(int i) const {
     float const r = sqrt(square(x[i]) + square(y[i]));
     Hit hit{{x[i] / r, y[i] / r}, r, 0, z[i], 0, 0, no_match, time != nullptr ? time[i] : 0, -1};
-    bool valid = r > 0.01F && is_finite(r + hit.z) && abs(hit.time) < max_time &&
-                 is_error(sigma_u, i) && is_error(sigma_v, i);
+    bool valid = r > 0.01F && is_finite(r + hit.z) && abs(hit.time) < max_time;
     if (valid && stations.frames != nullptr) {
       hit.frame = stations.frames[sector_at(x[i], y[i], stations.first_azimuth, stations.sectors)];
       auto const local = turn_between<float>(hit.frame, {x[i], y[i]});
@@ -44,10 +40,11 @@ struct LocateHits {
         layer != nullptr ? layer[i] : nearest_layer(stations.layers, stations.count, hit.x, hit.z);
     if (valid && number < stations.count &&
         distance_to(stations.layers[number], hit.x, hit.z) <
-            max_stray + 4 * stations.layers[number].sigma_v) {
+            max_stray + 4 * stations.layers[number].sigma_v &&
+        errors.check(i, stations.layers[number], events)) {
       hit.layer = number;
-      hit.var_u = square(sigma_u != nullptr ? sigma_u[i] : stations.layers[number].sigma_u);
-      hit.var_v = square(sigma_v != nullptr ? sigma_v[i] : stations.layers[number].sigma_v);
+      hit.var_u = square(errors.u(i, stations.layers[number]));
+      hit.var_v = square(errors.v(i, stations.layers[number]));
     } else {
       events.reject(i);
     }
@@ -81,16 +78,10 @@ Setup::Setup(Stream& stream, Detector const& detector, Conditions const& conditi
   model.navigator.field.cells = keep(field.cells);
 
   auto const stations_of = [&](std::vector<Layer> const& layers, float time_error) {
-    std::vector<Surface> surfaces(layers.size());
-    std::ranges::transform(layers, surfaces.begin(),
-                           [&](Layer const& layer) { return as_surface(layer.material()); });
-    return Stations{
-        keep(layers),      keep(surfaces), static_cast<int>(layers.size()), nullptr, 0, 0, 0,
-        square(time_error)};
+    return Stations{keep(layers),      static_cast<int>(layers.size()), nullptr, 0, 0, 0,
+                    square(time_error)};
   };
-  bool const is_tpc = detector.kind == DetectorKind::tpc;
-  model.silicon =
-      stations_of(is_tpc ? detector.its.layers : detector.silicon.layers, detector.its.time_error);
+  model.silicon = stations_of(detector.its.layers, detector.its.time_error);
   TrdGeometry const& trd = detector.trd;
   model.trd = stations_of(trd.layers, trd.time_error);
   std::vector<Direction<float>> frames(trd.layers.empty() ? 0 : trd.sectors);
@@ -106,9 +97,8 @@ Setup::Setup(Stream& stream, Detector const& detector, Conditions const& conditi
 
   model.beam_x = conditions.beam_x;
   model.beam_y = conditions.beam_y;
-  model.drift_per_bin =
-      is_tpc && conditions.readout == Readout::continuous ? detector.tpc.drift_per_bin : 0;
-  model.alignment2 = is_tpc ? square(detector.tpc.resolution.alignment) : 0;
+  model.drift_per_bin = conditions.readout == Readout::continuous ? detector.tpc.drift_per_bin : 0;
+  model.alignment2 = square(detector.tpc.resolution.alignment);
   model.cuts = settings.matching;
   model.strict = settings.strict;
 }
@@ -117,12 +107,13 @@ Hits locate_hits(Stream& stream, Staged<SpacePoints> const& input, Stations cons
                  Model const& model, char const* name, std::size_t first_event) {
   SpacePoints const& p = input.resident;
   BatchEvents events(stream, input.host.offsets);
+  ErrorCheck const errors(stream, input);
   auto all = stream.buffer<Hit>(events.hits());
   launch(stream, all.count(),
-         LocateHits{p.x.data(), p.y.data(), p.z.data(), p.layer.data(), p.sigma_u.data(),
-                    p.sigma_v.data(), p.slope.data(),
-                    model.drift_per_bin > 0 ? p.time.data() : nullptr, stations, events.view(),
-                    all.data()});
+         LocateHits{p.x.data(), p.y.data(), p.z.data(), p.layer.data(), errors.columns(),
+                    p.slope.data(), model.drift_per_bin > 0 ? p.time.data() : nullptr, stations,
+                    events.view(), all.data()});
+  errors.finish(stream, name, first_event);
   if (model.strict && stream.read(events.view().first_invalid) < all.count()) {
     throw InputError(
         text("among the ", name, ", ", events.first_error(stream, input.host, first_event).what()));

@@ -4,8 +4,10 @@
 namespace sagitta::SAGITTA_BACKEND::pixel {
 namespace {
 
-/// What errors and scattering add to the azimuth between two hits, in cm at the outer one.
-constexpr float slack = 0.01F;
+/// Windows reach this many standard deviations.
+constexpr float reach_sigmas = 3.5F;
+/// What scattering adds to the azimuth between two hits, in cm at the outer one.
+constexpr float scattering_slack = 0.005F;
 
 struct FindDoublets {
   static constexpr char const* label = "sagitta::pixel::find_doublets";
@@ -20,12 +22,13 @@ struct FindDoublets {
   };
 
   /// The radii at which lines through the outer hits, with slopes in a range, meet a layer.
-  [[nodiscard]] SAGITTA_INLINE Interval radii_on(Layer const& layer, Real r, Real z,
-                                                 Interval slopes) const {
-    float const depth = layer.depth + model.beam_offset;
+  /// `blur` is what the errors of the hits add to their distance in z.
+  [[nodiscard]] SAGITTA_INLINE static Interval radii_on(Layer const& layer, Real r, Real z,
+                                                        Interval slopes, Real blur) {
+    float const depth = layer.depth;
     if (layer.is_barrel) {
       Real const dr = r - layer.position;
-      Real const margin = depth * (1.F + max(abs(slopes.low), abs(slopes.high)));
+      Real const margin = depth * max(abs(slopes.low), abs(slopes.high)) + blur;
       Mask const meets =
           z - slopes.high * dr < layer.high + margin && z - slopes.low * dr > layer.low - margin;
       return {max(layer.position - depth, 0.5F * layer.position), select(meets, r, Real(0.F))};
@@ -33,13 +36,14 @@ struct FindDoublets {
     Real const dz = abs(z - layer.position);
     Real const flattest =
         max(select(z > Real(layer.position), slopes.low, -slopes.high), Real(1e-3F));
-    return {max(max(Real(layer.low - depth), 0.05F * r), r - (dz + depth) / flattest),
-            min(r, Real(layer.high + depth))};
+    return {max(max(Real(layer.low), 0.05F * r), r - (dz + depth + blur) / flattest),
+            min(r, Real(layer.high))};
   }
 
   /// Calls `visit(doublet)` for the doublets of up to a pack of outer hits of one line.
   template <class Visit>
-  SAGITTA_INLINE void for_each(Range outer, int event, Range pairs, Visit const& visit) const {
+  SAGITTA_INLINE void for_each(Range outer, int event, Layer const& own, Range pairs,
+                               Visit const& visit) const {
     Real const r = Lanes<Real>::load(hits.r + outer.begin);
     Real const z = Lanes<Real>::load(hits.z + outer.begin);
     Mask const open = Lanes<Real>::index() < outer.size() && is_free(r);
@@ -47,28 +51,46 @@ struct FindDoublets {
     Real const bent = min(square(model.max_half_curvature * r), Real(1.F));
     Real const twist = model.max_half_curvature * (1.F + bent * (0.5F + 1.5F * bent));
     Real const by_r = 1.F / r;
-    Real const least_turn = slack * by_r;
+    Real const rise = z - model.beam_z;
+    Real const max_z0 =
+        sqrt(square(model.cuts.max_z0) +
+             square(reach_sigmas * model.z0_scattering) * (square(r) + square(rise)));
+    // A bent track climbs faster against r at its outer end than on the way there.
+    Real const steeper = abs(rise) * 0.4F * min(bent, Real(0.25F));
+    Interval const aimed{(rise - max_z0 - select(rise < Real(0.F), steeper, Real(0.F))) * by_r,
+                         (rise + max_z0 + select(rise > Real(0.F), steeper, Real(0.F))) * by_r};
     float const offset = 3 * model.cuts.d0_sigma;
     for (int k = pairs.begin; k < pairs.end; ++k) {
       LayerPair const& pair = starts.pairs[k];
       // These slopes are against r, which grows more slowly than the path.
-      Interval const slopes{
-          max(Real(pair.least_tgl - 0.1F * abs(pair.least_tgl)), (z - model.cuts.max_z0) * by_r),
-          min(Real(pair.most_tgl + 0.1F * abs(pair.most_tgl)), (z + model.cuts.max_z0) * by_r)};
-      Interval const radii = radii_on(model.layers[pair.inner], r, z, slopes);
+      Interval const slopes{max(Real(pair.least_tgl - 0.1F * abs(pair.least_tgl)), aimed.low),
+                            min(Real(pair.most_tgl + 0.1F * abs(pair.most_tgl)), aimed.high)};
+      Mask const aims = open && slopes.low < slopes.high;
+      if (!any(aims)) {
+        continue;
+      }
+      Layer const& layer = hits.layer_in(event, pair.inner);
+      Real const steepest = max(abs(slopes.low), abs(slopes.high));
+      Real const blur = reach_sigmas * sqrt(square(own.sigma_v * z_per_v(own, steepest)) +
+                                            square(layer.sigma_v * z_per_v(layer, steepest)));
+      Interval const radii = radii_on(layer, r, z, slopes, blur);
+      Real const least_turn =
+          (scattering_slack + reach_sigmas * sqrt(square(own.sigma_u) + square(layer.sigma_u))) *
+          by_r;
       Real const turn_per_r = twist + offset * by_r / radii.low;
       Real const reach = (r - radii.low) * turn_per_r + least_turn;
-      for (unsigned left = lane_bits(open && slopes.low < slopes.high && radii.low < radii.high);
-           left != 0;) {
+      for (unsigned left = lane_bits(aims && radii.low < radii.high); left != 0;) {
         int const l = pop_lane<Real>(left);
         float const phi = hits.phi[outer.begin + l];
         auto const test = [&, own_r = lane(r, l), own_z = lane(z, l), low = lane(slopes.low, l),
                            high = lane(slopes.high, l), turn = lane(turn_per_r, l),
-                           least = lane(least_turn, l)](HitPack const& inner) {
+                           least = lane(least_turn, l),
+                           slack = lane(blur, l)](HitPack const& inner) {
           Real const dr = own_r - inner.r;
           Real const dz = own_z - inner.z;
           // The cuts on z0 and on tan λ together leave one range of slopes.
-          return dz > low * dr && dz < high * dr && abs(inner.phi - phi) < dr * turn + least;
+          return dz + slack > low * dr && dz - slack < high * dr &&
+                 abs(inner.phi - phi) < dr * turn + least;
         };
         hits.search<24>(event, pair.inner, phi, lane(reach, l), test, [&](int inner) {
           visit(Doublet{outer.begin + l, inner});
@@ -94,7 +116,8 @@ struct FindDoublets {
       int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
       Range const pairs = starts.of(detail.layer);
       for (int first = todo.begin; first < end && pairs.size() > 0; first += lanes) {
-        for_each({first, min(first + lanes, end)}, detail.event, pairs, keep);
+        for_each({first, min(first + lanes, end)}, detail.event,
+                 hits.layer_in(detail.event, detail.layer), pairs, keep);
       }
       todo.begin = end;
     }

@@ -1,4 +1,4 @@
-// From paths in the cell graph to fitted, scored candidates. The paths of a level have the same
+// From paths in the cell graph to scored candidates. The paths of a level have the same
 // number of hits, so a launch solves a batch of systems of one size.
 #include "helix_fit.hpp"
 #include "sagitta/algorithms/detail/pixel/tracks.hpp"
@@ -8,7 +8,7 @@
 namespace sagitta::SAGITTA_BACKEND::pixel {
 namespace {
 
-/// Longer tracks are fitted on this many of their hits, evenly spread.
+/// Longer paths are scored on this many of their hits, evenly spread.
 constexpr int most_fitted = 8;
 /// The hits that a track keeps in one layer: its own, and those of overlapping modules.
 constexpr int hits_per_layer = 3;
@@ -37,14 +37,15 @@ struct Scoring {
   /// last hit count as one: the particle may have interacted.
   [[nodiscard]] SAGITTA_INLINE int holes(Candidate const& track, Ray const& ray) const {
     float const last = ray.path_to(hits.r[track.hits[track.layers - 1]]);
+    int const event = hits.detail[track.hits[0]].event;
     int inside = 0;
     bool beyond = false;
     for (int layer = 0; layer < model.layer_count; ++layer) {
       if (!model.layers[layer].is_barrel && (model.layers[layer].position - ray.z0) * ray.tgl < 0) {
         continue;
       }
-      Crossing const at = cross(ray, model.layers[layer]);
-      bool missed = at.inside > layer_edge && !model.layers[layer].dead;
+      Crossing const at = cross(ray, hits.layer_in(event, layer));
+      bool missed = at.is_certain() && !model.layers[layer].dead;
       for (int i = 0; i < track.layers && missed; ++i) {
         missed = hits.detail[track.hits[i]].layer != layer;
       }
@@ -79,28 +80,38 @@ struct Scoring {
   }
 
   /// Adds the hits that the particle left on other modules of a hit's layer.
-  SAGITTA_INLINE void add_overlaps(Candidate& track, int own, Ray const& ray) const {
+  SAGITTA_INLINE void add_overlaps(Candidate& track, int own, Ray const& ray, float angle2) const {
     HitDetail const& detail = hits.detail[own];
-    Layer const& layer = model.layers[detail.layer];
+    Layer const& layer = hits.layer_in(detail.event, detail.layer);
+    if (2 * layer.depth <= least_overlap_gap) {
+      return;
+    }
     float const phi = hits.phi[own];
     float const r = hits.r[own];
     float const z = hits.z[own];
     float const path_per_r = ray.path_per_r(r);
-    // Both hits' errors, and as much again for the direction between them.
+    float const depth = 2 * layer.depth / (layer.is_barrel ? 1 : max(abs(ray.tgl), 0.1F));
+    // Both hits' errors, and as much again for the direction between them. That is also off by the
+    // scattering in a few layers, since the ray is the track's start.
+    float const secant2 = 1 + square(ray.tgl);
     float const var_phi = 4 * detail.var_u / square(r);
     float const var_z = 4 * detail.var_v * (layer.is_barrel ? 1 : square(ray.tgl));
-    float const depth = 2 * layer.depth / (layer.is_barrel ? 1 : max(abs(ray.tgl), 0.1F));
+    float const kink2 = to_float(track.layers) * angle2 * secant2;
+    float const kink_phi2 = kink2 / square(r);
     auto const test = [&](HitPack const& hit) {
       Real const further = (hit.r - r) * path_per_r;
+      Real const wide_phi = var_phi + kink_phi2 * square(further);
+      Real const wide_z = var_z + kink2 * secant2 * square(further);
       return abs(layer.is_barrel ? hit.r - r : hit.z - z) > Real(least_overlap_gap) &&
-             square(hit.phi - phi - ray.half_curvature * further) * var_z +
-                     square(hit.z - z - ray.tgl * further) * var_phi <
-                 Real(model.cuts.search_chi2 * var_phi * var_z);
+             square(hit.phi - phi - ray.half_curvature * further) * wide_z +
+                     square(hit.z - z - ray.tgl * further) * wide_phi <
+                 model.cuts.search_chi2 * wide_phi * wide_z;
     };
     int const end = track.count + hits_per_layer - 1;
     hits.search<8>(detail.event, detail.layer, phi,
-                   sqrt(model.cuts.search_chi2 * var_phi) + abs(ray.half_curvature) * depth, test,
-                   [&](int hit) {
+                   sqrt(model.cuts.search_chi2 * (var_phi + kink_phi2 * square(depth))) +
+                       abs(ray.half_curvature) * depth,
+                   test, [&](int hit) {
                      if (track.count < end) {
                        track.hits[track.count++] = hit;
                      }
@@ -112,16 +123,13 @@ struct Scoring {
                              bool may_have_holes) const {
     Ray const ray{lane(fit.ray.half_curvature, l), 0, lane(fit.ray.tgl, l), lane(fit.ray.z0, l)};
     track.score -= may_have_holes ? model.cuts.hole_penalty * to_float(holes(track, ray)) : 0;
-    track.first = {lane(fit.first, l), {lane(fit.frame.cos, l), lane(fit.frame.sin, l)}};
-    if (!(track.score > model.cuts.min_score) || !is_sound(track.first.state)) {
+    if (!(track.score > model.cuts.min_score)) {
       return;
     }
     for (int i = 0; i < track.layers; ++i) {
-      add_overlaps(track, track.hits[i], ray);
+      add_overlaps(track, track.hits[i], ray, lane(fit.first_angle2, l));
     }
     track.score += overlap_log_odds * to_float(track.count - track.layers);
-    track.first_angle2 = lane(fit.first_angle2, l);
-    track.chi2 = lane(fit.chi2, l);
     track.state = Candidate::State::open;
   }
 };
@@ -144,7 +152,6 @@ struct FitPaths {
     track.score = cell->log_odds;
     track.hits = hit_lists + static_cast<std::size_t>(i) * layers * hits_per_layer;
     track.layers = track.count = layers;
-    track.fitted = N;
     for (int k = 0; k < layers - 3; ++k, cell = cell->parent) {
       track.hits[k] = cell->hit;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "../fit/least_squares.hpp"
+#include "circle.hpp"
 #include "sagitta/algorithms/detail/pixel/hits.hpp"
 
 // A broken-line fit, in the form in which the kinks are part of the hits' covariance. It is linear
@@ -27,36 +28,11 @@ struct FitHit {
 };
 
 struct HelixFit {
-  TrackState<Real> first;  ///< At the first hit, having crossed its layer; from the beam line.
-  Direction<Real> frame;
-  Real first_angle2;  ///< The variance of the scattering there.
   Real chi2;
   Real d0;
   Real d0_variance;
   RayOf<Real> ray;
-};
-
-SAGITTA_INLINE Direction<Real> between(Direction<Real> from, Direction<Real> to) {
-  return {to.cos - from.cos, to.sin - from.sin};
-}
-SAGITTA_INLINE Real length2(Direction<Real> v) { return square(v.cos) + square(v.sin); }
-
-/// The circle through three points, at the first; without a field, the line through two.
-struct Reference {
-  Direction<Real> start;
-  Direction<Real> heading;
-  Real k;
-
-  SAGITTA_INLINE Reference(Direction<Real> a, Direction<Real> b, Direction<Real> c, bool bends)
-      : start(a) {
-    Direction<Real> const far = between(a, c);
-    Real const length = sqrt(length2(far));
-    k = bends ? 2.F * turn_between(between(a, b), far).sin /
-                    (length * sqrt(length2(between(a, b)) * length2(between(b, c))))
-              : Real(0.F);
-    Real const sin = clamp(0.5F * k * length, -1.F, 1.F);
-    heading = turned<Real>({far.cos / length, far.sin / length}, {sqrt(1.F - square(sin)), -sin});
-  }
+  Real first_angle2;  ///< The variance of the scattering at the first hit.
 };
 
 /// A point, seen from the start of the reference circle.
@@ -91,7 +67,7 @@ struct Node {
     var_z = hit.var_v.all() - radial2 + square(tgl) * (hit.var_u.all() * sin2 + radial2 * cos2);
     Real const incidence = max(abs(select(hit.on_disk.all() > Real(0.F), tgl, cos)), Real(0.05F));
     Real const path = hit.thickness.all() * sqrt(1.F + square(tgl)) / incidence;
-    angle2 = square(highland * (1.F + 0.038F * log_of(max(path, Real(1e-5F))))) * path * by_beta_p2;
+    angle2 = highland_variance(path) * by_beta_p2;
   }
 };
 
@@ -115,28 +91,6 @@ SAGITTA_INLINE Matrix<N, N> hit_covariance(Array<Node, N> const& nodes, Real Nod
     }
   }
   return covariance;
-}
-
-/// The state at the first hit, in the frame of the circle's heading there.
-SAGITTA_INLINE TrackState<Real> first_state(Reference const& circle, Real z, Real tgl,
-                                            LinearFit<3> const& across, LinearFit<2> const& along,
-                                            float bend) {
-  auto const local = turn_between(circle.heading, circle.start);
-  float const by_bend = bend != 0 ? 1 / bend : 0;
-  TrackState<Real> t{local.cos,
-                     {local.sin + across.p[0], z + along.p[0], across.p[1], tgl + along.p[1],
-                      (circle.k + across.p[2]) * by_bend},
-                     {}};
-  t.var(par_y) = across.covariance(0, 0);
-  t.cov(par_sin, par_y) = across.covariance(1, 0);
-  t.var(par_sin) = across.covariance(1, 1);
-  t.cov(par_qpt, par_y) = across.covariance(2, 0) * by_bend;
-  t.cov(par_qpt, par_sin) = across.covariance(2, 1) * by_bend;
-  t.var(par_qpt) = bend != 0 ? across.covariance(2, 2) * square(by_bend) : Real(1.F);
-  t.var(par_z) = along.covariance(0, 0);
-  t.cov(par_tgl, par_z) = along.covariance(1, 0);
-  t.var(par_tgl) = along.covariance(1, 1);
-  return t;
 }
 
 /// Fits N hits, from the inside out. Each stands for `layers_per_hit` layers' material.
@@ -186,13 +140,11 @@ SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per
                              across.covariance(i, 2) * row[2]);
   }
   return {
-      first_state(circle, z, tgl, across, along, model.bend),
-      circle.heading,
-      nodes[0].angle2,
       across.chi2 + along.chi2,
       d0,
       d0_variance,
-      {0.5F * (circle.k + across.p[2]), 0.F, tgl + along.p[1], z + (tgl + along.p[1]) * beam.arc}};
+      {0.5F * (circle.k + across.p[2]), 0.F, tgl + along.p[1], z + (tgl + along.p[1]) * beam.arc},
+      nodes[0].angle2};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::pixel

@@ -1,11 +1,14 @@
 // From the input's space points to hits that are binned by layer and φ.
-#include "sagitta/algorithms/detail/batch_events.hpp"
+#include "sagitta/algorithms/detail/hit_errors.hpp"
 #include "sagitta/algorithms/detail/pixel/hits.hpp"
 #include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
-#include "sagitta/core/detail/layers.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::pixel {
 namespace {
+
+/// A hit on the beam line is taken to be this far from it, in cm, so that it has a radius to divide
+/// by.
+constexpr float least_radius = 1e-4F;
 
 /// An input hit's place.
 struct Located {
@@ -20,8 +23,7 @@ struct Input {
   float const* y;
   float const* z;
   std::uint16_t const* layer;
-  float const* sigma_u;
-  float const* sigma_v;
+  ErrorColumns errors;
 };
 
 struct Locate {
@@ -36,10 +38,9 @@ struct Locate {
     int const layer = in.layer != nullptr
                           ? in.layer[i]
                           : nearest_layer(model.layers, model.layer_count, r, in.z[i]);
-    bool const valid = r > model.beam_offset + 0.01F && is_finite(r + in.z[i]) &&
-                       layer < model.layer_count &&
+    bool const valid = is_finite(r + in.z[i]) && layer < model.layer_count &&
                        distance_to(model.layers[layer], r, in.z[i]) < max_stray &&
-                       is_error(in.sigma_u, i) && is_error(in.sigma_v, i);
+                       in.errors.check(i, model.layers[layer], events);
     return valid ? layer : -1;
   }
 
@@ -50,7 +51,8 @@ struct Locate {
       Real const x = load_some<Real>(in.x + first, count);
       Real const y = load_some<Real>(in.y + first, count);
       Real const from_axis = sqrt(square(x) + square(y));
-      Real const r = sqrt(square(x - model.beam_x) + square(y - model.beam_y));
+      Real const r =
+          max(sqrt(square(x - model.beam_x) + square(y - model.beam_y)), Real(least_radius));
       Real const phi = angle_of(x - model.beam_x, y - model.beam_y);
       for (int l = 0; l < count; ++l) {
         int const i = first + l;
@@ -88,7 +90,7 @@ struct RowsToGrid {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
     }
-    Array<float const*, 5> const columns{in.z, in.x, in.y, in.sigma_u, in.sigma_v};
+    Array<float const*, 5> const columns{in.z, in.x, in.y, in.errors.sigma_u, in.errors.sigma_v};
     for (int k = 0; k < 5; ++k) {
       if (columns[k] != nullptr && columns[k][rows[a]] != columns[k][rows[b]]) {
         return columns[k][rows[a]] < columns[k][rows[b]];
@@ -125,8 +127,8 @@ struct GatherHits {
     hits.z[slot] = in.z[i];
     hits.detail[slot] = {in.x[i] - model.beam_x,
                          in.y[i] - model.beam_y,
-                         square(in.sigma_u != nullptr ? in.sigma_u[i] : layer.sigma_u),
-                         square(in.sigma_v != nullptr ? in.sigma_v[i] : layer.sigma_v),
+                         square(in.errors.u(i, layer)),
+                         square(in.errors.v(i, layer)),
                          hit.layer,
                          hit.event,
                          static_cast<std::uint32_t>(i - event_offsets[hit.event])};
@@ -141,8 +143,8 @@ struct GatherHits {
 Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t first_event,
                 Model const& model) {
   SpacePoints const& p = input.resident;
-  Input const in{p.x.data(),     p.y.data(),       p.z.data(),
-                 p.layer.data(), p.sigma_u.data(), p.sigma_v.data()};
+  ErrorCheck const errors(stream, input);
+  Input const in{p.x.data(), p.y.data(), p.z.data(), p.layer.data(), errors.columns()};
   BatchEvents events(stream, input.host.offsets);
   int const size = events.hits();
   int const lines = events.count() * model.layer_count;
@@ -163,7 +165,8 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
                hits.detail.data(),
                {hits.offsets.data(), bins, -pi, to_float(bins) / (2 * pi)},
                model.layer_count,
-               hits.band_counts.data()};
+               hits.band_counts.data(),
+               nullptr};
 
   auto const located = stream.buffer<Located>(size);
   auto const rows = stream.buffer<int>(size);
@@ -172,8 +175,11 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
                            RowsToGrid{in, located.data(), hits.view.grid, model.layer_count,
                                       hits.phi.data(), rows.data()},
                            hits.offsets);
-  if (model.strict && hits.count < size) {
-    throw events.first_error(stream, input.host, first_event);
+  if (hits.count < size) {
+    errors.finish(stream, "hits", first_event);
+    if (model.strict) {
+      throw events.first_error(stream, input.host, first_event);
+    }
   }
   launch(stream, hits.count,
          GatherHits{in, located.data(), rows.data(), events.view().offsets, model, hits.view, {}});

@@ -30,12 +30,6 @@ struct LaneHits {
   }
 };
 
-/// What a length along a layer's surface, in z or r, is in z at a fixed path.
-template <class T>
-SAGITTA_INLINE T z_per_v(Layer const& layer, T tgl) {
-  return layer.is_barrel ? T(1.F) : abs(tgl);
-}
-
 /// Where on a layer the next hit is expected.
 struct Expected {
   Real phi;
@@ -78,11 +72,22 @@ struct Stub {
            model.by_beta_p2(2.F * ray.half_curvature, ray.tgl, square(model.cuts.search_mass));
   }
 
+  /// The variance of the ray's z0. `kink2` is the scattering at the inner hit, and stands for that
+  /// further in too.
+  [[nodiscard]] SAGITTA_INLINE Real z0_variance(Real kink2) const {
+    Real const lever = inner_path / (outer_path - inner_path);
+    return square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
+           1.5F * kink2 * square((1.F + square(ray.tgl)) * inner_path);
+  }
+
   /// The errors are those of a line through both hits in s-z, and across the track those of a
   /// parabola through them and the beam line. `kink2` is the scattering at the inner hit.
   [[nodiscard]] SAGITTA_INLINE Expected expect(Layer const& layer, CrossingOf<Real> const& at,
                                                Real kink2, Model const& model) const {
-    Real const s = at.path;
+    Real const path_per_r = ray.path_per_r(at.radius);
+    Real const depth = layer.is_barrel ? layer.depth * path_per_r : at.blur;
+    // The errors are largest on the modules that lie furthest in.
+    Real const s = max(at.path - depth, 0.5F * at.path);
     Real const a = outer_path;
     Real const b = inner_path;
     Real const reciprocal = 1.F / (a * b * (a - b));
@@ -101,12 +106,9 @@ struct Stub {
         square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
         kink2 * square(secant2 * (b - s));
     Real const weight_phi = square(at.radius) / var_u;
-    Real const path_per_r = ray.path_per_r(at.radius);
-    Real const depth = layer.is_barrel ? (layer.depth + model.beam_offset) * path_per_r
-                                       : layer.depth / abs(ray.tgl);
-    return {wrapped(ray.phi0 + ray.half_curvature * s),
+    return {wrapped(ray.phi0 + ray.half_curvature * at.path),
             at.radius,
-            ray.z0 + ray.tgl * s,
+            ray.z0 + ray.tgl * at.path,
             ray.half_curvature * path_per_r,
             ray.tgl * path_per_r,
             weight_phi,

@@ -24,29 +24,33 @@ struct Point {
 struct KeyByZ {
   static constexpr char const* label = "sagitta::pixel::key_by_z";
   FittedTrack const* tracks;
-  int const* events;
+  float beam_z;
   float max_z0;
   Keyed* keys;
 
   SAGITTA_INLINE void operator()(int i) const {
     auto const& t = tracks[i].perigee;
-    int const bin = truncate(clamp((t.p[par_z] / max_z0 + 1) * (0.5F * z_bins), 0.F, z_bins - 1.F));
-    keys[i] = {static_cast<std::uint64_t>(events[i] * z_bins + bin) << 32U | sortable(t.p[par_z]),
-               bits_of(t.p[par_sin]), i};
+    int const bin =
+        truncate(clamp(((t.p[par_z] - beam_z) / max_z0 + 1) * (0.5F * z_bins), 0.F, z_bins - 1.F));
+    keys[i] = {
+        static_cast<std::uint64_t>(tracks[i].event * z_bins + bin) << 32U | sortable(t.p[par_z]),
+        bits_of(t.p[par_sin]), i};
   }
 };
 
 struct MakePoints {
   static constexpr char const* label = "sagitta::pixel::make_points";
-  FittedTrack const* tracks;
-  int const* events;
+  FittedTrack* tracks;
   Keyed const* order;
   Point* points;
 
   SAGITTA_INLINE void operator()(int i) const {
-    auto const& t = tracks[order[i].item].perigee;
-    bool const prompt = square(t.p[par_y]) < max_d0_chi2 * (t.var(par_y) + square(beam_margin));
-    points[i] = {t.p[par_z], prompt ? 1 / t.var(par_z) : 0, events[order[i].item]};
+    FittedTrack& track = tracks[order[i].item];
+    auto const& t = track.perigee;
+    track.vertex = -1;
+    bool const prompt = (track.flags & track_flag::fit_failed) == 0 && t.var(par_z) > 0 &&
+                        square(t.p[par_y]) < max_d0_chi2 * (t.var(par_y) + square(beam_margin));
+    points[i] = {t.p[par_z], prompt ? 1 / t.var(par_z) : 0, track.event};
   }
 };
 
@@ -214,14 +218,14 @@ struct WriteVertices {
 
 }  // namespace
 
-VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, Buffer<int> const& events,
-                          int event_count, Model const& model) {
+VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, int event_count,
+                          Model const& model) {
   int const count = tracks.count();
   auto order = stream.buffer<Keyed>(count);
-  launch(stream, count, KeyByZ{tracks.data(), events.data(), model.cuts.max_z0, order.data()});
+  launch(stream, count, KeyByZ{tracks.data(), model.beam_z, model.cuts.max_z0, order.data()});
   sort_in_groups(stream, order, event_count * z_bins);
   auto const sorted = stream.buffer<Point>(count);
-  launch(stream, count, MakePoints{tracks.data(), events.data(), order.data(), sorted.data()});
+  launch(stream, count, MakePoints{tracks.data(), order.data(), sorted.data()});
   Points const points{sorted.data(), count, model.cuts};
 
   auto const density = stream.buffer<float>(count);

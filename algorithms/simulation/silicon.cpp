@@ -1,5 +1,5 @@
-// Particles through silicon layers: helices of at most half a turn that scatter in each layer. With
-// a field map or further material they are stepped through, and also lose energy.
+// Particles through silicon layers: helices of at most half a turn that scatter and lose energy in
+// each layer. With a field map or further material they are stepped through.
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -65,7 +65,7 @@ class Tracker {
         truth_(truth) {}
 
   void cross(Particle const& particle, int label, double bz) {
-    double const p = particle.pt * std::cosh(particle.eta);
+    Flight flight = flight_of(particle);
     double const bend = -bz * particle.charge * curvature_per_tesla;
     Helix helix{{particle.vx, particle.vy},
                 particle.vz,
@@ -85,8 +85,13 @@ class Tracker {
         return;
       }
       helix = helix.after(*arc);
-      scatter(helix, *next, p * p / std::hypot(p, mass_of(particle.species)));
-      helix.curvature = bend * std::hypot(1.0, helix.tgl) / p;
+      flight = {helix.place, helix.z, helix.phi, helix.tgl, flight.pt, flight.charge, flight.mass};
+      bool const goes_on = cross_wall(flight, next->material(), random_);
+      helix = {helix.place, helix.z, flight.phi, flight.tgl, bend / flight.pt};
+      if (!goes_on) {
+        measure(helix, static_cast<std::uint16_t>(next - layers_.begin()), label);
+        return;
+      }
       measure_modules(helix, static_cast<std::uint16_t>(next - layers_.begin()), label);
     }
   }
@@ -115,16 +120,6 @@ class Tracker {
 
  private:
   double chance() { return std::uniform_real_distribution()(random_); }
-
-  void scatter(Helix& helix, Layer const& layer, double beta_p) {
-    double const secant = std::hypot(1.0, helix.tgl);
-    double const path = layer.thickness * secant /
-                        std::max(std::abs(layer.is_barrel ? helix.outwards() : helix.tgl), 0.05);
-    double const angle =
-        path > 0 ? highland / beta_p * std::sqrt(path) * (1 + 0.038 * std::log(path)) : 0;
-    helix.phi += angle * secant * normal_(random_);
-    helix.tgl += angle * secant * secant * normal_(random_);
-  }
 
   void measure(Helix const& at, std::uint16_t number, int label) {
     Layer const& layer = layers_[number];

@@ -1,7 +1,7 @@
 // From links to chains of segments in the order of flight, and the start of their final fits.
+#include "direction.hpp"
 #include "sagitta/algorithms/detail/primitives/components.hpp"
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/tpc/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -16,14 +16,31 @@ struct LinksToEdges {
   }
 };
 
+struct CountOrigins {
+  static constexpr char const* label = "sagitta::tpc::count_origins";
+  DirectionFinder finder;
+
+  SAGITTA_FUNCTION void operator()(int s) const {
+    Segment const& segment = finder.segments[s];
+    if (segment.count < 3) {
+      return;
+    }
+    Pointing const inner(finder.states, 2 * s, finder.model);
+    if (Origins::is_counted(segment, inner, finder.model)) {
+      int* const counts = finder.origins.of(segment.group);
+      Kokkos::atomic_add(counts + Origins::bin_of(inner.z + inner.tgl * inner.arc, finder.model),
+                         1);
+      Kokkos::atomic_add(counts + Origins::bins, 1);
+    }
+  }
+};
+
 /// The lowest segment of each component walks it.
 struct WalkChains {
   static constexpr char const* label = "sagitta::tpc::walk_chains";
   int const* components;
-  Segment const* segments;
-  EndStates states;
   Link const* links;
-  TpcModel model;
+  DirectionFinder finder;
   Chain* chains;
 
   /// A free end of the segment's chain. A ring is opened at the segment.
@@ -35,31 +52,9 @@ struct WalkChains {
     return end;
   }
 
-  /// How far an end is from the electrode, up to a constant.
-  [[nodiscard]] SAGITTA_INLINE float height(int end) const {
-    float const z = hit_at(segments, end).z;
-    return model.continuous() ? z : abs(z);
-  }
-
-  /// Whether the particle starts at `last` rather than at `first`.
-  [[nodiscard]] SAGITTA_INLINE bool runs_backwards(int first, int last, bool has_legs) const {
-    // Particles come from near the electrode, and those that turn back lose momentum on the way.
-    float const rise = (height(last) - height(first)) / (1 + model.beam_sigma_z);
-    auto const& a = states[first].state;
-    auto const& b = states[last].state;
-    if (has_legs) {
-      float const slowing =
-          (abs(b.p[par_qpt]) - abs(a.p[par_qpt])) / sqrt(a.var(par_qpt) + b.var(par_qpt));
-      return rise + slowing < 0;
-    }
-    // A single leg leads outwards, unless it is clearly a looper's way back.
-    constexpr float clearly = 2;
-    bool const comes_back = (is_outer(first) ? rise : -rise) > clearly &&
-                            curls(circle_of(framed(states[first], model), model.bend), model);
-    return is_outer(first) != comes_back;
-  }
-
   SAGITTA_FUNCTION void operator()(int segment) const {
+    Segment const* const segments = finder.segments;
+    TpcModel const& model = finder.model;
     Chain& chain = chains[segment];
     chain.hits = 0;
     if (components[segment] != segment || segments[segment].count < 3) {
@@ -89,7 +84,9 @@ struct WalkChains {
         (crosses ? track_flag::crosses_electrode : 0) | (made.pieces > 1 ? track_flag::merged : 0);
     made.least_shift = -low;
     made.most_shift = max(model.half_length - high, -low);
-    made.entry = runs_backwards(first, last, (made.flags & track_flag::looper) != 0) ? last : first;
+    if (made.hits >= model.cuts.min_hits && finder.runs_backwards(made, first, last, {low, high})) {
+      made.entry = last;
+    }
     chain = made;
   }
 };
@@ -111,8 +108,8 @@ struct StartFinalFits {
   Fit* fits;
   Leg* legs;
 
-  /// Drift velocity · t0: exact across the electrode, else what takes the track to z = 0 at the
-  /// beam line.
+  /// Drift velocity · t0: exact across the electrode, else what takes the track to the middle of
+  /// the beam spot.
   [[nodiscard]] SAGITTA_INLINE float shift_of(Chain const& chain) const {
     if (chain.crossing.end != no_end) {
       return chain.crossing.shift;
@@ -120,8 +117,9 @@ struct StartFinalFits {
     FramedState const start = framed(states[chain.entry], model);
     Circle const circle = circle_of(start, model.bend);
     float const arc = arc_to(circle, bearing(circle, model.beam_x, model.beam_y));
-    return clamp(-start.state.p[par_z] - start.state.p[par_tgl] * arc, chain.least_shift,
-                 chain.most_shift);
+    float const side = segments[segment_of(chain.entry)].group % 2 == 1 ? -1 : 1;
+    return clamp(side * model.beam_z - start.state.p[par_z] - start.state.p[par_tgl] * arc,
+                 chain.least_shift, chain.most_shift);
   }
 
   SAGITTA_FUNCTION void operator()(int i) const {
@@ -149,15 +147,17 @@ struct StartFinalFits {
 }  // namespace
 
 Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           Buffer<Link> const& links, TpcModel const& model) {
+                           Buffer<Link> const& links, int events, TpcModel const& model) {
   int const count = segments.heads.count();
   auto const edges = stream.buffer<Edge>(links.size());
   launch(stream, links.count(), LinksToEdges{links.data(), edges.data()});
   auto const components = connected_components(stream, count, edges);
   auto const walked = stream.buffer<Chain>(count);
-  launch(stream, count,
-         WalkChains{components.data(), segments.heads.data(), fits.states(), links.data(), model,
-                    walked.data()});
+  auto const origins =
+      stream.filled<int>(model.continuous() ? 0 : std::size_t{Origins::bins + 1} * events, 0);
+  DirectionFinder const finder{segments.heads.data(), fits.states(), {origins.data()}, model};
+  launch(stream, model.continuous() ? 0 : count, CountOrigins{finder});
+  launch(stream, count, WalkChains{components.data(), links.data(), finder, walked.data()});
   return gather(stream, walked,
                 compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits}));
 }

@@ -98,7 +98,8 @@ struct RunFits {
       fit.chi2 = lane(tally.chi2, l);
       fit.hits_used = truncate(lane(tally.used, l));
       fit.restarted = cursor.restarted;
-      if (!is_sound(fit.at.state) || !is_finite(fit.chi2)) {
+      fit.failed = !is_sound(fit.at.state) || !is_finite(fit.chi2);
+      if (fit.failed) {
         restart(fit.at.state, next.x[l], next.y[l], next.z[l]);
         fit.chi2 = model.cuts.reject_chi2 * to_float(fit.hits_used);
         fit.restarted = true;

@@ -54,7 +54,7 @@ struct LocateCluster {
   }
 
   /// On the row's plane, for finding tracks. A distorted cluster gets there on a line from the
-  /// middle of the detector, which is about the way that its track takes.
+  /// beam spot, which is about the way that its track takes.
   SAGITTA_INLINE Located operator()(int i) const {
     RowModel const& on = model.rows[is_known(i) ? row[i] : 0];
     bool const valid = is_valid(i);
@@ -66,7 +66,8 @@ struct LocateCluster {
     auto const scale = [&](float dx) { return on.x / max(on.x + dx, 0.5F * on.x); };
     if (corrected != nullptr && valid) {
       y = corrected[i].y * scale(corrected[i].dx);
-      height = (negative ? -corrected[i].z : corrected[i].z) * scale(corrected[i].dx);
+      float const z = model.beam_z + (corrected[i].z - model.beam_z) * scale(corrected[i].dx);
+      height = negative ? -z : z;
     } else if (model.distortion.nodes != nullptr && model.continuous() && valid) {
       Shift const by = model.distortion.roughly(sector[i] * model.row_count + row[i],
                                                 pad[i] * on.by_span, model.usual_drift());

@@ -74,8 +74,12 @@ struct Matcher {
     if (pi * abs(from.p[par_tgl]) < region * abs(k) && curls(circle, model)) {
       return false;
     }
-    return model.continuous() ? across || pi * abs(from.p[par_tgl]) < region * abs(k)
-                              : abs(from.p[par_z] + from.p[par_tgl] * to_beam) < region;
+    if (!model.continuous()) {
+      return abs(from.p[par_z] + from.p[par_tgl] * to_beam - model.beam_z) < region;
+    }
+    // Without the time, z tells only whether the track is at the electrode.
+    bool const is_flat = pi * abs(from.p[par_tgl]) < region * abs(k);
+    return is_flat || (abs(model.beam_z) < region ? across : !across && !curls(circle, model));
   }
 
   /// Compares two states on one plane. `across` is as for the call operator.

@@ -86,6 +86,17 @@ Pass make_pass(Stream& stream, PassPlan const& plan, TpcGeometry const& geometry
   return {cuts, stream.upload<PassRow>(rows), widest};
 }
 
+/// The dz/dx of the steepest track from the beam spot that crosses enough rows.
+float steepest_slope(TpcGeometry const& geometry, TpcModel const& m) {
+  // Particles that are made in the chamber are as steep as this in any detector: 72°.
+  constexpr float least = 3;
+  constexpr float most = 100;
+  float const length = m.half_length + std::abs(m.beam_z) + 3 * m.beam_sigma_z;
+  float const radius = geometry.rows[std::min(m.cuts.min_hits, m.row_count) - 1].x -
+                       std::sqrt(square(m.beam_x) + square(m.beam_y));
+  return std::clamp(length / std::max(radius, length / most), least, most);
+}
+
 /// Tracks are found in a uniform field, on points that are only roughly corrected. What that leaves
 /// bends a track smoothly, and the searches allow for it as for more scattering.
 void calibrate(Stream& stream, Calibration const& calibration, float field_variation,
@@ -156,6 +167,7 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.bend = around.field.bend;
   m.beam_x = conditions.beam_x;
   m.beam_y = conditions.beam_y;
+  m.beam_z = conditions.beam_z;
   m.beam_sigma_z = conditions.beam_sigma_z.value_or(detector.beam_sigma_z);
   m.errors = hit_errors(geometry.resolution, 0);
   m.search_errors = hit_errors(geometry.resolution, settings.tpc.search_margin);
@@ -183,6 +195,9 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
   m.cuts = settings.tpc;
   if (m.cuts.min_hits == 0) {
     m.cuts.min_hits = std::max(5, m.row_count / 10);
+  }
+  if (m.cuts.max_slope_z == 0) {
+    m.cuts.max_slope_z = steepest_slope(geometry, m);
   }
   m.strict = settings.strict;
 

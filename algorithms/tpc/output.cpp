@@ -19,8 +19,8 @@ struct FinishTracks {
     if (chain.crossing.end == no_end) {
       float const side = track.side;
       auto& at_beam = track.perigee;
-      float const better =
-          clamp(shift - side * at_beam.p[par_z], chain.least_shift, chain.most_shift);
+      float const better = clamp(shift - side * (at_beam.p[par_z] - model.beam_z),
+                                 chain.least_shift, chain.most_shift);
       at_beam.p[par_z] += side * (better - shift);
       track.first.state.p[par_z] += side * (better - shift);
       shift = better;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "sagitta/core/detail/layers.hpp"
 #include "sagitta/core/detail/text.hpp"
 #include "sagitta/core/errors.hpp"
 
@@ -45,6 +46,7 @@ float TpcGeometry::live_half_width(PadRow const& row) const {
 namespace {
 
 constexpr double max_length = 1e4;
+constexpr char const* in_micrometres = " cm; is that in micrometres (µm), not in cm?";
 
 void check_layers(std::vector<Layer> const& layers, char const* list) {
   for (std::size_t i = 0; i < layers.size(); ++i) {
@@ -59,6 +61,11 @@ void check_layers(std::vector<Layer> const& layers, char const* list) {
       check_range(key("outer_radius"), layer.high, layer.low + 0.01, max_length);
     }
     check_range(key("depth"), layer.depth, 0, 100);
+    if (is_too_coarse(layer, layer.sigma_u, layer.sigma_v)) {
+      throw ConfigError(text(key(is_too_coarse(layer, 0, layer.sigma_v) ? "sigma_v" : "sigma_u"),
+                             " is too large for its layer: the errors are ", layer.sigma_u, " and ",
+                             layer.sigma_v, in_micrometres));
+    }
     check_range(key("sigma_u"), layer.sigma_u, 1e-5, 100);
     check_range(key("sigma_v"), layer.sigma_v, 1e-5, 100);
     check_range(key("thickness"), layer.thickness, 0, 10);
@@ -104,8 +111,14 @@ void check(TpcGeometry const& tpc) {
     check_ends("sectors", tpc.dead[i].sectors, 2 * tpc.sectors);
     check_ends("rows", tpc.dead[i].rows, static_cast<double>(tpc.rows.size()));
   }
-  check_range("resolution.floor_y", tpc.resolution.floor_y, 1e-3, 10);
-  check_range("resolution.floor_z", tpc.resolution.floor_z, 1e-3, 10);
+  for (auto const& [key, floor] : {std::pair("resolution.floor_y", tpc.resolution.floor_y),
+                                   std::pair("resolution.floor_z", tpc.resolution.floor_z)}) {
+    constexpr double largest = 10;
+    if (floor > largest) {
+      throw ConfigError(text(key, " is ", floor, in_micrometres));
+    }
+    check_range(key, floor, 1e-3, largest);
+  }
   check_range("resolution.diffusion_y", tpc.resolution.diffusion_y, 0, 1);
   check_range("resolution.diffusion_z", tpc.resolution.diffusion_z, 0, 1);
   check_range("resolution.electrons_per_cm", tpc.resolution.electrons_per_cm, 0.1, 1e6);

@@ -73,9 +73,10 @@ FieldTable::FieldTable(Detector const& detector, Conditions const& conditions)
       cells.push_back({terms(map.br), terms(map.bz)});
     }
   }
-  // At the places where tracks from the middle pass.
+  // At the places where tracks from the beam spot pass.
   constexpr int samples = 16;
   Extent const extent = detector.extent();
+  float const beam_z = conditions.beam_z;
   Field on_host = view;
   on_host.cells = cells.data();
   std::vector<Field::Local<float>> seen;
@@ -84,8 +85,10 @@ FieldTable::FieldTable(Detector const& detector, Conditions const& conditions)
     int const ring = i / samples;
     float const outwards = (to_float(ring) + 0.5F) / samples;
     float const along = (to_float(i % samples) + 0.5F) / samples;
-    sum += seen.emplace_back(on_host.at(outwards * extent.radius,
-                                        outwards * std::lerp(extent.low_z, extent.high_z, along)))
+    sum += seen
+               .emplace_back(on_host.at(
+                   outwards * extent.radius,
+                   beam_z + outwards * (std::lerp(extent.low_z, extent.high_z, along) - beam_z)))
                .along_z;
   }
   view.bend = bend_of(static_cast<float>(-sum / (samples * samples) / curvature_per_tesla));

@@ -46,7 +46,8 @@ void for_each_setting(S& s, Visit&& visit) {
         s.tpc.max_missed_rows);
   visit({"tpc.seed_chi2", 1, 1000, "Largest chi2 of the kink between three neighbours"},
         s.tpc.seed_chi2);
-  visit({"tpc.max_slope_z", 0.1, 100, "Largest dz/dx of a seed; the late passes take twice this"},
+  visit({"tpc.max_slope_z", 0, 100,
+         "Largest dz/dx of a seed, doubled in late passes; 0 takes the beam spot's steepest, or 3"},
         s.tpc.max_slope_z);
   visit({"tpc.search_chi2", 1, 1000, "Largest chi2 of a hit in following, where it is empty"},
         s.tpc.search_chi2);
@@ -88,10 +89,12 @@ void for_each_setting(S& s, Visit&& visit) {
   visit({"matching.min_its_hits", 1, 12, "Fewest silicon hits of a match"},
         s.matching.min_its_hits);
   visit({"matching.min_trd_hits", 1, 12, "Fewest tracklets of a match"}, s.matching.min_trd_hits);
-  visit({"pixel.min_hits", 3, 100, "Fewest layers with a hit on a track"}, s.pixel.min_hits);
+  visit({"pixel.min_hits", 0, 100,
+         "Fewest layers with a hit on a track; 0 takes 4, or 3 where many directions have no more"},
+        s.pixel.min_hits);
   visit({"pixel.max_skipped_layers", 0, 10, "Most layers without a hit between two hits"},
         s.pixel.max_skipped_layers);
-  visit({"pixel.max_z0", 0, 1e4, "Largest |z0|, in cm; 0 takes 3.5 beam_sigma_z + 0.3"},
+  visit({"pixel.max_z0", 0, 1e4, "Largest |z0 - beam_z|, in cm; 0 takes 3.5 beam_sigma_z + 0.3"},
         s.pixel.max_z0);
   visit({"pixel.d0_sigma", 1e-3, 10,
          "Spread of d0 that is allowed for, in cm; up to three times this is found"},
@@ -115,6 +118,13 @@ void for_each_setting(S& s, Visit&& visit) {
         s.pixel.vertex_chi2);
   visit({"pixel.vertex_min_tracks", 2, 1000, "Fewest tracks of a vertex"},
         s.pixel.vertex_min_tracks);
+}
+
+/// The rule that is no range.
+void check_min_hits(int min_hits) {
+  if (min_hits != 0) {
+    check_range("pixel.min_hits", min_hits, 3, 100);
+  }
 }
 
 template <class T>
@@ -162,6 +172,9 @@ void Settings::set(std::string_view key, std::string_view value) {
     if (entry.key == key) {
       T const parsed = parse<T>(key, value);
       check_range(key, static_cast<double>(parsed), entry.low, entry.high);
+      if (key == "pixel.min_hits") {
+        check_min_hits(static_cast<int>(parsed));
+      }
       field = parsed;
       found = true;
     }
@@ -175,6 +188,7 @@ void Settings::validate() const {
   for_each_setting(*this, [](Entry const& entry, auto value) {
     check_range(entry.key, static_cast<double>(value), entry.low, entry.high);
   });
+  check_min_hits(pixel.min_hits);
 }
 
 std::vector<SettingInfo> Settings::list() const {

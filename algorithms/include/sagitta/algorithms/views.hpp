@@ -26,7 +26,7 @@ Execution on_instance(Space const& space, Execution execution = {}) {
 /// A view of rank one as a column. Throws InputError if it has gaps.
 template <class View>
 std::span<typename View::const_value_type> column(View const& view) {
-  static_assert(static_cast<int>(View::dimension::rank) == 1);
+  static_assert(static_cast<int>(View::traits::rank) == 1);
   if (!view.span_is_contiguous()) {
     throw InputError("a view that is a column must be contiguous");
   }

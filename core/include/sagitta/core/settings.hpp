@@ -11,7 +11,7 @@ struct TpcSettings {
   int min_hits = 0;
   int max_missed_rows = 6;
   float seed_chi2 = 12;
-  float max_slope_z = 3;
+  float max_slope_z = 0;
   float search_chi2 = 16;
   float search_margin = 0.04F;
   float search_scattering = 2;
@@ -55,7 +55,7 @@ enum class StopAfter { tracks, clusters };
 
 /// The cuts of the silicon tracker.
 struct PixelSettings {
-  int min_hits = 4;
+  int min_hits = 0;
   int max_skipped_layers = 1;
   float max_z0 = 0;
   float d0_sigma = 0.03F;

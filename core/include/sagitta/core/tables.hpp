@@ -103,6 +103,7 @@ inline constexpr std::uint16_t merged = 8;             ///< Was joined from seve
 inline constexpr std::uint16_t fit_restarted = 16;     ///< The fit lost the track and began anew.
 inline constexpr std::uint16_t at_last_hit = 32;       ///< Its state is from a refit outwards.
 inline constexpr std::uint16_t silicon_only = 64;      ///< Its fit has only its silicon hits.
+inline constexpr std::uint16_t fit_failed = 128;       ///< Its parameters are no more than a guess.
 }  // namespace track_flag
 
 /// The values of `Tracks::status`. An event that failed has no tracks.

@@ -29,11 +29,11 @@ struct FittedTrack {
   int event = 0;  ///< Within the batch.
   int slopes_fitted = 0;
   float radius = 0;  ///< As a Traveller's.
-  int disk = -1;     ///< The silicon disk that the state is on, and has not crossed.
   float side = 0;    ///< The sign with which its z moves with its time, if it does.
   InGas in_gas{};
   Knowledge knowledge = Knowledge::guess;
   bool starts_inwards = false;
+  bool rests_on_given = false;  ///< The fit began with a caller's state, and needs only one hit.
 };
 
 /// A list of hits for each track, as rows of its event.
@@ -61,6 +61,12 @@ struct StoredTracks {
 
 /// Throws InputError for a state that no fit can start from.
 StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events);
+
+Buffer<FittedTrack> copy_of(Stream& stream, Buffer<FittedTrack> const& tracks);
+
+/// Gives tracks whose state is at their last hit the perigees of the same tracks fitted inwards.
+void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
+                   Buffer<FittedTrack>& outwards);
 
 /// Writes refitted tracks with their lists, in the `order` in which they were stored.
 TrackTable write_refitted(Stream& stream, Buffer<FittedTrack> const& tracks,

@@ -116,11 +116,9 @@ struct Perigee {
   T arc;  ///< The signed transverse path to get there.
 };
 
-template <class T = float>
-SAGITTA_FUNCTION Perigee<T> perigee_of(Framed<T> track, float beam_x, float beam_y, float bend) {
-  CircleOf<T> const start = circle_of(track, bend);
-  T const arc = arc_to(start, bearing<T>(start, beam_x, beam_y));
-  transport(track, arc, bend, Medium{});
+/// The parameters of a Perigee, for a track that is aligned at its closest approach.
+template <class T>
+SAGITTA_INLINE TrackState<T> as_perigee(Framed<T> track, float beam_x, float beam_y, float bend) {
   CircleOf<T> const there = circle_of(track, bend);
   auto& t = track.state;
   T const d0 = -bearing<T>(there, beam_x, beam_y).left;
@@ -131,7 +129,15 @@ SAGITTA_FUNCTION Perigee<T> perigee_of(Framed<T> track, float beam_x, float beam
   scale<par_sin>(t, stretch);
   t.p[par_y] = d0;
   t.p[par_sin] = atan2(there.heading.sin, there.heading.cos);
-  return {t, arc};
+  return t;
+}
+
+template <class T = float>
+SAGITTA_FUNCTION Perigee<T> perigee_of(Framed<T> track, float beam_x, float beam_y, float bend) {
+  CircleOf<T> const start = circle_of(track, bend);
+  T const arc = arc_to(start, bearing<T>(start, beam_x, beam_y));
+  transport(track, arc, bend, Medium{});
+  return {as_perigee(track, beam_x, beam_y, bend), arc};
 }
 
 }  // namespace sagitta

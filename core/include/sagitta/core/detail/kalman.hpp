@@ -52,25 +52,37 @@ SAGITTA_INLINE void update(TrackState<T>& t, T dy, T dz, Weight<T> const& w, Mas
   t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
 }
 
-/// The update with a measurement of sin φ. Returns its χ².
-SAGITTA_INLINE float update_heading(TrackState<float>& t, float sin, float variance) {
-  float const weight = 1 / (t.var(par_sin) + variance);
-  float const residual = sin - t.p[par_sin];
-  Array<float, parameters> with_sin;
+/// The update with a measurement of parameter I, in the active lanes. Returns its χ², or 0. The row
+/// of I is scaled and not subtracted from, so that floats cope with a hit that is far more precise
+/// than the track.
+template <int I, class T>
+SAGITTA_INLINE T update_one(TrackState<T>& t, T residual, T variance, MaskOf<T> active) {
+  T const weight = select(active, 1.F / (t.var(I) + variance), T(0.F));
+  T const kept = select(active, variance * weight, T(1.F));
+  residual = select(active, residual, T(0.F));
   SAGITTA_UNROLL
   for (int i = 0; i < parameters; ++i) {
-    with_sin[i] = t.cov(i, par_sin);
-  }
-  SAGITTA_UNROLL
-  for (int i = 0; i < parameters; ++i) {
-    t.p[i] += with_sin[i] * weight * residual;
+    T const gain = t.cov(i, I) * weight;
+    t.p[i] += gain * residual;
     SAGITTA_UNROLL
     for (int j = 0; j <= i; ++j) {
-      t.cov(i, j) -= with_sin[i] * weight * with_sin[j];
+      if (i != I && j != I) {
+        t.cov(i, j) -= gain * t.cov(j, I);
+      }
     }
   }
-  t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
+  SAGITTA_UNROLL
+  for (int i = 0; i < parameters; ++i) {
+    t.cov(i, I) *= kept;
+  }
   return square(residual) * weight;
+}
+
+/// The update with a measurement of sin φ. Returns its χ².
+SAGITTA_INLINE float update_heading(TrackState<float>& t, float sin, float variance) {
+  float const chi2 = update_one<par_sin>(t, sin - t.p[par_sin], variance, true);
+  t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
+  return chi2;
 }
 
 inline constexpr float no_match = 1e30F;
@@ -105,6 +117,56 @@ SAGITTA_INLINE bool is_sound(TrackState<float> t) {
     t.p[k] *= 0.F;  // Keeps a NaN, and turns an infinity into one.
   }
   return chi2_from_zero(t) < 1;
+}
+
+/// Whether the covariance is positive by a margin that covers the rounding of this test and of any
+/// other Cholesky factorisation in floats: n (n + 1) roundings of each variance, twice over.
+template <class T>
+SAGITTA_INLINE MaskOf<T> is_safely_positive(TrackState<T> t) {
+  constexpr float margin = 4e-6F;
+  MaskOf<T> positive = all_lanes<T>();
+  SAGITTA_UNROLL
+  for (int k = 0; k < parameters; ++k) {
+    t.var(k) *= 1 - margin;
+  }
+  SAGITTA_UNROLL
+  for (int k = 0; k < parameters; ++k) {
+    positive = positive && t.var(k) > T(1e-30F) && t.var(k) < T(1e30F);
+    T const weight = 1.F / t.var(k);
+    SAGITTA_UNROLL
+    for (int i = k + 1; i < parameters; ++i) {
+      T const gain = t.cov(i, k) * weight;
+      SAGITTA_UNROLL
+      for (int j = k + 1; j <= i; ++j) {
+        t.cov(i, j) -= gain * t.cov(j, k);
+      }
+    }
+  }
+  return positive;
+}
+
+/// Weakens the correlations until the covariance is safely positive. Tells whether rounding can
+/// have been the cause; if not, the covariance means nothing.
+SAGITTA_FUNCTION bool make_positive(TrackState<float>& t) {
+  constexpr int tries = 6;  // The last takes 1% off.
+  float share = 1e-5F;
+  for (int attempt = 0; attempt < tries && !is_safely_positive(t); ++attempt, share *= 4) {
+    for (int i = 1; i < parameters; ++i) {
+      for (int j = 0; j < i; ++j) {
+        t.cov(i, j) *= 1 - share;
+      }
+    }
+  }
+  if (is_safely_positive(t)) {
+    return true;
+  }
+  for (int i = 0; i < parameters; ++i) {
+    t.var(i) = clamp(abs(t.var(i)), 1e-20F, 1e20F);
+    for (int j = 0; j < i; ++j) {
+      t.cov(i, j) = 0;
+    }
+  }
+  return false;
 }
 
 }  // namespace sagitta

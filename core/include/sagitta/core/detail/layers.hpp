@@ -31,6 +31,15 @@ SAGITTA_INLINE bool is_error(float const* column, int i) {
   return column == nullptr || (column[i] > 1e-6F && column[i] < 100);
 }
 
+/// Whether errors are too large for any sensor of a layer, as they are if given in µm. A strip may
+/// be centimetres long, but it is narrow, and no longer than its layer.
+SAGITTA_INLINE bool is_too_coarse(Layer const& layer, float sigma_u, float sigma_v) {
+  constexpr float least = 1;  // cm. No sensor has an error under 1 µm.
+  float const radius = layer.is_barrel ? layer.position : layer.high;
+  return min(sigma_u, sigma_v) >= max(least, 0.02F * radius) || sigma_u >= max(least, radius / 3) ||
+         sigma_v >= max(least, layer.high - layer.low);
+}
+
 /// For a finite point. `first_azimuth` is that of the middle of sector 0.
 SAGITTA_INLINE int sector_at(float x, float y, float first_azimuth, int sectors) {
   float const turns = (atan2(y, x) - first_azimuth) / (2 * pi) + 2;

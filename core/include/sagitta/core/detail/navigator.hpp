@@ -56,12 +56,10 @@ struct Navigator {
   /// `sense` is 1 along the flight, and −1 against it.
   SAGITTA_INLINE static void cross(TrackState<float>& t, Surface const& surface, float incidence,
                                    float sense) {
-    // In a solid, the Bethe formula over its minimum is within 5% of max(1.02, 0.58 / β² + 0.32)
-    // for βγ from 0.5 to 7. The medium's own loss goes as 1 / β².
-    float const beta2 =
-        1 / (1 + surface.medium.mass2 * square(t.p[par_qpt]) / (1 + square(t.p[par_tgl])));
+    float const by_beta2 =
+        1 + surface.medium.mass2 * square(t.p[par_qpt]) / (1 + square(t.p[par_tgl]));
     Medium medium = surface.medium;
-    medium.loss *= max(1.02F * beta2, 0.58F + 0.32F * beta2);
+    medium.loss *= solid_loss(by_beta2) / by_beta2;  // The medium's own loss goes as 1 / β².
     cross_material<float>(t, sense * surface.thickness / max(abs(incidence), 0.05F), medium, 1);
   }
 

@@ -85,6 +85,19 @@ SAGITTA_INLINE void scatter(TrackState<T>& t, T angle2) {
   t.var(par_qpt) += angle2 * square(lever);
 }
 
+/// The variance of the scattering angle in so many radiation lengths, times (βp)², in GeV²:
+/// Highland's formula, as in the Review of Particle Physics.
+template <class T>
+SAGITTA_INLINE T highland_variance(T lengths) {
+  return square(highland * (1.F + 0.038F * log_of(max(lengths, T(1e-5F))))) * lengths;
+}
+
+/// The Bethe formula in a solid over its minimum, to 5% for βγ from 0.5 to 7.
+template <class T>
+SAGITTA_INLINE T solid_loss(T by_beta2) {
+  return max(0.58F * by_beta2 + 0.32F, T(1.02F));
+}
+
 /// A uniform material, as one kind of particle sees it.
 struct Medium {
   float scattering = 0;      ///< Variance of the angle per cm, times (βp)², in GeV² / cm.

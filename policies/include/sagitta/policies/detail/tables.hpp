@@ -65,6 +65,7 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
+      Entry{"sagitta::pixel::final_fit", {.chunk_size = 256}},
       Entry{"sagitta::raw::survey_pages", {.chunk_size = 16}},
       Entry{"sagitta::compression::tokenise", {.chunk_size = 1}},
       Entry{"sagitta::compression::count_tokens", {.chunk_size = 8}},
@@ -94,7 +95,7 @@ struct Table<Hopper> : Table<OtherGpu> {
       Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
-      Entry{"sagitta::pixel::finish_tracks", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
 
       Entry{"sagitta::clustering::find_clusters",
             {.team_size = 128, .min_blocks = 7, .scratch = 32000}},

@@ -5,13 +5,13 @@
 #include "sagitta/core/refit.hpp"
 #include "sagitta/core/settings.hpp"
 
-// A *station* is a layer of silicon or of a TRD, whose hits a track takes one at a time.
+// A *station* is a barrel of silicon or of a TRD around a TPC, whose hits a track takes one at a
+// time.
 namespace sagitta::SAGITTA_BACKEND::matching {
 
 /// One detector's stations, as kernels read them.
 struct Stations {
   Layer const* layers;
-  Surface const* surfaces;  ///< Their material. Only that of disks is not the navigator's.
   int count;
   Direction<float> const* frames;  ///< Of the sectors of flat stations; null for round ones.
   int sectors;
@@ -22,7 +22,7 @@ struct Stations {
 
 struct Model {
   Navigator navigator;
-  Stations silicon;  ///< Inside a TPC, or a whole detector.
+  Stations silicon;
   Stations trd;
   float beam_x;
   float beam_y;
@@ -94,10 +94,6 @@ void start_anew(Stream& stream, Buffer<FittedTrack>& tracks, HitLists const* lis
 /// Takes each track from its first hit to the beam line, for its perigee.
 void go_to_beam(Stream& stream, Buffer<FittedTrack>& tracks, Model const& model);
 
-/// Gives tracks whose state is at their last hit the perigees of the same tracks fitted inwards.
-void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
-                   Buffer<FittedTrack>& outwards);
-
 /// Runs the passes of a refit. `pass(tracks, way, is_first)` takes tracks through all their hits.
 template <class Pass>
 void run_refit(Stream& stream, Buffer<FittedTrack>& tracks, Refit const& options,
@@ -118,9 +114,7 @@ void run_refit(Stream& stream, Buffer<FittedTrack>& tracks, Refit const& options
     go_to_beam(stream, tracks, model);
     return;
   }
-  auto back = stream.buffer<FittedTrack>(tracks.size());
-  stream.copy_within(
-      std::array{Copy{back.data(), tracks.data(), tracks.size() * sizeof(FittedTrack)}});
+  auto back = copy_of(stream, tracks);
   anew(back, Way::inwards, false);
   go_to_beam(stream, back, model);
   take_perigees(stream, back, tracks);

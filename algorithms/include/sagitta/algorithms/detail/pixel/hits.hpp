@@ -42,10 +42,17 @@ struct HitsView {
   Grid grid;
   int layers;
   int* band_counts;
+  /// By line: the layer as its hits show it. Its position and depth are theirs, seen from the beam
+  /// line, its edges hold them all, and its errors are their largest.
+  Layer const* seen;
 
   /// A layer's density is measured in this many bands along z or r, on one hit in so many.
   static constexpr int bands = 16;
   static constexpr int sampling = 4;
+
+  [[nodiscard]] SAGITTA_INLINE Layer const& layer_in(int event, int layer) const {
+    return seen[event * layers + layer];
+  }
 
   [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Layer const& layer) const {
     float const place =
@@ -56,8 +63,9 @@ struct HitsView {
 
   /// Hits per cm² around one that is in `layer`.
   [[nodiscard]] SAGITTA_INLINE float density(int hit, Layer const& layer) const {
-    return to_float((band_count(hit, layer) * sampling + 1) * bands) /
-           (2 * pi * r[hit] * (layer.high - layer.low));
+    float const width = (layer.high - layer.low) / bands;
+    float const radius = layer.is_barrel ? r[hit] : max(r[hit], 0.5F * width);
+    return to_float(band_count(hit, layer) * sampling + 1) / (2 * pi * radius * width);
   }
 
   /// Calls `visit(hit)` for the free hits of a layer that are within `reach` of `centre` in φ, and
@@ -112,10 +120,15 @@ struct Hits {
   Buffer<HitDetail> detail;
   Buffer<int> offsets, band_counts;
   Buffer<std::uint32_t> rejected;  ///< Per event.
+  Buffer<Layer> seen{};
 };
 
 /// Bins the valid hits of a batch by layer and φ. `first_event` only serves messages.
 Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t first_event,
                 Model const& model);
+
+/// Finds where the hits of each line really lie, for `HitsView::seen`. Real modules are off their
+/// layer's surface, and searches reach just as far as that.
+void survey_layers(Stream& stream, Hits& hits, bool has_own_errors, Model const& model);
 
 }  // namespace sagitta::SAGITTA_BACKEND::pixel

@@ -5,6 +5,7 @@
 #include "sagitta/algorithms/detail/pixel/hits.hpp"
 #include "sagitta/algorithms/detail/primitives/append.hpp"
 #include "sagitta/algorithms/detail/track_table.hpp"
+#include "sagitta/core/refit.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::pixel {
 
@@ -29,13 +30,9 @@ using CellGraph = std::vector<Appended<Cell>>;
 struct Candidate {
   enum class State : std::uint8_t { dropped, open, accepted };
 
-  FramedState first;   ///< At the first hit, having crossed its layer.
-  float first_angle2;  ///< The variance of the scattering there.
-  float chi2;
   float score;  ///< Log odds, with the χ² and the layers that were missed.
   int* hits;    ///< One for each layer from the inside out, then those of overlapping modules.
   int layers;
-  int fitted;
   int count;
   int shared;
   std::uint64_t rank;
@@ -56,20 +53,43 @@ Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pa
 CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
                         Pass const& pass, Model const& model);
 
-/// Walks each path that is long enough and goes no further, and fits and scores it.
+/// Walks each path that is long enough and goes no further, and scores it by a quick fit.
 Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass,
                      Model const& model);
 
 /// Keeps the best candidates that do not live on better ones' hits, and marks their hits taken.
 Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model);
 
-/// Clusters tracks along z, and gives each its vertex. `events` has the event of each track.
-VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, Buffer<int> const& events,
-                          int event_count, Model const& model);
+/// A track's hits, in the order of flight.
+struct HitPath {
+  int const* hits;
+  int count;
+};
 
-/// Takes the tracks of all passes to the beam line, finds their vertices and sorts them into
-/// columns.
-TrackTable write_tracks(Stream& stream, std::vector<Candidates> const& found, Hits& hits,
-                        Model const& model);
+/// The tracks of a batch with their hits.
+struct Paths {
+  Buffer<FittedTrack> tracks;
+  Buffer<HitPath> paths;
+  Buffer<int> hits{};  ///< What `paths` point to, unless candidates own that.
+};
+
+/// The accepted candidates of all passes, which must outlive the result. They are not fitted yet.
+Paths collect_paths(Stream& stream, std::vector<Candidates> const& found, Hits const& hits);
+
+/// Stored tracks, with those of their hits that are valid.
+Paths collect_paths(Stream& stream, StoredTracks const& stored, Hits const& hits,
+                    std::span<std::uint64_t const> event_offsets);
+
+/// The one final fit: a Kalman filter through all of a track's hits, the material and the field
+/// itself, and on to the beam line.
+void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& options,
+                Model const& model);
+
+/// Clusters tracks along z, and gives each its vertex.
+VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, int events,
+                          Model const& model);
+
+/// Sorts tracks into columns.
+TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model);
 
 }  // namespace sagitta::SAGITTA_BACKEND::pixel

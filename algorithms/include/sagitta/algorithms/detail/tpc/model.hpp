@@ -67,6 +67,7 @@ struct TpcModel {
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;
   float beam_y;
+  float beam_z;
   float beam_sigma_z;
   HitErrors errors;
   HitErrors search_errors;

@@ -32,6 +32,7 @@ struct Fit {
   float chi2;
   int hits_used;
   bool restarted;
+  bool failed = false;
 };
 
 struct Link {
@@ -122,7 +123,8 @@ SAGITTA_INLINE void take_fit(Fit const& fit, TpcModel const& model, FittedTrack&
   }
   track.chi2 += fit.chi2;
   track.hits_fitted += fit.hits_used;
-  track.flags |= fit.restarted ? track_flag::fit_restarted : 0;
+  track.flags |=
+      (fit.restarted ? track_flag::fit_restarted : 0) | (fit.failed ? track_flag::fit_failed : 0);
   track.radius = sqrt(square(t.x) + square(t.p[par_y]));
   track.in_gas = {circle_of(track.first, model.bend), t.p[par_tgl]};
   track.knowledge = FittedTrack::Knowledge::chamber;
@@ -151,7 +153,7 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
 
 /// Makes a chain of each set of linked segments that has enough hits, and finds its direction.
 Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           Buffer<Link> const& links, TpcModel const& model);
+                           Buffer<Link> const& links, int events, TpcModel const& model);
 
 /// The first leg of each chain, and the start of its fit against the flight.
 Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
