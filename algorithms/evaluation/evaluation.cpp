@@ -22,6 +22,10 @@ double quantile(std::vector<double> const& sorted, double share) {
                    place - static_cast<double>(below));
 }
 
+bool has_failed(Tracks const& found, std::size_t event) {
+  return event < found.status.size() && found.status[event] != event_status::done;
+}
+
 /// What an event's hits and tracks say of one particle.
 struct Found {
   int hits = 0;
@@ -240,6 +244,10 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
                      MatchingTables const& matching) {
   tracks += found.size();
   for (std::size_t event = 0; event < hits.events(); ++event) {
+    if (has_failed(found, event)) {
+      ++failed_events;
+      continue;
+    }
     std::vector<Found> particles = count_rows(hits, truth, event);
     auto const own = labels.subspan(offsets[event], offsets[event + 1] - offsets[event]);
     for (int const label : own) {
@@ -272,6 +280,10 @@ void ReferenceScore::add(ReferenceTracks const& known, Tracks const& found) {
   constexpr double max_pt_error = 0.15;
   tracks += found.size();
   for (std::size_t event = 0; event < found.events(); ++event) {
+    if (has_failed(found, event)) {
+      ++failed_events;
+      continue;
+    }
     for (std::size_t i = known.offsets[event]; i < known.offsets[event + 1]; ++i) {
       std::vector<std::pair<double, double>> near;  // Errors in φ and pT.
       for (std::size_t t = found.offsets[event]; t < found.offsets[event + 1]; ++t) {

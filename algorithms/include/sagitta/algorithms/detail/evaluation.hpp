@@ -8,7 +8,7 @@
 #include "sagitta/core/detector.hpp"
 
 // The figures of merit, as docs/physics.md defines them. A figure is empty where nothing counts
-// towards it.
+// towards it. Events that are marked as failed count only in `failed_events`.
 namespace sagitta {
 
 using Figure = std::optional<double>;
@@ -94,6 +94,7 @@ struct TruthScore {
   double min_purity;
   double max_eta;
   std::size_t tracks = 0;
+  std::size_t failed_events = 0;
   Mean fake_rate;
   Mean soft_fake_rate;
   std::array<SelectionScore, 3> selections;
@@ -120,6 +121,7 @@ struct ReferenceScore {
   void add(ReferenceTracks const& known, Tracks const& found);
 
   std::size_t tracks = 0;
+  std::size_t failed_events = 0;
   Mean efficiency;
   Mean clone_rate;
   std::vector<double> pt_errors;
