@@ -6,10 +6,13 @@ add_executable(sagitta_app
   info.cpp
   inputs.cpp
   job.cpp
+  made_with.cpp
   main.cpp
+  marks.cpp
   options.cpp
   packed.cpp
   pages.cpp
+  pairing.cpp
   progress.cpp
   reconstruct.cpp
   refit.cpp

@@ -38,6 +38,7 @@ class Conversion {
     do {
       events = input.batch(events.end, input.events(), hits_per_read);
       Job::timed(job.report.read_seconds, [&] { read(events); });
+      job.note_marks(input.path(), input.read_status(events), events.begin);
       job.compute(input, [&] { compute(events); });
       Job::timed(job.report.write_seconds, write);
       job.report.events += events.size();

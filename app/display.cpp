@@ -2,9 +2,10 @@
 
 #include "commands.hpp"
 #include "html/scene.hpp"
-#include "options.hpp"
+#include "made_with.hpp"
+#include "marks.hpp"
+#include "pairing.hpp"
 #include "sagitta/io/detail/misfit.hpp"
-#include "sagitta/io/detail/track_file.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -33,53 +34,72 @@ Events check_event(EventFile const& file, std::uint64_t event) {
   return {event, event + 1};
 }
 
+/// What is drawn.
+struct Picture {
+  Detector detector;
+  Conditions conditions;
+  PairedEvents content{};
+};
+
+Picture hits_alone(Options const& options, ComputeOptions const& flags) {
+  EventFile const events(options.events);
+  Events const event = check_event(events, options.event);
+  Detector const detector = flags.detector_of(events);
+  check_suits(events, detector);
+  if (events.gives_clusters()) {
+    events.fail(
+        fmt::format("has {}; give its file of tracks too, which has the clusters", events.table()));
+  }
+  Picture picture{detector, flags.conditions_of(events, detector)};
+  PairedEvents& content = picture.content;
+  events.read(event, content.hits, false);
+  events.read_matching(event, detector, content.matching);
+  content.labels = events.read_labels(event);
+  recount_late_times(events, event, content.hits, content.matching, content.labels);
+  return picture;
+}
+
+Picture with_tracks(Options const& options, ComputeOptions const& flags) {
+  Pairing pair(options.events, options.tracks, Pairing::Original::taken);
+  Events const event = check_event(pair.events, options.event);
+  if (event.begin < pair.range().begin || event.end > pair.range().end) {
+    pair.tracks.file().fail(
+        fmt::format("has no tracks for event {} of {}", options.event, options.events));
+  }
+  if (pair.own) {
+    check_event(*pair.own, event.begin - pair.range().begin);
+  }
+  MadeWith const made_with(pair.tracks, pair.events, flags);
+  Picture picture{made_with.detector(), made_with.drift()};
+  pair.read(event, picture.detector, picture.content);
+  check_suits(pair.events, picture.detector);
+  return picture;
+}
+
 void run(Options const& options) {
   for (std::string const& input : {options.events, options.tracks, options.detector}) {
     check_distinct(options.output, input);
   }
   PendingFile output(options.output);
-  EventFile const events(options.events);
-  Events const event = check_event(events, options.event);
   ComputeOptions flags;
   flags.detector = options.detector;
   flags.bz = 0;  // The picture needs none.
-  Detector const detector = flags.detector_of(events);
-  check_suits(events, detector);
+  auto const [detector, conditions, content] =
+      options.tracks.empty() ? hits_alone(options, flags) : with_tracks(options, flags);
+  auto const& [hits, matching, labels, tracks, checksums] = content;
+  bool const has_failed = count_marks(labels.status) + count_marks(tracks.status) > 0;
 
-  HitTable hits;
-  MatchingTables matching;
-  Tracks tracks;
-  bool has_hits = false;
-  if (!options.tracks.empty()) {
-    TrackFile const stored(options.tracks);
-    std::uint64_t const own = options.event - stored.first_source(events);
-    if (own >= stored.events()) {
-      stored.file().fail(fmt::format("has no tracks for event {}", options.event));
-    }
-    tracks = stored.read({own, own + 1});
-    if ((has_hits = stored.file().has(cluster_table))) {
-      EventFile const clusters(options.tracks, cluster_table);
-      clusters.read(check_event(clusters, own), hits, false);
-    }
-  }
-  if (!has_hits && events.gives_clusters()) {
-    events.file().fail(
-        fmt::format("has {}; give its file of tracks too, which has the clusters", events.table()));
-  }
-  events.read_matching(event, detector, matching);
-  if (!has_hits) {
-    events.read(event, hits, false);
-    EventLabels labels = events.read_labels(event);
-    recount_late_times(events, event, hits, matching, labels);
-  }
-
-  Json scene = scene_of(detector, flags.conditions_of(events, detector), hits, matching, tracks);
+  Json scene = scene_of(detector, conditions, hits, matching, tracks);
   scene["title"] = fmt::format("Event {} of {}", options.event,
                                std::filesystem::path(options.events).filename().string());
-  scene["subtitle"] = fmt::format("{} hits and {} tracks in {}",
-                                  hits.size() + matching.its.x.size() + matching.trd.x.size(),
-                                  tracks.size(), detector.name);
+  scene["subtitle"] = fmt::format(
+      "{} hits and {} tracks in {}{}", hits.size() + matching.its.x.size() + matching.trd.x.size(),
+      tracks.size(), detector.name, has_failed ? ". The event is marked as failed" : "");
   output.commit(html_page(PageKind::display, scene));
+  if (has_failed) {
+    fmt::print(stderr, "sagitta: warning: event {} is marked as failed in /events/status\n",
+               options.event);
+  }
 }
 
 }  // namespace
@@ -93,7 +113,7 @@ void add_display(CLI::App& app) {
       ->check(CLI::NonNegativeNumber);
   command.add_option("-o,--output", options->output, "The HTML file")->required();
   command.add_option("--detector", options->detector,
-                     "A preset or a TOML file, in place of the input's");
+                     "A preset or a TOML file, in place of that of the tracks or events");
   command.footer(
       "Examples:\n"
       "  sagitta display events.h5 tracks.h5 --event 3 -o event.html\n"

@@ -3,8 +3,9 @@
 
 #include "commands.hpp"
 #include "html/score_page.hpp"
-#include "options.hpp"
-#include "sagitta/io/config.hpp"
+#include "made_with.hpp"
+#include "marks.hpp"
+#include "pairing.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -14,68 +15,60 @@ constexpr std::uint64_t hits_per_read = 1U << 22U;
 struct Options {
   std::string events;
   std::string tracks;
-  std::string detector;
+  ComputeOptions flags;  ///< Only --detector.
   std::string html;
   std::string timing;
   bool json = false;
 };
 
-/// The events with their tracks, which may be those of a range of them.
+/// The events with their tracks.
 struct Files {
   explicit Files(Options const& options)
-      : events(options.events, hit_table(options.events)),
-        tracks(options.tracks),
-        first(tracks.first_source(events)) {}
+      : pair(options.events, options.tracks, Pairing::Original::taken),
+        made_with(pair.tracks, pair.events, options.flags),
+        known(options.events, pair.events.is_raw() && pair.events.file().has(true_cluster_table)
+                                  ? true_cluster_table
+                                  : pair.events.table()),
+        detector(made_with.detector()) {}
 
-  static std::string hit_table(std::string const& path) {
-    EventFile const file(path);
-    return file.is_raw() && file.file().has(true_cluster_table) ? true_cluster_table : "";
-  }
-
-  /// Calls `visit(events, the same in the file of tracks, their tracks)`, for some at a time.
+  /// Calls `visit(events, their content)`, for some at a time.
   template <class Visit>
-  void for_each_batch(ScorePage* page, Visit const& visit) const {
-    for (Events batch{first, first}; batch.end < first + tracks.events();) {
-      batch = events.batch(batch.end, first + tracks.events(), hits_per_read);
-      Events const own{batch.begin - first, batch.end - first};
-      Tracks const found = tracks.read(own);
+  void for_each_batch(ScorePage* page, Visit const& visit) {
+    PairedEvents some;
+    for (Events batch{0, pair.range().begin}; batch.end < pair.range().end;) {
+      batch = pair.batch(batch.end, hits_per_read);
+      pair.read(batch, detector, some, true);
+      failed_events += count_marks(some.tracks.status);
       if (page != nullptr) {
-        page->gather(found);
+        page->gather(some.tracks);
       }
-      visit(batch, own, found);
+      visit(batch, some);
     }
   }
 
-  EventFile events;
-  TrackFile tracks;
-  std::uint64_t first;
+  Pairing pair;
+  MadeWith made_with;
+  EventFile known;  ///< The events again, with the table that has the truth.
+  Detector detector;
+  std::uint64_t failed_events = 0;
 };
 
-TruthScore against_truth(Detector const& detector, Files const& files, ScorePage* page) {
-  TruthScore score(detector);
-  EventFile const& events = files.events;
-  // Tracks from raw or packed data name the clusters in their own file.
-  std::optional<EventFile> named;
-  if (files.tracks.file().has(cluster_table) && events.table() != point_table) {
-    named.emplace(files.tracks.file().path(), cluster_table);
-  }
+TruthScore against_truth(Files& files, ScorePage* page) {
+  TruthScore score(files.detector);
   HitTable hits;
-  HitTable clusters;
-  MatchingTables matching;
-  files.for_each_batch(page, [&](Events batch, Events own, Tracks const& found) {
-    events.read(batch, hits);
-    events.read_matching(batch, detector, matching, true);
-    if (named) {
-      named->read(own, clusters, false);
-      score.add(hits, events.read_truth(batch), clusters, found, matching);
+  files.for_each_batch(page, [&](Events batch, PairedEvents const& some) {
+    Truth const truth = files.known.read_truth(batch);
+    if (files.pair.own) {
+      files.known.read(batch, hits, false);
+      score.add(hits, truth, some.hits, some.tracks, some.matching);
     } else {
-      score.add(hits, events.read_truth(batch), found, matching);
+      score.add(some.hits, truth, some.tracks, some.matching);
     }
   });
   return score;
 }
 
-Json evaluate(Options const& options, Files const& files, ScorePage* page) {
+Json evaluate(Files& files, ScorePage* page) {
   auto const show = [page](auto const& score) {
     Json figures = figures_of(score);
     if (page != nullptr) {
@@ -84,16 +77,14 @@ Json evaluate(Options const& options, Files const& files, ScorePage* page) {
     }
     return figures;
   };
-  hdf5::Reader const& file = files.events.file();
-  if (file.has("/particles") && file.has(files.events.table() + "/particle")) {
-    return show(against_truth(
-        options.detector.empty() ? files.events.detector() : load_detector(options.detector), files,
-        page));
+  hdf5::Reader const& file = files.known.file();
+  if (file.has("/particles") && file.has(files.known.table() + "/particle")) {
+    return show(against_truth(files, page));
   }
   if (file.has("/reference_tracks")) {
     ReferenceScore score;
-    files.for_each_batch(page, [&](Events batch, Events /*own*/, Tracks const& found) {
-      score.add(files.events.read_reference(batch), found);
+    files.for_each_batch(page, [&](Events batch, PairedEvents const& some) {
+      score.add(files.known.read_reference(batch), some.tracks);
     });
     return show(score);
   }
@@ -101,11 +92,12 @@ Json evaluate(Options const& options, Files const& files, ScorePage* page) {
     file.fail(fmt::format(
         "has neither /particles with {}/particle nor /reference_tracks to compare with; --html "
         "shows the tracks' distributions",
-        files.events.table()));
+        files.known.table()));
   }
   std::size_t tracks = 0;
-  files.for_each_batch(page, [&](Events, Events, Tracks const& found) { tracks += found.size(); });
-  return {{"tracks", tracks}};
+  files.for_each_batch(page,
+                       [&](Events, PairedEvents const& some) { tracks += some.tracks.size(); });
+  return counts_of(tracks, files.failed_events);
 }
 
 void print_tables(Json const& figures) {
@@ -121,33 +113,43 @@ void print_tables(Json const& figures) {
   }
 }
 
-Json evaluate_with_page(Options const& options, Files const& files) {
+std::string failures_of(Files const& files) {
+  return fmt::format(
+      "{} of {} events are marked as failed in /events/status, and left out of the figures",
+      files.failed_events, files.pair.range().size());
+}
+
+Json evaluate_with_page(Options const& options, Files& files) {
   for (std::string const& input :
-       {options.events, options.tracks, options.detector, options.timing}) {
+       {options.events, options.tracks, options.flags.detector, options.timing}) {
     check_distinct(options.html, input);
   }
   PendingFile output(options.html);
-  Timing const timing = options.timing.empty()
-                            ? measure_timing(options.events, options.detector, files.tracks)
-                            : read_timing(options.timing);
+  Timing const timing =
+      options.timing.empty()
+          ? measure_timing(options.events, options.flags.detector, files.pair.tracks)
+          : read_timing(options.timing);
   ScorePage page;
-  Json figures = evaluate(options, files, &page);
+  Json figures = evaluate(files, &page);
   page.add_distributions();
   page.add(timing);
   auto const name = [](std::filesystem::path const& path) { return path.filename().string(); };
   output.commit(page.html(
       name(options.tracks),
-      fmt::format("{} tracks in {} events of {}, in {}", figures["tracks"].get<std::size_t>(),
-                  files.tracks.events(), name(options.events),
-                  files.tracks.file().text("detector").value_or("an unnamed detector"))));
+      fmt::format("{} tracks in {} events of {}, in {}{}", figures["tracks"].get<std::size_t>(),
+                  files.pair.range().size(), name(options.events), files.detector.name,
+                  files.failed_events > 0 ? ". " + failures_of(files) : "")));
   return figures;
 }
 
 void run(Options const& options) {
-  Files const files(options);
+  Files files(options);
   Json const figures =
-      options.html.empty() ? evaluate(options, files, nullptr) : evaluate_with_page(options, files);
+      options.html.empty() ? evaluate(files, nullptr) : evaluate_with_page(options, files);
   options.json ? fmt::print("{}\n", figures.dump(2)) : print_tables(figures);
+  if (files.failed_events > 0) {
+    fmt::print(stderr, "sagitta: warning: {}\n", failures_of(files));
+  }
 }
 
 }  // namespace
@@ -158,8 +160,8 @@ void add_evaluate(CLI::App& app) {
       *app.add_subcommand("evaluate", "Score tracks against truth or reference tracks");
   command.add_option("events", options->events, "The HDF5 file of events")->required();
   command.add_option("tracks", options->tracks, "The HDF5 file of their tracks")->required();
-  command.add_option("--detector", options->detector,
-                     "A preset or a TOML file, in place of the input's");
+  command.add_option("--detector", options->flags.detector,
+                     "A preset or a TOML file, in place of that of the tracks");
   command.add_flag("--json", options->json, "Print JSON, not a table");
   auto* const html = command.add_option("--html", options->html, "Also write a page of plots");
   command

@@ -28,13 +28,21 @@ std::string cell(std::string const& key, Json const& value) {
 
 }  // namespace
 
+Json counts_of(std::size_t tracks, std::size_t failed_events) {
+  Json counts{{"tracks", tracks}};
+  if (failed_events > 0) {
+    counts["failed_events"] = failed_events;
+  }
+  return counts;
+}
+
 Json figures_of(TruthScore const& score) {
-  Json figures{{"tracks", score.tracks},
-               {"fake_rate", to_json(score.fake_rate.value())},
-               {"soft_fake_rate", to_json(score.soft_fake_rate.value())},
-               {"pt_resolution", to_json(central_width(score.pt_errors))},
-               {"pt_bias", to_json(median(score.pt_errors))},
-               {"pull_width", to_json(central_width(score.pulls))}};
+  Json figures = counts_of(score.tracks, score.failed_events);
+  figures.update({{"fake_rate", to_json(score.fake_rate.value())},
+                  {"soft_fake_rate", to_json(score.soft_fake_rate.value())},
+                  {"pt_resolution", to_json(central_width(score.pt_errors))},
+                  {"pt_bias", to_json(median(score.pt_errors))},
+                  {"pull_width", to_json(central_width(score.pulls))}});
   if (!score.pion_dedx.empty()) {
     figures["dedx_resolution"] = to_json(score.dedx_resolution());
   }
@@ -63,13 +71,14 @@ Json figures_of(TruthScore const& score) {
 }
 
 Json figures_of(ReferenceScore const& score) {
-  return {{"tracks", score.tracks},
-          {"reference_tracks", score.efficiency.count()},
-          {"efficiency", to_json(score.efficiency.value())},
-          {"clone_rate", to_json(score.clone_rate.value())},
-          {"pt_resolution", to_json(central_width(score.pt_errors))},
-          {"pt_bias", to_json(median(score.pt_errors))},
-          {"phi_resolution", to_json(central_width(score.phi_errors))}};
+  Json figures = counts_of(score.tracks, score.failed_events);
+  figures.update({{"reference_tracks", score.efficiency.count()},
+                  {"efficiency", to_json(score.efficiency.value())},
+                  {"clone_rate", to_json(score.clone_rate.value())},
+                  {"pt_resolution", to_json(central_width(score.pt_errors))},
+                  {"pt_bias", to_json(median(score.pt_errors))},
+                  {"phi_resolution", to_json(central_width(score.phi_errors))}});
+  return figures;
 }
 
 std::vector<Table> tables_of(Json const& figures) {

@@ -6,6 +6,8 @@
 // The figures of merit under their names.
 namespace sagitta::app {
 
+/// What all figures start with. Failed events are there only if any failed.
+Json counts_of(std::size_t tracks, std::size_t failed_events);
 Json figures_of(TruthScore const& score);
 Json figures_of(ReferenceScore const& score);
 

@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <numeric>
 
+#include "commands.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace sagitta::app {
@@ -34,14 +36,12 @@ void describe_run(TrackWriter& writer, Usage const& usage, Settings const& setti
 }
 
 Job::Job(JobOptions const& options, std::vector<std::string> inputs, bool is_helper)
-    : execution_(options.execution()) {
-  inputs.insert(inputs.end(), {options.detector, options.config, options.policies,
-                               options.channel_map, options.calibration, options.field_map});
-  for (std::string const& input : inputs) {
-    check_distinct(options.output, input);
-    check_distinct(options.report, input);
+    : execution_(options.execution()), files_(std::move(inputs)) {
+  std::ranges::copy(options.files(), std::back_inserter(files_));
+  for (std::string const& output : {options.output, options.report}) {
+    check_harmless(output);
+    files_.push_back(output);
   }
-  check_distinct(options.report, options.output);
   execution_.time_kernels = !options.report.empty();
   if (!options.report.empty() && !is_helper) {
     report_file_.emplace(options.report);
@@ -49,8 +49,14 @@ Job::Job(JobOptions const& options, std::vector<std::string> inputs, bool is_hel
   report.compute_seconds.resize(options.repeat);
 }
 
-void Job::note(EventFile const& file, RawLog const& log) {
-  std::string const path = file.file().path().string();
+void Job::check_harmless(std::string const& path) const {
+  for (std::string const& file : files_) {
+    check_distinct(path, file);
+  }
+}
+
+void Job::note(EventIndex const& file, RawLog const& log) {
+  std::string const& path = file.path();
   for (PageFault const& fault : log.page_faults) {
     if (report.lost_pages < most_named) {
       fmt::print(stderr, "sagitta: warning: {}: {}\n", path, to_string(fault));
@@ -70,18 +76,30 @@ void Job::note(EventFile const& file, RawLog const& log) {
                                             log.duplicate_digits.end(), report.duplicate_digits);
 }
 
-void Job::note(EventFile const& file, Outcome const& outcome) {
+void Job::note_marks(std::string const& path, std::span<std::uint8_t const> status,
+                     std::uint64_t first_event) {
+  for (std::size_t event = 0; event < status.size(); ++event) {
+    if (status[event] != event_status::done && report.failed_events++ < most_named) {
+      fmt::print(stderr, "sagitta: {}: event {} failed in an earlier step, and stays marked\n",
+                 path, first_event + event);
+    }
+  }
+}
+
+void Job::note(EventIndex const& file, Outcome const& outcome) {
   Tracks const& tracks = outcome.result.tracks;
   auto const& offsets = outcome.input_offsets;
   std::string_view const rows = file.table() == digit_table ? "digits" : "hits";
+  auto const& earlier = outcome.from.labels.status;
+  note_marks(file.path(), earlier, outcome.from.first_event);
   for (std::size_t event = 0; event < tracks.events(); ++event) {
     report.rejected_hits += tracks.rejected_hits[event];
-    if (tracks.status[event] != event_status::done && report.failed_events++ < most_named) {
+    if (tracks.status[event] != earlier[event] && report.failed_events++ < most_named) {
       fmt::print(stderr,
                  "sagitta: {}: event {}, with {} {}, does not fit --memory-limit or has too many "
                  "combinations, and cannot be cut further\n",
-                 file.file().path().string(), outcome.from.first_event + event,
-                 offsets[event + 1] - offsets[event], file.table() == page_table ? "pages" : rows);
+                 file.path(), outcome.from.first_event + event, offsets[event + 1] - offsets[event],
+                 file.table() == page_table ? "pages" : rows);
     }
   }
   note(file, outcome.result.log);
@@ -112,6 +130,14 @@ void Job::finish(Usage const& usage, std::function<void()> const& commit, std::s
        "pages are damaged or missing, and their digits lost; /page_faults lists them");
   warn(report.hot_pads, "hot pads were masked; /hot_pads lists them");
   fmt::print(stderr, "{} {}\n", done, report.summary());
+}
+
+void Job::check_all_done() const {
+  if (report.failed_events > 0) {
+    throw SomeEventsFailed(
+        fmt::format("{} of {} events have no tracks, and are marked in /events/status",
+                    report.failed_events, report.events));
+  }
 }
 
 }  // namespace sagitta::app

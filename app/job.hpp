@@ -27,6 +27,9 @@ class Job {
   /// A helper is a rank that writes nothing.
   Job(JobOptions const& options, std::vector<std::string> inputs, bool is_helper = false);
 
+  /// The same check for another file that the job writes.
+  void check_harmless(std::string const& path) const;
+
   [[nodiscard]] Execution const& execution() const { return execution_; }
 
   /// Calls `work` and adds its time to `seconds`.
@@ -39,7 +42,7 @@ class Job {
 
   /// Calls `work` as often as --repeat says. Bad input is blamed on the table of `file`.
   template <class Work>
-  void compute(EventFile const& file, Work const& work) {
+  void compute(EventIndex const& file, Work const& work) {
     try {
       for (double& seconds : report.compute_seconds) {
         timed(seconds, work);
@@ -47,24 +50,31 @@ class Job {
     } catch (MachineError const&) {
       throw;
     } catch (Error const& error) {
-      file.file().fail(file.table() + ": " + error.what());
+      file.fail(file.table() + ": " + error.what());
     }
   }
 
   /// Counts what was wrong with raw input, and names the first few faults.
-  void note(EventFile const& file, RawLog const& log);
+  void note(EventIndex const& file, RawLog const& log);
   /// The same, and counts the events, hits and tracks, and names the first few events that failed.
-  void note(EventFile const& file, Outcome const& outcome);
+  void note(EventIndex const& file, Outcome const& outcome);
+
+  /// Counts the events that failed in an earlier step, and names the first few.
+  void note_marks(std::string const& path, std::span<std::uint8_t const> status,
+                  std::uint64_t first_event);
 
   /// Writes the report, calls `commit` for the output, and prints warnings and a summary that
   /// starts with `done`.
   void finish(Usage const& usage, std::function<void()> const& commit, std::string const& done);
+  /// Throws SomeEventsFailed if any did.
+  void check_all_done() const;
 
   Report report;
 
  private:
   Stopwatch total_;
   Execution execution_;
+  std::vector<std::string> files_;  ///< That it reads or writes.
   std::optional<PendingFile> report_file_;
 };
 

@@ -6,6 +6,7 @@
 #include <regex>
 
 #include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/linked_files.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -57,8 +58,8 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_flag("--strict", strict, "An invalid hit is an error, not a warning");
 }
 
-Settings ComputeOptions::settings() const {
-  Settings settings = config.empty() ? Settings{} : load_settings(config);
+Settings ComputeOptions::settings(Settings const& base) const {
+  Settings settings = config.empty() ? base : load_settings(config, base);
   for (std::string_view const assignment : assignments) {
     auto const equals = assignment.find('=');
     if (equals == std::string::npos) {
@@ -96,7 +97,7 @@ Conditions ComputeOptions::conditions_of(EventFile const& file, Detector const& 
   } else if (chamber.tpc.takes_clusters() && has_calibration(own)) {
     conditions.calibration = load_calibration(own.path(), chamber);
   }
-  if (own.number("gains_applied").value_or(0) != 0) {
+  if (has_gains_applied(own)) {
     conditions.calibration.pad_gain.clear();
   }
   return conditions;
@@ -124,6 +125,10 @@ ChannelMap ComputeOptions::channels_of(EventFile const& file, Detector const& ch
   return map;
 }
 
+bool has_gains_applied(hdf5::Reader const& file) {
+  return file.number("gains_applied").value_or(0) != 0;
+}
+
 void use_field_map(std::filesystem::path const& path, Detector const& detector,
                    Conditions& conditions) {
   FieldMap const& map = conditions.field = load_field_map(path, detector);
@@ -133,9 +138,20 @@ void use_field_map(std::filesystem::path const& path, Detector const& detector,
 }
 
 void check_distinct(std::string const& output, std::string const& other) {
-  std::error_code ignored;
-  if (!output.empty() && (output == other || std::filesystem::equivalent(output, other, ignored))) {
+  if (output.empty() || other.empty()) {
+    return;
+  }
+  if (is_same_file(output, other)) {
     throw ConfigError(fmt::format("{}: writing it would destroy {}", output, other));
+  }
+  if (std::error_code ignored; !std::filesystem::exists(output, ignored)) {
+    return;
+  }
+  for (std::filesystem::path const& linked : linked_files(other)) {
+    if (is_same_file(output, linked)) {
+      throw ConfigError(fmt::format("{}: writing it would destroy {}, which holds data of {}",
+                                    output, linked.lexically_normal().string(), other));
+    }
   }
 }
 

@@ -7,7 +7,7 @@
 
 #include "sagitta/core/execution.hpp"
 #include "sagitta/core/settings.hpp"
-#include "sagitta/io/detail/event_file.hpp"
+#include "sagitta/io/detail/track_file.hpp"
 
 namespace sagitta::app {
 
@@ -29,21 +29,30 @@ struct ComputeOptions {
 
   void add_to(CLI::App& command);
 
-  /// The defaults, then --config, then the other flags.
-  [[nodiscard]] Settings settings() const;
+  /// `base`, then --config, then the other flags.
+  [[nodiscard]] Settings settings(Settings const& base = {}) const;
   [[nodiscard]] Execution execution() const;
   [[nodiscard]] Detector detector_of(EventFile const& file) const;
   /// The file's, with the flags on top.
   [[nodiscard]] Conditions conditions_of(EventFile const& file, Detector const& chamber) const;
   /// The map that a file's pages were written with; empty if that is not known.
   [[nodiscard]] ChannelMap channels_of(EventFile const& file, Detector const& chamber) const;
+  [[nodiscard]] HeldMaps given_maps() const { return {!field_map.empty(), !calibration.empty()}; }
+  /// What the flags name to be read; empty for one that is not given.
+  [[nodiscard]] std::vector<std::string> files() const {
+    return {detector, config, policies, channel_map, calibration, field_map};
+  }
 };
+
+/// Whether the charges of a file's clusters are corrected already.
+bool has_gains_applied(hdf5::Reader const& file);
 
 /// Gives `conditions` the field map of a file, and its value in the middle as `bz`.
 void use_field_map(std::filesystem::path const& path, Detector const& detector,
                    Conditions& conditions);
 
-/// Throws ConfigError if writing `output` would destroy `other`.
+/// Throws ConfigError if writing `output` would destroy `other`, which need not exist yet, or a
+/// file in which `other` keeps data.
 void check_distinct(std::string const& output, std::string const& other);
 
 }  // namespace sagitta::app

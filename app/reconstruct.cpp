@@ -53,14 +53,12 @@ std::string describe_files(Options const& options, Detector const& detector) {
 std::uint64_t resume(Options const& options, Inputs const& inputs, std::string const& settings,
                      std::unique_ptr<Journal>& journal, auto const& open_writer, Job& job) {
   std::string const path = options.output + ".partial";
-  for (std::string const& input : options.inputs) {
-    check_distinct(path, input);
-  }
+  job.check_harmless(path);
   journal = std::make_unique<Journal>(path, settings + describe_files(options, inputs.detector));
   remove_stale_files(options.output);
   TrackWriter& writer = open_writer();
   journal->replay([&](Outcome const& outcome) {
-    job.note(inputs.files.at(outcome.from.file), outcome);
+    job.note(inputs.files[outcome.from.file], outcome);
     writer.append(outcome.result, outcome.from);
   });
   if (job.report.events > 0) {
@@ -97,11 +95,7 @@ void finish(Ranks const& ranks, Destination& destination, Usage const& usage, bo
   if (destination.journal) {
     destination.journal->remove();
   }
-  if (report.failed_events > 0) {
-    throw SomeEventsFailed(
-        fmt::format("{} of {} events have no tracks, and are marked in /events/status",
-                    report.failed_events, report.events));
-  }
+  job.check_all_done();
 }
 
 void run(Options options) {
@@ -128,11 +122,9 @@ void run(Options options) {
   auto const open_writer = [&]() -> TrackWriter& {
     destination.writer =
         std::make_unique<TrackWriter>(options.output, inputs.files.front(), inputs.detector,
-                                      inputs.conditions, settings.stop_after);
+                                      inputs.conditions, settings.stop_after, options.given_maps());
     TrackWriter& writer = *destination.writer;
-    for (EventFile const& file : inputs.files) {
-      writer.expect(file, inputs.detector);
-    }
+    writer.expect(inputs.columns);
     describe_run(writer, engines.usage(), settings);
     writer.set("memory_limit", std::to_string(options.memory_limit));
     writer.set("source_files", sources);

@@ -2,6 +2,8 @@
 
 #include "commands.hpp"
 #include "job.hpp"
+#include "made_with.hpp"
+#include "pairing.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/core/detail/units.hpp"
@@ -26,29 +28,25 @@ void guess_momenta(Tracks& tracks, double scale) {
 
 void run(Options const& options) {
   Job job(options, {options.events, options.tracks});
-  Settings const settings = options.settings();
-  EventFile const events(options.events);
-  TrackFile const stored(options.tracks);
-  std::uint64_t const first = stored.first_source(events);
-  Detector const detector = options.detector_of(events);
+  Pairing pair(options.events, options.tracks, Pairing::Original::refused, job.execution());
+  EventFile const& events = pair.events;
+  MadeWith const made_with(pair.tracks, events, options);
+  Settings const settings = made_with.settings();
+  Detector const detector = made_with.detector();
   check_suits(events, detector);
-  Conditions conditions = options.conditions_of(events, detector);
-  // Tracks from raw or packed data name the clusters in their own file.
-  std::optional<EventFile> own;
-  if (events.gives_clusters()) {
-    own.emplace(options.tracks, cluster_table);
-    if (own->file().number("gains_applied").value_or(0) != 0) {
-      conditions.calibration.pad_gain.clear();
-    }
-  }
-  EventFile const& source = own ? *own : events;
-  std::uint64_t const skipped = own ? 0 : first;
-  double const old_bz = stored.file().number("bz").value_or(0);
+  HeldMaps held;
+  Conditions const conditions = made_with.conditions(detector, held);
+  double const old_bz = pair.tracks.file().number("bz").value_or(0);
 
-  TrackWriter writer(options.output, source, detector, conditions);
-  writer.expect(events, detector);
-  if (own) {
-    writer.copy(own->file(), cluster_table);
+  EventFile const& source = pair.own ? *pair.own : events;
+  TrackWriter writer(options.output, source, detector, conditions, StopAfter::tracks,
+                     pair.own ? HeldMaps{true, true} : held);
+  TrackColumns columns;
+  columns.add(source, detector);
+  columns.add(events, detector);
+  writer.expect(columns);
+  if (pair.own) {
+    writer.copy(source.file(), cluster_table);
   }
   Reconstructor reconstructor(detector, conditions, settings, job.execution());
   describe_run(writer, reconstructor.usage(), settings);
@@ -57,31 +55,26 @@ void run(Options const& options) {
       .direction = options.outwards ? Refit::Direction::outwards : Refit::Direction::inwards,
       .silicon_only = options.silicon_only};
 
-  Progress progress(stored.events());
+  Progress progress(pair.range().size());
   Report& report = job.report;
-  HitTable hits;
-  MatchingTables matching;
-  EventLabels labels;
-  Tracks before;
+  PairedEvents some;
   Tracks after;
-  for (Events batch{skipped, skipped}; batch.end < skipped + stored.events();) {
-    batch = source.batch(batch.end, skipped + stored.events(), reconstructor.batch_hits());
-    Events const in_tracks{batch.begin - skipped, batch.end - skipped};
-    Events const in_events{in_tracks.begin + first, in_tracks.end + first};
-    Job::timed(report.read_seconds, [&] {
-      source.read(batch, hits, false);
-      events.read_matching(in_events, detector, matching);
-      before = stored.read(in_tracks);
-      labels = events.read_labels(in_events);
-      recount_late_times(source, batch, hits, matching, labels);
-    });
+  for (Events batch{0, pair.range().begin}; batch.end < pair.range().end;) {
+    batch = pair.batch(batch.end, reconstructor.batch_hits());
+    Job::timed(report.read_seconds, [&] { pair.read(batch, detector, some); });
+    HitTable const& hits = some.hits;
+    MatchingTables const& matching = some.matching;
+    Tracks& before = some.tracks;
+    job.note_marks(options.events, before.status, batch.begin);
     guess_momenta(before, bend_of(conditions.bz) != 0 ? old_bz / conditions.bz : 0);
     job.compute(source, [&] {
       after = hits.is_clusters ? reconstructor.refit(hits.clusters(), matching.view(), before, how)
                                : reconstructor.refit(hits.points(), matching.view(), before, how);
       sort_tracks(after, conditions.readout == Readout::continuous);
     });
-    Job::timed(report.write_seconds, [&] { writer.append(after, {0, in_events.begin, labels}); });
+    Job::timed(report.write_seconds, [&] {
+      writer.append(after, {0, batch.begin, some.labels, some.checksums});
+    });
     report.events += batch.size();
     report.hits += hits.size();
     report.tracks += after.size();
@@ -90,6 +83,7 @@ void run(Options const& options) {
   job.finish(
       reconstructor.usage(), [&] { writer.commit(); },
       fmt::format("{} tracks refitted", report.tracks));
+  job.check_all_done();
 }
 
 }  // namespace
@@ -106,6 +100,8 @@ void add_refit(CLI::App& app) {
                    "Fit only the silicon hits of a TPC's tracks");
   options->add_to(command, "The HDF5 file of refitted tracks");
   command.footer(
+      "The detector, field, calibration and settings that made the tracks are kept, unless a flag\n"
+      "changes them.\n\n"
       "Examples:\n"
       "  sagitta refit events.h5 tracks.h5 -o protons.h5 --set mass=0.938\n"
       "  sagitta refit events.h5 tracks.h5 -o better.h5 --field-map field.h5");

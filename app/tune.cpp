@@ -29,7 +29,6 @@ std::uint64_t wanted_hits(Execution const& execution) {
 }
 
 Workload from_file(Options const& options, std::uint64_t hits) {
-  check_distinct(options.output, options.input);
   Inputs const inputs({options.input}, options);
   EventFile const& file = inputs.files.front();
   if (file.table() == packed_table) {
@@ -38,7 +37,10 @@ Workload from_file(Options const& options, std::uint64_t hits) {
   if (file.offsets().back() == 0) {
     file.file().fail("has no hits to tune with");
   }
-  Workload work{inputs.detector, inputs.conditions, {}, inputs.channels.front()};
+  Workload work{inputs.detector,
+                inputs.conditions,
+                {},
+                {inputs.channels.front().begin(), inputs.channels.front().end()}};
   file.read(file.batch(0, file.events(), hits), work.input, false);
   return work;
 }
@@ -64,6 +66,10 @@ Workload simulated(Options const& options, std::uint64_t hits) {
 }
 
 void run(Options const& options) {
+  check_distinct(options.output, options.input);
+  for (std::string const& file : options.files()) {
+    check_distinct(options.output, file);
+  }
   Settings const settings = options.settings();
   Execution execution = options.execution();
   execution.time_kernels = true;

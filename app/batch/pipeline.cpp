@@ -1,12 +1,14 @@
 // The main thread computes. One thread reads ahead and writes, and so makes all calls to HDF5.
 // Another, the courier, takes the outcomes in order to the journal and the writer, or to the first
-// rank, and so makes all calls to MPI.
+// rank, and so makes all calls to MPI. A third takes the checksums of what has been read, so that
+// neither reading nor computing waits for them.
 #include "pipeline.hpp"
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 
+#include "../marks.hpp"
 #include "../progress.hpp"
 #include "job_thread.hpp"
 #include "sagitta/algorithms/detail/any_input.hpp"
@@ -64,7 +66,9 @@ class Pipeline {
   struct Slot {
     EventData input;
     EventLabels labels;
+    HitChecksums checksums;
     std::future<void> read;
+    std::future<void> summed;  ///< Valid once it is read.
   };
 
   /// An outcome on its way; without one, another rank's.
@@ -81,13 +85,14 @@ class Pipeline {
     Slot& slot = slots_.at(index % slots_.size());
     slot.read = files_.submit([this, &slot, batch = own_[index]] {
       Job::timed(job_.report.read_seconds, [&] {
-        EventFile const& file = inputs_.files[batch.file];
+        EventFile const& file = inputs_.files.open(batch.file);
         file.read(batch.events, slot.input, false);
         file.read_matching(batch.events, inputs_.detector, slot.input.matching);
         slot.input.channels = inputs_.channels[batch.file];
         slot.labels = file.read_labels(batch.events);
         recount_late_times(file, batch.events, slot.input.hits, slot.input.matching, slot.labels);
       });
+      slot.summed = sums_.submit([&slot] { slot.checksums = checksums_of(slot.input); });
     });
   }
 
@@ -96,7 +101,6 @@ class Pipeline {
     Slot& slot = slots_.at(index % slots_.size());
     slot.read.get();
     auto outcome = spare_ ? std::move(spare_) : std::make_shared<Outcome>();
-    outcome->from = {batch.file, batch.events.begin, std::move(slot.labels)};
     outcome->input_offsets = slot.input.offsets();
     RawResult& result = outcome->result;
     job_.compute(inputs_.files[batch.file], [&] {
@@ -105,6 +109,10 @@ class Pipeline {
       }
       reconstruct(engines.reconstructor, slot.input, result, batch.events.begin);
     });
+    keep_marks(slot.labels.status, result.tracks);
+    slot.summed.get();
+    outcome->from = {batch.file, batch.events.begin, std::move(slot.labels),
+                     std::move(slot.checksums)};
     std::uint64_t const hits = std::max(outcome->input_offsets.back(), result.clusters.size());
     lead_ += hits;
     ++waiting_;
@@ -174,6 +182,7 @@ class Pipeline {
   std::uint64_t lead_ = 0;
   std::shared_ptr<Outcome> spare_;
   Outcome received_;
+  JobThread sums_;
   JobThread files_;
   JobThread courier_;
 };

@@ -47,7 +47,9 @@ std::array<Variable, 3> variables_of(std::vector<Entry> const& entries) {
 
 void ScorePage::gather(Tracks const& tracks) {
   for (std::size_t event = 0; event < tracks.events(); ++event) {
-    tracks_.push_back(static_cast<double>(tracks.offsets[event + 1] - tracks.offsets[event]));
+    if (tracks.status[event] == event_status::done) {
+      tracks_.push_back(static_cast<double>(tracks.offsets[event + 1] - tracks.offsets[event]));
+    }
   }
   for (std::size_t t = 0; t < tracks.size(); ++t) {
     pt_.push_back(tracks.pt[t]);

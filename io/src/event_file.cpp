@@ -47,6 +47,30 @@ void check_format(hdf5::Reader const& file) {
   }
 }
 
+Detector read_detector(hdf5::Reader const& file) {
+  auto const name = file.text("detector");
+  try {
+    if (auto const toml = file.text("detector_toml")) {
+      Detector detector = parse_detector(*toml, "the attribute detector_toml");
+      detector.name = name.value_or("unnamed");
+      return detector;
+    }
+    if (!name) {
+      file.fail("the attribute detector is missing; name one with --detector");
+    }
+    auto const presets = detector_presets();
+    if (std::ranges::find(presets, *name) == presets.end()) {
+      file.fail(
+          fmt::format("the attribute detector names the unknown detector '{}'; the presets "
+                      "are {}, and --detector takes a file",
+                      *name, fmt::join(presets, ", ")));
+    }
+    return load_detector(*name);
+  } catch (ConfigError const& error) {
+    file.fail(error.what());
+  }
+}
+
 hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
                          Column<std::uint64_t>& into) {
   into.resize(events.size() + 1);
@@ -56,12 +80,12 @@ hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
   return {offsets[events.begin], offsets[events.end]};
 }
 
-EventFile::EventFile(std::filesystem::path const& path, std::string table) try
-    : file_(path), table_(std::move(table)) {
+EventFile::EventFile(std::filesystem::path const& path, std::string table) try : file_(path) {
+  path_ = path.string();
   check_format(file_);
   std::vector<std::string> known{cluster_table, point_table, packed_table, digit_table, page_table};
-  if (!table_.empty()) {
-    known = {table_};
+  if (!table.empty()) {
+    known = {std::move(table)};
   }
   auto const found =
       std::ranges::find_if(known, [this](auto const& name) { return file_.has(name); });
@@ -71,6 +95,9 @@ EventFile::EventFile(std::filesystem::path const& path, std::string table) try
   }
   table_ = *found;
   offsets_ = table_ == packed_table ? packed_.emplace(file_).offsets : offsets_of(file_, table_);
+  if (packed_) {
+    unit_events_ = packed_->unit_events;
+  }
   for (std::uint64_t event = 0; event < events(); ++event) {
     if (std::uint64_t const rows = offsets_[event + 1] - offsets_[event]; rows > max_event_rows) {
       file_.fail(fmt::format("{}: event {} has {} rows, but the limit is {}", table_, event, rows,
@@ -79,30 +106,6 @@ EventFile::EventFile(std::filesystem::path const& path, std::string table) try
   }
 } catch (InputError const&) {
   explain_damage(path);
-}
-
-Detector EventFile::detector() const {
-  auto const name = file_.text("detector");
-  try {
-    if (auto const toml = file_.text("detector_toml")) {
-      Detector detector = parse_detector(*toml, "the attribute detector_toml");
-      detector.name = name.value_or("unnamed");
-      return detector;
-    }
-    if (!name) {
-      file_.fail("the attribute detector is missing; name one with --detector");
-    }
-    auto const presets = detector_presets();
-    if (std::ranges::find(presets, *name) == presets.end()) {
-      file_.fail(
-          fmt::format("the attribute detector names the unknown detector '{}'; the presets "
-                      "are {}, and --detector takes a file",
-                      *name, fmt::join(presets, ", ")));
-    }
-    return load_detector(*name);
-  } catch (ConfigError const& error) {
-    file_.fail(error.what());
-  }
 }
 
 Conditions EventFile::conditions(std::optional<float> bz) const {
@@ -135,14 +138,18 @@ Conditions EventFile::conditions(std::optional<float> bz) const {
   return conditions;
 }
 
-Events EventFile::batch(std::uint64_t first, std::uint64_t end, std::uint64_t hits) const {
+void EventIndex::fail(std::string const& problem) const {
+  throw InputError(fmt::format("{}: {}", path_, problem));
+}
+
+Events EventIndex::batch(std::uint64_t first, std::uint64_t end, std::uint64_t hits) const {
   hits /= table_ == page_table ? hits_per_page : 1;
   std::uint64_t last = std::min(first + 1, end);
   while (last < end && offsets_[last + 1] - offsets_[first] + (last - first) <= hits) {
     ++last;
   }
-  if (packed_) {  // A unit is decoded whole.
-    last = std::min(*std::ranges::lower_bound(packed_->unit_events, last), end);
+  if (table_ == packed_table) {  // A unit is decoded whole.
+    last = std::min(*std::ranges::lower_bound(unit_events_, last), end);
   }
   return {first, last};
 }
@@ -220,10 +227,43 @@ void EventFile::read_matching(Events events, Detector const& detector, MatchingT
   read_table(trd_table, !detector.trd.layers.empty(), tables.trd);
 }
 
+IdRange EventFile::id_range() const {
+  constexpr std::uint64_t piece = 1U << 20U;
+  if (id_range_ || !file_.has("/events/id")) {
+    return id_range_.value_or(IdRange{});
+  }
+  IdRange range;
+  Column<std::int64_t> with_sign;
+  Column<std::uint64_t> without;
+  for (std::uint64_t first = 0; first < events(); first += piece) {
+    Events const some{first, std::min(first + piece, events())};
+    file_.read("/events/id", some, with_sign);
+    file_.read("/events/id", some, without);
+    for (std::size_t i = 0; i < some.size(); ++i) {
+      range.needs_signed = range.needs_signed || with_sign[i] < 0;
+      range.needs_unsigned = range.needs_unsigned || (with_sign[i] > 0 && without[i] > INT64_MAX);
+    }
+  }
+  return id_range_.emplace(range);
+}
+
+Column<std::uint8_t> EventFile::read_status(Events events) const {
+  Column<std::uint8_t> status(events.size(), event_status::done);
+  if (file_.has("/events/status")) {
+    file_.read("/events/status", events, status);
+  }
+  return status;
+}
+
 EventLabels EventFile::read_labels(Events events) const {
-  EventLabels labels{Column<std::uint64_t>(events.size()), Column<std::int64_t>(events.size(), 0)};
+  EventLabels labels{Column<std::uint64_t>(events.size()), Column<std::int64_t>(events.size(), 0),
+                     read_status(events)};
   std::iota(labels.id.begin(), labels.id.end(), events.begin);
-  if (file_.has("/events/id")) {
+  if (id_range().needs_signed) {
+    Column<std::int64_t> ids;
+    file_.read("/events/id", events, ids);
+    labels.id.assign(ids.begin(), ids.end());
+  } else if (file_.has("/events/id")) {
     file_.read("/events/id", events, labels.id);
   }
   if (file_.has("/events/time_origin")) {

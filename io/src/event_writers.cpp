@@ -63,6 +63,14 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
   file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
 }
 
+void write_ids(hdf5::Writer& file, Column<std::uint64_t> const& ids, bool is_signed) {
+  if (is_signed) {
+    file.append("/events/id", Column<std::int64_t>(ids.begin(), ids.end()));
+  } else {
+    file.append("/events/id", ids);
+  }
+}
+
 void write_page_faults(hdf5::Writer& file, RawLog const& log, std::uint64_t first_event,
                        std::uint64_t events) {
   auto const column = list_writer(file, fault_table, log.page_faults, first_event, events);

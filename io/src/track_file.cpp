@@ -11,7 +11,7 @@ namespace sagitta {
 
 TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& input,
                          Detector const& detector, Conditions const& conditions,
-                         StopAfter stop_after)
+                         StopAfter stop_after, HeldMaps held)
     : pending_(path),
       file_(pending_.temporary()),
       continuous_(conditions.readout == Readout::continuous),
@@ -22,32 +22,43 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
   file_.remove("packed_version");
-  expect(input, detector);
-  if (has_clusters_) {
-    // The file can be an input in its turn, with all that its clusters still need.
-    Conditions rest = conditions;
-    if (from_raw_ && !rest.calibration.pad_gain.empty()) {
-      rest.calibration.pad_gain.clear();
-      file_.set("gains_applied", 1);
-    }
-    write_maps(file_, detector, rest);
+  columns_.add(input, detector);
+  Conditions rest = conditions;
+  if (from_raw_ && !rest.calibration.pad_gain.empty()) {
+    rest.calibration.pad_gain.clear();
+    file_.set("gains_applied", 1);
   }
+  file_.set(field_checksum, checksum_of(rest.field));
+  file_.set(calibration_checksum, checksum_of(rest.calibration));
+  // With clusters, the file can be an input in its turn, and holds all that they still need.
+  if (!has_clusters_ && !held.field) {
+    rest.field = {};
+  }
+  if (!has_clusters_ && !held.calibration) {
+    rest.calibration = {};
+  }
+  write_maps(file_, detector, rest);
 }
 
-void TrackWriter::expect(EventFile const& input, Detector const& detector) {
+void TrackColumns::add(EventFile const& input, Detector const& detector) {
   hdf5::Reader const& file = input.file();
-  has_charges_ = has_charges_ || (detector.kind == DetectorKind::tpc &&
-                                  (input.gives_clusters() || file.has(input.table() + "/q_tot") ||
-                                   file.has(input.table() + "/q_max")));
-  has_its_ = has_its_ || (!detector.its.layers.empty() && file.has(its_table));
-  has_trd_ = has_trd_ || (!detector.trd.layers.empty() && file.has(trd_table));
+  charges = charges || (detector.kind == DetectorKind::tpc &&
+                        (input.gives_clusters() || file.has(input.table() + "/q_tot") ||
+                         file.has(input.table() + "/q_max")));
+  its = its || (!detector.its.layers.empty() && file.has(its_table));
+  trd = trd || (!detector.trd.layers.empty() && file.has(trd_table));
+  ids.needs_signed = ids.needs_signed || input.id_range().needs_signed;
+  ids.needs_unsigned = ids.needs_unsigned || input.id_range().needs_unsigned;
+  if (ids.needs_signed && ids.needs_unsigned) {
+    input.fail("/events/id: one output cannot hold both negative ids and ids of 2^63 or more");
+  }
 }
 
 void TrackWriter::append_tracks(Tracks const& tracks) {
   file_.append_offsets("/tracks/offsets", tracks.offsets);
   for_each_hit_list(
       [&](std::string const& name, auto list) {
-        if ((name != "its" || has_its_) && (name != "trd" || has_trd_)) {
+        if ((name != "its" || columns_.its) && (name != "trd" || columns_.trd)) {
           file_.append_offsets("/tracks/" + name + "_offsets", list.offsets);
           file_.append("/tracks/" + name + "_index", list.index);
         }
@@ -56,7 +67,7 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
   for_each_track_column(
       [&](std::string const& name, std::size_t width, auto const& column) {
         if ((continuous_ || !name.starts_with("t0")) && (has_vertices_ || name != "vertex") &&
-            (has_charges_ || !name.starts_with("dedx"))) {
+            (columns_.charges || !name.starts_with("dedx"))) {
           file_.append("/tracks/" + name, column, width);
         }
       },
@@ -93,10 +104,18 @@ void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
   file_.append("/events/status", tracks.status);
 
   file_.append("/events/rejected_hits", tracks.rejected_hits);
-  file_.append("/events/id", from.labels.id);
+  write_ids(file_, from.labels.id, columns_.ids.needs_signed);
   file_.append("/events/time_origin", from.labels.time_origin);
   file_.append("/events/source_file", Column<std::uint32_t>(tracks.events(), from.file));
   file_.append("/events/source_event", source_event);
+  auto const record = [&](char const* name, Checksums const& sums, bool wanted) {
+    if (wanted && !sums.empty()) {
+      file_.append(name, sums);
+    }
+  };
+  record("/events/hit_checksum", from.checksums.hits, has_tracks_);
+  record("/events/its_checksum", from.checksums.its, has_tracks_ && columns_.its);
+  record("/events/trd_checksum", from.checksums.trd, has_tracks_ && columns_.trd);
 }
 
 void TrackWriter::commit() {
@@ -138,6 +157,27 @@ std::uint64_t TrackFile::first_source(EventFile const& source) const {
                            source.events(), source.file().path().string()));
   }
   return sources.empty() ? 0 : sources.front();
+}
+
+HitChecksums TrackFile::read_checksums(Events events) const {
+  auto const recorded = [&](char const* name) {
+    Checksums sums;
+    if (file_.has(name)) {
+      file_.read(name, events, sums);
+    }
+    return sums;
+  };
+  return {recorded("/events/hit_checksum"), recorded("/events/its_checksum"),
+          recorded("/events/trd_checksum")};
+}
+
+bool TrackFile::is_from_start() const {
+  Column<std::uint64_t> sources;
+  if (file_.has("/events/source_event")) {
+    file_.read("/events/source_event", {0, events()}, sources);
+  }
+  std::uint64_t next = 0;
+  return std::ranges::all_of(sources, [&](std::uint64_t event) { return event == next++; });
 }
 
 Tracks TrackFile::read(Events events) const {

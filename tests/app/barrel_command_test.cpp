@@ -43,7 +43,7 @@ TEST_F(BarrelCommand, RefitPutsAWrongFieldRight) {
   for (std::string const kind : {"", "--digits"}) {
     ASSERT_EQ(run("simulate -o events.h5 --events 3 --dn-deta 100 " + kind), 0) << errors();
     ASSERT_EQ(run("reconstruct events.h5 -o wrong.h5 --bz 0.4"), 0) << errors();
-    json const figures = score("refit events.h5 wrong.h5");
+    json const figures = score("refit events.h5 wrong.h5 --bz 0.5");
     EXPECT_GT(figures["primary"]["efficiency"], 0.97);
     EXPECT_NEAR(figures["pt_bias"], 0, 0.004);
   }

@@ -37,6 +37,8 @@ using Events = hdf5::Rows;
 
 /// Throws InputError for a file of a later format.
 void check_format(hdf5::Reader const& file);
+/// The detector that the root attributes name or describe.
+Detector read_detector(hdf5::Reader const& file);
 /// Writes the root attributes that describe a run.
 void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& conditions);
 
@@ -58,9 +60,20 @@ hdf5::Rows slice_offsets(Column<std::uint64_t> const& offsets, Events events,
 
 /// What a file says of some events, besides their hits.
 struct EventLabels {
-  Column<std::uint64_t> id;  ///< Without the column, the event's number.
+  /// Without the column, the event's number. A negative one is in two's complement.
+  Column<std::uint64_t> id;
   Column<std::int64_t> time_origin;
+  Column<std::uint8_t> status;  ///< Not 0 for an event that failed in an earlier step.
 };
+
+/// Which of the two types of 64 bits some event ids need.
+struct IdRange {
+  bool needs_signed = false;
+  bool needs_unsigned = false;
+};
+
+/// Appends to /events/id, which has a sign only if `is_signed`.
+void write_ids(hdf5::Writer& file, Column<std::uint64_t> const& ids, bool is_signed);
 
 void write_packed(hdf5::Writer& file, Packed const& packed);
 
@@ -76,28 +89,48 @@ struct PackedIndex {
   Column<std::uint64_t> unit_offsets, unit_events, offsets;
 };
 
+/// Where the events of a file are. It is all that a job keeps of an input that is not open.
+class EventIndex {
+ public:
+  [[nodiscard]] std::string const& path() const { return path_; }
+  [[nodiscard]] std::string const& table() const { return table_; }
+  [[nodiscard]] bool is_raw() const { return table_ == digit_table || table_ == page_table; }
+  /// Whether its clusters have to be made, and so go into the track file.
+  [[nodiscard]] bool gives_clusters() const { return is_raw() || table_ == packed_table; }
+  [[nodiscard]] std::uint64_t events() const { return offsets_.size() - 1; }
+  [[nodiscard]] Column<std::uint64_t> const& offsets() const { return offsets_; }
+
+  /// The events from `first` on, up to `end`, that have at most `hits` together; at least one if
+  /// there is any.
+  [[nodiscard]] Events batch(std::uint64_t first, std::uint64_t end, std::uint64_t hits) const;
+
+  /// Throws an InputError that names the file.
+  [[noreturn]] void fail(std::string const& problem) const;
+
+  bool operator==(EventIndex const&) const = default;
+
+ private:
+  friend class EventFile;
+
+  std::string path_;
+  std::string table_;
+  Column<std::uint64_t> offsets_;
+  Column<std::uint64_t> unit_events_;  ///< Of packed clusters.
+};
+
 /// A file of events, read a few at a time. The constructor checks its tables.
-class EventFile {
+class EventFile : public EventIndex {
  public:
   /// Without a `table`, the first that the file has of clusters, points, packed clusters, digits
   /// and pages.
   explicit EventFile(std::filesystem::path const& path, std::string table = {});
 
   [[nodiscard]] hdf5::Reader const& file() const { return file_; }
-  [[nodiscard]] std::string const& table() const { return table_; }
-  [[nodiscard]] bool is_raw() const { return table_ == digit_table || table_ == page_table; }
-  /// Whether its clusters have to be made, and so go into the track file.
-  [[nodiscard]] bool gives_clusters() const { return is_raw() || packed_; }
-  [[nodiscard]] std::uint64_t events() const { return offsets_.size() - 1; }
-  [[nodiscard]] Column<std::uint64_t> const& offsets() const { return offsets_; }
+  [[nodiscard]] EventIndex const& index() const { return *this; }
 
-  [[nodiscard]] Detector detector() const;
+  [[nodiscard]] Detector detector() const { return read_detector(file_); }
   /// `bz` overrides the file's, which may then be absent.
   [[nodiscard]] Conditions conditions(std::optional<float> bz = {}) const;
-
-  /// The events from `first` on, up to `end`, that have at most `hits` together; at least one if
-  /// there is any.
-  [[nodiscard]] Events batch(std::uint64_t first, std::uint64_t end, std::uint64_t hits) const;
 
   /// Clusters come without their widths unless `with_widths`.
   void read(Events events, HitTable& hits, bool with_widths = true) const;
@@ -106,6 +139,8 @@ class EventFile {
   void read_matching(Events events, Detector const& detector, MatchingTables& tables,
                      bool with_truth = false) const;
   [[nodiscard]] EventLabels read_labels(Events events) const;
+  [[nodiscard]] Column<std::uint8_t> read_status(Events events) const;
+  [[nodiscard]] IdRange id_range() const;
   [[nodiscard]] Truth read_truth(Events events) const;
   [[nodiscard]] ReferenceTracks read_reference(Events events) const;
 
@@ -117,9 +152,8 @@ class EventFile {
   void read_pages(Events events, Pages& pages) const;
 
   hdf5::Reader file_;
-  std::string table_;
-  Column<std::uint64_t> offsets_;
   std::optional<PackedIndex> packed_;
+  mutable std::optional<IdRange> id_range_;  ///< Once it has been asked for.
   /// Of /its_hits and /trd_tracklets, once they have been asked for.
   mutable std::map<std::string, Column<std::uint64_t>> matching_offsets_;
 };
