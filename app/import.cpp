@@ -1,6 +1,8 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 #include "commands.hpp"
 #include "options.hpp"
@@ -38,16 +40,25 @@ ImportOptions how_to_read(Options const& options) {
 
 /// The inputs without those that are read along with another.
 std::vector<std::string> files_of_hits(std::vector<std::string> const& inputs) {
+  std::set<std::filesystem::path> companions;
+  for (std::string const& input : inputs) {
+    for (std::filesystem::path const name : companions_of(input)) {
+      companions.insert(name.lexically_normal());
+    }
+  }
   std::vector<std::string> files = inputs;
-  std::erase_if(files, [&](std::string const& path) {
-    return std::ranges::any_of(inputs, [&](auto const& hits) { return is_companion(path, hits); });
+  std::erase_if(files, [&](std::filesystem::path const& path) {
+    return companions.contains(path.lexically_normal());
   });
   return files;
 }
 
 void check_suits(std::string const& path, Imported const& events, Detector const& detector) {
   if (auto const problem = misfit(events.hits.view(), detector)) {
-    throw InputError(fmt::format("{}: {} (see --units and --detector)", path, *problem));
+    throw InputError(fmt::format("{}: {} ({})", path, problem->text,
+                                 problem->is_of_layers
+                                     ? "with --columns layer=_ each hit takes the nearest layer"
+                                     : "see --units and --detector"));
   }
   if (events.hits.x.empty() && events.left_out > 0) {
     throw InputError(
@@ -56,7 +67,7 @@ void check_suits(std::string const& path, Imported const& events, Detector const
   }
 }
 
-void append(Imported& events, std::uint64_t first_event, EventWriter& writer) {
+void append(Imported const& events, EventWriter& writer) {
   hdf5::Writer& file = writer.file();
   write_table(file, point_table, events.hits.view());
   if (!events.hit_id.empty()) {
@@ -68,16 +79,56 @@ void append(Imported& events, std::uint64_t first_event, EventWriter& writer) {
   if (events.truth) {
     writer.append_truth(point_table, *events.truth);
   }
-  if (events.event_id.empty() && events.hits.offsets.size() > 1) {
-    events.event_id = {first_event};
+}
+
+/// The columns of /events, which are written once all are known.
+struct Labels {
+  Column<std::int64_t> id, run, subrun;
+
+  void add(Imported const& some) {
+    for (std::size_t event = 0; event + 1 < some.hits.offsets.size(); ++event) {
+      id.push_back(some.event_id.empty() ? std::ssize(id) : some.event_id[event]);
+    }
+    run.insert(run.end(), some.run.begin(), some.run.end());
+    subrun.insert(subrun.end(), some.subrun.begin(), some.subrun.end());
   }
-  file.append("/events/id", events.event_id);
+
+  void write(hdf5::Writer& file) const {
+    write_ids(file, {id.begin(), id.end()},
+              std::ranges::any_of(id, [](auto one) { return one < 0; }));
+    for (auto const& [name, column] :
+         {std::pair("/events/run", &run), {"/events/subrun", &subrun}}) {
+      if (!id.empty() && column->size() == id.size()) {
+        file.append(name, *column);
+      }
+    }
+  }
+};
+
+/// Names the columns that are ignored, unless an earlier file had the same.
+void warn_of_ignored(std::string const& path, Imported const& events, std::set<std::string>& said) {
+  auto const warn = [&](std::vector<std::string> const& names, char const* whose,
+                        char const* hint) {
+    std::string const text =
+        fmt::format("these columns{} are ignored: {}{}", whose, fmt::join(names, ", "), hint);
+    if (!names.empty() && said.insert(text).second) {
+      fmt::print(stderr, "sagitta: warning: {}: {}\n", path, text);
+    }
+  };
+  bool const may_hide_events = events.event_id.empty() && events.layout == Imported::Layout::plain;
+  warn(events.ignored, "",
+       may_hide_events ? ". If one of them tells events apart, name it with --columns event=NAME"
+                       : "");
+  warn(events.ignored_truth, " of its truth and particles", "");
 }
 
 void run(Options const& options) {
   check_distinct(options.output, options.detector);
   for (std::string const& input : options.inputs) {
     check_distinct(options.output, input);
+    for (std::string const& companion : companions_of(input)) {
+      check_distinct(options.output, companion);
+    }
   }
   options.conditions.validate();
   Detector const detector = load_detector(options.detector);
@@ -85,11 +136,13 @@ void run(Options const& options) {
   EventWriter writer(options.output, detector, options.conditions);
   std::vector<std::string> const files = files_of_hits(options.inputs);
   std::string first_content;
-  std::uint64_t events = 0;
+  Labels labels;
+  std::set<std::string> said;
   std::uint64_t hits = 0;
   std::uint64_t left_out = 0;
   for (std::string const& path : files) {
-    Imported some = import_points(path, detector, how);
+    Imported const some = import_points(path, detector, how);
+    warn_of_ignored(path, some, said);
     check_suits(path, some, detector);
     std::string const content = some.columns + (some.truth ? " and truth" : "");
     first_content = first_content.empty() ? content : first_content;
@@ -97,12 +150,14 @@ void run(Options const& options) {
       throw InputError(
           fmt::format("{}: has {}, but {} has {}", path, content, files.front(), first_content));
     }
-    append(some, events, writer);
-    events += some.event_id.size();
+    append(some, writer);
+    labels.add(some);
     hits += some.hits.x.size() + some.its.x.size();
     left_out += some.left_out;
   }
+  labels.write(writer.file());
   writer.commit();
+  std::size_t const events = labels.id.size();
   if (left_out > 0) {
     fmt::print(stderr,
                "sagitta: warning: {} hits lie outside the layers of {}, and were left out\n",
@@ -132,8 +187,10 @@ void add_import(CLI::App& app) {
       ->check(CLI::IsMember({"um", "mm", "cm", "m"}));
   command
       .add_option("--columns", o->columns,
-                  "What the file calls x, y, z, event, layer, id, sigma_u, sigma_v or q_tot, as "
-                  "x=NAME,...; without a heading, their order, with _ for one to skip")
+                  "What the file calls x, y, z, event, run, subrun, layer, id, sigma_u, sigma_v or "
+                  "q_tot, as "
+                  "x=NAME,..., or as layer=_ to ignore one; without a heading, their order, with _ "
+                  "for one to skip")
       ->delimiter(',')
       ->allow_extra_args(false);
   command.footer(

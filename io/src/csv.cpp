@@ -32,12 +32,14 @@ bool starts_a_comment(std::string_view text) {
 }
 
 /// The start of a text, fit for a message.
-std::string quoted(std::string_view text) {
+std::string printable(std::string_view text) {
   std::string shown(text.substr(0, 80));
   std::ranges::replace_if(
       shown, [](unsigned char letter) { return letter < ' ' && letter != '\t'; }, '?');
-  return "'" + shown + "'";
+  return shown;
 }
+
+std::string quoted(std::string_view text) { return fmt::format("'{}'", printable(text)); }
 
 /// A heading's name in lower case, and the unit of length that it may end with.
 std::pair<std::string, std::optional<double>> name_and_unit(std::string_view cell) {
@@ -155,8 +157,12 @@ std::optional<CsvReader::Layout> CsvReader::as_heading(char separator) {
   if (separator == ' ') {
     join_units(cells_);
   }
-  Layout layout{separator, filled_cells(), std::vector(columns_.size(), absent),
-                std::vector<std::optional<double>>(columns_.size()), at_.line};
+  Layout layout{separator,
+                filled_cells(),
+                std::vector(columns_.size(), absent),
+                std::vector<std::optional<double>>(columns_.size()),
+                at_.line,
+                cells_};
   std::string twice;
   for (std::size_t place = 0; place < layout.width; ++place) {
     if (separator == '\t' && place > 0 && cells_[place].empty()) {
@@ -198,6 +204,18 @@ std::optional<CsvReader::Layout> CsvReader::as_first_row(char separator) {
   bool const has_number =
       std::ranges::any_of(cells_, [](auto cell) { return parse_number(cell).has_value(); });
   return has_number && !at_.is_comment ? std::optional(layout) : std::nullopt;
+}
+
+std::vector<CsvReader::Unused> CsvReader::unused() const {
+  std::vector<Unused> all;
+  for (std::size_t place = 0; place < layout_.width; ++place) {
+    if (std::ranges::count(layout_.places, place) == 0) {
+      bool const is_named = place < layout_.names.size() && !layout_.names[place].empty();
+      all.push_back({place, is_named ? printable(layout_.names[place])
+                                     : fmt::format("column {}", place + 1)});
+    }
+  }
+  return all;
 }
 
 bool CsvReader::next_line() {
@@ -282,7 +300,7 @@ double CsvReader::number(std::size_t column) {
   return *value;
 }
 
-std::int64_t CsvReader::integer(std::size_t column, std::int64_t low, std::int64_t high) {
+std::optional<std::int64_t> CsvReader::whole_number(std::size_t column) {
   std::string_view const cell = cells_[layout_.places[column]];
   std::int64_t value = 0;
   auto const [end, error] = std::from_chars(cell.begin(), cell.end(), value);
@@ -292,12 +310,17 @@ std::int64_t CsvReader::integer(std::size_t column, std::int64_t low, std::int64
     is_whole = std::abs(real) < 0x1p53 && real == std::floor(real);
     value = is_whole ? static_cast<std::int64_t>(real) : 0;
   }
-  if (!is_whole || value < low || value > high) {
+  return is_whole ? std::optional(value) : std::nullopt;
+}
+
+std::int64_t CsvReader::integer(std::size_t column, std::int64_t low, std::int64_t high) {
+  auto const value = whole_number(column);
+  if (!value || *value < low || *value > high) {
     refuse(column, fmt::format("must be a whole number{}{}",
                                low > INT64_MIN ? fmt::format(" from {}", low) : "",
                                high < INT64_MAX ? fmt::format(" to {}", high) : ""));
   }
-  return value;
+  return *value;
 }
 
 void CsvReader::refuse(std::size_t column, std::string_view problem) const {

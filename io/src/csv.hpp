@@ -31,9 +31,25 @@ class CsvReader {
     return layout_.units[column];
   }
 
+  /// A column of the table that none of `columns` stands for.
+  struct Unused {
+    std::size_t place;  ///< From 0.
+    std::string name;   ///< As the heading has it; without one, such as "column 3".
+  };
+  [[nodiscard]] std::vector<Unused> unused() const;
+  /// Lets a column that the table lacked stand for an unused one.
+  void assign(std::size_t column, std::size_t place) { layout_.places[column] = place; }
+  /// Makes a column unused.
+  void drop(std::size_t column) { layout_.places[column] = absent; }
+
   /// Moves to the next row, and tells whether there is one.
   bool next();
+  [[nodiscard]] std::string_view cell(std::size_t column) const {
+    return cells_[layout_.places[column]];
+  }
   double number(std::size_t column);
+  /// Empty if the cell holds anything else.
+  std::optional<std::int64_t> whole_number(std::size_t column);
   std::int64_t integer(std::size_t column, std::int64_t low = INT64_MIN,
                        std::int64_t high = INT64_MAX);
   std::uint16_t small_integer(std::size_t column) {
@@ -58,6 +74,7 @@ class CsvReader {
     std::vector<std::size_t> places{};
     std::vector<std::optional<double>> units{};
     std::string_view heading{};
+    std::vector<std::string_view> names{};  ///< The cells of the heading.
   };
 
   bool next_line();

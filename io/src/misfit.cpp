@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "layer_numbers.hpp"
 #include "sagitta/core/detail/layers.hpp"
 #include "sagitta/core/detail/valid_hits.hpp"
 #include "sagitta/io/config.hpp"
@@ -112,17 +113,53 @@ std::optional<std::string> judge_event(EventFile const& file, std::uint64_t even
   return judge(clusters.view(), detector);
 }
 
-}  // namespace
-
-std::optional<std::string> misfit(SpacePoints const& points, Detector const& detector) {
-  return judge(points, detector);
+/// The places and numbers of some rows from all over a table.
+template <class Table>
+Table sample_of(hdf5::Reader const& file, std::string const& table, std::uint64_t size) {
+  constexpr std::uint64_t block = 1U << 13U;
+  bool const is_small = size <= block * sampled_events;
+  Table all;
+  Table some;
+  for (std::uint64_t i = 0; i < (is_small ? 1 : sampled_events); ++i) {
+    std::uint64_t const first = is_small ? 0 : (size - block) / (sampled_events - 1) * i;
+    read_columns(file, table, {first, is_small ? size : first + block}, some,
+                 [](std::string_view name) { return name == "layer"; });
+    for_each_column([](ColumnInfo, auto const& from,
+                       auto& to) { to.insert(to.end(), from.begin(), from.end()); },
+                    some, all);
+  }
+  return all;
 }
 
-void check_suits(EventFile const& file, Detector const& detector) {
-  if (file.table() != point_table &&
-      (file.table() != cluster_table || !detector.tpc.takes_clusters())) {
-    return;
+std::optional<WrongNumbers> judge_numbers(EventFile const& events, Detector const& detector) {
+  hdf5::Reader const& file = events.file();
+  std::uint64_t const size = events.offsets().back();
+  if (events.table() == cluster_table) {
+    return wrong_numbers(sample_of<Clusters>(file, cluster_table, size).view(), detector.tpc);
   }
+  return file.has(events.table() + "/layer")
+             ? wrong_numbers(sample_of<PointTable>(file, point_table, size).view(),
+                             surfaces_of(detector))
+             : std::nullopt;
+}
+
+void check_matching(hdf5::Reader const& file, Detector const& detector) {
+  TrdGeometry const& trd = detector.trd;
+  for (auto const& [table, surfaces] :
+       {std::pair<std::string, Surfaces>(its_table, {detector.its.layers}),
+        {trd_table, {trd.layers, trd.sectors, trd.first_sector_deg}}}) {
+    if (surfaces.layers.empty() || !file.has(table + "/layer")) {
+      continue;
+    }
+    auto const sample =
+        sample_of<PointTable>(file, table, checked_offsets<SpacePoints>(file, table).back());
+    if (auto const wrong = wrong_numbers(sample.view(), surfaces)) {
+      file.fail(fmt::format("{}: {}", table, wrong->text));
+    }
+  }
+}
+
+std::optional<std::string> judge_events(EventFile const& file, Detector const& detector) {
   std::vector<std::uint64_t> events;
   for (std::uint64_t event = 0; event < file.events(); ++event) {
     if (file.offsets()[event + 1] - file.offsets()[event] >= least_hits) {
@@ -132,12 +169,41 @@ void check_suits(EventFile const& file, Detector const& detector) {
   std::optional<std::string> problem;
   for (std::size_t i = 0; i < events.size(); i += events.size() / sampled_events + 1) {
     if (!(problem = judge_event(file, events[i], detector))) {
-      return;
+      break;
     }
   }
-  if (problem) {
-    file.file().fail(file.table() + ": " + *problem);
+  return problem;
+}
+
+/// Hits of another detector, or in another unit, can seem to have wrong numbers too.
+template <class Judge>
+std::optional<Misfit> likeliest(std::optional<WrongNumbers> const& numbers,
+                                Judge const& judge_places) {
+  if (auto const places = numbers && numbers->is_certain ? std::nullopt : judge_places()) {
+    return Misfit{*places};
   }
+  return numbers ? std::optional(Misfit{numbers->text, true}) : std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Misfit> misfit(SpacePoints const& points, Detector const& detector) {
+  return likeliest(wrong_numbers(points, surfaces_of(detector)),
+                   [&] { return judge(points, detector); });
+}
+
+void check_suits(EventFile const& file, Detector const& detector) {
+  bool const has_points = file.table() == point_table;
+  if (has_points || (file.table() == cluster_table && detector.tpc.takes_clusters())) {
+    if (auto const problem = likeliest(judge_numbers(file, detector),
+                                       [&] { return judge_events(file, detector); })) {
+      file.fail(fmt::format("{}: {}{}", file.table(), problem->text,
+                            has_points && problem->is_of_layers
+                                ? " (without the column layer, each hit takes the nearest)"
+                                : ""));
+    }
+  }
+  check_matching(file.file(), detector);
 }
 
 }  // namespace sagitta

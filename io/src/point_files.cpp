@@ -37,10 +37,16 @@ std::optional<std::string> companion(std::string const& stem, std::string_view k
   return {};
 }
 
+void note_ignored(CsvReader const& table, Imported& event) {
+  for (CsvReader::Unused const& column : table.unused()) {
+    event.ignored_truth.push_back(column.name);
+  }
+}
+
 /// Each particle's row from 1, by its id.
 using Rows = std::unordered_map<std::int64_t, std::int32_t>;
 
-Rows read_particles(std::string_view text, double unit, Truth& truth) {
+Rows read_particles(std::string_view text, Imported& event, Truth& truth) {
   CsvReader table(text, {{"particle_id"},
                          {"px"},
                          {"py"},
@@ -50,6 +56,7 @@ Rows read_particles(std::string_view text, double unit, Truth& truth) {
                          {"vz"},
                          {"q"},
                          {"particle_type", {}, false}});
+  note_ignored(table, event);
   Rows rows;
   while (table.next()) {
     if (!rows.emplace(table.integer(0), rows.size() + 1).second) {
@@ -57,7 +64,7 @@ Rows read_particles(std::string_view text, double unit, Truth& truth) {
     }
     std::size_t column = 1;
     for (auto* const values : {&truth.px, &truth.py, &truth.pz, &truth.vx, &truth.vy, &truth.vz}) {
-      values->push_back(static_cast<float>(table.number(column) * (column > 3 ? unit : 1)));
+      values->push_back(static_cast<float>(table.number(column) * (column > 3 ? event.unit : 1)));
       ++column;
     }
     truth.t0.push_back(0);
@@ -70,15 +77,16 @@ Rows read_particles(std::string_view text, double unit, Truth& truth) {
   return rows;
 }
 
-Column<std::int32_t> read_labels(std::string_view text, Rows const& particles,
-                                 Column<std::int64_t> const& hit_ids) {
+Column<std::int32_t> read_labels(std::string_view text, Rows const& particles, Imported& event) {
   Rows of_hit;
-  for (CsvReader table(text, {{"hit_id"}, {"particle_id"}}); table.next();) {
+  CsvReader table(text, {{"hit_id"}, {"particle_id"}});
+  note_ignored(table, event);
+  while (table.next()) {
     auto const particle = particles.find(table.integer(1));
     of_hit[table.integer(0)] = particle != particles.end() ? particle->second : 0;
   }
   Column<std::int32_t> labels;
-  for (std::int64_t const id : hit_ids) {
+  for (std::int64_t const id : event.hit_id) {
     if (!of_hit.contains(id)) {
       throw ConfigError(fmt::format("has no line for hit {}", id));
     }
@@ -98,9 +106,9 @@ void add_truth(std::string const& stem, Imported& event) {
   if (particles && labels) {
     Truth& truth = event.truth.emplace();
     Rows const rows = with_source(
-        *particles, [&] { return read_particles(read_text_file(*particles), event.unit, truth); });
-    truth.hit_particle = with_source(
-        *labels, [&] { return read_labels(read_text_file(*labels), rows, event.hit_id); });
+        *particles, [&] { return read_particles(read_text_file(*particles), event, truth); });
+    truth.hit_particle =
+        with_source(*labels, [&] { return read_labels(read_text_file(*labels), rows, event); });
   }
 }
 
@@ -110,21 +118,26 @@ Imported import_points(std::filesystem::path const& path, Detector const& detect
                        ImportOptions const& options) {
   Imported events = with_source(
       path.string(), [&] { return parse_points(read_text_file(path), detector, options); });
-  if (auto const stem = stem_of(path);
-      stem && events.layout == Imported::Layout::trackml && events.event_id.empty()) {
+  if (auto const stem = stem_of(path); stem && events.layout == Imported::Layout::trackml &&
+                                       events.event_id.empty() && events.hits.offsets.size() == 2) {
     add_truth(*stem, events);
     if (std::smatch number; std::regex_search(*stem, number, std::regex(R"(event(\d{1,18})$)"))) {
-      events.event_id = {std::stoull(number[1])};
+      events.event_id = {std::stoll(number[1])};
     }
   }
   return events;
 }
 
-bool is_companion(std::filesystem::path const& path, std::filesystem::path const& hits) {
-  auto const stem = stem_of(hits);
-  return stem && path.string().starts_with(*stem) &&
-         std::regex_match(path.string().substr(stem->size()),
-                          std::regex(R"(-(truth|particles|cells)\.csv(\.gz)?)"));
+std::vector<std::string> companions_of(std::filesystem::path const& hits) {
+  std::vector<std::string> names;
+  if (auto const stem = stem_of(hits)) {
+    for (char const* const kind : {"truth", "particles", "cells"}) {
+      for (char const* const end : {"", ".gz"}) {
+        names.push_back(fmt::format("{}-{}.csv{}", *stem, kind, end));
+      }
+    }
+  }
+  return names;
 }
 
 }  // namespace sagitta

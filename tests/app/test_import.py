@@ -3,6 +3,7 @@
 import gzip
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 
@@ -68,6 +69,9 @@ def test_truth_comes_from_the_files_beside_those_of_trackml(program):
         "particle_id,vx,vy,vz,px,py,pz,q\n"
         "900719925474099300,20,0,0,1,0,0,1\n900719925474099301,0,0,30,1,0,0,-1\n"
     )
+    for name in ("truth", "particles"):
+        flags = f"-o ./event05-{name}.csv --detector trackml-pixel --bz 2"
+        program.refuses(f"import event05-hits.csv {flags}", f"would destroy event05-{name}.csv")
     assert "1 hits lie outside" in program(line).stderr
     found = {name: list(column) for name, column in program.read("out.h5").items()}
     assert found["hits/layer"] == [1, 12]
@@ -96,3 +100,46 @@ def test_an_event_of_trackml_is_imported_and_found(program, public_data):
     assert len(program.read("out.h5")["hits/x"]) == 2783
     program("reconstruct out.h5 -o tracks.h5")
     assert program.figures("out.h5", "tracks.h5")["primary"]["efficiency"] > 0.97
+
+
+def test_events_of_two_runs_stay_apart_and_ignored_columns_are_named(program):
+    lines = [f"{run},-3,2.9,0,{run},5,a\n" for run in (2, 1, 2)]
+    Path("a.csv").write_text("Run,EventNo,x,y,z,adc,note\n" + "".join(lines))
+    assert "a.csv: these columns are ignored: adc, note\n" in program(f"import a.csv {PIXELS}").stderr
+    found = {name: column.tolist() for name, column in program.read("out.h5").items()}
+    assert found["hits/offsets"] == [0, 1, 3]
+    assert found["hits/z"] == [1, 2, 2]
+    assert found["events/run"] == [1, 2]
+    assert found["events/id"] == [-3, -3]
+    Path("b.csv").write_text("shot,x,y,z\n1,2.9,0,0\n2,2.9,0,0\n")
+    assert "ignored: shot. If one of them" in program(f"import b.csv {PIXELS}").stderr
+
+
+NUMBERINGS = {
+    "count from 1": lambda layer: layer + 1,
+    "within a volume": lambda layer: np.where(layer < 4, layer, (layer - 4) % 3),
+    "are not the detector's": lambda layer: np.where(layer < 4, layer, (layer - 1) % 6 + 4),
+}
+
+
+@pytest.mark.parametrize("message", NUMBERINGS)
+def test_other_layer_numbers_are_refused_in_text_and_in_hdf5(program, rows, message):
+    with h5py.File("events.h5", "r+") as file:
+        layer = file["hits/layer"][...] = NUMBERINGS[message](file["hits/layer"][...])
+    np.savetxt("a.txt", np.c_[rows, layer], header="event x y z layer")
+    program.refuses(f"import a.txt {PIXELS}", "a.txt", message, "--columns layer=_")
+    program.refuses("reconstruct events.h5 -o tracks.h5", "events.h5: /hits", message)
+    assert "ignored: layer" in program(f"import a.txt {PIXELS} --columns layer=_").stderr
+    program("reconstruct out.h5 -o tracks.h5 --strict")
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["hits/layer", "tpc_clusters/row", "tpc_clusters/sector", "its_hits/layer", "trd_tracklets/layer"],
+)
+def test_numbers_from_one_are_refused_in_every_table(program, column):
+    points = "--points" if column == "hits/layer" else ""
+    program(f"simulate -o events.h5 --detector alice-barrel --events 2 --dn-deta 30 {points}")
+    with h5py.File("events.h5", "r+") as file:
+        file[column][...] += 1
+    program.refuses("reconstruct events.h5 -o tracks.h5", column.split("/")[0], "count from 1")

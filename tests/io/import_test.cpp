@@ -59,6 +59,28 @@ TEST(Import, GroupsRowsByEvent) {
   EXPECT_THAT(parse("x,y,z\n").hits.offsets, ElementsAre(0, 0));
 }
 
+TEST(Import, FindsTheEventUnderOtherNames) {
+  for (std::string const name :
+       {"evt_id", "EventNumber", "Event ID", "ievent", "ev", "fEventID", "trigger_no"}) {
+    Imported const events = parse(name + ",x,y,z\n5,1,0,0\n-6,2,0,0\n");
+    EXPECT_THAT(events.event_id, ElementsAre(5, -6)) << name;
+    EXPECT_THAT(events.ignored, ElementsAre()) << name;
+  }
+  EXPECT_THAT(parse("entry,subentry,x,y,z\n0,0,1,0,0\n1,0,2,0,0\n").event_id, ElementsAre(0, 1));
+  Imported const one = parse(",entry,event_weight,x,y,z,volume_id\n0,0,1,1,0,0,7\n1,1,1,2,0,0,8\n");
+  EXPECT_THAT(one.hits.offsets, ElementsAre(0, 2));
+  EXPECT_THAT(one.ignored, ElementsAre("column 1", "entry", "event_weight", "volume_id"));
+  EXPECT_THAT(parse("event,ev,x,y,z\n").ignored, ElementsAre("ev"));
+}
+
+TEST(Import, KeepsRunsApart) {
+  for (char const* const text : {"run,x,y,z\n1,1,0,0\n2,2,0,0\n2.0,3,0,0\n",
+                                 "run_id,event,x,y,z\nA,1,1,0,0\nB,1,2,0,0\nB,1,3,0,0\n",
+                                 "run,spill,evt,x,y,z\n1,1,1,1,0,0\n1,2,1,2,0,0\n1,2,1,3,0,0\n"}) {
+    EXPECT_THAT(parse(text).hits.offsets, ElementsAre(0, 1, 3)) << text;
+  }
+}
+
 TEST(Import, KnowsTheExportOfAlice) {
   Imported const event = parse(
       "fDetId;fSubdetId;fV.fX;fV.fY;fV.fZ\n0;90;7.2;0;0\n1;2267;130;0;0\n1;2365;136;0;0\n2;0;300;0;"
@@ -82,6 +104,7 @@ TEST(Import, NamesWhatIsAmbiguous) {
            {"x y z q\n1 2 3", "line 2 has 3 cells"},
            {"x,y,z,layer\n1,2,3,-1", "from 0 to 65535"},
            {"x,y,z,event\n1,2,3,1.5", "event is '1.5'"},
+           {"x,y,z,evt_no,ievent\n", "evt_no and ievent could both be the event"},
            {"hit_id,x,y,z,volume_id,layer_id\n", "does not suit the detector"}}) {
     EXPECT_THAT([&text = text] { parse(text); }, throws<ConfigError>(message));
   }

@@ -2,13 +2,19 @@
 
 #include "sagitta/io/detail/event_file.hpp"
 
-// Hits in the wrong unit or of another detector would give a valid file without tracks.
+// Hits in the wrong unit, of another detector or with other layer numbers would give a valid file
+// that lacks tracks.
 namespace sagitta {
 
-/// Why most of these points cannot be a detector's, with the likely cause; empty if they can.
-std::optional<std::string> misfit(SpacePoints const& points, Detector const& detector);
+struct Misfit {
+  std::string text;
+  bool is_of_layers = false;  ///< The hits are in their places, and only their numbers are wrong.
+};
 
-/// Throws InputError if the same holds for each of a few events from all over a file.
+/// Why many of these points cannot be a detector's, with the likely cause; empty if they can.
+std::optional<Misfit> misfit(SpacePoints const& points, Detector const& detector);
+
+/// Throws InputError if the same holds for a sample of a file.
 void check_suits(EventFile const& file, Detector const& detector);
 
 }  // namespace sagitta

@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "sagitta/core/detail/events.hpp"
 #include "sagitta/core/detector.hpp"
@@ -16,7 +17,7 @@ std::optional<double> cm_in(std::string_view unit);
 
 struct ImportOptions {
   std::optional<double> unit{};  ///< In cm. Default: the heading's, else the layout's, else cm.
-  /// For any of our columns, its name in the heading or its place from 1.
+  /// For any of our columns, its name in the heading or its place from 1; "_" to ignore it.
   std::map<std::string, std::string> columns{};
 };
 
@@ -29,10 +30,14 @@ struct Imported {
   PointTable hits;
   PointTable its;  ///< Has offsets only in ALICE's layout.
   Column<std::int64_t> hit_id;
-  Column<std::uint64_t> event_id;  ///< Empty if the file is one event, and does not say which.
+  Column<std::int64_t> event_id;  ///< Empty if the file does not number its events.
+  /// Of each event, if the file gives them as whole numbers.
+  Column<std::int64_t> run, subrun;
   std::optional<Truth> truth;
-  std::uint64_t left_out = 0;  ///< Hits of other detectors.
-  std::string columns;         ///< The names of those that the file gives.
+  std::uint64_t left_out = 0;              ///< Hits of other detectors.
+  std::string columns;                     ///< The names of those that the file gives.
+  std::vector<std::string> ignored;        ///< The file's names for those that are not used.
+  std::vector<std::string> ignored_truth;  ///< The same in TrackML's files of truth.
 };
 
 Imported parse_points(std::string_view text, Detector const& detector,
@@ -41,7 +46,7 @@ Imported parse_points(std::string_view text, Detector const& detector,
 Imported import_points(std::filesystem::path const& path, Detector const& detector,
                        ImportOptions const& options);
 
-/// Whether `path` holds TrackML's truth, particles or cells for the file `hits`.
-bool is_companion(std::filesystem::path const& path, std::filesystem::path const& hits);
+/// The names that TrackML's truth, particles and cells may have beside the file `hits`.
+std::vector<std::string> companions_of(std::filesystem::path const& hits);
 
 }  // namespace sagitta
