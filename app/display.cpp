@@ -60,7 +60,7 @@ Picture hits_alone(Options const& options, ComputeOptions const& flags) {
 }
 
 Picture with_tracks(Options const& options, ComputeOptions const& flags) {
-  Pairing pair(options.events, options.tracks, Pairing::Original::taken);
+  Pairing pair(options.events, options.tracks, Pairing::Original::taken, flags);
   Events const event = check_event(pair.events, options.event);
   if (event.begin < pair.range().begin || event.end > pair.range().end) {
     pair.tracks.file().fail(

@@ -24,7 +24,7 @@ struct Options {
 /// The events with their tracks.
 struct Files {
   explicit Files(Options const& options)
-      : pair(options.events, options.tracks, Pairing::Original::taken),
+      : pair(options.events, options.tracks, Pairing::Original::taken, options.flags),
         made_with(pair.tracks, pair.events, options.flags),
         known(options.events, pair.events.is_raw() && pair.events.file().has(true_cluster_table)
                                   ? true_cluster_table

@@ -8,12 +8,12 @@
 namespace sagitta::app {
 
 Pairing::Pairing(std::string const& events_path, std::string const& tracks_path, Original original,
-                 Execution execution)
+                 ComputeOptions const& flags)
     : events(events_path),
       tracks(tracks_path),
       first_(tracks.first_source(events)),
       original_(original),
-      execution_(std::move(execution)) {
+      flags_(flags) {
   if (tracks.file().has(cluster_table)) {
     own.emplace(tracks_path, cluster_table);
     if (own->events() != tracks.events()) {
@@ -52,7 +52,7 @@ void Pairing::read(Events some, Detector const& detector, PairedEvents& into, bo
   into.checksums = checksums_of(input_);
   if (own) {
     own->read(stored, into.hits, false);
-    check_clusters(some, into.hits, recorded.hits, into.checksums.hits);
+    check_clusters(some, detector, into.hits, recorded.hits, into.checksums.hits);
     into.checksums.hits = recorded.hits;
   } else {
     check_sums(some, recorded.hits, into.checksums.hits, events.table());
@@ -69,6 +69,10 @@ void Pairing::read(Events some, Detector const& detector, PairedEvents& into, bo
   keep_marks(into.labels.status, into.tracks);
 }
 
+Unpacker& Pairing::unpacker() {
+  return unpacker_ ? *unpacker_ : unpacker_.emplace(flags_.execution());
+}
+
 /// Reads the events as the tracker got them.
 void Pairing::read_input(Events some, Detector const& detector, EventLabels& labels,
                          bool with_truth) {
@@ -76,11 +80,8 @@ void Pairing::read_input(Events some, Detector const& detector, EventLabels& lab
   events.read_matching(some, detector, input_.matching, with_truth);
   recount_late_times(events, some, input_.hits, input_.matching, labels);
   if (input_.kind == EventData::Kind::packed) {
-    if (!unpacker_) {
-      unpacker_.emplace(execution_);
-    }
     try {
-      unpack(*unpacker_, input_.packed, input_.hits);
+      unpack(unpacker(), input_.packed, input_.hits);
     } catch (InputError const& error) {
       events.fail(fmt::format("{}: {}", packed_table, error.what()));
     }
@@ -102,16 +103,25 @@ void Pairing::check_sums(Events some, Checksums const& recorded, Checksums const
 
 /// The tracks name clusters of their own file, so any form of the same event will do: its digits
 /// for its pages, or its clusters for their packed copy.
-void Pairing::check_clusters(Events some, Clusters const& clusters, Checksums const& recorded,
-                             Checksums const& found) const {
+void Pairing::check_clusters(Events some, Detector const& detector, Clusters const& clusters,
+                             Checksums const& recorded, Checksums const& found) {
   Checksums const expected = events.is_raw() ? recorded : checksums_of(clusters.view());
-  // Without a record, nothing can be told from pages that are not decoded.
-  bool const is_pages = events.table() == page_table;
+  if (expected == found) {
+    return;
+  }
+  if (input_.kind == EventData::Kind::pages && !open_pages(some, detector)) {
+    if (!recorded.empty()) {
+      refuse("they were made from other pages, or from digits");
+    }
+    return;
+  }
   for (std::size_t event = 0; event < some.size(); ++event) {
-    if (expected.empty() ? is_pages : expected[event] == found[event]) {
+    if (!expected.empty() && expected[event] == found[event]) {
       continue;
     }
-    if (!is_source(clusters, some, event)) {
+    if (input_.kind == EventData::Kind::digits
+            ? !stem_from(clusters.view(), input_.digits.view(), event)
+            : !stem_from(clusters.view(), input_.hits.clusters(), event)) {
       refuse(fmt::format("{} of its event {} has other hits", events.table(), some.begin + event));
     }
     if (original_ == Original::refused && events.table() == cluster_table) {
@@ -123,20 +133,23 @@ void Pairing::check_clusters(Events some, Clusters const& clusters, Checksums co
   }
 }
 
-bool Pairing::is_source(Clusters const& clusters, Events some, std::size_t event) const {
-  if (input_.kind == EventData::Kind::hits) {
-    return stem_from(clusters.view(), input_.hits.clusters(), event);
+/// Replaces the pages that were read by their digits or, without their channel map, by the true
+/// clusters of a simulation. Tells whether either is to be had.
+bool Pairing::open_pages(Events some, Detector const& detector) {
+  ChannelMap const channels = flags_.channels_of(events, detector);
+  try {
+    RawLog log;
+    unpacker().decode(input_.pages.view(channels), detector.tpc, input_.digits, log, some.begin);
+    input_.kind = EventData::Kind::digits;
+  } catch (MachineError const&) {
+    throw;
+  } catch (Error const&) {
+    if (!events.file().has(true_cluster_table)) {
+      return false;
+    }
+    EventFile(events.path(), true_cluster_table).read(some, input_, false);
   }
-  if (input_.kind == EventData::Kind::digits) {
-    return stem_from(clusters.view(), input_.digits.view(), event);
-  }
-  // Simulated pages come with their true clusters.
-  if (!events.file().has(true_cluster_table)) {
-    return false;
-  }
-  HitTable known;
-  EventFile(events.path(), true_cluster_table).read(some, known, false);
-  return stem_from(clusters.view(), known.clusters(), event);
+  return true;
 }
 
 }  // namespace sagitta::app

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "options.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 #include "sagitta/io/detail/track_file.hpp"
 
@@ -22,9 +23,9 @@ class Pairing {
   /// Whether clusters may stand for their packed copy, which has them rounded and in another order.
   enum class Original { taken, refused };
 
-  /// `execution` is for unpacking clusters.
+  /// `flags` are for unpacking clusters and decoding pages, and must outlive it.
   Pairing(std::string const& events_path, std::string const& tracks_path, Original original,
-          Execution execution = {});
+          ComputeOptions const& flags);
 
   /// The events that the tracks are of.
   [[nodiscard]] Events range() const { return {first_, first_ + tracks.events()}; }
@@ -44,14 +45,15 @@ class Pairing {
   void read_input(Events some, Detector const& detector, EventLabels& labels, bool with_truth);
   void check_sums(Events some, Checksums const& recorded, Checksums const& found,
                   std::string_view table) const;
-  void check_clusters(Events some, Clusters const& clusters, Checksums const& recorded,
-                      Checksums const& found) const;
-  [[nodiscard]] bool is_source(Clusters const& clusters, Events some, std::size_t event) const;
+  void check_clusters(Events some, Detector const& detector, Clusters const& clusters,
+                      Checksums const& recorded, Checksums const& found);
+  bool open_pages(Events some, Detector const& detector);
+  Unpacker& unpacker();
   [[noreturn]] void refuse(std::string const& cause) const;
 
   std::uint64_t first_;
   Original original_;
-  Execution execution_;
+  ComputeOptions const& flags_;
   std::optional<Unpacker> unpacker_;
   EventData input_;  ///< Of the events last read; packed clusters are unpacked.
 };

@@ -28,7 +28,7 @@ void guess_momenta(Tracks& tracks, double scale) {
 
 void run(Options const& options) {
   Job job(options, {options.events, options.tracks});
-  Pairing pair(options.events, options.tracks, Pairing::Original::refused, job.execution());
+  Pairing pair(options.events, options.tracks, Pairing::Original::refused, options);
   EventFile const& events = pair.events;
   MadeWith const made_with(pair.tracks, events, options);
   Settings const settings = made_with.settings();

@@ -235,11 +235,17 @@ IdRange EventFile::id_range() const {
   IdRange range;
   Column<std::int64_t> with_sign;
   Column<std::uint64_t> without;
+  Column<double> real;
   for (std::uint64_t first = 0; first < events(); first += piece) {
     Events const some{first, std::min(first + piece, events())};
     file_.read("/events/id", some, with_sign);
     file_.read("/events/id", some, without);
+    file_.read("/events/id", some, real);
     for (std::size_t i = 0; i < some.size(); ++i) {
+      if (real[i] != std::floor(real[i]) || real[i] < -0x1p63 || real[i] > 0x1p64) {
+        fail(fmt::format("/events/id of event {} is {}, but must be a whole number of 64 bits",
+                         first + i, real[i]));
+      }
       range.needs_signed = range.needs_signed || with_sign[i] < 0;
       range.needs_unsigned = range.needs_unsigned || (with_sign[i] > 0 && without[i] > INT64_MAX);
     }

@@ -80,8 +80,8 @@ std::string checksum_of(std::vector<float> const& axes,
   return values == 0 ? no_map : fmt::format("{:08x}", sum);
 }
 
-/// It looks for an even sample of the found clusters. In the densest events, the rows of another
-/// event lie that near to a tenth of them.
+/// It looks for an even sample of the found clusters. In central Pb-Pb, the digits of another
+/// event lie that near to a few in a hundred.
 template <class Known>
 bool most_are_near(TpcClusters const& found, Known const& known, std::size_t event) {
   constexpr std::uint64_t sample_size = 256;

@@ -20,6 +20,15 @@ bool is_file(fs::path const& path) {
   return is_regular_file(path, ignored);
 }
 
+bool is_hdf5(fs::path const& path) {
+  try {
+    hdf5::Reader const file(path);
+    return true;
+  } catch (InputError const&) {
+    return false;
+  }
+}
+
 /// The absolute path without symbolic links, even one whose target is yet to be written.
 fs::path place_of(fs::path const& path) {
   constexpr int most_links = 40;
@@ -144,7 +153,8 @@ bool is_same_file(fs::path const& a, fs::path const& b) {
 }
 
 std::vector<fs::path> linked_files(fs::path const& path) {
-  std::vector<fs::path> files(is_file(path) ? 1 : 0, path);
+  // A pipe is not opened, as that would wait for its writer.
+  std::vector<fs::path> files(is_file(path) && is_hdf5(path) ? 1 : 0, path);
   std::set<fs::path> seen{place_of(path)};
   for (std::size_t next = 0; next < files.size(); ++next) {
     for (Search const search(files[next]); fs::path const& file : search.found) {

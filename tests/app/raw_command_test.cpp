@@ -63,6 +63,7 @@ TEST_F(RawCommand, NeverDecodesWithTheWrongMap) {
   ASSERT_EQ(run("reconstruct plain.h5 -o tracks.h5 --channel-map other.csv"), 0) << errors();
   EXPECT_THAT(errors(), HasSubstr("--channel-map is not used"));
   EXPECT_TRUE(clusters("tracks.h5") == clusters("own.h5"));
+  EXPECT_EQ(run("evaluate pages.h5 tracks.h5"), 0) << errors();
 }
 
 TEST_F(RawCommand, ReportsADamagedPageAndGoesOn) {

@@ -105,7 +105,9 @@ def test_an_event_of_trackml_is_imported_and_found(program, public_data):
 def test_events_of_two_runs_stay_apart_and_ignored_columns_are_named(program):
     lines = [f"{run},-3,2.9,0,{run},5,a\n" for run in (2, 1, 2)]
     Path("a.csv").write_text("Run,EventNo,x,y,z,adc,note\n" + "".join(lines))
-    assert "a.csv: these columns are ignored: adc, note\n" in program(f"import a.csv {PIXELS}").stderr
+    assert (
+        "a.csv: these columns are ignored: adc, note\n" in program(f"import a.csv {PIXELS}").stderr
+    )
     found = {name: column.tolist() for name, column in program.read("out.h5").items()}
     assert found["hits/offsets"] == [0, 1, 3]
     assert found["hits/z"] == [1, 2, 2]
@@ -135,7 +137,13 @@ def test_other_layer_numbers_are_refused_in_text_and_in_hdf5(program, rows, mess
 
 @pytest.mark.parametrize(
     "column",
-    ["hits/layer", "tpc_clusters/row", "tpc_clusters/sector", "its_hits/layer", "trd_tracklets/layer"],
+    [
+        "hits/layer",
+        "tpc_clusters/row",
+        "tpc_clusters/sector",
+        "its_hits/layer",
+        "trd_tracklets/layer",
+    ],
 )
 def test_numbers_from_one_are_refused_in_every_table(program, column):
     points = "--points" if column == "hits/layer" else ""

@@ -211,6 +211,7 @@ def test_the_tracks_of_raw_data_go_with_its_digits_and_its_pages(program):
         takes_pair(program, f"own-{other_form}.h5", "tracks.h5")
         refuses_pair(program, f"other-{source}.h5", "tracks.h5")
     remove("own-pages.h5", "tpc_true_clusters")
+    program("reconstruct own-digits.h5 -o tracks.h5")
     program("refit own-pages.h5 tracks.h5 -o again.h5")
     program("reconstruct tracks.h5 -o later.h5")
     refuses_pair(program, "own-digits.h5", "later.h5")
@@ -263,6 +264,8 @@ def test_ids_of_several_inputs_keep_their_values(program):
         program(f"reconstruct plain.h5 {name}.h5 -o tracks.h5")
         assert program.read("tracks.h5")["events/id"].tolist() == [0, 1, 2, 3, *ids.tolist()]
     program.refuses("reconstruct low.h5 high.h5 -o tracks.h5", "high.h5", "negative ids")
+    change("low.h5", "events/id", [0, 0.5, 1, 1.5])
+    program.refuses("reconstruct low.h5 -o tracks.h5", "/events/id of event 1 is 0.5")
 
 
 @pytest.mark.parametrize("how", ["link", "virtual", "storage"])
