@@ -56,94 +56,100 @@ std::string name_of_block(std::string_view pattern, int block) {
 class Search {
  public:
   explicit Search(fs::path const& path)
-      : folder_(path.parent_path()),
-        real_folder_(place_of(path).parent_path()){H5E_BEGIN_TRY{
-            Handle const file(H5Fopen(path.c_str(), H5F_ACC_RDONLY, hdf5::unlocked_access().id()));
-  if (file.valid()) {
-    H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, this);
+      : path_(path), folder_(path.parent_path()), real_folder_(place_of(path).parent_path()) {
+    walk();
   }
-  H5Eclear2(H5E_DEFAULT);
-} H5E_END_TRY
-}  // namespace
 
-std::vector<fs::path> found;
+  std::vector<fs::path> found;
 
-private:
-static herr_t visit(hid_t group, char const* name, H5L_info_t const* link, void* self) {
-  auto& search = *static_cast<Search*>(self);
-  if (link->type == H5L_TYPE_EXTERNAL) {
-    search.add_target(group, name, link->u.val_size);
-  } else if (link->type == H5L_TYPE_HARD) {
-    if (Handle const data(H5Dopen2(group, name, H5P_DEFAULT)); data.valid()) {
-      search.add_storage(Handle(H5Dget_create_plist(data.id())).id());
+ private:
+  void walk() {
+    H5E_BEGIN_TRY {
+      Handle const file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, hdf5::unlocked_access().id()));
+      if (file.valid()) {
+        H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, this);
+      }
+      H5Eclear2(H5E_DEFAULT);
+    }
+    H5E_END_TRY;
+  }
+
+  static herr_t visit(hid_t group, char const* name, H5L_info_t const* link, void* self) {
+    auto& search = *static_cast<Search*>(self);
+    if (link->type == H5L_TYPE_EXTERNAL) {
+      search.add_target(group, name, link->u.val_size);
+    } else if (link->type == H5L_TYPE_HARD) {
+      if (Handle const data(H5Dopen2(group, name, H5P_DEFAULT)); data.valid()) {
+        search.add_storage(Handle(H5Dget_create_plist(data.id())).id());
+      }
+    }
+    return 0;
+  }
+
+  void add_target(hid_t group, char const* name, std::size_t size) {
+    std::string value(size, 0);
+    char const* file = nullptr;
+    if (H5Lget_val(group, name, value.data(), size, H5P_DEFAULT) >= 0 &&
+        H5Lunpack_elink_val(value.data(), size, nullptr, &file, nullptr) >= 0) {
+      add(file, "HDF5_EXT_PREFIX", {folder_, ".", real_folder_});
     }
   }
-  return 0;
-}
 
-void add_target(hid_t group, char const* name, std::size_t size) {
-  std::string value(size, 0);
-  char const* file = nullptr;
-  if (H5Lget_val(group, name, value.data(), size, H5P_DEFAULT) >= 0 &&
-      H5Lunpack_elink_val(value.data(), size, nullptr, &file, nullptr) >= 0) {
-    add(file, "HDF5_EXT_PREFIX", {folder_, ".", real_folder_});
-  }
-}
-
-void add_storage(hid_t layout) {
-  std::array<char, PATH_MAX + 1> name{};
-  for (int i = 0; i < H5Pget_external_count(layout); ++i) {
-    if (H5Pget_external(layout, i, PATH_MAX, name.data(), nullptr, nullptr) >= 0) {
-      add(name.data(), "HDF5_EXTFILE_PREFIX", {".", folder_});
+  void add_storage(hid_t layout) {
+    std::array<char, PATH_MAX + 1> name{};
+    for (int i = 0; i < H5Pget_external_count(layout); ++i) {
+      if (H5Pget_external(layout, i, PATH_MAX, name.data(), nullptr, nullptr) >= 0) {
+        add(name.data(), "HDF5_EXTFILE_PREFIX", {".", folder_});
+      }
+    }
+    std::size_t sources = 0;
+    if (H5Pget_layout(layout) == H5D_VIRTUAL) {
+      H5Pget_virtual_count(layout, &sources);
+    }
+    for (std::size_t i = 0; i < sources; ++i) {
+      if (H5Pget_virtual_filename(layout, i, name.data(), PATH_MAX) >= 0) {
+        add_sources(name.data());
+      }
     }
   }
-  std::size_t sources = 0;
-  if (H5Pget_layout(layout) == H5D_VIRTUAL) {
-    H5Pget_virtual_count(layout, &sources);
-  }
-  for (std::size_t i = 0; i < sources; ++i) {
-    if (H5Pget_virtual_filename(layout, i, name.data(), PATH_MAX) >= 0) {
-      add_sources(name.data());
+
+  void add_sources(std::string_view pattern) {
+    bool const is_series = name_of_block(pattern, 0) != name_of_block(pattern, 1);
+    int block = 0;
+    while (add(name_of_block(pattern, block), "HDF5_VDS_PREFIX", {folder_, ".", real_folder_}) &&
+           is_series) {
+      ++block;
     }
   }
-}
 
-void add_sources(std::string_view pattern) {
-  bool const is_series = name_of_block(pattern, 0) != name_of_block(pattern, 1);
-  int block = 0;
-  while (add(name_of_block(pattern, block), "HDF5_VDS_PREFIX", {folder_, ".", real_folder_}) &&
-         is_series) {
-    ++block;
-  }
-}
-
-/// Looks where HDF5 does: at an absolute name, in the folders that an environment variable lists,
-/// and then in the `usual` ones. Tells whether the file is there.
-bool add(fs::path const& name, char const* variable, std::initializer_list<fs::path> usual) {
-  constexpr std::string_view origin = "${ORIGIN}";
-  fs::path const relative = name.is_absolute() ? name.filename() : name;
-  std::vector<fs::path> places(name.is_absolute() ? 1 : 0, name);
-  char const* const listed = std::getenv(variable);
-  std::istringstream prefixes(listed != nullptr ? listed : "");
-  for (std::string prefix; std::getline(prefixes, prefix, ':');) {
-    if (prefix.starts_with(origin)) {
-      prefix.replace(0, origin.size(), (folder_ / ".").string());
+  /// Looks where HDF5 does: at an absolute name, in the folders that an environment variable lists,
+  /// and then in the `usual` ones. Tells whether the file is there.
+  bool add(fs::path const& name, char const* variable, std::initializer_list<fs::path> usual) {
+    constexpr std::string_view origin = "${ORIGIN}";
+    fs::path const relative = name.is_absolute() ? name.filename() : name;
+    std::vector<fs::path> places(name.is_absolute() ? 1 : 0, name);
+    char const* const listed = std::getenv(variable);
+    std::istringstream prefixes(listed != nullptr ? listed : "");
+    for (std::string prefix; std::getline(prefixes, prefix, ':');) {
+      if (prefix.starts_with(origin)) {
+        prefix.replace(0, origin.size(), (folder_ / ".").string());
+      }
+      places.push_back(prefix / relative);
     }
-    places.push_back(prefix / relative);
+    for (fs::path const& folder : usual) {
+      places.push_back(folder / relative);
+    }
+    auto const first = std::ranges::find_if(places, is_file);
+    if (first != places.end()) {
+      found.push_back(*first);
+    }
+    return first != places.end();
   }
-  for (fs::path const& folder : usual) {
-    places.push_back(folder / relative);
-  }
-  auto const first = std::ranges::find_if(places, is_file);
-  if (first != places.end()) {
-    found.push_back(*first);
-  }
-  return first != places.end();
-}
 
-fs::path folder_;
-fs::path real_folder_;  ///< Differs if the file was named by a symbolic link.
-};                      // namespace sagitta
+  fs::path path_;
+  fs::path folder_;
+  fs::path real_folder_;  ///< Differs if the file was named by a symbolic link.
+};
 
 }  // namespace
 
