@@ -5,9 +5,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "inputs.hpp"
+#include "made_with.hpp"
 #include "sagitta/algorithms/detail/any_input.hpp"
-#include "sagitta/io/config.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -15,22 +14,25 @@ namespace {
 constexpr std::uint64_t usual_hits = 1U << 20U;
 constexpr std::uint64_t most_hits = 10'000'000;
 
-Timing measure(Inputs const& inputs, Settings const& settings) {
-  EventFile const& file = inputs.files.front();
+Timing measure(EventFile const& file, MadeWith const& made_with) {
+  Detector const detector = made_with.detector();
+  HeldMaps held;
+  Conditions const conditions = made_with.conditions(detector, held);
+  ChannelMap const channels = ComputeOptions().channels_of(file, detector);
   Events const events = file.batch(0, file.events(), usual_hits);
   if (file.offsets()[events.end] > most_hits) {
     throw InputError("the first event is too large to reconstruct again");
   }
   EventData input;
   file.read(events, input, false);
-  file.read_matching(events, inputs.detector, input.matching);
-  input.channels = inputs.channels.front();
+  file.read_matching(events, detector, input.matching);
+  input.channels = channels;
   RawResult result;
   if (file.table() == packed_table) {
     Unpacker unpacker(Execution{});
     unpack(unpacker, input.packed, result.clusters);
   }
-  Reconstructor reconstructor(inputs.detector, inputs.conditions, settings, {.time_kernels = true});
+  Reconstructor reconstructor(detector, conditions, made_with.settings(), {.time_kernels = true});
   reconstruct(reconstructor, input, result);
   Usage usage = reconstructor.usage();
   return {fmt::format("Measured for this page: {} of {} events on {}, threads: {}", events.size(),
@@ -63,14 +65,10 @@ Timing read_timing(std::string const& path) {
 Timing measure_timing(std::string const& events, std::string const& detector,
                       TrackFile const& tracks) {
   try {
-    hdf5::Reader const& run = tracks.file();
+    EventFile const file(events);
     ComputeOptions flags;
     flags.detector = detector;
-    if (auto const bz = run.number("bz"); bz != hdf5::Reader(events).number("bz")) {
-      flags.bz = bz;
-    }
-    return measure(Inputs({events}, flags),
-                   parse_settings(run.text("configuration").value_or(""), run.path().string()));
+    return measure(file, MadeWith(tracks, file, flags));
   } catch (Error const& error) {
     return {fmt::format("Not measured: {}. Give --timing the file of reconstruct --report.",
                         error.what())};

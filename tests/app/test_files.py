@@ -103,7 +103,8 @@ def test_a_broken_file_is_refused_with_the_cause(program, message):
     with h5py.File("events.h5", "r+") as file:
         FAULTS[message](file)
     program.refuses("reconstruct events.h5 -o out.h5", "events.h5: ", message)
-    program.refuses("refit events.h5 tracks.h5 -o out.h5", message)
+    if message != "bz is missing":  # The tracks state their field.
+        program.refuses("refit events.h5 tracks.h5 -o out.h5", message)
     assert not list(Path().glob("out.h5*"))
 
 
