@@ -9,6 +9,7 @@ sagitta_layer(algorithms
   chains/tuning.cpp
   chains/unpacker.cpp
   compression/headers.cpp
+  evaluation/beam_check.cpp
   evaluation/evaluation.cpp
   evaluation/labels.cpp
   raw/encoder.cpp

@@ -95,11 +95,15 @@ void Job::note(EventIndex const& file, Outcome const& outcome) {
   for (std::size_t event = 0; event < tracks.events(); ++event) {
     report.rejected_hits += tracks.rejected_hits[event];
     if (tracks.status[event] != earlier[event] && report.failed_events++ < most_named) {
-      fmt::print(stderr,
-                 "sagitta: {}: event {}, with {} {}, does not fit --memory-limit or has too many "
-                 "combinations, and cannot be cut further\n",
-                 file.path(), outcome.from.first_event + event, offsets[event + 1] - offsets[event],
-                 file.table() == page_table ? "pages" : rows);
+      fmt::print(
+          stderr, "sagitta: {}: event {}, with {} {}, {}\n", file.path(),
+          outcome.from.first_event + event, offsets[event + 1] - offsets[event],
+          file.table() == page_table ? "pages" : rows,
+          execution_.memory_limit > 0
+              ? "does not fit --memory-limit or has too many combinations, and cannot be cut "
+                "further"
+              : "has too many combinations; is it noise, or are --min-pt too low or the "
+                "errors of its hits too large?");
     }
   }
   note(file, outcome.result.log);
@@ -108,6 +112,9 @@ void Job::note(EventIndex const& file, Outcome const& outcome) {
   report.digits += file.table() == digit_table ? offsets.back() : 0;
   report.pages += file.table() == page_table ? offsets.back() : 0;
   report.tracks += tracks.size();
+  if (beam) {
+    beam->add(tracks);
+  }
 }
 
 void Job::finish(Usage const& usage, std::function<void()> const& commit, std::string const& done) {
@@ -129,6 +136,11 @@ void Job::finish(Usage const& usage, std::function<void()> const& commit, std::s
   warn(report.lost_pages,
        "pages are damaged or missing, and their digits lost; /page_faults lists them");
   warn(report.hot_pads, "hot pads were masked; /hot_pads lists them");
+  // The hits of events that failed are no sign of a wrong beam line.
+  if (auto const warning =
+          beam ? beam->warning(report.failed_events > 0 ? 0 : report.hits) : std::nullopt) {
+    fmt::print(stderr, "sagitta: warning: {}\n", *warning);
+  }
   fmt::print(stderr, "{} {}\n", done, report.summary());
 }
 

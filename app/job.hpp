@@ -2,6 +2,7 @@
 
 #include "options.hpp"
 #include "report.hpp"
+#include "sagitta/algorithms/detail/beam_check.hpp"
 #include "sagitta/core/detail/stopwatch.hpp"
 #include "sagitta/io/detail/outcome.hpp"
 
@@ -70,6 +71,7 @@ class Job {
   void check_all_done() const;
 
   Report report;
+  std::optional<BeamCheck> beam;  ///< Of a job that finds tracks.
 
  private:
   Stopwatch total_;

@@ -117,6 +117,8 @@ void run(Options options) {
     engines.unpacker.emplace(job.execution());
   }
 
+  job.beam.emplace(inputs.detector, inputs.conditions, settings);
+
   Destination destination;
   std::string const sources = fmt::to_string(fmt::join(options.inputs, "\n"));
   auto const open_writer = [&]() -> TrackWriter& {

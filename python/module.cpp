@@ -68,20 +68,30 @@ class Engine {
  public:
   explicit Engine(Reconstructor reconstructor) : reconstructor_(std::move(reconstructor)) {}
 
+  /// The arrays of the tracks, and any warning about the beam line.
   template <class Hits>
-  py::dict reconstruct(py::dict const& hits, py::dict const& its, py::dict const& trd) {
+  py::tuple reconstruct(py::dict const& hits, py::dict const& its, py::dict const& trd) {
     auto const view = view_of<Hits>(hits);
     MatchingHits const matching{view_of<SpacePoints>(its), view_of<SpacePoints>(trd)};
     auto tracks = std::make_unique<Tracks>();
+    std::optional<std::string> warning;
     {
       py::gil_scoped_release const release;
       std::scoped_lock const lock(mutex_);
       reconstructor_.reconstruct(view, matching, *tracks);
+      // The beam line is that of every call, so the first calls settle it.
+      if (tracks_checked_ < enough_tracks) {
+        warning = reconstructor_.check_beam(*tracks, checked_rows(view));
+        tracks_checked_ += warning ? enough_tracks : tracks->size();
+      }
     }
-    return arrays_of(std::move(tracks));
+    return py::make_tuple(arrays_of(std::move(tracks)), warning);
   }
 
  private:
+  static constexpr std::size_t enough_tracks = 1000;
+
+  std::size_t tracks_checked_ = 0;
   std::mutex mutex_;
   Reconstructor reconstructor_;
 };
@@ -89,8 +99,9 @@ class Engine {
 using Path = std::optional<std::string>;
 
 std::unique_ptr<Engine> make_engine(std::string const& name, float bz, bool continuous,
-                                    float beam_x, float beam_y, std::optional<float> beam_sigma_z,
-                                    Path const& field_map, Path const& calibration,
+                                    float beam_x, float beam_y, float beam_z,
+                                    std::optional<float> beam_sigma_z, Path const& field_map,
+                                    Path const& calibration,
                                     std::map<std::string, std::string> const& values,
                                     std::optional<std::string> const& backend, int threads,
                                     std::size_t memory_limit) {
@@ -103,7 +114,8 @@ std::unique_ptr<Engine> make_engine(std::string const& name, float bz, bool cont
       beam_y,
       beam_sigma_z,
       calibration ? load_calibration(*calibration, detector) : Calibration{},
-      field_map ? load_field_map(*field_map, detector) : FieldMap{}};
+      field_map ? load_field_map(*field_map, detector) : FieldMap{},
+      beam_z};
   Settings settings;
   for (auto const& [key, value] : values) {
     settings.set(key, value);

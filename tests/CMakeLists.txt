@@ -46,6 +46,7 @@ endforeach()
 # These choose each back end in turn at run time.
 sagitta_test(test_tracking SOURCES
   algorithms/evaluation_test.cpp
+  algorithms/layouts_test.cpp
   algorithms/memory_limit_test.cpp
   algorithms/physics_test.cpp
   algorithms/pixel_test.cpp
@@ -72,6 +73,10 @@ if(SAGITTA_PROGRAM)
   add_dependencies(test_command sagitta_app)
   include(PythonTests.cmake)
 endif()
+
+add_executable(test_global_objects algorithms/global_objects.cpp)
+target_link_libraries(test_global_objects PRIVATE sagitta::sagitta)
+add_test(NAME test_global_objects.OutliveKokkos COMMAND test_global_objects)
 
 add_executable(example_device_views ${PROJECT_SOURCE_DIR}/examples/device_views/main.cpp)
 target_link_libraries(example_device_views PRIVATE sagitta::sagitta Kokkos::kokkos)

@@ -102,7 +102,8 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   state_ = std::make_unique<State>(
       State{calibrated, conditions.readout, settings,
             execution.instance && execution.backend >= Backend::cuda,
-            execution.memory_limit > 0 ? execution.memory_limit : no_limit, std::move(engine)});
+            execution.memory_limit > 0 ? execution.memory_limit : no_limit,
+            Owned<Engine>(engine.release()), BeamCheck(detector, conditions, settings)});
 }
 
 Reconstructor::Reconstructor(Reconstructor&& other) noexcept = default;
@@ -146,6 +147,12 @@ Tracks Reconstructor::reconstruct(SpacePoints const& points) {
   Tracks tracks;
   reconstruct(points, tracks);
   return tracks;
+}
+
+std::optional<std::string> Reconstructor::check_beam(Tracks const& tracks, std::size_t hits) const {
+  BeamCheck check = state_->beam;
+  check.add(tracks);
+  return check.warning(hits);
 }
 
 std::size_t Reconstructor::batch_hits() const {

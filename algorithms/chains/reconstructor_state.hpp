@@ -2,6 +2,7 @@
 
 #include "batches.hpp"
 #include "running.hpp"
+#include "sagitta/algorithms/detail/beam_check.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/core/detail/arena.hpp"
 
@@ -13,7 +14,8 @@ struct Reconstructor::State {
   Settings settings;
   bool is_resident;  ///< The columns of hits are on a GPU, where the host cannot read them.
   std::size_t memory_limit;
-  std::unique_ptr<Engine> engine;
+  Owned<Engine> engine;
+  BeamCheck beam;  ///< Without tracks.
 
   [[nodiscard]] std::size_t batch_hits() const;
   /// Throws ConfigError unless the detector is a TPC with pads.

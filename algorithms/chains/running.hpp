@@ -19,6 +19,22 @@ inline constexpr std::size_t no_limit = ~std::size_t{0};
 /// Throws ConfigError for a back end that is not built, or a value out of range.
 void check_execution(Execution const& execution);
 
+/// Destroys an engine, unless Kokkos has stopped: that of a global object may outlive it, and
+/// Kokkos aborts if an instance or a view is destroyed then.
+struct Retire {
+  template <class Held>
+  void operator()(Held* engine) const {
+    if (is_runtime_running()) {
+      std::default_delete<Held>()(engine);
+    } else {
+      abandon(engine);
+    }
+  }
+};
+
+template <class Held>
+using Owned = std::unique_ptr<Held, Retire>;
+
 /// Starts Kokkos, and returns `make.template operator()<Backend>()` for the chosen back end.
 template <std::size_t I = 0, class Make>
 auto make_for(Execution const& execution, Make const& make) {

@@ -30,8 +30,7 @@ class TpcChain {
     legs.points.drop_grid();
     auto const ends = fit_segments(stream, legs.segments, legs.points, model);
     legs.links = link_segments(stream, legs.segments, ends, legs.points.events, model);
-    auto const chains =
-        build_chains(stream, legs.segments, ends, legs.links, legs.points.events, model);
+    auto const chains = build_chains(stream, legs, ends, model);
     auto fits =
         start_final_fits(stream, chains, legs.segments, ends, legs.links, model, legs.of_track);
     run_final_fits(stream, fits, legs, legs.needs_exact_points, model);

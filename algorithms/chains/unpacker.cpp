@@ -13,8 +13,15 @@ Unpacker::Unpacker(Execution const& execution, bool strict)
       strict_(strict) {}
 
 Unpacker::Unpacker(Unpacker&& other) noexcept = default;
-Unpacker& Unpacker::operator=(Unpacker&& other) noexcept = default;
-Unpacker::~Unpacker() = default;
+
+Unpacker& Unpacker::operator=(Unpacker&& other) noexcept {
+  std::swap(engine_, other.engine_);
+  batch_hits_ = other.batch_hits_;
+  strict_ = other.strict_;
+  return *this;
+}
+
+Unpacker::~Unpacker() { Retire()(engine_.release()); }
 
 void Unpacker::decode(TpcPages const& pages, TpcGeometry const& geometry, Digits& digits,
                       RawLog& log, std::size_t first_event) {

@@ -43,11 +43,17 @@ SAGITTA_INLINE Real path_factor(TrackState<Real> const& t, Mask is_disk) {
 
 /// Scatters tracks in `lengths` of material, by Highland's formula, and takes `loss` from them,
 /// which is that of a minimum-ionising particle and negative against the flight.
-SAGITTA_INLINE void cross_matter(TrackState<Real>& t, Real lengths, Real loss, Model const& model) {
+///
+/// `noise2` is the variance that the hits' errors give q/pT. Where that is all there is to it, as
+/// close to the axis, a track is not taken to be softer than usual.
+SAGITTA_INLINE void cross_matter(TrackState<Real>& t, Real lengths, Real loss, Real noise2,
+                                 Model const& model) {
   constexpr float loss_error = 0.2F;
   constexpr float largest_change = 0.5F;  // Of q/pT; such a particle is about to stop.
-  Real const qpt = model.bend != 0 ? t.p[par_qpt] : Real(1 / usual_pt);
-  Real const by_p2 = square(qpt) / (1.F + square(t.p[par_tgl]));
+  Real const usual2 = 1 / square(usual_pt);
+  Real const fitted2 = square(t.p[par_qpt]);
+  Real const qpt2 = model.bend != 0 ? max(fitted2 - 9.F * noise2, min(fitted2, usual2)) : usual2;
+  Real const by_p2 = qpt2 / (1.F + square(t.p[par_tgl]));
   Real const by_beta2 = 1.F + min(model.mass2 * by_p2, Real(slowest));
   Real const by_beta_p2 = by_beta2 * by_p2;
   scatter(t, highland_variance(lengths) * by_beta_p2);
@@ -66,6 +72,13 @@ struct Waypoint {
       : r(sqrt(square(t.x) + square(t.p[par_y]))), z(t.p[par_z]) {}
 };
 
+/// Tracks on their way through the fit.
+struct Travellers {
+  Framed<Real> track;
+  Real noise2;       ///< As `cross_matter` takes it.
+  Waypoint counted;  ///< Up to where the walls have been crossed.
+};
+
 /// The layers at the two ends of a track's way, whose material counts at their hits; −1 for none.
 struct EndLayers {
   Real from;
@@ -73,17 +86,20 @@ struct EndLayers {
 };
 
 /// Adds the walls that tracks have passed on a step of `dx`, by going back to each.
-SAGITTA_INLINE void cross_walls(TrackState<Real>& t, Waypoint const& from, Waypoint const& to,
-                                Real dx, EndLayers const& ends, Mask active, Model const& model) {
+SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& ends, Mask active,
+                                Model const& model) {
+  auto& t = moved.track.state;
+  Waypoint const from = moved.counted;
+  Waypoint const to(t);
+  moved.counted.r = select(active, to.r, from.r);
+  moved.counted.z = select(active, to.z, from.z);
   for (int i = 0; i < model.wall_count; ++i) {
     Wall const& wall = model.walls[i];
     Real const before = (wall.is_cylinder ? from.r : from.z) - wall.position;
     Real const after = (wall.is_cylinder ? to.r : to.z) - wall.position;
-    Mask const passes = active &&
-                        ((before < Real(0.F) && !(after < Real(0.F))) ||
-                         (after < Real(0.F) && !(before < Real(0.F)))) &&
-                        abs(ends.from - to_float(i)) > Real(0.5F) &&
-                        abs(ends.to - to_float(i)) > Real(0.5F);
+    Mask const passes = active && min(before, after) < Real(0.F) &&
+                        !(max(before, after) < Real(0.F)) &&
+                        abs((ends.from - to_float(i)) * (ends.to - to_float(i))) > Real(0.F);
     if (!any(passes)) {
       continue;
     }
@@ -98,19 +114,21 @@ SAGITTA_INLINE void cross_walls(TrackState<Real>& t, Waypoint const& from, Waypo
     propagate(t, x - dx * behind, model.bend, max_sin, crosses);
     Real const path = select(
         crosses, path_factor(t, wall.is_cylinder ? !all_lanes<Real>() : all_lanes<Real>()), 0.F);
-    cross_matter(t, wall.lengths * path, wall.loss * select(dx > Real(0.F), path, -path), model);
+    cross_matter(t, wall.lengths * path, wall.loss * select(dx > Real(0.F), path, -path),
+                 moved.noise2, model);
     propagate(t, x, model.bend, max_sin, crosses);
   }
 }
 
 /// Takes tracks to their closest approach to a place, within half a turn either way, through the
-/// field and the walls. `at` is where the walls have been counted up to. Returns the lanes that did
+/// field and the walls. They must be nearly aligned, and end so exactly. Returns the lanes that did
 /// not get there.
-SAGITTA_INLINE Mask travel(Framed<Real>& track, Waypoint& at, Direction<Real> place,
-                           EndLayers const& ends, Mask active, Model const& model) {
+SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers const& ends,
+                           Mask active, Model const& model) {
   constexpr float max_turn_sin = 0.5F;
   constexpr float max_map_step = 10;  // cm
   constexpr int max_steps = 1000;
+  Framed<Real>& track = moving.track;
   auto& t = track.state;
   for (int step = 0; step < max_steps && any(active); ++step) {
     Real const k = t.p[par_qpt] * model.bend;
@@ -125,10 +143,7 @@ SAGITTA_INLINE Mask travel(Framed<Real>& track, Waypoint& at, Direction<Real> pl
     Mask const goes_on = !(facing > Real(0.F)) || abs(whole) > longest;
     Real const dx = select(goes_on, select(ahead < Real(0.F), -longest, longest), whole);
     propagate_in(model.field, t, t.x + dx, max_sin, active);
-    Waypoint const reached(t);
-    cross_walls(t, at, reached, dx, ends, active, model);
-    at.r = select(active, reached.r, at.r);
-    at.z = select(active, reached.z, at.z);
+    cross_walls(moving, dx, ends, active, model);
     align(track, model.bend, active);
     active = active && goes_on;
   }
@@ -136,10 +151,11 @@ SAGITTA_INLINE Mask travel(Framed<Real>& track, Waypoint& at, Direction<Real> pl
 }
 
 /// The Kalman update of tracks that are at their closest approach to a hit. Returns its χ².
+/// `blur2` is added to the hit's variances.
 ///
 /// The hit's two errors are projected along the track onto the plane across its heading, where they
 /// are correlated. Once the share of z that goes with y is taken out, each is a measurement alone.
-SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Mask active) {
+SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Real blur2, Mask active) {
   auto& t = track.state;
   Direction<Real> const local = turn_between(track.frame, hit.place());
   // The squared sine and cosine between the heading and the radius, and their product.
@@ -148,13 +164,14 @@ SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Mask acti
   Real const cos2 = max(1.F - sin2, Real(square(least_incidence)));
   Real const sin_cos = local.sin * local.cos * by_r2;
   Real const tgl = t.p[par_tgl];
-  Real const var_u = hit.var_u.all();
-  Real const var_r = select(hit.is_on_disk(), hit.var_v.all(), Real(0.F));
+  Real const var_u = hit.var_u.all() + blur2;
+  Real const var_v = hit.var_v.all() + blur2;
+  Real const var_r = select(hit.is_on_disk(), var_v, Real(0.F));
   Real const var_y = var_u * cos2 + var_r * sin2;
   Real const z_per_y = select(active, tgl * sin_cos * (var_u - var_r) / var_y, Real(0.F));
-  Real const var_z = select(hit.is_on_disk(),
-                            var_u * var_r * max(square(tgl), Real(square(least_incidence))) / var_y,
-                            hit.var_v.all());
+  Real const var_z =
+      select(hit.is_on_disk(),
+             var_u * var_r * max(square(tgl), Real(square(least_incidence))) / var_y, var_v);
 
   Real const y = t.p[par_y];
   Real const z = hit.z.all() - tgl * (local.cos - t.x) - z_per_y * (local.sin - y);

@@ -11,6 +11,11 @@ constexpr int fewest_hits = 3;
 /// The seed comes from the same hits, so its variances grow by this factor: enough to count for
 /// nothing in the result, and little enough for floats.
 constexpr float seed_inflation = 1000;
+/// The same for the passive material, of which a track meets only some.
+constexpr float passive_inflation = 30;
+/// In a field map the seed is too far off for floats to get from there to the result. So a rough
+/// fit comes first, the other way, with errors of this share of what the map may move a hit by.
+constexpr float rough_share = 0.01F;
 
 /// A pack of tracks. Lanes without one repeat the last.
 struct Lot {
@@ -29,8 +34,8 @@ struct FinalFit {
   FittedTrack* tracks;
 
   /// The hit that the filter takes at `step`.
-  [[nodiscard]] SAGITTA_INLINE int place_of(HitPath const& path, int step) const {
-    return outwards ? step : path.count - 1 - step;
+  SAGITTA_INLINE static int place_of(HitPath const& path, int step, bool goes_out) {
+    return goes_out ? step : path.count - 1 - step;
   }
 
   /// The hit between the ends whose radius is nearest to their mean.
@@ -43,8 +48,25 @@ struct FinalFit {
     return best;
   }
 
+  struct Seed {
+    Framed<Real> track;  ///< With errors that allow for all but a field map.
+    Real noise2;         ///< The variance of q/pT from the hits' errors.
+    Real arc;            ///< From the first hit to the last.
+    Real bend;           ///< In the field at its middle.
+  };
+
+  /// Allows for angles that are off by `share` of what a field map may do to them.
+  SAGITTA_INLINE void allow_for_map(Seed& seed, float share) const {
+    auto& t = seed.track.state;
+    Real const qpt2 = square(share * model.field_variation * t.p[par_qpt]);
+    Real const angle2 = qpt2 * square(seed.bend * seed.arc);
+    t.var(par_sin) += angle2;
+    t.var(par_tgl) += angle2 * square(1.F + square(t.p[par_tgl]));
+    t.var(par_qpt) += 16.F * qpt2;
+  }
+
   /// The helix through three hits, at the one where the filter starts, with wide errors.
-  [[nodiscard]] SAGITTA_INLINE Framed<Real> seed(Lot const& lot) const {
+  [[nodiscard]] SAGITTA_INLINE Seed seed_of(Lot const& lot, bool goes_out) const {
     FilterHit start;
     FilterHit middle;
     FilterHit end;
@@ -53,14 +75,14 @@ struct FinalFit {
       HitPath const& path = lot.paths[l];
       counts[l] = to_float(path.count);
       if (path.count >= fewest_hits) {
-        start.set(l, hits, path.hits[place_of(path, 0)], model);
+        start.set(l, hits, path.hits[place_of(path, 0, goes_out)], model);
         middle.set(l, hits, middle_of(path), model);
-        end.set(l, hits, path.hits[place_of(path, path.count - 1)], model);
+        end.set(l, hits, path.hits[place_of(path, path.count - 1, goes_out)], model);
       }
     }
     // This circle leads away from the start, and so against the flight if the fit goes inwards.
     Reference const circle(start.place(), middle.place(), end.place(), model.bend != 0);
-    float const sense = outwards ? 1 : -1;
+    float const sense = goes_out ? 1 : -1;
     Real const length = sqrt(length2(between(start.place(), end.place())));
     Real const arc = length * asinc(clamp(0.5F * circle.k * length, -1.F, 1.F));
     Real const tgl = sense * (end.z.all() - start.z.all()) / arc;
@@ -74,8 +96,7 @@ struct FinalFit {
     Real const qpt = model.bend != 0 ? sense * circle.k / bend : Real(0.F);
     TrackState<Real> t{place.cos, {place.sin, start.z.all(), 0.F, tgl, qpt}, {}};
 
-    // The seed's angles are off by the hits' errors over the shorter chord, by the scattering, and
-    // by what the field differs from its mean.
+    // The seed's angles are off by the hits' errors over the shorter chord, and by the scattering.
     Real const secant2 = 1.F + square(tgl);
     Real const chord2 = min(length2(between(start.place(), middle.place())),
                             length2(between(middle.place(), end.place())));
@@ -84,22 +105,23 @@ struct FinalFit {
     Mask const has_disk = start.is_on_disk() || middle.is_on_disk() || end.is_on_disk();
     Real const var_across =
         var_u + select(has_disk, var_v * min(square(circle.k * arc), Real(1.F)), 0.F);
-    Real const lengths = (counts.all() * middle.lengths.all() + model.passive_lengths) *
-                         path_factor(t, start.is_on_disk());
-    Real const kinks2 =
-        square(highland) * lengths * secant2 * model.by_beta_p2(circle.k, tgl, model.mass2) +
-        square(model.field_variation * circle.k * arc);
-    Real const angle2 = seed_inflation * (var_across / chord2 + kinks2);
+    Real const lengths = seed_inflation * counts.all() * middle.lengths.all() +
+                         passive_inflation * model.passive_lengths;
+    Real const qpt_per_angle2 = model.bend != 0 ? square(4.F / (arc * bend)) : Real(0.F);
+    Real const noise2 = var_across / chord2 * qpt_per_angle2;
+    Real const kinks2 = square(highland) * lengths * path_factor(t, start.is_on_disk()) * secant2 *
+                        model.by_beta_p2(circle.k, tgl, model.mass2);
+    Real const angle2 = seed_inflation * var_across / chord2 + kinks2;
     t.var(par_y) = 1e6F * (var_u + var_v);
     t.var(par_z) = t.var(par_y) * secant2;
     t.var(par_sin) = angle2;
-    t.var(par_tgl) = seed_inflation * (var_v * select(has_disk, secant2, Real(1.F)) / square(arc) +
-                                       kinks2 * secant2);
-    t.var(par_qpt) = model.bend != 0 ? angle2 * square(4.F / (arc * bend)) : Real(1.F);
-    return {t, frame};
+    t.var(par_tgl) = seed_inflation * var_v * select(has_disk, secant2, Real(1.F)) / square(arc) +
+                     kinks2 * secant2;
+    t.var(par_qpt) = model.bend != 0 ? angle2 * qpt_per_angle2 : Real(1.F);
+    return {{t, frame}, noise2, arc, bend};
   }
 
-  [[nodiscard]] SAGITTA_INLINE Framed<Real> given(Lot const& lot) const {
+  [[nodiscard]] SAGITTA_INLINE Seed given(Lot const& lot) const {
     Framed<Real> track;
     for (int l = 0; l < lanes; ++l) {
       FramedState const& own = lot.tracks[l]->first;
@@ -109,22 +131,27 @@ struct FinalFit {
     }
     track.state.p[par_qpt] = model.bend != 0 ? track.state.p[par_qpt] : 0.F;
     align(track, model.bend);
-    return track;
+    return {track, 0.F, 0.F, 0.F};
   }
 
   struct Result {
-    Framed<Real> track;  ///< At the last hit that was taken, without the material there.
-    TrackState<Real> perigee;
+    Travellers end;  ///< At the last hit that was taken, without the material there.
+    FilterHit hit;   ///< That hit.
     Real chi2;
     Mask lost;
   };
 
-  SAGITTA_INLINE void cross_own(TrackState<Real>& t, FilterHit const& hit, Mask active) const {
+  SAGITTA_INLINE void cross_own(Travellers& at, FilterHit const& hit, bool goes_out,
+                                Mask active) const {
+    auto& t = at.track.state;
     Real const path = select(active, path_factor(t, hit.is_on_disk()), Real(0.F));
-    cross_matter(t, hit.lengths.all() * path, hit.loss.all() * (outwards ? path : -path), model);
+    cross_matter(t, hit.lengths.all() * path, hit.loss.all() * (goes_out ? path : -path), at.noise2,
+                 model);
   }
 
-  [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Framed<Real> track) const {
+  /// `blur2` is added to the variances of the hits.
+  [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
+                                             Real blur2) const {
     PerLane<Real> counts;
     int most = 0;
     for (int l = 0; l < lanes; ++l) {
@@ -135,7 +162,7 @@ struct FinalFit {
     }
     Mask lost = counts.all() < Real(1.F);
     Real chi2 = 0.F;
-    Waypoint at(track.state);
+    Travellers moving{seed.track, seed.noise2, Waypoint(seed.track.state)};
     FilterHit hit;
     Real from = -1.F;
     for (int step = 0; step < most; ++step) {
@@ -143,7 +170,7 @@ struct FinalFit {
       PerLane<Real> is_first_of_layer{};
       for (int l = 0; l < lanes; ++l) {
         if (HitPath const& path = lot.paths[l]; to_float(step) < counts[l]) {
-          int const k = place_of(path, step);
+          int const k = place_of(path, step, goes_out);
           hit.set(l, hits, path.hits[k], model);
           is_first_of_layer[l] =
               k == 0 || hits.detail[path.hits[k - 1]].layer != hits.detail[path.hits[k]].layer ? 1
@@ -152,24 +179,48 @@ struct FinalFit {
       }
       Mask const active = Real(to_float(step)) < counts.all() && !lost;
       if (step > 0 || from_state) {
-        lost = lost || travel(track, at, hit.place(), {from, hit.layer.all()}, active, model);
+        lost = lost || travel(moving, hit.place(), {from, hit.layer.all()}, active, model);
       }
-      chi2 += measure(track, hit, active);
-      align(track, model.bend, active);
+      chi2 += measure(moving.track, hit, blur2, active);
       from = hit.layer.all();
       if (step + 1 < most) {
-        cross_own(track.state, hit,
+        cross_own(moving, hit, goes_out,
                   Real(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Real(0.F));
       }
     }
-    Result result{track, track.state, chi2, lost};
-    if (!outwards) {
-      cross_own(track.state, hit, !lost);
-      result.lost =
-          lost || travel(track, at, {model.beam_x, model.beam_y}, {from, -1.F}, !lost, model);
-      result.perigee = as_perigee(track, model.beam_x, model.beam_y, model.bend);
+    align(moving.track, model.bend);
+    return {moving, hit, chi2, lost};
+  }
+
+  /// The fit, after a rough one if there is a field map. `seed` is left as the last began.
+  [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
+    bool is_rough = model.field.cells != nullptr && !from_state;
+    seed = from_state ? given(lot) : seed_of(lot, outwards != is_rough);
+    Real blur2 = 0.F;
+    if (is_rough) {
+      allow_for_map(seed, 2);
+      blur2 = square(rough_share * seed.arc) * seed.track.state.var(par_sin);
     }
-    return result;
+    for (;; is_rough = false, blur2 = 0.F) {
+      Result const result = filter(lot, seed, outwards != is_rough, blur2);
+      if (!is_rough) {
+        return result;
+      }
+      // The rough fit ends where the next starts, whose errors do not depend on the way.
+      Seed const wide = seed_of(lot, outwards);
+      seed = {result.end.track, wide.noise2, wide.arc, wide.bend};
+      seed.track.state.c = wide.track.state.c;
+      allow_for_map(seed, 20 * rough_share);
+    }
+  }
+
+  /// Takes the tracks of a fit inwards on to the beam line.
+  [[nodiscard]] SAGITTA_INLINE TrackState<Real> go_to_beam(Result& result) const {
+    Travellers moving = result.end;
+    cross_own(moving, result.hit, false, !result.lost);
+    result.lost = result.lost || travel(moving, {model.beam_x, model.beam_y},
+                                        {result.hit.layer.all(), -1.F}, !result.lost, model);
+    return as_perigee(moving.track, model.beam_x, model.beam_y, model.bend);
   }
 
   /// A track that failed keeps its seed or, without one, the state that it had.
@@ -195,23 +246,25 @@ struct FinalFit {
         lot.paths[l] = paths[first + min(l, lot.size - 1)];
         lot.tracks[l] = tracks + first + min(l, lot.size - 1);
       }
-      Framed<Real> const start = from_state ? given(lot) : seed(lot);
-      Result const result = filter(lot, start);
-      Real sum = result.chi2 + result.track.state.x;
+      Seed seed;
+      Result result = fit(lot, seed);
+      Framed<Real> const& fitted = result.end.track;
+      TrackState<Real> const perigee = outwards ? fitted.state : go_to_beam(result);
+      Real sum = result.chi2 + fitted.state.x;
       SAGITTA_UNROLL
       for (int k = 0; k < parameters; ++k) {
-        sum += result.track.state.p[k] + result.perigee.p[k] + result.perigee.var(k);
+        sum += fitted.state.p[k] + perigee.p[k] + perigee.var(k);
       }
       unsigned const good = lane_bits(!result.lost && abs(sum) < Real(no_match));
       for (int l = 0; l < lot.size; ++l) {
         FittedTrack& track = *lot.tracks[l];
         track.rests_on_given = from_state;
         if ((good >> l & 1U) == 0) {
-          fail(track, lane_of(start, l));
+          fail(track, lane_of(seed.track, l));
           continue;
         }
-        track.first = lane_of(result.track, l);
-        track.perigee = lane(result.perigee, l);
+        track.first = lane_of(fitted, l);
+        track.perigee = lane(perigee, l);
         track.chi2 = lane(result.chi2, l);
         track.hits_fitted = lot.paths[l].count;
       }

@@ -2,6 +2,7 @@
 #include "direction.hpp"
 #include "sagitta/algorithms/detail/primitives/components.hpp"
 #include "sagitta/algorithms/detail/primitives/scan.hpp"
+#include "sagitta/algorithms/detail/tpc/legs.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -146,16 +147,24 @@ struct StartFinalFits {
 
 }  // namespace
 
-Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           Buffer<Link> const& links, int events, TpcModel const& model) {
+Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& fits,
+                           TpcModel const& model) {
+  Points const& points = legs.points;
+  Segments const& segments = legs.segments;
+  Buffer<Link> const& links = legs.links;
   int const count = segments.heads.count();
   auto const edges = stream.buffer<Edge>(links.size());
   launch(stream, links.count(), LinksToEdges{links.data(), edges.data()});
   auto const components = connected_components(stream, count, edges);
   auto const walked = stream.buffer<Chain>(count);
-  auto const origins =
-      stream.filled<int>(model.continuous() ? 0 : std::size_t{Origins::bins + 1} * events, 0);
-  DirectionFinder const finder{segments.heads.data(), fits.states(), {origins.data()}, model};
+  auto const origins = stream.filled<int>(
+      model.continuous() ? 0 : std::size_t{Origins::bins + 1} * points.events, 0);
+  DirectionFinder const finder{
+      segments.heads.data(),
+      fits.states(),
+      {origins.data()},
+      {legs.clusters.sector.data(), points.source.data(), points.input_offsets.data()},
+      model};
   launch(stream, model.continuous() ? 0 : count, CountOrigins{finder});
   launch(stream, count, WalkChains{components.data(), links.data(), finder, walked.data()});
   return gather(stream, walked,

@@ -60,10 +60,18 @@ struct Origins {
   }
 };
 
+/// The sectors of the input's clusters, which tell a point's side whenever it was made.
+struct InputSides {
+  std::uint16_t const* sector;  ///< Null for space points.
+  std::uint32_t const* source;
+  int const* input_offsets;
+};
+
 /// The range of a chain's z, as its segments hold it.
 struct Heights {
   float low;
   float high;
+  float side = 0;  ///< As `common_side` gives it.
 };
 
 class DirectionFinder {
@@ -71,6 +79,7 @@ class DirectionFinder {
   Segment const* segments;
   EndStates states;
   Origins origins;
+  InputSides sides;
   TpcModel model;
 
   /// Whether the particle starts at `last` rather than at `first`.
@@ -80,6 +89,7 @@ class DirectionFinder {
     if (!has_legs && !curls(circle_of(framed(states[first], model), model.bend), model)) {
       return is_outer(first);
     }
+    heights.side = common_side(first, last);
     // Those that turn back lose momentum on the way; this is in standard deviations.
     auto const& a = states[first].state;
     auto const& b = states[last].state;
@@ -88,7 +98,7 @@ class DirectionFinder {
                  : 0;
     // Those from the chamber mostly fly away from the beam spot, and outwards.
     constexpr float outwards_odds = 2;
-    float const odds = rise(first, last) / (1 + model.beam_sigma_z) + slowing +
+    float const odds = rise(first, last, heights) / (1 + model.beam_sigma_z) + slowing +
                        (has_legs          ? 0
                         : is_outer(first) ? -outwards_odds
                                           : outwards_odds);
@@ -115,15 +125,34 @@ class DirectionFinder {
     return model.continuous() && segments[segment_of(end)].group % 2 == 1 ? -1 : 1;
   }
 
+  /// 1 or −1 if the z of two ends are on that side of the electrode at their true time; else 0.
+  [[nodiscard]] SAGITTA_INLINE float common_side(int first, int last) const {
+    if (model.continuous() || sides.sector == nullptr) {
+      return model.continuous() ? 1 : 0;
+    }
+    auto const side = [&](int end) {
+      int const row = sides.input_offsets[segments[segment_of(end)].group] +
+                      static_cast<int>(sides.source[hit_at(segments, end).at.point]);
+      return sides.sector[row] < model.sectors ? 1.F : -1.F;
+    };
+    return 0.5F * (side(first) + side(last));
+  }
+
   /// How much further from the beam spot one end is than another, along z.
-  [[nodiscard]] SAGITTA_INLINE float rise(int from, int to) const {
+  [[nodiscard]] SAGITTA_INLINE float rise(int from, int to, Heights heights) const {
     float const a = hit_at(segments, from).z;
     float const b = hit_at(segments, to).z;
-    if (!model.continuous()) {
+    if (!model.continuous() && !is_late(heights)) {
       return abs(b - model.beam_z) - abs(a - model.beam_z);
     }
     // Without the time, that is only known on average over the side.
-    return (b - a) * (1 - 2 * clamp(side_at(from) * model.beam_z / model.half_length, 0.F, 1.F));
+    float const beam = heights.side * side_at(from) * model.beam_z;
+    return heights.side * (b - a) * (1 - 2 * clamp(beam / model.half_length, 0.F, 1.F));
+  }
+
+  /// Whether a chain of triggered readout seems to reach beyond the electrode, from its side.
+  SAGITTA_INLINE static bool is_late(Heights heights) {
+    return min(heights.side * heights.low, heights.side * heights.high) < -max_overlap;
   }
 
   /// How far a chain would stick out of its side, at the time that takes `origin` to the beam spot.
@@ -137,18 +166,18 @@ class DirectionFinder {
     float const high = heights.high + shift;
     float const upper = max(max(-low, high - model.half_length), 0.F);
     float const lower = max(max(high, -low - model.half_length), 0.F);
-    return model.continuous() ? upper : min(upper, lower);
+    return heights.side > 0 ? upper : heights.side < 0 ? lower : min(upper, lower);
   }
 
   /// The density of the event's segments that point near `z`, times their number.
   [[nodiscard]] SAGITTA_INLINE float pointing_near(int event, float z, float reach, int own) const {
     int const first = Origins::bin_of(z - reach, model);
     int const last = Origins::bin_of(z + reach, model);
-    int count = -own;
+    int count = -own - 1;  // One more may be the next leg of the same particle.
     for (int bin = first; bin <= last; ++bin) {
       count += origins.of(event)[bin];
     }
-    return to_float(count) / (to_float(last - first + 1) * Origins::bin_width(model));
+    return to_float(max(count, 0)) / (to_float(last - first + 1) * Origins::bin_width(model));
   }
 
   /// A bell of height 1 whose tails fall as the fourth power.
@@ -177,12 +206,17 @@ class DirectionFinder {
       float const across = back.spread(path);
       float const along = across * sqrt(1 + square(back.tgl));
       float const spot = sqrt(square(along) + square(model.beam_sigma_z));
-      float density = out_of_time * square(bell(sticks_out(chain, end, heights, z), spot)) /
-                      (2 * model.half_length);
+      float const fits = square(bell(sticks_out(chain, end, heights, z), spot));
+      float density = out_of_time * fits / (2 * model.half_length);
       if (!model.continuous()) {
-        density += (1 - out_of_time) * square(bell(z - model.beam_z, 1.3F * spot)) / (2.3F * spot);
-        density = (prior_segments * density +
-                   pointing_near(segment.group, z, along, turns == 0 ? counted : 0)) /
+        float others = pointing_near(segment.group, z, along, turns == 0 ? counted : 0);
+        if (is_late(heights)) {
+          others *= fits;
+        } else {
+          density +=
+              (1 - out_of_time) * square(bell(z - model.beam_z, 1.3F * spot)) / (2.3F * spot);
+        }
+        density = (prior_segments * density + others) /
                   (prior_segments + to_float(origins.of(segment.group)[Origins::bins] - counted));
       }
       sum += share * density * bell(back.miss, across) / (bell_area * across);

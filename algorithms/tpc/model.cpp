@@ -205,6 +205,12 @@ TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions con
     setup.passes.push_back(make_pass(stream, plan, geometry, m,
                                      settings.min_pt > 0 ? settings.min_pt : default_min_pt));
   }
+  if (settings.tpc.max_slope_z == 0) {
+    // Few points are left for the last pass, which can afford any track that crosses enough rows.
+    float const run = geometry.rows[std::min(m.cuts.min_hits, m.row_count - 1)].x - m.inner_radius;
+    float& slope = setup.passes.back().cuts.max_slope_z;
+    slope = std::max(slope, m.half_length / run);
+  }
   return setup;
 }
 

@@ -89,6 +89,14 @@ void start_runtime(int threads) {
   std::atexit(stop_runtime);
 }
 
+bool is_runtime_running() { return Kokkos::is_initialized(); }
+
+void abandon(void const* object) {
+  static auto* const abandoned = new std::vector<void const*>;
+  std::scoped_lock const lock(runtime_mutex());
+  abandoned->push_back(object);
+}
+
 // NOLINTNEXTLINE(readability-static-accessed-through-instance): it is static before Kokkos 4
 int host_threads() { return Kokkos::DefaultHostExecutionSpace().concurrency(); }
 

@@ -3,6 +3,7 @@ from typing import Any, TypeAlias
 from numpy.typing import NDArray
 
 _Columns: TypeAlias = dict[str, NDArray[Any]]
+_Result: TypeAlias = tuple[_Columns, str | None]
 
 __version__: str
 
@@ -19,6 +20,7 @@ class Engine:
         continuous: bool,
         beam_x: float,
         beam_y: float,
+        beam_z: float,
         beam_sigma_z: float | None,
         field_map: str | None,
         calibration: str | None,
@@ -28,8 +30,8 @@ class Engine:
         memory_limit: int,
         /,
     ) -> None: ...
-    def from_points(self, hits: _Columns, its: _Columns, trd: _Columns, /) -> _Columns: ...
-    def from_clusters(self, hits: _Columns, its: _Columns, trd: _Columns, /) -> _Columns: ...
+    def from_points(self, hits: _Columns, its: _Columns, trd: _Columns, /) -> _Result: ...
+    def from_clusters(self, hits: _Columns, its: _Columns, trd: _Columns, /) -> _Result: ...
 
 def backends() -> list[str]: ...
 def detectors() -> list[str]: ...

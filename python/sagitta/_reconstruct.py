@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     readout: Literal["triggered", "continuous"]
     beam_x: float
     beam_y: float
+    beam_z: float
     beam_sigma_z: float | None
     field_map: Path | None
     calibration: Path | None
@@ -54,6 +55,7 @@ class Reconstructor:
         readout: Literal["triggered", "continuous"] = "triggered",
         beam_x: float = 0,
         beam_y: float = 0,
+        beam_z: float = 0,
         beam_sigma_z: float | None = None,
         field_map: Path | None = None,
         calibration: Path | None = None,
@@ -76,6 +78,7 @@ class Reconstructor:
             readout == "continuous",
             beam_x,
             beam_y,
+            beam_z,
             beam_sigma_z,
             None if field_map is None else os.fspath(field_map),
             None if calibration is None else os.fspath(calibration),
@@ -90,7 +93,8 @@ class Reconstructor:
 
         The other columns are those of an event file. With `offsets`, the rows are several events.
         `its` and `trd` are mappings with the columns of those tables. Other Python threads run
-        meanwhile, and must not change the columns. It warns of invalid hits and of failed events.
+        meanwhile, and must not change the columns. It warns of invalid hits, of failed events,
+        and of a beam line that the tracks do not come from.
         """
         return self._run(dict(hits))
 
@@ -98,9 +102,12 @@ class Reconstructor:
         its, trd = (table.pop(name, None) for name in ("its", "trd"))
         matching = [{} if part is None else convert(part, POINTS) for part in (its, trd)]
         if "pad" in table or "sector" in table:
-            tracks = Tracks(self._engine.from_clusters(convert(table, CLUSTERS), *matching))
+            columns, warning = self._engine.from_clusters(convert(table, CLUSTERS), *matching)
         else:
-            tracks = Tracks(self._engine.from_points(convert(table, POINTS), *matching))
+            columns, warning = self._engine.from_points(convert(table, POINTS), *matching)
+        tracks = Tracks(columns)
+        if warning:
+            warnings.warn(warning, stacklevel=3)
         if rejected := int(tracks.rejected_hits.sum()):
             warnings.warn(
                 f"{rejected} hits were left out as not finite or not in the detector; if that is "

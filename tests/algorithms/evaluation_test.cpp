@@ -81,5 +81,12 @@ TEST(Evaluation, WidthIsHalfTheCentral68Percent) {
   EXPECT_NEAR(central_width(values).value_or(0), 34, 1e-9);
 }
 
+TEST(Figures, AnEmptyOneMeetsNoBound) {
+  Figure const none = Mean().value();
+  EXPECT_FALSE(none <= 0.01 || none < 1 || none >= 0 || none > -1.F || 1 >= none);
+  EXPECT_FALSE(none <= Figure(1) || none < Figure(1) || Figure(1) >= none || none <= none);
+  EXPECT_TRUE(Figure(0.5) <= 1 && Figure(0.5) > 0.4 && Figure(0.5) < Figure(0.6));
+}
+
 }  // namespace
 }  // namespace sagitta::test

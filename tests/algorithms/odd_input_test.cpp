@@ -52,13 +52,7 @@ class OddInput : public OnBackend {
         },
         tracks);
     EXPECT_THAT(tracks.chi2, testing::Each(testing::Ge(0)));
-    int wrong = 0;
-    for (std::size_t i = 0; i < state_size * tracks.size(); ++i) {
-      std::size_t const at =
-          covariance_size * (i / state_size) + i % state_size * (i % state_size + 3) / 2;
-      wrong += tracks.covariance[at] > 0 && tracks.perigee_covariance[at] > 0 ? 0 : 1;
-    }
-    EXPECT_EQ(wrong, 0) << "variances that are not positive";
+    EXPECT_EQ(not_positive(tracks), 0) << "covariances that fail a Cholesky test";
     return tracks;
   }
 
@@ -192,7 +186,12 @@ TEST_P(OddInput, TracksAreFoundInAnyFieldAndHaveAMomentumWhereItBends) {
       auto const straight = std::ranges::count_if(
           tracks.flags, [](int flags) { return (flags & track_flag::no_momentum) != 0; });
       EXPECT_EQ(straight, std::abs(bz) < 0.01 ? std::ssize(tracks.flags) : 0);
-      EXPECT_GE(score.primary().right_charge.value(), bz < -0.1 ? 0.99 : 0);
+      if (std::abs(bz) < 0.01) {
+        EXPECT_THAT(tracks.charge, testing::Each(0));
+      } else {
+        // In the weak field, scattering bends a track about as much as the field does.
+        EXPECT_GE(score.primary().right_charge.value(), bz < -0.1 ? 0.99 : 0.65);
+      }
     }
   }
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 
 #include "sagitta/io/config.hpp"
@@ -119,12 +120,54 @@ TEST_P(Refitting, SiliconHitsAloneGiveALargerErrorThatIsStillRight) {
   EXPECT_NEAR(central_width(score.pulls).value_or(0), 1, 0.2);
 }
 
-TEST_P(Refitting, TheTracksOfASiliconDetectorKeepTheirVertices) {
-  sample = pixels().add({.per_event = 10}, 6);
+TEST_P(Refitting, SiliconTracksAndVerticesAreTheSameUnderTheSameConditions) {
+  for (bool const with_map : {false, true}) {
+    sample = pixels();
+    if (with_map) {
+      sample.conditions.field = solenoid_field(sample.detector, 3.8, 0.2);
+      sample.detector.material = {{true, 2.2F, -50, 50, 0.08F, 35.3F, 1.85F}};
+    }
+    sample.add({.per_event = 10}, 3, usual_response(sample.detector));
+    Tracks const found = sample.reconstruct(execution());
+    EXPECT_GT(found.vertices.z.size(), 20U);
+    EXPECT_TRUE(refit(found) == found);
+    Tracks const heavy = refit(found, {}, {.mass = 0.93827F});
+    EXPECT_GT(heavy.vertices.z_error[0], found.vertices.z_error[0]) << "vertices follow the fit";
+  }
+}
+
+TEST_P(Refitting, SiliconTracksGoOutwardsAndTakeACallersState) {
+  sample = pixels().add_event({{.pt = 3, .eta = 0.2, .phi = 0.2}},
+                              {.missing = 0, .noise = 0, .overlaps = 0});
   Tracks const found = sample.reconstruct(execution());
-  Tracks const refitted = refit(found);
-  EXPECT_TRUE(refitted.vertices == found.vertices && refitted.vertex == found.vertex);
-  EXPECT_LT(change(found, refitted), 0.35);
+  Tracks own = refit(found, {.direction = Refit::Direction::outwards});
+  ASSERT_EQ(own.size(), 1U);
+  EXPECT_NEAR(std::hypot(own.x[0], own.state[0]), 16, 0.01);
+  EXPECT_EQ(own.flags[0], track_flag::at_last_hit);
+  EXPECT_EQ(own.pt[0], found.pt[0]);
+
+  own.state[4] = 1 / 3.F;
+  own.covariance = {1e-2F, 0, 1e-2F, 0, 0, 1e-4F, 0, 0, 0, 1e-4F, 0, 0, 0, 0, 1e-8F};
+  own.hit_index.erase(own.hit_index.begin(), own.hit_index.begin() + 2);
+  own.hit_offsets = {0, 2};
+  Tracks const fitted = refit(own, {.from_state = true});
+  EXPECT_NEAR(fitted.pt[0], 3, 0.01);
+  EXPECT_EQ(fitted.flags[0], 0);
+  EXPECT_EQ(refit(own).flags[0], track_flag::fit_failed) << "two hits alone give no fit";
+}
+
+TEST_P(Refitting, ATrackWhoseHitsAreGoneIsFlagged) {
+  for (Sample const& each : {pixels(), Sample()}) {
+    sample = each;
+    sample.add_event({{.pt = 3, .eta = 0.2, .phi = 0.2}},
+                     {.as_points = true, .missing = 0, .noise = 0});
+    Tracks const found = sample.reconstruct(execution());
+    std::ranges::fill(sample.hits.z, NAN);
+    Tracks const refitted = refit(found);
+    EXPECT_THAT(refitted.ndf, testing::ElementsAre(0));
+    EXPECT_NE(refitted.flags[0] & track_flag::fit_failed, 0);
+    EXPECT_EQ(not_positive(refitted), 0);
+  }
 }
 
 SAGITTA_ON_EVERY_BACKEND(Refitting);

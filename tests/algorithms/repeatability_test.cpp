@@ -27,6 +27,10 @@ std::vector<Sample> mixed_samples() {
                         .add({.per_event = 100}, 1, noisy)
                         .add_event({})
                         .add({}));
+  Sample mapped = pixels();
+  mapped.conditions.field = solenoid_field(mapped.detector, 3.8, 0.1);
+  mapped.detector.material = {{true, 2.2F, -50, 50, 0.08F, 35.3F, 1.85F}};
+  samples.push_back(mapped.add({.per_event = 5}, 3, noisy));
   return samples;
 }
 
@@ -41,12 +45,16 @@ TEST_P(Repeatability, ASecondRunGivesTheSameBits) {
 }
 
 TEST_P(Repeatability, EveryBackEndGivesTheSameBits) {
+  if (GetParam() == built_backends().back()) {
+    GTEST_SKIP() << "this is the back end that the others are compared with";
+  }
   if (GetParam() >= Backend::cuda && !is_strict_build()) {
     GTEST_SKIP() << "a GPU equals a CPU only in a build with SAGITTA_STRICT";
   }
   for (Sample const& sample : mixed_samples()) {
-    EXPECT_TRUE(sample.reconstruct(execution()) ==
-                sample.reconstruct({.backend = built_backends().back()}));
+    Tracks const tracks = sample.reconstruct(execution());
+    EXPECT_GT(tracks.size(), 100U);
+    EXPECT_TRUE(tracks == sample.reconstruct({.backend = built_backends().back()}));
   }
 }
 

@@ -169,5 +169,20 @@ TEST(Kalman, KnowsAnUnsoundState) {
   EXPECT_FALSE(is_sound(t));
 }
 
+TEST(Covariance, OneThatRoundingHasSpoiltIsMendedAndAWorseOneIsNot) {
+  for (auto const& [correlation, is_rounding] :
+       {std::pair(1.F, true), {-1.00001F, true}, {1.5F, false}, {NAN, false}}) {
+    TrackState<float> t{};
+    for (int k = 0; k < parameters; ++k) {
+      t.var(k) = 1e-6F;
+    }
+    t.cov(par_qpt, par_sin) = 1e-6F * correlation;
+    EXPECT_FALSE(is_safely_positive(t));
+    EXPECT_EQ(make_positive(t), is_rounding);
+    EXPECT_TRUE(is_safely_positive(t));
+    EXPECT_NEAR(t.cov(par_qpt, par_sin), is_rounding ? 1e-6F * correlation : 0, 1e-9);
+  }
+}
+
 }  // namespace
 }  // namespace sagitta::test

@@ -1,6 +1,9 @@
 #include "sample.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
 
 #include "raw.hpp"
 #include "sagitta/algorithms/detail/any_input.hpp"
@@ -24,6 +27,22 @@ Sample& Sample::add(Collisions const& collisions, int events, Response const& re
 Sample& Sample::add_event(std::vector<Particle> const& particles, Response const& response) {
   Random random = event_random(seed, hits.events());
   simulate_event(detector, conditions, particles, response, random, hits, truth, &matching);
+  return *this;
+}
+
+Sample& Sample::shoot(Gun const& gun, int events, int each, Response const& response) {
+  for (int event = 0; event < events; ++event) {
+    Random random = event_random(seed + 1, hits.events());
+    std::uniform_real_distribution share;
+    std::vector<Particle> particles(each, gun.from);
+    for (Particle& particle : particles) {
+      particle.pt = gun.pt[0] * std::pow(gun.pt[1] / gun.pt[0], share(random));
+      particle.eta = std::lerp(gun.eta[0], gun.eta[1], share(random));
+      particle.phi = 2 * std::numbers::pi * (share(random) - 0.5);
+      particle.charge = share(random) < 0.5 ? -1 : 1;
+    }
+    add_event(particles, response);
+  }
   return *this;
 }
 
@@ -61,6 +80,25 @@ Tracks event_of(Tracks const& tracks, std::size_t event) {
       one.vertices, tracks.vertices);
   end_event(one, tracks.rejected_hits[event], tracks.status[event]);
   return one;
+}
+
+int not_positive(Tracks const& tracks) {
+  int failed = 0;
+  for (auto const* const column : {&tracks.covariance, &tracks.perigee_covariance}) {
+    for (std::size_t track = 0; track < tracks.size(); ++track) {
+      std::array<std::array<double, state_size>, state_size> root{};
+      float const* value = &(*column)[covariance_size * track];
+      for (std::size_t i = 0; i < state_size; ++i) {
+        for (std::size_t j = 0; j <= i; ++j) {
+          double const rest = *value++ - std::inner_product(root[i].data(), root[i].data() + j,
+                                                            root[j].data(), 0.0);
+          root[i][j] = i == j ? std::sqrt(rest) : rest / root[j][j];
+        }
+      }
+      failed += root.back().back() > 0 ? 0 : 1;  // Any earlier failure ends here as a NaN.
+    }
+  }
+  return failed;
 }
 
 Digits digits_of(DigitRows const& rows) {

@@ -23,6 +23,13 @@ rows = [
 /// Hits with their errors, and nothing else to make it hard.
 inline constexpr Response clean{.missing = 0, .outliers = 0, .noise = 0};
 
+/// Particles from one place, spread evenly over these ranges; pT is so in its logarithm.
+struct Gun {
+  std::array<double, 2> pt;
+  std::array<double, 2> eta;
+  Particle from{};
+};
+
 /// Simulated events.
 struct Sample {
   explicit Sample(Conditions const& run = {.bz = 0.5F});
@@ -30,6 +37,7 @@ struct Sample {
 
   Sample& add(Collisions const& collisions, int events = 1, Response const& response = {});
   Sample& add_event(std::vector<Particle> const& particles, Response const& response = clean);
+  Sample& shoot(Gun const& gun, int events, int each, Response const& response);
 
   [[nodiscard]] Tracks reconstruct(Execution const& execution, Settings const& settings = {}) const;
   [[nodiscard]] TruthScore score(Tracks const& tracks) const;
@@ -49,6 +57,9 @@ Sample pixels(Conditions const& run = {.bz = 3.8F});
 
 /// One event of `tracks`, as if it had been alone.
 Tracks event_of(Tracks const& tracks, std::size_t event);
+
+/// The number of covariances that fail a Cholesky test in doubles.
+int not_positive(Tracks const& tracks);
 
 /// A test that runs on every back end of the build.
 class OnBackend : public testing::TestWithParam<Backend> {

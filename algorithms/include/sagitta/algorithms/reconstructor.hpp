@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "sagitta/core/detector.hpp"
@@ -67,6 +69,12 @@ class Reconstructor {
   /// fit the storage grid is an InputError.
   void compress(TpcClusters const& clusters, Packed& packed, Compression const& options = {},
                 Tracks* tracks = nullptr, std::size_t first_event = 0);
+
+  /// A warning, with the offset that is seen, if a silicon detector's tracks do not come from the
+  /// beam spot of the conditions. It also warns if hardly any of the `hits` that they were found
+  /// among are on them. It needs some dozens of tracks, and takes some milliseconds.
+  [[nodiscard]] std::optional<std::string> check_beam(Tracks const& tracks,
+                                                      std::size_t hits = 0) const;
 
   /// How many hits of small events are worth passing in one call.
   [[nodiscard]] std::size_t batch_hits() const;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <compare>
 #include <optional>
 #include <vector>
 
@@ -11,7 +12,20 @@
 // towards it. Events that are marked as failed count only in `failed_events`.
 namespace sagitta {
 
-using Figure = std::optional<double>;
+/// An empty one is neither above nor below a bound, as a NaN is not.
+struct Figure : std::optional<double> {
+  using optional::optional;
+
+  template <class Bound>
+  requires std::is_arithmetic_v<Bound>
+  friend std::partial_ordering operator<=>(Figure const& figure, Bound const& bound) {
+    return figure.has_value() ? *figure <=> static_cast<double>(bound)
+                              : std::partial_ordering::unordered;
+  }
+  friend std::partial_ordering operator<=>(Figure const& a, Figure const& b) {
+    return b.has_value() ? a <=> *b : std::partial_ordering::unordered;
+  }
+};
 
 /// Half the width of the central 68%, and the median.
 Figure central_width(std::vector<double> values);

@@ -10,6 +10,12 @@ namespace sagitta {
 /// all that the process may use. Throws MachineError if a GPU build finds no GPU.
 void start_runtime(int threads);
 
+/// Whether Kokkos has started, and has not been finalised.
+bool is_runtime_running();
+
+/// Leaves an object to the end of the process, where leak checkers still see it.
+void abandon(void const* object);
+
 /// The threads of the host's parallel back end.
 int host_threads();
 

@@ -39,7 +39,9 @@ struct RayOf {
     return radius * asinc(clamp(half_curvature * radius, -1.F, 1.F));
   }
   [[nodiscard]] SAGITTA_INLINE T path_per_r(T radius) const {
-    return 1.F / sqrt(max(1.F - square(half_curvature * radius), T(0.1F)));
+    // 1 / √(1 − u), to 1% for u up to a half.
+    T const u = square(half_curvature * radius);
+    return 1.F + u * (0.5F + u * (0.375F + 0.55F * u));
   }
 };
 using Ray = RayOf<float>;

@@ -25,6 +25,10 @@ inline void refer_to(Legs& legs, Staged<SpacePoints> const& input) {
   legs.point_charges = input.resident.q_tot.data();
 }
 
+/// Makes a chain of each set of linked segments that has enough hits, and finds its direction.
+Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& fits,
+                           TpcModel const& model);
+
 /// Runs final fits, on points that are corrected for each fit's time where that is needed.
 void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
                     TpcModel const& model);

@@ -151,10 +151,6 @@ SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const&
 Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
                            int events, TpcModel const& model);
 
-/// Makes a chain of each set of linked segments that has enough hits, and finds its direction.
-Buffer<Chain> build_chains(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           Buffer<Link> const& links, int events, TpcModel const& model);
-
 /// The first leg of each chain, and the start of its fit against the flight.
 Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
                              SegmentFits const& fits, Buffer<Link> const& links,
