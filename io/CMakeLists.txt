@@ -4,8 +4,16 @@ sagitta_layer(io
   src/detector_toml.cpp
   src/event_file.cpp
   src/event_writers.cpp
+  src/hdf5_attributes.cpp
   src/hdf5_common.cpp
+  src/hdf5_compound.cpp
+  src/hdf5_copy.cpp
+  src/hdf5_event_order.cpp
+  src/hdf5_open_file.cpp
   src/hdf5_reader.cpp
+  src/hdf5_storage.cpp
+  src/hdf5_texts.cpp
+  src/hdf5_virtual.cpp
   src/hdf5_writer.cpp
   src/hit_identity.cpp
   src/journal.cpp

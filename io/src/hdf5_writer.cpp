@@ -1,12 +1,10 @@
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <bit>
 
 #include "hdf5_common.hpp"
+#include "hdf5_event_order.hpp"
 
 namespace sagitta::hdf5 {
 namespace {
@@ -20,14 +18,23 @@ Result checked(Result result, std::string_view what) {
   return result;
 }
 
-/// Makes a data set, and the groups on its path.
+/// Makes the groups on the way to a name. HDF5's own way would put the time of day in them.
+void make_groups(hid_t file, std::string const& name) {
+  for (auto end = name.find('/', 1); end != std::string::npos; end = name.find('/', end + 1)) {
+    if (std::string const group = name.substr(0, end);
+        H5Lexists(file, group.c_str(), H5P_DEFAULT) <= 0) {
+      Handle const made(checked(
+          H5Gcreate2(file, group.c_str(), H5P_DEFAULT, group_creation().id(), H5P_DEFAULT), group));
+    }
+  }
+}
+
 Handle make_data_set(hid_t file, std::string const& name, hid_t type, Handle const& space,
                      Handle const& layout) {
-  Handle const links(H5Pcreate(H5P_LINK_CREATE));
-  H5Pset_create_intermediate_group(links.id(), 1);
+  make_groups(file, name);
   H5Pset_obj_track_times(layout.id(), false);
   return Handle(checked(
-      H5Dcreate2(file, name.c_str(), type, space.id(), links.id(), layout.id(), H5P_DEFAULT),
+      H5Dcreate2(file, name.c_str(), type, space.id(), H5P_DEFAULT, layout.id(), H5P_DEFAULT),
       name));
 }
 
@@ -48,131 +55,94 @@ Handle make_column(hid_t file, std::string const& name, std::uint64_t first_rows
   return make_data_set(file, name, native(type), space, layout);
 }
 
-/// What a group or a data set takes in a file, at most.
-std::uint64_t stored_bytes(Reader const& reader, hid_t file, std::string const& name,
-                           int depth = 8) {
-  constexpr std::uint64_t overhead = 1U << 14U;
-  if (Handle const data(H5Dopen2(file, name.c_str(), H5P_DEFAULT)); data.valid()) {
-    return overhead + H5Dget_storage_size(data.id()) / 32 * 33;
-  }
-  std::uint64_t sum = overhead;
-  for (std::string const& member : depth > 0 ? reader.members(name) : std::vector<std::string>()) {
-    sum += stored_bytes(reader, file, fmt::format("{}/{}", name, member), depth - 1);
-  }
-  return sum;
-}
-
-/// Throws unless a file could grow by so much.
-void require_room(hid_t file, std::filesystem::path const& path, std::uint64_t bytes) {
-  hsize_t end = 0;
-  H5Fget_filesize(file, &end);
-  int const trial = open(path.c_str(), O_RDWR | O_CLOEXEC);
-  off_t const size = lseek(trial, 0, SEEK_END);
-  int const cause = posix_fallocate(trial, static_cast<off_t>(end), static_cast<off_t>(bytes));
-  bool const restored = ftruncate(trial, size) == 0;
-  close(trial);
-  if (!restored || cause == ENOSPC || cause == EDQUOT || cause == EFBIG) {
-    throw MachineError(fmt::format("cannot write {} bytes more to {}: {}", bytes, path.string(),
-                                   std::generic_category().message(cause)));
-  }
-}
-
 }  // namespace
 
-Writer::Writer(std::filesystem::path const& path) : path_(path) {
-  silence();
+Writer::Writer(std::filesystem::path const& path) {
+  Quiet const quiet;
   Handle const access = unlocked_access();
   H5Pset_cache(access.id(), 0, 0, 0, 1);  // Columns are only appended to, and need no cache.
+  // The format of HDF5 1.10 is the first with checksums in the index of chunks. It also has no
+  // limit on the size of an attribute.
+  H5Pset_libver_bounds(access.id(), H5F_LIBVER_V110, H5F_LIBVER_LATEST);
+  Handle const creation = group_creation(H5P_FILE_CREATE);
   file_ = Handle(
-      checked(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, H5P_DEFAULT, access.id()), path.string()));
+      checked(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation.id(), access.id()), path.string()));
 }
 
+void Writer::order_by_event() { order_ = std::make_shared<EventOrder>(); }
+
 void Writer::remove(std::string const& attribute) {
+  Quiet const quiet;
   if (H5Aexists(file_.id(), attribute.c_str()) > 0) {
     checked(H5Adelete(file_.id(), attribute.c_str()), attribute);
   }
 }
 
-void Writer::set(std::string const& attribute, hid_t type, hid_t space, void const* value,
+void Writer::set(std::string const& attribute, hid_t type, void const* value,
                  std::string const& owner) {
   if (owner == "/") {
     remove(attribute);
   }
+  Handle const space(H5Screate(H5S_SCALAR));
   Handle const made(checked(H5Acreate_by_name(file_.id(), owner.c_str(), attribute.c_str(), type,
-                                              space, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
+                                              space.id(), H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT),
                             attribute));
   checked(H5Awrite(made.id(), type, value), attribute);
 }
 
 void Writer::set(std::string const& attribute, std::string const& value, std::string const& owner) {
+  Quiet const quiet;
   Handle const type(H5Tcopy(H5T_C_S1));
   H5Tset_size(type.id(), H5T_VARIABLE);
   H5Tset_cset(type.id(), H5T_CSET_UTF8);
   char const* const letters = value.c_str();
-  set(attribute, type.id(), Handle(H5Screate(H5S_SCALAR)).id(), static_cast<void const*>(&letters),
-      owner);
+  set(attribute, type.id(), static_cast<void const*>(&letters), owner);
 }
 
 void Writer::set(std::string const& attribute, double value) {
-  set(attribute, H5T_NATIVE_DOUBLE, Handle(H5Screate(H5S_SCALAR)).id(), &value);
+  Quiet const quiet;
+  set(attribute, H5T_NATIVE_DOUBLE, &value);
 }
 
 void Writer::set(std::string const& attribute, int value) {
-  set(attribute, H5T_NATIVE_INT, Handle(H5Screate(H5S_SCALAR)).id(), &value);
+  Quiet const quiet;
+  set(attribute, H5T_NATIVE_INT, &value);
 }
 
-void Writer::copy(Reader const& from, std::string const& name) {
-  // H5Ocopy crashes if a write fails.
-  require_room(file_.id(), path_, stored_bytes(from, from.file_.id(), name));
-  checked(
-      H5Ocopy(from.file_.id(), name.c_str(), file_.id(), name.c_str(), H5P_DEFAULT, H5P_DEFAULT),
-      name);
-}
-
-void Writer::copy_attributes(Reader const& from) {
-  for (std::string const& name : from.attributes()) {
-    Handle const source(H5Aopen(from.file_.id(), name.c_str(), H5P_DEFAULT));
-    Handle const type(H5Aget_type(source.id()));
-    Handle const space(H5Aget_space(source.id()));
-    std::vector<std::byte> value(1 +
-                                 H5Tget_size(type.id()) * H5Sget_simple_extent_npoints(space.id()));
-    if (H5Aread(source.id(), type.id(), value.data()) < 0) {
-      from.fail(fmt::format("the attribute {} cannot be read ({})", name, last_error()));
-    }
-    set(name, type.id(), space.id(), value.data());
-#if H5_VERSION_GE(1, 12, 0)
-    H5Treclaim(type.id(), space.id(), H5P_DEFAULT, value.data());
-#else
-    H5Dvlen_reclaim(type.id(), space.id(), H5P_DEFAULT, value.data());
-#endif
+void Writer::append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
+                    void const* values, std::span<std::uint64_t const> offsets) {
+  if (order_) {
+    order_->add({name, rows, width, type, values}, offsets, [this](EventOrder::Block const& block) {
+      write(block.name, block.rows, block.width, block.type, block.values);
+    });
+  } else {
+    write(name, rows, width, type, values);
   }
 }
 
-Writer::Written& Writer::append(std::string const& name, std::uint64_t rows, std::size_t width,
-                                NumberType type, void const* values) {
-  silence();
+void Writer::write(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
+                   void const* values) {
+  Quiet const quiet;
   auto column = std::ranges::find(columns_, name, &Written::name);
   if (column == columns_.end()) {
     column = columns_.insert(column, {name, make_column(file_.id(), name, rows, width, type)});
   }
   if (rows > 0) {
-    std::array<hsize_t, 2> const start{column->rows, 0};
-    std::array<hsize_t, 2> const count{rows, width};
+    Box box{{column->rows, 0}, {rows, width}};
+    box.count.resize(width > 1 ? 2 : 1);
     std::array<hsize_t, 2> const size{column->rows += rows, width};
     checked(H5Dset_extent(column->data.id(), size.data()), name);
-    Handle const in_file(H5Dget_space(column->data.id()));
-    H5Sselect_hyperslab(in_file.id(), H5S_SELECT_SET, start.data(), nullptr, count.data(), nullptr);
-    Handle const in_memory(H5Screate_simple(width > 1 ? 2 : 1, count.data(), nullptr));
+    auto const [in_memory, in_file] = spaces_for(column->data.id(), box);
     checked(H5Dwrite(column->data.id(), native(type), in_memory.id(), in_file.id(), H5P_DEFAULT,
                      values),
             name);
   }
-  return *column;
 }
 
 void Writer::write_whole(std::string const& name, std::span<float const> values,
                          std::vector<std::uint64_t> const& shape) {
-  std::vector<hsize_t> const extent(shape.begin(), shape.end());
+  Quiet const quiet;
+  Shape const extent(shape.begin(), shape.end());
   Handle const space(H5Screate_simple(static_cast<int>(extent.size()), extent.data(), nullptr));
   Handle const data = make_data_set(file_.id(), name, H5T_NATIVE_FLOAT, space,
                                     Handle(H5Pcreate(H5P_DATASET_CREATE)));
@@ -181,19 +151,23 @@ void Writer::write_whole(std::string const& name, std::span<float const> values,
 }
 
 void Writer::append_offsets(std::string const& name, std::span<std::uint64_t const> offsets) {
-  auto const known = std::ranges::find(columns_, name, &Written::name);
-  bool const is_new = known == columns_.end();
-  std::uint64_t const before = is_new ? 0 : known->last_offset;
+  auto const [last, is_new] = last_offsets_.try_emplace(name, 0);
+  std::uint64_t const before = last->second;
   std::vector<std::uint64_t> moved(offsets.begin() + (is_new ? 0 : 1), offsets.end());
   for (std::uint64_t& offset : moved) {
     offset += before;
   }
-  append(name, moved.size(), 1, type_of<std::uint64_t>, moved.data()).last_offset =
-      before + offsets.back();
+  last->second += offsets.back();
+  append(name, moved.size(), 1, type_of<std::uint64_t>, moved.data(), offsets);
 }
 
 void Writer::close() {
-  silence();
+  Quiet const quiet;
+  if (order_) {
+    order_->finish([this](EventOrder::Block const& block) {
+      write(block.name, block.rows, block.width, block.type, block.values);
+    });
+  }
   for (Written& column : columns_) {
     checked(H5Dclose(column.data.release()), column.name);
   }

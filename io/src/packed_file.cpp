@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "sagitta/core/detail/packed_format.hpp"
 #include "sagitta/io/detail/event_file.hpp"
@@ -31,6 +32,24 @@ Column<std::uint8_t> salvage(hdf5::Reader const& file) {
   return bytes;
 }
 
+/// A table that cannot be opened counts too.
+bool holds(hdf5::Reader const& file, char const* table) {
+  try {
+    return file.has(table);
+  } catch (InputError const&) {
+    return true;
+  }
+}
+
+/// Throws the Reader's own refusal of a table of pandas, under whatever name the file has one.
+void refuse_data_frames(hdf5::Reader const& file) {
+  for (std::string const& name : file.members("/")) {
+    if (file.is_text("pandas_type", "/" + name)) {
+      static_cast<void>(file.rows("/" + name + "/offsets"));
+    }
+  }
+}
+
 }  // namespace
 
 void write_packed(hdf5::Writer& file, Packed const& packed) {
@@ -46,6 +65,11 @@ void explain_damage(std::filesystem::path const& path) {
     file.emplace(path, hdf5::Reader::Accept::cut_short);
   } catch (InputError const&) {
     return;
+  }
+  if (std::ranges::none_of(
+          std::array{cluster_table, point_table, packed_table, digit_table, page_table},
+          [&](char const* table) { return holds(*file, table); })) {
+    refuse_data_frames(*file);
   }
   try {
     packed::check_all(salvage(*file), 0);

@@ -2,6 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -52,7 +55,13 @@ struct Rows {
   [[nodiscard]] std::uint64_t size() const { return end - begin; }
 };
 
-/// A file to read. Every failure is an InputError that names the file and the data set.
+class OpenFile;
+class EventOrder;
+
+/// A file to read. Every failure is an InputError that names the file and the data set. It never
+/// gives values that are not stored, or that were read after the file had changed.
+///
+/// A table is a group of columns, or a compound data set: /hits/x is then its field x.
 class Reader {
  public:
   /// A file that is cut short reads as zeros from there on, as far as it can be read at all.
@@ -60,9 +69,10 @@ class Reader {
 
   explicit Reader(std::filesystem::path path, Accept accept = Accept::whole);
 
-  [[nodiscard]] std::filesystem::path const& path() const { return path_; }
+  [[nodiscard]] std::filesystem::path const& path() const;
+  /// Fails if a link on the way leads nowhere.
   [[nodiscard]] bool has(std::string const& name) const;
-  /// The names in a group.
+  /// The names in a group, or the fields of a compound data set.
   [[nodiscard]] std::vector<std::string> members(std::string const& group) const;
   [[nodiscard]] std::vector<std::string> attributes() const;
   /// Attributes are the root's, or those of `owner`.
@@ -78,16 +88,17 @@ class Reader {
   /// The rows of a column with `width` values in each. A flat one may be n × 1 or 1 × n.
   [[nodiscard]] std::uint64_t rows(std::string const& name, std::size_t width = 1) const;
 
-  /// The same, but it also refuses a column that claims far more rows than the file holds.
+  /// The same, but it also refuses a column whose rows are not all stored.
   [[nodiscard]] std::uint64_t stored_rows(std::string const& name, std::size_t width = 1) const;
   [[nodiscard]] std::size_t value_bytes(std::string const& name) const;
 
   /// Converts from any numeric type. An integer gets its largest value where it cannot hold one.
   template <class T>
   void read(std::string const& name, Rows range, Column<T>& into, std::size_t width = 1) const {
-    require_rows(name, range.end, width);
-    into.resize(range.size() * width);
-    read(name, range, width, type_of<T>, into.data());
+    read(name, range, width, type_of<T>, [&] {
+      into.resize(range.size() * width);
+      return into.data();
+    });
   }
 
   [[nodiscard]] std::vector<std::uint64_t> shape(std::string const& name) const;
@@ -101,24 +112,27 @@ class Reader {
 
  private:
   friend class Writer;
-  [[nodiscard]] Handle open(std::string const& name) const;
-  [[nodiscard]] Handle open_attribute(std::string const& attribute, std::string const& owner) const;
-  void require_rows(std::string const& name, std::uint64_t needed, std::size_t width) const;
   void read(std::string const& name, Rows range, std::size_t width, NumberType type,
-            void* into) const;
+            std::function<void*()> const& make_room) const;
 
-  std::filesystem::path path_;
-  Handle file_;
+  std::shared_ptr<OpenFile> file_;
 };
 
-/// A new file, at a path that the caller has checked. Every failure is a MachineError.
+/// A new file, at a path that the caller has checked. Its structure has checksums. Every failure is
+/// a MachineError, but for an InputError about what is copied.
 class Writer {
  public:
   explicit Writer(std::filesystem::path const& path);
 
+  /// Makes the file's bytes the same however its events are split among the calls that append them.
+  /// That takes the memory of one batch. Call it before the first.
+  void order_by_event();
+
   void copy_attributes(Reader const& from);
-  /// Copies a group or a data set.
+  /// Copies a group or a data set, with the values of other files that it links to or maps.
   void copy(Reader const& from, std::string const& name);
+  /// Writes /events/id if `from` has it only as a field of a compound table.
+  void copy_event_ids(Reader const& from);
   /// An attribute of the root, or a new one of `owner`.
   void set(std::string const& attribute, std::string const& value, std::string const& owner = "/");
   void set(std::string const& attribute, double value);
@@ -144,17 +158,19 @@ class Writer {
     std::string name;
     Handle data;
     std::uint64_t rows = 0;
-    std::uint64_t last_offset = 0;
   };
 
-  Written& append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-                  void const* values);
-  void set(std::string const& attribute, std::int64_t type, std::int64_t space, void const* value,
+  void append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
+              void const* values, std::span<std::uint64_t const> offsets = {});
+  void write(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
+             void const* values);
+  void set(std::string const& attribute, std::int64_t type, void const* value,
            std::string const& owner = "/");
 
-  std::filesystem::path path_;
   Handle file_;
   std::vector<Written> columns_;
+  std::map<std::string, std::uint64_t> last_offsets_;
+  std::shared_ptr<EventOrder> order_;
 };
 
 }  // namespace sagitta::hdf5
