@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -14,29 +15,17 @@ namespace {
 
 constexpr std::string_view signature = "sagitta: the work of an unfinished job\n";
 
-/// Waits a moment, since a job that was killed may not have gone yet. A file system without locks
-/// counts as free.
-bool take_lock(int file) {
-  for (int attempt = 0; attempt < 100; ++attempt) {
-    if (flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
-      return true;
-    }
-    std::this_thread::sleep_for(std::chrono::milliseconds(20));
-  }
-  return false;
+/// Whether an errno of flock says that the file system has no locks at all.
+bool lacks_locks(int cause) {
+  constexpr int not_supported_in_kernel = 524;  // Some file systems let it out.
+  return cause == ENOSYS || cause == EOPNOTSUPP || cause == not_supported_in_kernel;
 }
 
 }  // namespace
 
-Journal::Journal(std::filesystem::path path, std::string const& job)
-    : path_(std::move(path)), file_(open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
-  if (file_ < 0) {
-    throw_unwritable(path_, errno);
-  }
+Journal::Journal(std::filesystem::path path, std::string const& job) : path_(std::move(path)) {
   try {
-    if (!take_lock(file_)) {
-      throw ConfigError(fmt::format("{}: another job is using it", path_.string()));
-    }
+    open_and_lock();
     check_heading(fmt::format("{}{}\n", signature, job));
   } catch (Error const&) {
     close(file_);
@@ -49,6 +38,30 @@ Journal::~Journal() {
     remove();
   }
   close(file_);
+}
+
+void Journal::open_and_lock() {
+  // It waits a moment, since a job that was killed may not have gone yet.
+  for (int attempt = 0; attempt < 100; ++attempt) {
+    file_ = open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (file_ < 0) {
+      throw_unwritable(path_, errno);
+    }
+    int const cause = flock(file_, LOCK_EX | LOCK_NB) == 0 ? 0 : errno;
+    // A job that ends removes its journal, and a lock on that one keeps nobody out.
+    struct stat status {};
+    is_locked_ = cause == 0 && fstat(file_, &status) == 0 && status.st_nlink > 0;
+    if (is_locked_ || lacks_locks(cause)) {
+      return;
+    }
+    if (cause != 0 && cause != EWOULDBLOCK && cause != EINTR) {
+      throw MachineError(fmt::format("{}: cannot be locked against a second job: {}",
+                                     path_.string(), std::generic_category().message(cause)));
+    }
+    close(std::exchange(file_, -1));
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  throw ConfigError(fmt::format("{}: another job is using it", path_.string()));
 }
 
 void Journal::check_heading(std::string const& heading) {

@@ -1,1 +1,6 @@
-sagitta_test(test_io SOURCES config_test.cpp files_test.cpp import_test.cpp maps_test.cpp)
+sagitta_test(test_io USES HDF5::HDF5 SOURCES
+  config_test.cpp
+  files_test.cpp
+  host_test.cpp
+  import_test.cpp
+  maps_test.cpp)

@@ -1,7 +1,24 @@
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include "sagitta/io/config.hpp"
+#include "sagitta/io/detail/journal.hpp"
 #include "sagitta/io/detail/track_file.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
+
+namespace {
+int lock_error = 0;
+}
+
+/// Takes the place of the system's, to play a file system on which locking fails.
+extern "C" int flock(int file, int how) noexcept {
+  if (lock_error == 0) {
+    return static_cast<int>(syscall(SYS_flock, file, how));
+  }
+  errno = lock_error;
+  return -1;
+}
 
 namespace sagitta::test {
 namespace {
@@ -116,6 +133,57 @@ TEST_F(Files, AnOutputIsUntouchedUntilItIsCommitted) {
   PendingFile(path).commit("new");
   EXPECT_EQ(folder.read("out"), "new");
   EXPECT_THAT(folder.names(), ElementsAre("out"));
+}
+
+TEST_F(Files, OnlyTemporaryFilesThatNobodyWritesAreStale) {
+  PendingFile running(folder / "out");
+  folder.write("out.1-0.tmp", "left by a kill");
+  remove_stale_files(folder / "out");
+  EXPECT_THAT(folder.names(), ElementsAre(running.temporary().filename().string()));
+}
+
+TEST_F(Files, AFailureToLockAJournalIsNoLock) {
+  auto const is_locked = [&] { return Journal(folder / "partial", "job").is_locked(); };
+  lock_error = ENOLCK;
+  EXPECT_THAT(is_locked, throws<MachineError>("cannot be locked"));
+  lock_error = ENOSYS;
+  EXPECT_FALSE(is_locked());
+  lock_error = 0;
+  EXPECT_TRUE(is_locked());
+}
+
+TEST_F(Files, InTheOrderOfEventsTheBytesDoNotDependOnTheBatches) {
+  constexpr int events = 60;
+  auto const bytes = [&](int batch) {
+    hdf5::Writer file(folder / "ordered.h5");
+    file.order_by_event();
+    for (int first = 0; first < events; first += batch) {
+      Column<std::uint64_t> tracks{0};
+      Column<std::uint64_t> hits{0};
+      Column<float> state;
+      Column<int> index;
+      for (int event = first; event < first + batch; ++event) {
+        for (int track = 0; track < event % 7 * 300; ++track) {
+          state.resize(state.size() + 5, static_cast<float>(event));
+          index.resize(index.size() + track % 9, track);
+          hits.push_back(index.size());
+        }
+        tracks.push_back(hits.size() - 1);
+      }
+      file.append_offsets("/tracks/offsets", tracks);
+      file.append_offsets("/tracks/hit_offsets", hits);
+      file.append("/tracks/hit_index", index);
+      file.append("/tracks/state", state, 5);
+      file.append("/events/id", Column<int>(batch, 1));
+    }
+    file.close();
+    return folder.read("ordered.h5");
+  };
+  std::string const whole = bytes(events);
+  EXPECT_GT(whole.size(), 2'000'000U);
+  for (int const batch : {1, 4, 15}) {
+    EXPECT_TRUE(bytes(batch) == whole) << batch;
+  }
 }
 
 }  // namespace
