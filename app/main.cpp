@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
-#include <csignal>
+#include <regex>
 
+#include "batch/launcher.hpp"
 #include "batch/ranks.hpp"
+#include "batch/signals.hpp"
 #include "commands.hpp"
 #include "sagitta/core/errors.hpp"
+#include "sagitta/io/detail/hdf5_process.hpp"
 #include "sagitta/io/detail/pending_file.hpp"
 
 namespace {
@@ -15,21 +17,7 @@ constexpr int machine_failed = 1;
 constexpr int bad_input = 2;
 constexpr int events_failed = 3;
 
-extern "C" void stop(int signal) {
-  sagitta::remove_pending_files();  // NOLINT(bugprone-signal-handler): it only calls unlink
-  _exit(128 + signal);
-}
-
-void handle_signals() {
-  for (int const signal : {SIGINT, SIGTERM, SIGHUP, SIGXCPU}) {
-    if (std::signal(signal, stop) == SIG_IGN) {
-      std::signal(signal, SIG_IGN);  // As nohup asked.
-    }
-  }
-  std::signal(SIGXFSZ, SIG_IGN);  // The write then fails, and is reported.
-}
-
-/// All inputs of a job are open together.
+/// The sources of a virtual data set are open together.
 void allow_many_files() {
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
     files.rlim_cur = std::max(files.rlim_cur, std::min<rlim_t>(files.rlim_max, 1U << 16U));
@@ -40,6 +28,18 @@ void allow_many_files() {
 int fail(int status, char const* message) {
   std::fprintf(stderr, "sagitta: %s%s\n", sagitta::app::rank_prefix().c_str(), message);
   return status;
+}
+
+void warn_of_misleading_name(std::string const& output) {
+  std::regex const other_formats(
+      R"(\.(root|[ct]sv|txt|json|xml|ya?ml|toml|html?|np[yz]|parquet|pq|feather|arrow|pkl|pickle|)"
+      R"(xlsx?|mat|fits|db|sqlite|hepmc3?|lhe|slcio|png|pdf|svg|gz|bz2|xz|zst|zip|tar))",
+      std::regex::icase);
+  if (std::string const ending = std::filesystem::path(output).extension();
+      std::regex_match(ending, other_formats)) {
+    fmt::print(stderr, "sagitta: warning: {} will be an HDF5 file, although its name ends in {}\n",
+               output, ending);
+  }
 }
 
 int run(int argc, char** argv) {
@@ -59,6 +59,10 @@ int run(int argc, char** argv) {
   sagitta::app::add_decompress(app);
   sagitta::app::add_tune(app);
   sagitta::app::add_info(app);
+  for (char const* const command : {"simulate", "reconstruct", "refit", "import", "encode",
+                                    "decode", "compress", "decompress"}) {
+    app.get_subcommand(command)->get_option("--output")->each(warn_of_misleading_name);
+  }
   try {
     app.parse(argc, argv);
   } catch (CLI::ParseError const& error) {
@@ -86,7 +90,11 @@ int status_of_run(int argc, char** argv) {
 }  // namespace
 
 int main(int argc, char** argv) {
-  handle_signals();
+  sagitta::hdf5::own_process();
+  sagitta::app::handle_signals(bad_input);
+  if (sagitta::app::find_launch().tasks != 1) {
+    sagitta::refuse_shared_outputs();
+  }
   allow_many_files();
   int const status = status_of_run(argc, argv);
   sagitta::app::leave_ranks(status != 0 && status != events_failed, status);

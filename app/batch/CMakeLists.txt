@@ -1,4 +1,4 @@
-target_sources(sagitta_app PRIVATE pipeline.cpp)
+target_sources(sagitta_app PRIVATE pipeline.cpp signals.cpp)
 
 set(MPI_CXX_SKIP_MPICXX ON)
 if(SAGITTA_MPI STREQUAL "AUTO")

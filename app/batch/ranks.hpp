@@ -10,8 +10,9 @@ namespace sagitta::app {
 /// send or receive at a time.
 class Ranks {
  public:
-  /// Throws ConfigError if several were started and this build has no MPI.
-  Ranks();
+  /// Throws ConfigError if several tasks were started that MPI does not join, unless this one
+  /// `has_own_events`: it then works alone.
+  explicit Ranks(bool has_own_events = false);
 
   [[nodiscard]] int rank() const { return rank_; }
   [[nodiscard]] int size() const { return size_; }

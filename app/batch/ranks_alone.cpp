@@ -4,11 +4,9 @@
 
 namespace sagitta::app {
 
-Ranks::Ranks() {
-  if (launched_ranks() > 1) {
-    throw ConfigError(
-        "this build has no MPI, so every rank would do all events; build with -DSAGITTA_MPI=ON, or "
-        "share them with --events");
+Ranks::Ranks(bool has_own_events) {
+  if (Launch const launch = find_launch(); launch.tasks != 1 && !has_own_events) {
+    refuse_lone_tasks(launch, "this build has no MPI; build with -DSAGITTA_MPI=ON");
   }
 }
 

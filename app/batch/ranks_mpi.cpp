@@ -50,20 +50,56 @@ int share_of_processors([[maybe_unused]] MPI_Comm node) {
   return share;
 }
 
-}  // namespace
+/// Such as "Open MPI v4.1.4".
+std::string library_name() {
+  std::string name(MPI_MAX_LIBRARY_VERSION_STRING, 0);
+  int length = 0;
+  MPI_Get_library_version(name.data(), &length);
+  return name.substr(0, std::min(name.find_first_of(",\n"), name.find('\0')));
+}
 
-Ranks::Ranks() {
-  if (launched_ranks() <= 1) {
-    return;
+/// Starts MPI, and returns why it does not join the tasks of a launch; nothing if it does.
+std::optional<std::string> join(Launch const& launch) {
+  if (!launch.offers_mpi) {
+    return "srun was given no MPI plugin; add --mpi=pmix, or another that 'srun --mpi=list' names";
   }
+  std::string misfit = "the launcher does not suit this build's " + library_name() +
+                       "; use that MPI's own mpirun, or srun with its --mpi plugin";
+#ifdef OPEN_MPI
+  if (launch.is_mpichs) {  // Starting it there may fail with a message of its own.
+    return misfit;
+  }
+#endif
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
+  int size = 0;
+  MPI_Comm_size(MPI_COMM_WORLD, &size);
+  if (size == 1 && launch.tasks > 1) {  // Each task is a world of its own.
+    MPI_Finalize();
+    return misfit;
+  }
   if (provided < MPI_THREAD_SERIALIZED) {
     throw MachineError(
         "this MPI lacks MPI_THREAD_SERIALIZED; use a build of it that allows threads");
   }
-  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
+  return std::nullopt;
+}
+
+}  // namespace
+
+Ranks::Ranks(bool has_own_events) {
+  Launch const launch = find_launch();
+  if (launch.tasks == 1) {
+    return;
+  }
+  if (auto const cause = join(launch)) {
+    if (has_own_events) {
+      return;
+    }
+    refuse_lone_tasks(launch, *cause);
+  }
   MPI_Comm_size(MPI_COMM_WORLD, &size_);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
   MPI_Comm node = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, rank_, MPI_INFO_NULL, &node);
   threads_ = share_of_processors(node);

@@ -11,5 +11,7 @@ set -euo pipefail
 
 output=${1:?usage: $0 OUTPUT INPUT...}
 shift
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" \
+# Without an MPI plugin, which is srun's default, the tasks would not find each other.
+# 'srun --mpi=list' names those of your cluster: pmix suits Open MPI, and pmi2 suits MPICH.
+srun --mpi="${SLURM_MPI_TYPE:-pmix}" --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" \
   sagitta reconstruct "$@" -o "$output" --resume --report "$output.json"

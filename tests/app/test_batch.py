@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -67,10 +68,36 @@ def test_a_killed_job_goes_on_and_gives_the_same_file(program, how):
     interrupt(program, how)
     interrupt(program, how)
     assert Path("tracks.h5").read_text() == "precious"
-    program(RESUME + " --report report.json")
+    Path("small.toml").write_text("batch_hits = 2500")
+    program(RESUME.replace("--threads 1", "--threads 2") + " --report report.json")
     assert 0 < report()["resumed_events"] < report()["events"] == 300
     assert Path("tracks.h5").read_bytes() == Path("whole.h5").read_bytes()
     assert [path.name for path in Path().glob("tracks.h5*")] == ["tracks.h5"]
+
+
+def start_and_hold(program, line, **options):
+    """Returns a job that has made its report's temporary file, and waits for its settings."""
+    os.mkfifo("pipe.toml")
+    command = program.command(f"{line} --config pipe.toml")
+    process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
+    return process, open("pipe.toml", "w")  # noqa: SIM115
+
+
+@pytest.mark.parametrize("name", ["USR1", "USR2", "QUIT", "PIPE", "ALRM", "RTMIN", "ABRT"])
+def test_no_signal_that_can_be_caught_leaves_a_temporary_file(program, name):
+    def prepare():
+        signal.signal(how, signal.SIG_DFL)
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    how = signal.Signals[f"SIG{name}"]
+    line = "reconstruct events.h5 -o tracks.h5 --report report.json"
+    process, pipe = start_and_hold(program, line, preexec_fn=prepare)
+    with pipe:
+        assert list(Path().glob("*.tmp"))
+        process.send_signal(how)
+        process.communicate()
+    assert process.returncode == (-how if name == "ABRT" else 128 + how)
+    assert not list(Path().glob("*.tmp"))
 
 
 @pytest.mark.usefixtures("job")
@@ -169,7 +196,7 @@ def test_ranks_give_the_file_of_one_process(program, kind):
     line = "reconstruct a.h5 b.h5 a.h5 --events 2:15 -o {0}.h5 --report {0}.json"
     program(line.format("one"))
     program(line.format("three"), ranks=3)
-    assert program.same("one.h5", "three.h5")
+    assert Path("one.h5").read_bytes() == Path("three.h5").read_bytes()
     assert list(program.read("three.h5")["events/source_file"]) == [0] * 5 + [1] * 3 + [2] * 5
     assert report("three.json")["ranks"] == 3
     assert report("three.json")["tracks"] == report("one.json")["tracks"]
@@ -202,7 +229,7 @@ def test_a_job_whose_rank_was_killed_ends_and_goes_on_with_other_ranks(program):
     launcher.communicate(timeout=120)
     assert launcher.returncode != 0
     assert "resuming" in program(RESUME, ranks=3).stderr
-    assert program.same("tracks.h5", "whole.h5")
+    assert Path("tracks.h5").read_bytes() == Path("whole.h5").read_bytes()
 
 
 def test_threads_follow_the_affinity(program, monkeypatch):
@@ -215,14 +242,98 @@ def test_threads_follow_the_affinity(program, monkeypatch):
     assert "\r" not in done.stderr
 
 
+def slurm_task(task, tasks=2):
+    names = ("JOB_ID", "STEP_ID", "STEP_NUM_TASKS", "NTASKS", "PROCID")
+    values = (1, 0, tasks, tasks, task)
+    return os.environ | {f"SLURM_{n}": str(v) for n, v in zip(names, values, strict=True)}
+
+
+def test_tasks_that_mpi_does_not_join_need_their_own_events(program):
+    program("simulate -o events.h5 --events 3")
+    line = "reconstruct events.h5 -o tracks.h5"
+    message = program(line, status=2, env=slurm_task(1)).stderr
+    assert "one of 2 tasks" in message
+    assert ("--mpi=pmix" if "MPI: yes" in program("info").stdout else "no MPI") in message
+    program(f"{line} --events 1:", env=slurm_task(1))
+    assert list(program.read("tracks.h5")["events/source_event"]) == [1, 2]
+
+
+def test_tasks_that_mpi_does_not_join_need_their_own_outputs(program):
+    program("simulate -o events.h5 --events 2")
+    line = "reconstruct events.h5 -o tracks.h5 --report report.json --events 0:1"
+    process, pipe = start_and_hold(program, line, env=slurm_task(0))
+    with pipe:
+        assert "another task is writing it" in program(line, status=2, env=slurm_task(1)).stderr
+    process.communicate()
+    assert process.returncode == 0
+
+
+@pytest.mark.parametrize(
+    "more",
+    [
+        {},
+        {"SLURM_STEP_ID": "4294967290", "SLURM_STEP_NUM_TASKS": "8"},
+        {"SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "1"},
+    ],
+    ids=["sbatch", "salloc", "srun -n 1"],
+)
+def test_one_process_in_an_allocation_for_many_runs(program, more):
+    program("simulate -o events.h5 --events 2")
+    job = {"SLURM_JOB_ID": "1", "SLURM_NTASKS": "8", "SLURM_PROCID": "0"}
+    program("reconstruct events.h5 -o tracks.h5", env=os.environ | job | more)
+    assert len(program.read("tracks.h5")["events/id"]) == 2
+
+
+@pytest.mark.usefixtures("mpi")
+def test_the_launcher_of_another_mpi_is_refused(program):
+    version = subprocess.check_output(["mpirun", "--version"], text=True)
+    if "Open MPI" not in version or not shutil.which("mpirun.mpich"):
+        pytest.skip("this needs a build with Open MPI, and the launcher of MPICH")
+    program("simulate -o events.h5 --events 2")
+
+    def launch(flags):
+        line = f'exec "$0" reconstruct events.h5 {flags}'
+        command = ["mpirun.mpich", "-n", "2", "sh", "-c", line, program.path]
+        return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+    refused = launch("-o tracks.h5")
+    assert refused.returncode == 2
+    assert "does not suit this build's Open MPI" in refused.stderr
+    assert launch("-o part$PMI_RANK.h5 --events $PMI_RANK:$((PMI_RANK + 1))").returncode == 0
+    assert [list(program.read(f"part{i}.h5")["events/id"]) for i in (0, 1)] == [[0], [1]]
+
+
+@pytest.mark.usefixtures("mpi")
+def test_the_count_of_any_launcher_is_compared_with_that_of_mpi(program):
+    program("simulate -o events.h5 --events 2")
+    line, env = "reconstruct events.h5 -o tracks.h5", os.environ | {"PMI_SIZE": "3"}
+    assert "one of 3 tasks" in program(line, status=2, env=env).stderr
+    program(f"{line} --events 1:", env=env)
+    assert list(program.read("tracks.h5")["events/id"]) == [1]
+
+
+# As the real one, it starts several tasks, which MPI joins only if a plugin is named.
+SRUN = """#!/bin/bash
+while [[ $1 == --* ]]; do
+  [[ $1 == --mpi=pmi* ]] && plugin=yes
+  shift
+done
+[[ $plugin ]] && exec mpirun -n 2 "$@"
+SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=0 "$@" &
+SLURM_STEP_ID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PROCID=1 "$@" && wait $!
+"""
+
+
+@pytest.mark.usefixtures("mpi")
 def test_the_slurm_example_runs_with_a_stand_in_for_srun(program):
     program("simulate -o events.h5 --events 3")
-    Path("srun").write_text('#!/bin/sh\nshift\nexec "$@"\n')
+    Path("srun").write_text(SRUN)
     Path("srun").chmod(0o755)
     path = f"{Path.cwd()}:{Path(program.path).parent}:{os.environ['PATH']}"
     script = Path(__file__).parents[2] / "examples/slurm/reconstruct.sh"
     environment = {**os.environ, "PATH": path, "SLURM_CPUS_PER_TASK": "1"}
     subprocess.run(["bash", script, "tracks.h5", "events.h5"], env=environment, check=True)
+    assert report("tracks.h5.json")["ranks"] == 2
     assert program.figures("events.h5", "tracks.h5")["tracks"] > 10
 
 

@@ -63,6 +63,92 @@ def test_one_event_needs_no_offsets(program):
     assert program.same("tracks.h5", "expected.h5")
 
 
+def as_records(file, table, events=None, dropped=()):
+    """Makes a table one compound data set, with the field `event` if `events` are given."""
+    columns = {name: column[...] for name, column in file[table].items()}
+    offsets = columns.pop("offsets")
+    event = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets).astype(int))
+    if events is not None:
+        columns["event"] = np.array(events)[event]
+    records = np.zeros(len(event), [(name, c.dtype, c.shape[1:]) for name, c in columns.items()])
+    for name, column in columns.items():
+        records[name] = column
+    del file[table]
+    file[table] = records[~np.isin(event, dropped)]
+    return offsets
+
+
+@pytest.mark.parametrize("table", KINDS)
+def test_a_compound_table_gives_the_same_tracks(program, table):
+    program(f"simulate -o clean.h5 {KINDS[table]}")
+    program("reconstruct clean.h5 -o expected.h5")
+    for how in ("beside", "attribute", "field"):
+        shutil.copy("clean.h5", "other.h5")
+        with h5py.File("other.h5", "r+") as file:
+            offsets = as_records(file, table, [70, 50, 60] if how == "field" else None)
+            if how == "beside":
+                file[f"{table}_offsets"] = offsets
+            elif how == "attribute":
+                file[table].attrs["offsets"] = offsets
+        program("reconstruct other.h5 -o tracks.h5 --strict")
+        assert program.same("tracks.h5", "expected.h5", "tracks"), how
+    assert list(program.read("tracks.h5")["events/id"]) == [70, 50, 60]
+
+
+def test_every_table_may_be_compound(program):
+    program("simulate -o events.h5 --events 3 --detector alice-barrel --dn-deta 10")
+    with h5py.File("events.h5", "r+") as file:
+        for table in ("tpc_clusters", "particles", "trd_tracklets"):
+            as_records(file, table, [7, 8, 9])
+        as_records(file, "its_hits", [7, 8, 9], dropped=[1])
+    program("reconstruct events.h5 -o tracks.h5")
+    found = program.read("tracks.h5")
+    its_hits = np.diff(found["tracks/its_offsets"][found["tracks/offsets"]])
+    assert list(its_hits > 0) == [True, False, True]
+    assert program.figures("events.h5", "tracks.h5")["primary"]["efficiency"] > 0.9
+    program("compress events.h5 -o packed.h5")
+    program("reconstruct packed.h5 -o again.h5")
+    again = program.read("again.h5")
+    assert list(again["events/id"]) == [7, 8, 9]
+    assert list(np.diff(again["tracks/its_offsets"][again["tracks/offsets"]])) == list(its_hits)
+
+    program("simulate -o digits.h5 --events 2 --dn-deta 2 --digits")
+    program("encode digits.h5 -o pages.h5 --format row10")
+    program("decode pages.h5 -o expected.h5")
+    with h5py.File("pages.h5", "r+") as file:
+        as_records(file, "tpc_pages", [0, 1])
+    program("decode pages.h5 -o decoded.h5")
+    assert program.same("decoded.h5", "expected.h5", "tpc_digits")
+
+
+def test_other_tables_and_large_attributes_are_copied_as_they_are(program):
+    program("simulate -o clean.h5 --events 1 --dn-deta 5")
+    toml = 'base = "alice-tpc"\n' + "# a remark\n" * 10_000
+    with h5py.File("clean.h5") as source, h5py.File("large.h5", "w", libver="latest") as file:
+        file.attrs.update(source.attrs)
+        source.copy("tpc_clusters", file)
+        file.attrs["detector_toml"], file.attrs["weights"] = np.bytes_(toml), np.arange(20_000.0)
+        file.attrs["names"], file.attrs["nothing"] = ["a", "", "bc"], h5py.Empty("f4")
+        more = file.create_group("more")
+        more["texts"], more["number"], more["type"] = ["a", "bc"], 1.5, np.dtype("i2")
+        more["records"] = np.array([(1, "a")], [("n", "i4"), ("s", h5py.string_dtype())])
+        more["none"], more["void"] = np.zeros((0, 3)), h5py.Empty("f4")
+        cube = np.arange(6000).reshape(10, 20, 30) % 7
+        more.create_dataset("gzip", data=cube, chunks=(3, 7, 30), compression="gzip", shuffle=True)
+        more.create_dataset("lzf", data=cube, chunks=cube.shape, compression="lzf")
+        more["gzip"].attrs["unit"] = "cm"
+        more["again"], more["soft"] = more, h5py.SoftLink("/more/gzip")
+    program("compress large.h5 -o packed.h5")
+    program("decompress packed.h5 -o back.h5")
+    program("reconstruct back.h5 -o tracks.h5")
+    assert program.same("large.h5", "back.h5", "more")
+    with h5py.File("back.h5") as back, h5py.File("tracks.h5") as tracks:
+        assert back["more/again/soft"].attrs["unit"] == "cm"
+        assert tracks.attrs["detector_toml"] == toml
+        assert tracks.attrs["weights"][-1] == 19_999
+        assert list(tracks.attrs["names"]) == ["a", "", "bc"]
+
+
 def replace(name, values):
     def change(file):
         old = file[name][...]
@@ -81,7 +167,35 @@ def claim(*names):
     return change
 
 
+def unknown_filter(file):
+    """As lzf or blosc, but no plugin of the test's machine can have this number."""
+    rows = file.pop("hits/z").shape
+    how = {"chunks": rows, "compression": 400, "allow_unknown_filter": True}
+    file.create_dataset("hits/z", rows, "f4", **how).id.write_direct_chunk((0,), b"packed")
+
+
+def data_frame(name):
+    """What DataFrame.to_hdf leaves, as far as it matters."""
+
+    def change(file):
+        del file["hits"]
+        file[f"{name}/table"] = np.zeros(3, [("index", "i8"), ("values_block_0", "f4", (3,))])
+        file[name].attrs["pandas_type"] = np.bytes_("frame_table")
+
+    return change
+
+
+def doubtful_field(file):
+    del file["hits"]
+    file["hits"] = np.zeros(3, [(name, "f4") for name in ("x", "y", "z", "entry")])
+
+
 FAULTS = {
+    "(number 400), which this HDF5 lacks": unknown_filter,
+    "/hits is a table in the format of pandas": data_frame("hits"),
+    "/df is a table in the format of pandas": data_frame("df"),
+    "sort it by its field event": lambda file: as_records(file, "hits", [1, 2, 1]),
+    "has the field entry": doubtful_field,
     "/hits/y has": replace("hits/y", lambda y: y[:-1]),
     "falls": replace("hits/offsets", lambda o: o[[0, 2, 1, 3]]),
     "/hits/offsets falls": replace("hits/offsets", lambda o: np.array([0, -1, o[-1]], "i8")),
@@ -203,6 +317,22 @@ def test_a_range_of_events_and_packed_clusters_are_scored_against_the_original(p
         assert program.figures("events.h5", "tracks.h5")["primary"]["efficiency"] > 0.97
     program("simulate -o few.h5 --events 4")
     program.refuses("evaluate few.h5 tracks.h5", "no range of the 4")
+
+
+def test_an_output_with_the_name_of_another_format_gets_a_word(program):
+    Path("points.csv").write_text("x,y,z\n2.9,0,0\n")
+    for line in (
+        "simulate --events 1 --dn-deta 2 --digits -o digits.root",
+        "encode digits.root --format row10 -o pages.ROOT",
+        "decode pages.ROOT -o digits.csv",
+        "reconstruct digits.csv -o tracks.parquet",
+        "compress tracks.parquet -o packed.npz",
+        "decompress packed.npz -o clusters.txt",
+        "refit tracks.parquet tracks.parquet -o again.json",
+        "import points.csv --detector cms-pixel --bz 1 -o points.csv.gz",
+    ):
+        assert f"{line.split()[-1]} will be an HDF5 file" in program(line).stderr
+    assert "HDF5" not in program("simulate --events 1 -o events.hdf5").stderr
 
 
 def test_every_command_has_examples_in_its_help(program):
