@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
 #include <thread>
@@ -15,8 +14,7 @@ namespace sagitta::app {
 namespace {
 
 int status_of_damage = 0;
-/// The step of reading that does not end, if there is one.
-std::atomic<std::uint64_t> stuck_step = 0;
+std::atomic<bool> is_stuck = false;
 
 void on_stop(int signal, siginfo_t* /*info*/, void* /*context*/) {
   remove_pending_files();
@@ -29,7 +27,7 @@ void on_crash(int signal, siginfo_t* info, void* /*context*/) {
   if (char const* const file = hdf5::file_being_read(); file != nullptr && is_own) {
     for (char const* const part :
          {"sagitta: ", file, ": is damaged, or was changed while this job was reading it: HDF5 ",
-          stuck_step != 0 ? "never gets through it\n" : "crashes on it\n"}) {
+          is_stuck ? "never gets through it\n" : "crashes on it\n"}) {
       [[maybe_unused]] ssize_t const written = write(STDERR_FILENO, part, std::strlen(part));
     }
     _exit(status_of_damage);
@@ -73,7 +71,7 @@ std::uint64_t seconds_of(pthread_t thread) {
     std::uint64_t const now = seconds_of(step.thread) + 1;
     start = start == 0 ? now : start;
     if (now > start + least_seconds + step.bytes / bytes_per_second && step.number == number) {
-      stuck_step = number;
+      is_stuck = true;
       pthread_kill(step.thread, SIGABRT);
     }
   }
@@ -94,13 +92,6 @@ void handle_signals(int bad_input) {
     handle(signal, on_crash);
   }
   std::signal(SIGXFSZ, SIG_IGN);  // The write then fails, and is reported.
-
-  // A circle in a file's structure uses up the stack, so the handler needs one of its own.
-  static std::array<char, 1U << 16U> room;
-  if (stack_t stack{}; sigaltstack(nullptr, &stack) == 0 && stack.ss_flags == SS_DISABLE) {
-    stack = {.ss_sp = room.data(), .ss_flags = 0, .ss_size = room.size()};
-    sigaltstack(&stack, nullptr);
-  }
   std::thread(watch_reading).detach();
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <csignal>
 #include <map>
 #include <mutex>
 
@@ -15,6 +16,29 @@ thread_local char const* current_file = nullptr;
 ReadingStep step;
 std::atomic<std::uint64_t> steps;
 bool owns_process = false;
+
+/// A circle in a file's structure uses up a thread's stack, so a signal handler needs another.
+class SignalStack {
+ public:
+  SignalStack() {
+    if (stack_t stack{}; sigaltstack(nullptr, &stack) == 0 && stack.ss_flags == SS_DISABLE) {
+      room_.resize(1U << 16U);
+      stack = {.ss_sp = room_.data(), .ss_flags = 0, .ss_size = room_.size()};
+      sigaltstack(&stack, nullptr);
+    }
+  }
+  SignalStack(SignalStack const&) = delete;
+  SignalStack& operator=(SignalStack const&) = delete;
+  ~SignalStack() {
+    if (stack_t const none{.ss_sp = nullptr, .ss_flags = SS_DISABLE, .ss_size = 0};
+        !room_.empty()) {
+      sigaltstack(&none, nullptr);
+    }
+  }
+
+ private:
+  Column<char> room_;
+};
 
 Stamp stamp_from(struct stat const& status) {
   return {status.st_dev, status.st_ino, static_cast<std::uint64_t>(status.st_size),
@@ -74,6 +98,9 @@ Quiet::~Quiet() {
 Reading::Reading(std::filesystem::path const& path, std::uint64_t bytes)
     : outer_file_(std::exchange(current_file, path.c_str())),
       outer_bytes_(step.bytes.exchange(bytes)) {
+  if (owns_process) {
+    thread_local SignalStack const stack;
+  }
   step.thread = pthread_self();
   step.number = ++steps;
 }

@@ -38,6 +38,9 @@ class Values {
 /// References are addresses in the old file. Their copies are left null.
 bool has_references(hid_t type) { return H5Tdetect_class(type, H5T_REFERENCE) > 0; }
 
+/// PyTables, and so pandas, leaves the chunks of a table's index unwritten until it needs them.
+bool is_sparse(std::string const& name) { return name.find("/_i_") != std::string::npos; }
+
 /// What is the same for two names of one object.
 std::string identity_of(hid_t object) {
 #if H5_VERSION_GE(1, 12, 0)
@@ -98,6 +101,7 @@ class Copier {
  private:
   /// A copy fails by the disk's fault, or else because what it was given makes no sense.
   template <class Result>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a status is only checked
   Result made(Result result, std::string const& name) const {
     if (result < 0) {
       Failure const failure = last_failure();
@@ -130,12 +134,14 @@ class Copier {
   }
 
   void copy_data_set(hid_t source, std::string const& name) {
-    from_.require_stored(source, name);
     Handle const type(from_.checked(H5Tcopy(Handle(H5Dget_type(source)).id()), name));
     Handle space(H5Dget_space(source));
     Handle layout(H5Dget_create_plist(source));
     Shape const shape = shape_of(space.id());
     bool const is_chunked = H5Pget_layout(layout.id()) == H5D_CHUNKED;
+    if (!is_chunked || !is_sparse(name)) {
+      from_.require_stored(source, name);
+    }
     if (is_chunked) {
       allow_missing_filters(layout.id());
     } else {
@@ -186,7 +192,11 @@ class Copier {
     do {
       Reading const step = from_.reading();
       hsize_t size = 0;
-      from_.checked(H5Dget_chunk_storage_size(source, corner.data(), &size), name);
+      herr_t const status = H5Dget_chunk_storage_size(source, corner.data(), &size);
+      if (is_sparse(name) && (status < 0 || size == 0)) {
+        continue;
+      }
+      from_.checked(status, name);
       bytes.resize(size);
       std::uint32_t skipped_filters = 0;
 #if H5_VERSION_GE(2, 0, 0)

@@ -40,6 +40,7 @@ class OpenFile {
   [[noreturn]] void fail(std::string const& name, std::string const& problem) const;
   /// Fails with HDF5's last error if an identifier or a status tells of one.
   template <class Result>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): a status is only checked
   Result checked(Result result, std::string const& name) const {
     if (result < 0) {
       fail(name, "is damaged (" + last_error() + ")");

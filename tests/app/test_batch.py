@@ -80,7 +80,7 @@ def start_and_hold(program, line, **options):
     os.mkfifo("pipe.toml")
     command = program.command(f"{line} --config pipe.toml")
     process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **options)
-    return process, open("pipe.toml", "w")  # noqa: SIM115
+    return process, open("pipe.toml", "w")
 
 
 @pytest.mark.parametrize("name", ["USR1", "USR2", "QUIT", "PIPE", "ALRM", "RTMIN", "ABRT"])

@@ -22,7 +22,9 @@ def store(path, values, name="v", **how):
 def half_written(file, name, values, **how):
     half = len(values) // 2
     chunks = (max(half // 3, 1), *values.shape[1:])
-    file.create_dataset(name, values.shape, values.dtype, chunks=chunks, **how)[:half] = values[:half]
+    file.create_dataset(name, values.shape, values.dtype, chunks=chunks, **how)[:half] = values[
+        :half
+    ]
 
 
 def virtual(file, name, values, *sources):
@@ -82,7 +84,10 @@ ABSENT = {
     "empty source": (one_source(lambda *_: None), "source.h5 is missing"),
     "short source": (one_source(lambda f, n, v: f.create_dataset(n, data=v[:-1])), "has only"),
     "unwritten source": (one_source(half_written), "never written"),
-    "source's source": (one_source(lambda f, n, v: virtual(f, n, v, ("gone.h5", np.s_[:]))), "gone"),
+    "source's source": (
+        one_source(lambda f, n, v: virtual(f, n, v, ("gone.h5", np.s_[:]))),
+        "gone",
+    ),
     "circle": (one_source(lambda f, n, v: virtual(f, n, v, (".", np.s_[:]))), "circle"),
     "gap": (with_gap, "no source for"),
     "lagging source": (lambda f, n, v: series(f, n, v, (None, 1)), "has only"),
@@ -142,7 +147,9 @@ def test_an_optional_table_behind_a_dead_link_is_not_taken_for_absent(program):
     program(TPC)
     with h5py.File("events.h5", "r+") as file:
         file["field"] = h5py.ExternalLink("gone.h5", "/field")
-    program.refuses("reconstruct events.h5 -o out.h5", "/field is a link to /field in the file gone")
+    program.refuses(
+        "reconstruct events.h5 -o out.h5", "/field is a link to /field in the file gone"
+    )
     assert "gone.h5" in program("info events.h5").stdout
 
 
@@ -222,7 +229,9 @@ def zero_the_end(path):
 @pytest.mark.parametrize("changed", ["bad.h5", "source.h5"])
 def test_an_input_that_changes_during_the_job_is_refused(program, changed, change):
     program("simulate -o events.h5 --events 3 --dn-deta 30")
-    spoil("events.h5", "/tpc_clusters/time", one_source(lambda f, n, v: f.create_dataset(n, data=v)))
+    spoil(
+        "events.h5", "/tpc_clusters/time", one_source(lambda f, n, v: f.create_dataset(n, data=v))
+    )
     os.utime(changed, (0, 0))
     # The job has opened its input when it comes to wait for the detector in this pipe.
     os.mkfifo("detector.toml")
@@ -237,7 +246,9 @@ def test_an_input_that_changes_during_the_job_is_refused(program, changed, chang
 
 
 def flip(whole, place, bit):
-    Path("bad.h5").write_bytes(whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :])
+    Path("bad.h5").write_bytes(
+        whole[:place] + bytes([whole[place] ^ 1 << bit]) + whole[place + 1 :]
+    )
 
 
 def outcome(program):
@@ -248,7 +259,8 @@ def outcome(program):
     return "refused" if done.returncode == 2 and b"bad.h5" in done.stderr else done
 
 
-def test_a_flipped_bit_in_any_part_of_the_structure_is_refused(program):
+def test_a_flipped_bit_in_any_part_of_the_structure_does_no_harm(program, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # HDF5 leaks what it fails to decode.
     program("simulate -o events.h5 --events 2 --dn-deta 3")
     program("compress events.h5 -o packed.h5")
     program("decompress packed.h5 -o right.h5")
@@ -266,3 +278,21 @@ def test_a_flipped_bit_in_the_heap_of_texts_is_refused(program, place, bit):
     whole = Path("packed.h5").read_bytes()
     flip(whole, whole.index(b"GCOL") + place, bit)
     program.refuses("decompress bad.h5 -o out.h5", "bad.h5: the attribute", "damaged")
+
+
+def test_a_file_without_checksums_that_crashes_hdf5_is_refused(program, monkeypatch):
+    # The crash is HDF5's, so a sanitizer is to leave it to the program.
+    monkeypatch.setenv("ASAN_OPTIONS", "handle_segv=0:detect_leaks=0")
+    monkeypatch.setenv("UBSAN_OPTIONS", "handle_segv=0")
+    with h5py.File("bad.h5", "w", libver="earliest") as file, h5py.File(RELEASED) as released:
+        file.attrs.update(released.attrs)
+        for name, column in released["tpc_packed"].items():
+            file[f"tpc_packed/{name}"] = column[...]
+        file.create_dataset("more", data=np.arange(100), chunks=(1,))
+    # The root of the index of chunks is made its own first child.
+    whole = bytearray(Path("bad.h5").read_bytes())
+    root = whole.index(b"TREE\x01\x01")
+    whole[root + 48 : root + 56] = root.to_bytes(8, "little")
+    Path("bad.h5").write_bytes(whole)
+    program.refuses("decompress bad.h5 -o out.h5", "bad.h5: ")
+    assert not list(Path().glob("out.h5*"))

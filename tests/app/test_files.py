@@ -136,6 +136,7 @@ def test_other_tables_and_large_attributes_are_copied_as_they_are(program):
         cube = np.arange(6000).reshape(10, 20, 30) % 7
         more.create_dataset("gzip", data=cube, chunks=(3, 7, 30), compression="gzip", shuffle=True)
         more.create_dataset("lzf", data=cube, chunks=cube.shape, compression="lzf")
+        more.create_dataset("_i_table/index", (100,), "i4", chunks=(10,))[20:30] = 1  # Of pandas.
         more["gzip"].attrs["unit"] = "cm"
         more["again"], more["soft"] = more, h5py.SoftLink("/more/gzip")
     program("compress large.h5 -o packed.h5")
