@@ -39,6 +39,12 @@ void describe_file(std::string const& path) {
   }
   for (std::string const& table : file.members("/")) {
     std::string const offsets = fmt::format("/{}/offsets", table);
+    try {
+      static_cast<void>(file.has(offsets));
+    } catch (InputError const& error) {  // A link that leads nowhere, or a table of pandas.
+      fmt::print("/{}: {}\n", table, error.what());
+      continue;
+    }
     std::string size;
     if (std::uint64_t const count = file.has(offsets) ? file.rows(offsets) : 0; count > 0) {
       Column<std::uint64_t> last;

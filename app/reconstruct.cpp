@@ -55,6 +55,10 @@ std::uint64_t resume(Options const& options, Inputs const& inputs, std::string c
   std::string const path = options.output + ".partial";
   job.check_harmless(path);
   journal = std::make_unique<Journal>(path, settings + describe_files(options, inputs.detector));
+  if (!journal->is_locked()) {
+    fmt::print(stderr, "sagitta: warning: {}: its file system has no locks; start no second job\n",
+               path);
+  }
   remove_stale_files(options.output);
   TrackWriter& writer = open_writer();
   journal->replay([&](Outcome const& outcome) {
@@ -99,7 +103,7 @@ void finish(Ranks const& ranks, Destination& destination, Usage const& usage, bo
 }
 
 void run(Options options) {
-  Ranks ranks;
+  Ranks ranks(!options.events.empty());
   if (options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) {
     options.threads = ranks.threads();
   }

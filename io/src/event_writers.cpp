@@ -147,6 +147,7 @@ ConvertedFile::ConvertedFile(std::filesystem::path const& path, EventFile const&
       file_.copy(input.file(), name);
     }
   }
+  file_.copy_event_ids(input.file());
 }
 
 void ConvertedFile::commit() {

@@ -64,14 +64,11 @@ class Search {
 
  private:
   void walk() {
-    H5E_BEGIN_TRY {
-      Handle const file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, hdf5::unlocked_access().id()));
-      if (file.valid()) {
-        H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, this);
-      }
-      H5Eclear2(H5E_DEFAULT);
+    hdf5::Reading const reading(path_, hdf5::stamp_of(path_).size);
+    Handle const file(H5Fopen(path_.c_str(), H5F_ACC_RDONLY, hdf5::unlocked_access().id()));
+    if (file.valid()) {
+      H5Lvisit(file.id(), H5_INDEX_NAME, H5_ITER_NATIVE, visit, this);
     }
-    H5E_END_TRY;
   }
 
   static herr_t visit(hid_t group, char const* name, H5L_info_t const* link, void* self) {

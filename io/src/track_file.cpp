@@ -19,6 +19,7 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
       from_raw_(input.is_raw()),
       has_clusters_(input.gives_clusters()),
       has_tracks_(stop_after == StopAfter::tracks) {
+  file_.order_by_event();
   file_.copy_attributes(input.file());
   write_run(file_, detector, conditions);
   file_.remove("packed_version");
