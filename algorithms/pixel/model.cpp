@@ -19,6 +19,24 @@ Wall wall_of(Material const& material) {
           loss_per_gram * material.density * material.thickness};
 }
 
+/// In a weak field a measured curvature is mostly scattering and errors, and says little about how
+/// much the track scatters. So (q/pT)² is taken as its mean given the measurement, with a normal
+/// prior as wide as 1 / `usual_pt`. Without a field only the prior is left.
+void weigh_curvature(std::vector<Layer> const& layers, float mean_thickness, Model& model) {
+  float lever = 0;
+  float sigma_u = 0;
+  for (Layer const& layer : layers) {
+    lever = std::max(lever, layer.is_barrel ? layer.position : layer.high);
+    sigma_u += layer.sigma_u / static_cast<float>(layers.size());
+  }
+  // A kink halfway looks like a curvature of 2 θ / lever, and a sagitta s like one of 8 s / lever².
+  float const noise2 = square(2 * highland / (usual_pt * lever)) * mean_thickness +
+                       square(8 * sigma_u / square(lever));
+  float const spread2 = square(model.bend / usual_pt) + noise2;
+  model.qpt2_per_curvature2 = square(model.bend / (square(usual_pt) * spread2));
+  model.least_qpt2 = noise2 / (square(usual_pt) * spread2);
+}
+
 }  // namespace
 
 Setup make_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
@@ -58,6 +76,7 @@ Setup make_setup(Stream& stream, Detector const& detector, Conditions const& con
   // Three layers, on average half of the way out.
   m.z0_scattering = 0.5F * highland * sqrt(3 * mean_thickness) / min_pt;
   m.mass2 = square(settings.mass);
+  weigh_curvature(geometry.layers, mean_thickness, m);
   m.cuts = settings.pixel;
   if (m.cuts.max_z0 == 0) {
     m.cuts.max_z0 = 0.3F + 3.5F * m.beam_sigma_z;

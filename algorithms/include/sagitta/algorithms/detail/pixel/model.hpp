@@ -113,12 +113,14 @@ struct Model {
   Wall const* walls;      ///< The layers by their numbers, and then the other material.
   int wall_count;
   float passive_lengths;  ///< The radiation lengths of that material, in all.
+  /// The (q/pT)² to expect of a track is this times its squared curvature, plus `least_qpt2`.
+  float qpt2_per_curvature2;
+  float least_qpt2;  ///< What the field is too weak to tell from a straight line.
 
   /// 1 / (βp)² for a particle of the given squared mass.
   template <class T>
   [[nodiscard]] SAGITTA_INLINE T by_beta_p2(T curvature, T tgl, float of_mass2) const {
-    T const qpt = bend != 0 ? curvature * (1 / bend) : T(1 / usual_pt);
-    T const by_p2 = square(qpt) / (1.F + square(tgl));
+    T const by_p2 = (qpt2_per_curvature2 * square(curvature) + least_qpt2) / (1.F + square(tgl));
     return by_p2 * (1.F + of_mass2 * by_p2);
   }
 };
