@@ -2,7 +2,7 @@
 
 #include "job.hpp"
 #include "progress.hpp"
-#include "sagitta/io/detail/misfit.hpp"
+#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 

@@ -5,7 +5,7 @@
 #include "made_with.hpp"
 #include "marks.hpp"
 #include "pairing.hpp"
-#include "sagitta/io/detail/misfit.hpp"
+#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 namespace {

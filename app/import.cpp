@@ -7,9 +7,9 @@
 #include "commands.hpp"
 #include "options.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/misfit.hpp"
-#include "sagitta/io/detail/point_import.hpp"
-#include "sagitta/io/detail/table_io.hpp"
+#include "io/events/misfit.hpp"
+#include "io/csv/point_import.hpp"
+#include "io/events/table_io.hpp"
 
 namespace sagitta::app {
 namespace {

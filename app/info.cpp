@@ -4,7 +4,7 @@
 #include "commands.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/hdf5.hpp"
+#include "io/hdf5/hdf5.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "sagitta/io/detail/misfit.hpp"
+#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "options.hpp"
-#include "sagitta/io/detail/track_file.hpp"
+#include "io/tracks/track_file.hpp"
 
 namespace sagitta::app {
 

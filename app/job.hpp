@@ -3,8 +3,8 @@
 #include "options.hpp"
 #include "report.hpp"
 #include "sagitta/algorithms/detail/beam_check.hpp"
-#include "sagitta/core/detail/stopwatch.hpp"
-#include "sagitta/io/detail/outcome.hpp"
+#include "core/support/stopwatch.hpp"
+#include "io/tracks/outcome.hpp"
 
 namespace sagitta::app {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "options.hpp"
-#include "sagitta/io/detail/track_file.hpp"
+#include "io/tracks/track_file.hpp"
 
 namespace sagitta::app {
 

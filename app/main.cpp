@@ -8,8 +8,8 @@
 #include "batch/signals.hpp"
 #include "commands.hpp"
 #include "sagitta/core/errors.hpp"
-#include "sagitta/io/detail/hdf5_process.hpp"
-#include "sagitta/io/detail/pending_file.hpp"
+#include "io/hdf5/process.hpp"
+#include "io/files/pending_file.hpp"
 
 namespace {
 

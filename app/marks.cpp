@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sagitta/core/detail/events.hpp"
+#include "core/tables/events.hpp"
 
 namespace sagitta::app {
 namespace {

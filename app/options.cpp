@@ -6,7 +6,7 @@
 #include <regex>
 
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/linked_files.hpp"
+#include "io/hdf5/linked_files.hpp"
 
 namespace sagitta::app {
 namespace {

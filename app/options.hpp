@@ -7,7 +7,7 @@
 
 #include "sagitta/core/execution.hpp"
 #include "sagitta/core/settings.hpp"
-#include "sagitta/io/detail/track_file.hpp"
+#include "io/tracks/track_file.hpp"
 
 namespace sagitta::app {
 

@@ -6,8 +6,8 @@
 #include "commands.hpp"
 #include "conversion.hpp"
 #include "sagitta/algorithms/detail/any_input.hpp"
-#include "sagitta/core/detail/packed_format.hpp"
-#include "sagitta/io/detail/table_io.hpp"
+#include "core/formats/packed_format.hpp"
+#include "io/events/table_io.hpp"
 
 namespace sagitta::app {
 namespace {

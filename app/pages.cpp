@@ -5,7 +5,7 @@
 #include "conversion.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/table_io.hpp"
+#include "io/events/table_io.hpp"
 
 namespace sagitta::app {
 namespace {

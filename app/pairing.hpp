@@ -4,7 +4,7 @@
 
 #include "options.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "sagitta/io/detail/track_file.hpp"
+#include "io/tracks/track_file.hpp"
 
 namespace sagitta::app {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "sagitta/core/detail/stopwatch.hpp"
+#include "core/support/stopwatch.hpp"
 
 namespace sagitta::app {
 

@@ -6,8 +6,8 @@
 #include "pairing.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
-#include "sagitta/core/detail/units.hpp"
-#include "sagitta/io/detail/misfit.hpp"
+#include "core/track/units.hpp"
+#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 namespace {

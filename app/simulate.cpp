@@ -6,9 +6,9 @@
 #include "options.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/detail/simulation.hpp"
-#include "sagitta/core/detail/text.hpp"
+#include "core/support/text.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/event_file.hpp"
+#include "io/events/event_file.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -1,8 +1,8 @@
 // The arithmetic limit of following and fitting: the filter alone, on data in registers.
 #include <benchmark/benchmark.h>
 
-#include "sagitta/core/detail/kalman.hpp"
-#include "sagitta/core/detail/propagate.hpp"
+#include "core/track/kalman.hpp"
+#include "core/track/propagate.hpp"
 
 namespace sagitta {
 namespace {

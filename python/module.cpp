@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "sagitta/algorithms/reconstructor.hpp"
-#include "sagitta/core/detail/columns.hpp"
-#include "sagitta/core/detail/events.hpp"
+#include "core/tables/columns.hpp"
+#include "core/tables/events.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace py = pybind11;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/clustering/fragment.hpp"
-#include "sagitta/algorithms/detail/primitives/bits.hpp"
-#include "sagitta/core/detail/math.hpp"
+#include "algorithms/clustering/fragment.hpp"
+#include "algorithms/primitives/bits.hpp"
+#include "core/simd/math.hpp"
 #include "sagitta/core/tables.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/batch_events.hpp"
-#include "sagitta/algorithms/detail/raw/pads.hpp"
-#include "sagitta/core/detail/math.hpp"
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/raw/pads.hpp"
+#include "core/simd/math.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 

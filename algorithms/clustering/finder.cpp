@@ -1,9 +1,9 @@
 // The cluster finder: its input is cut into fragments of time, straight from digits or pages.
-#include "sagitta/algorithms/detail/clustering/finder.hpp"
+#include "algorithms/clustering/finder.hpp"
 
-#include "digit_source.hpp"
-#include "hot_pads.hpp"
-#include "sagitta/algorithms/detail/raw/pages.hpp"
+#include "algorithms/clustering/digit_source.hpp"
+#include "algorithms/clustering/hot_pads.hpp"
+#include "algorithms/raw/pages.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 namespace {

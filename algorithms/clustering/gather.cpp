@@ -1,7 +1,7 @@
 // From the clusters of all fragments to columns, sorted by line and time.
-#include "sagitta/algorithms/detail/clustering/finder.hpp"
-#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
-#include "sagitta/algorithms/detail/primitives/grid.hpp"
+#include "algorithms/clustering/finder.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
+#include "algorithms/primitives/grid.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "sagitta/algorithms/detail/clustering/finder.hpp"
-#include "sagitta/algorithms/detail/primitives/counting.hpp"
+#include "algorithms/clustering/finder.hpp"
+#include "algorithms/primitives/counting.hpp"
 
 // Pads that fire all the time. They are judged on the whole of an event's sector before any
 // fragment is cut, so that the fragments' length changes nothing.

@@ -1,6 +1,6 @@
 // From a fragment's digits to its clusters. A team takes a stretch of one line, and goes through it
 // in tiles that fit its scratch memory.
-#include "charge_map.hpp"
+#include "algorithms/clustering/charge_map.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 namespace {

@@ -1,8 +1,8 @@
 // From the input's columns and their tracks to stored clusters, attached and unattached.
-#include "sagitta/algorithms/detail/batch_events.hpp"
-#include "sagitta/algorithms/detail/compression/units.hpp"
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
-#include "sagitta/core/detail/math.hpp"
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/compression/units.hpp"
+#include "algorithms/primitives/shares.hpp"
+#include "core/simd/math.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {

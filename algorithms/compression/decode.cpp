@@ -1,8 +1,8 @@
 // From blocks to sorted columns. Whatever a block holds, no read or write leaves its place.
 #include <cmath>
 
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "symbols.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/compression/symbols.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {

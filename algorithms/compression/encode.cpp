@@ -1,9 +1,9 @@
 // From arranged clusters to blocks. The model turns each into tokens, a sample of the tokens gives
 // the frequencies, and the entropy coder then goes through each block backwards.
-#include "sagitta/algorithms/detail/compression/headers.hpp"
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
-#include "tokens.hpp"
+#include "algorithms/compression/headers.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/primitives/shares.hpp"
+#include "algorithms/compression/tokens.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {

@@ -1,4 +1,4 @@
-#include "sagitta/algorithms/detail/compression/headers.hpp"
+#include "algorithms/compression/headers.hpp"
 
 #include <algorithm>
 #include <array>

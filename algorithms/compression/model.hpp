@@ -1,6 +1,6 @@
 #pragma once
 
-#include "predictor.hpp"
+#include "algorithms/compression/predictor.hpp"
 
 // How a cluster becomes eight numbers, and the context of each. It is part of the format. Each lane
 // works on a block of its own. It is written once for both directions, over a `Coder` with

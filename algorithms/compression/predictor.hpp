@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/compression/units.hpp"
+#include "algorithms/compression/units.hpp"
 
 // The track model: a parabola against the rows' distance, for y and for time. It is part of the
 // format. Each lane has a track of its own.

@@ -1,7 +1,7 @@
 // Stored clusters into the order of line and time.
-#include "sagitta/algorithms/detail/compression/units.hpp"
-#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
-#include "sagitta/algorithms/detail/primitives/grid.hpp"
+#include "algorithms/compression/units.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
+#include "algorithms/primitives/grid.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {

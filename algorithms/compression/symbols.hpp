@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "model.hpp"
+#include "algorithms/compression/model.hpp"
 
 // Numbers as symbols for the entropy coder (rANS), which is part of the format. A number under 32
 // is its own symbol. A larger one's symbol gives its leading bits, and the rest are stored plain.

@@ -1,7 +1,7 @@
 // From arranged clusters to tokens and plain bits.
-#include "sagitta/algorithms/detail/batch_events.hpp"
-#include "sagitta/algorithms/detail/compression/headers.hpp"
-#include "tokens.hpp"
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/compression/headers.hpp"
+#include "algorithms/compression/tokens.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {

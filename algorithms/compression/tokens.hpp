@@ -1,6 +1,6 @@
 #pragma once
 
-#include "symbols.hpp"
+#include "algorithms/compression/symbols.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 

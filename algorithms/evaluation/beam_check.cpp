@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sagitta/core/detail/text.hpp"
-#include "sagitta/core/detail/units.hpp"
+#include "core/support/text.hpp"
+#include "core/track/units.hpp"
 
 namespace sagitta {
 namespace {

@@ -6,7 +6,7 @@
 #include <map>
 #include <numbers>
 
-#include "sagitta/core/detail/text.hpp"
+#include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {

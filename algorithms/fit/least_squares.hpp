@@ -5,8 +5,8 @@
 #include <KokkosBatched_Trsm_Decl.hpp>
 #include <KokkosBatched_Trsm_Serial_Impl.hpp>
 
-#include "sagitta/core/detail/math.hpp"
-#include "sagitta/policies/detail/backend.hpp"
+#include "core/simd/math.hpp"
+#include "policies/backend.hpp"
 
 // A GPU compiler takes Kokkos Kernels for device code on every back end, and allows no pack in it.
 #if !defined(__CUDACC__) && !defined(__HIPCC__)

@@ -1,11 +1,11 @@
 // Stored tracks on their way into a refit, and out of it.
 #include <cmath>
 
-#include "sagitta/algorithms/detail/track_table.hpp"
-#include "sagitta/core/detail/events.hpp"
-#include "sagitta/core/detail/kalman.hpp"
-#include "sagitta/core/detail/text.hpp"
-#include "sagitta/policies/detail/launch.hpp"
+#include "algorithms/fit/track_table.hpp"
+#include "core/tables/events.hpp"
+#include "core/track/kalman.hpp"
+#include "core/support/text.hpp"
+#include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

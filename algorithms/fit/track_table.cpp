@@ -1,10 +1,10 @@
-#include "sagitta/algorithms/detail/track_table.hpp"
+#include "algorithms/fit/track_table.hpp"
 
 #include <limits>
 
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/core/detail/events.hpp"
-#include "sagitta/core/detail/kalman.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "core/tables/events.hpp"
+#include "core/track/kalman.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

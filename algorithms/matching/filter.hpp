@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/matching/stations.hpp"
-#include "sagitta/core/detail/kalman.hpp"
+#include "algorithms/matching/stations.hpp"
+#include "core/track/kalman.hpp"
 
 // One track and one hit of a station.
 namespace sagitta::SAGITTA_BACKEND::matching {

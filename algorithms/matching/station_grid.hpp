@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/batch_events.hpp"
-#include "sagitta/algorithms/detail/matching/stations.hpp"
-#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/matching/stations.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 

@@ -1,12 +1,12 @@
 // The stations of a detector, and their hits.
-#include "sagitta/algorithms/detail/matching/stations.hpp"
+#include "algorithms/matching/stations.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "sagitta/algorithms/detail/hit_errors.hpp"
-#include "sagitta/core/detail/kalman.hpp"
+#include "algorithms/tables/hit_errors.hpp"
+#include "core/track/kalman.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 namespace {

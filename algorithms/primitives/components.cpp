@@ -1,6 +1,6 @@
-#include "sagitta/algorithms/detail/primitives/components.hpp"
+#include "algorithms/primitives/components.hpp"
 
-#include "sagitta/policies/detail/launch.hpp"
+#include "policies/launch.hpp"
 
 // A union-find forest in which a parent is never above its child. The shape of the trees depends
 // on timing, but their roots do not.

@@ -1,6 +1,6 @@
-#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+#include "algorithms/primitives/key_sort.hpp"
 
-#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

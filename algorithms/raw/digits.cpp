@@ -1,6 +1,6 @@
 // From checked records to columns of digits.
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/raw/pages.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/raw/pages.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::raw {
 namespace {

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "../chains/batches.hpp"
-#include "page_writers.hpp"
+#include "algorithms/runtime/batches.hpp"
+#include "algorithms/raw/page_writers.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "sagitta/core/detail/page_format.hpp"
-#include "sagitta/core/detail/valid_hits.hpp"
+#include "core/formats/page_format.hpp"
+#include "core/tables/valid_hits.hpp"
 
 namespace sagitta {
 namespace {

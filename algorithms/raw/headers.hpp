@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/raw/pages.hpp"
+#include "algorithms/raw/pages.hpp"
 
 // Reading the two headers of a page.
 namespace sagitta::SAGITTA_BACKEND::raw {

@@ -1,11 +1,11 @@
 // The four page layouts, written.
-#include "page_writers.hpp"
+#include "algorithms/raw/page_writers.hpp"
 
 #include <algorithm>
 #include <array>
 #include <functional>
 
-#include "sagitta/core/detail/page_format.hpp"
+#include "core/formats/page_format.hpp"
 
 namespace sagitta {
 namespace {

@@ -1,10 +1,10 @@
 // From pages in any order and state to records that can be trusted.
 #include <algorithm>
 
-#include "headers.hpp"
-#include "sagitta/algorithms/detail/batch_events.hpp"
-#include "sagitta/algorithms/detail/primitives/append.hpp"
-#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+#include "algorithms/raw/headers.hpp"
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/primitives/append.hpp"
+#include "algorithms/primitives/key_sort.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::raw {
 namespace {

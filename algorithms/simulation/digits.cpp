@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "parts.hpp"
+#include "algorithms/simulation/parts.hpp"
 
 namespace sagitta {
 namespace {

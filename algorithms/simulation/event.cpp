@@ -1,7 +1,7 @@
 // One event, in any detector.
 #include <cmath>
 
-#include "parts.hpp"
+#include "algorithms/simulation/parts.hpp"
 
 namespace sagitta {
 namespace {

@@ -1,11 +1,11 @@
-#include "flight.hpp"
+#include "algorithms/simulation/flight.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
-#include "parts.hpp"
-#include "sagitta/core/detail/units.hpp"
+#include "algorithms/simulation/parts.hpp"
+#include "core/track/units.hpp"
 
 namespace sagitta {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "flight.hpp"
+#include "algorithms/simulation/flight.hpp"
 
 namespace sagitta {
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "parts.hpp"
-#include "sagitta/core/detail/units.hpp"
+#include "algorithms/simulation/parts.hpp"
+#include "core/track/units.hpp"
 
 namespace sagitta {
 namespace {

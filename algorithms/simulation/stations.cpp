@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "parts.hpp"
+#include "algorithms/simulation/parts.hpp"
 
 namespace sagitta {
 namespace {

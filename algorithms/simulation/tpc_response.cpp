@@ -4,7 +4,7 @@
 #include <numbers>
 #include <tuple>
 
-#include "parts.hpp"
+#include "algorithms/simulation/parts.hpp"
 
 namespace sagitta {
 namespace {

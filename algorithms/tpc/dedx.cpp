@@ -1,8 +1,8 @@
 // dE/dx: the truncated mean of the charge per path length over a track's first leg. The lanes hold
 // clusters of one track, so every sum over them is of integers.
-#include "sagitta/algorithms/detail/primitives/whole.hpp"
-#include "sagitta/algorithms/detail/tpc/legs.hpp"
-#include "sagitta/policies/detail/launch.hpp"
+#include "algorithms/primitives/whole.hpp"
+#include "algorithms/tpc/legs.hpp"
+#include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "match.hpp"
+#include "algorithms/tpc/end_comparison.hpp"
 
 // Which way a particle flew along a chain that curls. Its hits fit both ways, with opposite
 // charges, so each end is weighed as the start: of a particle from the beam line, or of one that

@@ -1,6 +1,6 @@
 // The ends of segments: their states, and how far their tracks may go on.
-#include "sagitta/algorithms/detail/tpc/tracks.hpp"
-#include "sagitta/policies/detail/launch.hpp"
+#include "algorithms/tpc/tracks.hpp"
+#include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -1,6 +1,6 @@
 // The Kalman fit over known hits. Like following, it keeps every lane busy with a fit of its own.
-#include "sagitta/algorithms/detail/tpc/tracks.hpp"
-#include "sagitta/policies/detail/launch.hpp"
+#include "algorithms/tpc/tracks.hpp"
+#include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -1,7 +1,7 @@
 // Following seeds from row to row with a Kalman filter. Each lane of a thread follows one seed and
 // takes the next when it is done, so that short tracks do not leave lanes idle.
-#include "sagitta/algorithms/detail/tpc/segments.hpp"
-#include "sagitta/policies/detail/launch.hpp"
+#include "algorithms/tpc/segments.hpp"
+#include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

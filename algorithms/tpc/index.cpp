@@ -1,8 +1,8 @@
 // From the input's hits to points in sector frames, sorted into a search grid.
 #include <algorithm>
 
-#include "locate.hpp"
-#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
+#include "algorithms/tpc/locate.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

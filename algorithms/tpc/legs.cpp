@@ -1,8 +1,8 @@
 // Final fits over first legs, and the exact points that they need where there are distortions.
-#include "sagitta/algorithms/detail/tpc/legs.hpp"
+#include "algorithms/tpc/legs.hpp"
 
-#include "locate.hpp"
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
+#include "algorithms/tpc/locate.hpp"
+#include "algorithms/primitives/shares.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

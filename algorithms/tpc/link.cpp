@@ -1,8 +1,8 @@
 // Merging: finds for each open end the ends that could match it, and links the best pairs.
-#include "match.hpp"
-#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
+#include "algorithms/tpc/end_comparison.hpp"
+#include "algorithms/primitives/key_sort.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/primitives/shares.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sagitta/algorithms/detail/batch_events.hpp"
-#include "sagitta/algorithms/detail/tpc/points.hpp"
-#include "sagitta/core/detail/layers.hpp"
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/tpc/points.hpp"
+#include "core/geometry/layers.hpp"
 
 // Where a row of the input is, in its sector's frame.
 namespace sagitta::SAGITTA_BACKEND {

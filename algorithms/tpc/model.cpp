@@ -1,10 +1,10 @@
-#include "sagitta/algorithms/detail/tpc/model.hpp"
+#include "algorithms/tpc/model.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
-#include "sagitta/core/detail/valid_hits.hpp"
+#include "core/tables/valid_hits.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

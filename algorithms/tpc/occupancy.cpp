@@ -1,8 +1,8 @@
 // The occupancy map: how crowded each part of the chamber is.
 #include <algorithm>
 
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/tpc/points.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/tpc/points.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

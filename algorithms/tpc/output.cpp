@@ -1,6 +1,6 @@
 // From fitted chains to the sorted columns of the result.
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
-#include "sagitta/algorithms/detail/tpc/legs.hpp"
+#include "algorithms/primitives/shares.hpp"
+#include "algorithms/tpc/legs.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -1,6 +1,6 @@
 // Seeding with a cellular automaton, among the points that no segment has yet.
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/tpc/segments.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/tpc/segments.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -1,9 +1,9 @@
 // Selection among candidates that want the same points. Every conflict is settled by an atomic
 // maximum of ranks, so the order in which threads arrive leaves no trace.
-#include "sagitta/algorithms/detail/primitives/scan.hpp"
-#include "sagitta/algorithms/detail/primitives/shares.hpp"
-#include "sagitta/algorithms/detail/tpc/segments.hpp"
-#include "sagitta/core/detail/text.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/primitives/shares.hpp"
+#include "algorithms/tpc/segments.hpp"
+#include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {

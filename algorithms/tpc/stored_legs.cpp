@@ -1,7 +1,7 @@
 // From stored tracks to the legs that a refit goes through. Each is one segment, and a point is a
 // row of the input.
-#include "locate.hpp"
-#include "sagitta/algorithms/detail/tpc/legs.hpp"
+#include "algorithms/tpc/locate.hpp"
+#include "algorithms/tpc/legs.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

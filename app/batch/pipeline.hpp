@@ -5,7 +5,7 @@
 #include "ranks.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "sagitta/io/detail/journal.hpp"
+#include "io/tracks/journal.hpp"
 
 namespace sagitta::app {
 

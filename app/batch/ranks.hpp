@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "sagitta/io/detail/outcome.hpp"
+#include "io/tracks/outcome.hpp"
 
 namespace sagitta::app {
 

@@ -7,8 +7,8 @@
 #include <thread>
 #include <utility>
 
-#include "sagitta/io/detail/hdf5_process.hpp"
-#include "sagitta/io/detail/pending_file.hpp"
+#include "io/hdf5/process.hpp"
+#include "io/files/pending_file.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "sagitta/core/detail/valid_hits.hpp"
+#include "core/tables/valid_hits.hpp"
 
 namespace sagitta::app {
 namespace {

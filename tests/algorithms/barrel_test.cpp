@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sagitta/core/detail/columns.hpp"
+#include "core/tables/columns.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"

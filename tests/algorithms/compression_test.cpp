@@ -5,9 +5,9 @@
 
 #include "fuzz/targets.hpp"
 #include "sagitta/algorithms/detail/any_input.hpp"
-#include "sagitta/core/detail/packed_format.hpp"
+#include "core/formats/packed_format.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/event_file.hpp"
+#include "io/events/event_file.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 

@@ -2,7 +2,7 @@
 #include <future>
 
 #include "sagitta/algorithms/views.hpp"
-#include "sagitta/policies/detail/stream.hpp"
+#include "policies/stream.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 

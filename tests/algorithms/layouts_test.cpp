@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sagitta/core/detail/text.hpp"
+#include "core/support/text.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"

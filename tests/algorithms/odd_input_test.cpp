@@ -3,7 +3,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "sagitta/core/detail/columns.hpp"
+#include "core/tables/columns.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"

@@ -6,10 +6,10 @@
 
 #include "fuzz/targets.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "sagitta/core/detail/columns.hpp"
-#include "sagitta/core/detail/page_format.hpp"
+#include "core/tables/columns.hpp"
+#include "core/formats/page_format.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/table_io.hpp"
+#include "io/events/table_io.hpp"
 #include "support/raw.hpp"
 #include "support/scratch.hpp"
 

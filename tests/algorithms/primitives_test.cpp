@@ -2,9 +2,9 @@
 #include <numeric>
 #include <random>
 
-#include "sagitta/algorithms/detail/primitives/bucket_sort.hpp"
-#include "sagitta/algorithms/detail/primitives/components.hpp"
-#include "sagitta/algorithms/detail/primitives/key_sort.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
+#include "algorithms/primitives/components.hpp"
+#include "algorithms/primitives/key_sort.hpp"
 #include "support/stream.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sagitta/algorithms/detail/tpc/segments.hpp"
+#include "algorithms/tpc/segments.hpp"
 #include "support/sample.hpp"
 #include "support/stream.hpp"
 

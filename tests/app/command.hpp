@@ -4,7 +4,7 @@
 
 #include <cstdlib>
 
-#include "sagitta/io/detail/track_file.hpp"
+#include "io/tracks/track_file.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

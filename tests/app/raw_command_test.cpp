@@ -1,7 +1,7 @@
 #include "command.hpp"
-#include "sagitta/core/detail/text.hpp"
+#include "core/support/text.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/table_io.hpp"
+#include "io/events/table_io.hpp"
 
 namespace sagitta::test {
 namespace {

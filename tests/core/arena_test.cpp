@@ -1,4 +1,4 @@
-#include "sagitta/core/detail/arena.hpp"
+#include "core/support/arena.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>

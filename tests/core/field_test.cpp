@@ -1,4 +1,4 @@
-#include "sagitta/core/detail/field.hpp"
+#include "core/geometry/field.hpp"
 
 #include <cmath>
 

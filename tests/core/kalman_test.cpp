@@ -1,4 +1,4 @@
-#include "sagitta/core/detail/kalman.hpp"
+#include "core/track/kalman.hpp"
 
 #include <gtest/gtest.h>
 
@@ -6,7 +6,7 @@
 #include <random>
 #include <utility>
 
-#include "sagitta/core/detail/propagate.hpp"
+#include "core/track/propagate.hpp"
 #include "support/states.hpp"
 
 namespace sagitta::test {

@@ -1,4 +1,4 @@
-#include "sagitta/core/detail/math.hpp"
+#include "core/simd/math.hpp"
 
 #include <gtest/gtest.h>
 

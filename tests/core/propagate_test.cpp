@@ -2,7 +2,7 @@
 
 #include <complex>
 
-#include "sagitta/core/detail/helix.hpp"
+#include "core/track/helix.hpp"
 #include "support/states.hpp"
 
 namespace sagitta::test {

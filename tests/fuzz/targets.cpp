@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "sagitta/algorithms/unpacker.hpp"
-#include "sagitta/core/detail/columns.hpp"
-#include "sagitta/core/detail/packed_format.hpp"
-#include "sagitta/core/detail/page_format.hpp"
+#include "core/tables/columns.hpp"
+#include "core/formats/packed_format.hpp"
+#include "core/formats/page_format.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/misfit.hpp"
-#include "sagitta/io/detail/point_import.hpp"
+#include "io/events/misfit.hpp"
+#include "io/csv/point_import.hpp"
 
 namespace sagitta::test {
 namespace {

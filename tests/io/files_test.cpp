@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/journal.hpp"
-#include "sagitta/io/detail/track_file.hpp"
+#include "io/tracks/journal.hpp"
+#include "io/tracks/track_file.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 

@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/hdf5.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

@@ -4,7 +4,7 @@
 #include "fuzz/targets.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/point_import.hpp"
+#include "io/csv/point_import.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

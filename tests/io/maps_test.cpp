@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "sagitta/io/config.hpp"
-#include "sagitta/io/detail/hdf5.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

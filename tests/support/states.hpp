@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "sagitta/core/detail/track_state.hpp"
+#include "core/track/track_state.hpp"
 
 // An exact helix in double precision, to hold the kernels' arithmetic against.
 namespace sagitta::test {

@@ -4,8 +4,8 @@
 
 #include <vector>
 
-#include "sagitta/policies/detail/launch.hpp"
-#include "sagitta/policies/detail/runtime.hpp"
+#include "policies/launch.hpp"
+#include "policies/runtime.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 

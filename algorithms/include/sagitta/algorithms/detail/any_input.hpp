@@ -2,8 +2,8 @@
 
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "sagitta/core/detail/columns.hpp"
-#include "sagitta/core/detail/events.hpp"
+#include "core/tables/columns.hpp"
+#include "core/tables/events.hpp"
 
 namespace sagitta {
 

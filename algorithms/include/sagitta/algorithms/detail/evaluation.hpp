@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "sagitta/core/detail/events.hpp"
+#include "core/tables/events.hpp"
 #include "sagitta/core/detector.hpp"
 
 // The figures of merit, as docs/physics.md defines them. A figure is empty where nothing counts

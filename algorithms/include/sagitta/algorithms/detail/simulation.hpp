@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "sagitta/core/detail/events.hpp"
+#include "core/tables/events.hpp"
 #include "sagitta/core/detector.hpp"
 
 // A simulation of any detector, in double precision and independent of the tracker's propagation.

@@ -1,0 +1,75 @@
+#pragma once
+
+#include "algorithms/primitives/key_sort.hpp"
+#include "algorithms/tables/resident.hpp"
+#include "core/track/helix.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// All that the output says of a track, from either tracker, but for its hits.
+struct FittedTrack {
+  /// What a state rests on, while a fit goes from detector to detector.
+  enum class Knowledge : std::uint8_t { guess, given, chamber, stations };
+
+  /// The track where it enters a TPC's gas.
+  struct InGas {
+    Circle circle;
+    float tgl;
+  };
+
+  FramedState first;  ///< At the hit that the fit took last, in the direction of flight.
+  TrackState<float> perigee;
+  float chi2;
+  int hits_fitted;
+  int hits;
+  int flags;
+  float t0;
+  float t0_error;
+  int vertex;
+  int event = 0;  ///< Within the batch.
+  int slopes_fitted = 0;
+  float radius = 0;  ///< As a Traveller's.
+  float side = 0;    ///< The sign with which its z moves with its time, if it does.
+  InGas in_gas{};
+  Knowledge knowledge = Knowledge::guess;
+  bool starts_inwards = false;
+  bool rests_on_given = false;  ///< The fit began with a caller's state, and needs only one hit.
+};
+
+/// A list of hits for each track, as rows of its event.
+struct HitLists {
+  Buffer<std::uint64_t> offsets;
+  Buffer<std::uint32_t> index;
+};
+
+/// Writes the tracks into columns in the given order, and makes room for their hits.
+TrackTable write_columns(Stream& stream, Buffer<FittedTrack> const& tracks,
+                         Buffer<Keyed> const& order, bool has_field);
+
+/// Writes lists in the given order.
+void reorder(Stream& stream, HitLists const& lists, Buffer<Keyed> const& order,
+             Buffer<std::uint64_t>& offsets, Buffer<std::uint32_t>& index);
+
+void add_counts(Stream& stream, Buffer<std::uint32_t> const& more, Buffer<std::uint32_t>& counts);
+
+/// The tracks of some events, with their lists where kernels can read them.
+struct StoredTracks {
+  std::vector<FittedTrack> tracks;
+  std::vector<int> offsets{0};
+  HitLists hits, its, trd;
+};
+
+/// Throws InputError for a state that no fit can start from.
+StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events);
+
+Buffer<FittedTrack> copy_of(Stream& stream, Buffer<FittedTrack> const& tracks);
+
+/// Gives tracks whose state is at their last hit the perigees of the same tracks fitted inwards.
+void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
+                   Buffer<FittedTrack>& outwards);
+
+/// Writes refitted tracks with their lists, in the `order` in which they were stored.
+TrackTable write_refitted(Stream& stream, Buffer<FittedTrack> const& tracks,
+                          StoredTracks const& stored, bool has_field, Buffer<Keyed>& order);
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,123 @@
+#pragma once
+
+#include "algorithms/fit/track_table.hpp"
+#include "core/track/navigator.hpp"
+#include "sagitta/core/refit.hpp"
+#include "sagitta/core/settings.hpp"
+
+// A *station* is a barrel of silicon or of a TRD around a TPC, whose hits a track takes one at a
+// time.
+namespace sagitta::SAGITTA_BACKEND::matching {
+
+/// One detector's stations, as kernels read them.
+struct Stations {
+  Layer const* layers;
+  int count;
+  Direction<float> const* frames;  ///< Of the sectors of flat stations; null for round ones.
+  int sectors;
+  float first_azimuth;
+  float slope_variance;
+  float time_variance;
+};
+
+struct Model {
+  Navigator navigator;
+  Stations silicon;
+  Stations trd;
+  float beam_x;
+  float beam_y;
+  float drift_per_bin;  ///< 0 in triggered readout.
+  float alignment2;     ///< The variance of a TPC track's place against the stations.
+  MatchingSettings cuts;
+  bool strict;
+
+  /// Allows for what is unknown between a TPC and the stations: its alignment, and the track's
+  /// time.
+  SAGITTA_INLINE void loosen(TrackState<float>& t, float side, float time_variance) const {
+    t.var(par_y) += alignment2;
+    t.var(par_z) += alignment2 + square(side * drift_per_bin) * time_variance;
+  }
+};
+
+/// Owns what a Model points to.
+struct Setup {
+  Setup(Stream& stream, Detector const& detector, Conditions const& conditions,
+        Settings const& settings);
+
+  Model model{};
+  float field_variation = 0;
+  std::vector<Buffer<std::byte>> tables;
+};
+
+/// In the frame of its sector, or in the one that points at it.
+struct Hit {
+  Direction<float> frame;
+  float x;
+  float y;
+  float z;
+  float var_u;
+  float var_v;
+  float slope;  ///< `no_match` if there is none.
+  float time;
+  int layer;  ///< −1 if it is invalid.
+};
+
+/// The hits of a batch, by input row.
+struct Hits {
+  Stations stations;
+  Buffer<Hit> all;
+  Buffer<int> event_offsets;
+  Buffer<std::uint32_t> rejected;  ///< Per event.
+  int events;
+};
+
+/// `name` and `first_event` only serve messages.
+Hits locate_hits(Stream& stream, Staged<SpacePoints> const& input, Stations const& stations,
+                 Model const& model, char const* name, std::size_t first_event);
+
+enum class Way { inwards, outwards };
+
+/// Extends tracks that leave a TPC through the stations, and gives each hit to one track at most.
+/// In continuous readout a track takes the time of its hits.
+HitLists match(Stream& stream, Buffer<FittedTrack>& tracks, Hits const& hits, Way way,
+               Model const& model);
+
+/// Filters each track through its listed hits, if it has `least` of them.
+void filter_through(Stream& stream, Buffer<FittedTrack>& tracks, Hits const& hits,
+                    HitLists const& lists, Way way, Model const& model, int least = 1);
+
+/// Starts a fit anew, with each track's state as a guess. With `lists`, only for the tracks that
+/// have `least` hits there, which get `flag`.
+void start_anew(Stream& stream, Buffer<FittedTrack>& tracks, HitLists const* lists = nullptr,
+                int least = 0, int flag = 0);
+
+/// Takes each track from its first hit to the beam line, for its perigee.
+void go_to_beam(Stream& stream, Buffer<FittedTrack>& tracks, Model const& model);
+
+/// Runs the passes of a refit. `pass(tracks, way, is_first)` takes tracks through all their hits.
+template <class Pass>
+void run_refit(Stream& stream, Buffer<FittedTrack>& tracks, Refit const& options,
+               Model const& model, Pass const& pass) {
+  bool const outwards = options.direction == Refit::Direction::outwards;
+  auto const anew = [&](Buffer<FittedTrack>& some, Way way, bool is_first) {
+    start_anew(stream, some);
+    pass(some, way, is_first);
+  };
+  if (options.from_state) {
+    pass(tracks, outwards ? Way::outwards : Way::inwards, false);
+  } else {
+    // The first pass only makes a guess that suits the new conditions.
+    anew(tracks, outwards ? Way::inwards : Way::outwards, true);
+    anew(tracks, outwards ? Way::outwards : Way::inwards, false);
+  }
+  if (!outwards) {
+    go_to_beam(stream, tracks, model);
+    return;
+  }
+  auto back = copy_of(stream, tracks);
+  anew(back, Way::inwards, false);
+  go_to_beam(stream, back, model);
+  take_perigees(stream, back, tracks);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::matching

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <climits>
+
+#include "core/support/text.hpp"
+#include "policies/launch.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// A number of items as kernels count it. Throws OverLimit if they cannot.
+inline int countable(std::uint64_t items) {
+  if (items > INT_MAX / 2) {
+    throw OverLimit(text("there are ", items, " combinations, but the limit is ", INT_MAX / 2));
+  }
+  return static_cast<int>(items);
+}
+
+/// An event with more items in one list would take minutes, and is given up.
+inline constexpr std::uint64_t max_combinations = std::uint64_t{1} << 28U;
+
+/// Where a kernel puts items whose number is not known beforehand. Their order is left to chance,
+/// so nothing may depend on it.
+template <class T>
+struct Appender {
+  T* items;
+  std::uint64_t* count;
+  std::uint64_t capacity;
+  std::uint64_t most = max_combinations;
+
+  /// Whether there are too many already, so that a kernel need not go on.
+  [[nodiscard]] SAGITTA_INLINE bool is_hopeless() const {
+    return *static_cast<std::uint64_t const volatile*>(count) > most;
+  }
+
+  SAGITTA_INLINE void operator()(T const* some, int size) const {
+    std::uint64_t const first = size > 0 ? Kokkos::atomic_fetch_add(count, std::uint64_t(size)) : 0;
+    for (int i = 0; i < size && first + size <= capacity; ++i) {
+      items[first + i] = some[i];
+    }
+  }
+  SAGITTA_INLINE void operator()(T const& item) const { (*this)(&item, 1); }
+};
+
+/// The buffer may be longer than `count`.
+template <class T>
+struct Appended {
+  Buffer<T> items;
+  int count;
+};
+
+/// Calls `fill(appender)` with room for `guess` items, and again with room for all if that was
+/// too little. Throws OverLimit if they are too many.
+template <class T, class Fill>
+Appended<T> collect(Stream& stream, std::uint64_t guess, Fill const& fill) {
+  std::uint64_t const most =
+      std::min<std::uint64_t>(max_combinations, stream.arena().room() / sizeof(T));
+  for (;;) {
+    auto items = stream.buffer<T>(guess);
+    auto const counter = stream.filled<std::uint64_t>(1, 0);
+    fill(Appender<T>{items.data(), counter.data(), guess, most});
+    std::uint64_t const count = stream.read(counter.data());
+    if (count > most) {
+      throw OverLimit(text("there are over ", most, " combinations"));
+    }
+    if (count <= guess) {
+      return {std::move(items), static_cast<int>(count)};
+    }
+    guess = count;
+  }
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

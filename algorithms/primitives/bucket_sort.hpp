@@ -1,0 +1,121 @@
+#pragma once
+
+#include "algorithms/primitives/counting.hpp"
+#include "algorithms/primitives/scan.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// Sorts a range on one thread, by `slots.less(a, b)` and `slots.swap(a, b)`. A long range takes
+/// a heap sort, so that no input takes quadratic time.
+template <class Slots>
+SAGITTA_INLINE void sort_range(Slots const& slots, Range range) {
+  constexpr int short_range = 24;
+  int const first = range.begin;
+  if (range.size() <= short_range) {
+    for (int i = first + 1; i < range.end; ++i) {
+      for (int j = i; j > first && slots.less(j, j - 1); --j) {
+        slots.swap(j, j - 1);
+      }
+    }
+    return;
+  }
+  for (int unordered = range.size() / 2, heap = range.size(); heap > 1;) {
+    if (unordered > 0) {
+      --unordered;
+    } else {
+      slots.swap(first, first + --heap);
+    }
+    for (int parent = unordered; parent < heap / 2;) {
+      int child = 2 * parent + 1;
+      child += child + 1 < heap && slots.less(first + child, first + child + 1) ? 1 : 0;
+      if (!slots.less(first + parent, first + child)) {
+        break;
+      }
+      slots.swap(first + parent, first + child);
+      parent = child;
+    }
+  }
+}
+
+/// Where an item goes: its bucket, or −1 for none, and when it arrived there.
+struct Arrival {
+  int bucket;
+  int order;
+};
+
+template <class Items>
+struct CountBuckets {
+  static constexpr char const* label = "sagitta::primitives::count_buckets";
+  Items items;
+  int* counts;
+  Arrival* arrivals;
+  Counting counting;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    int const bucket = items.bucket(i);
+    arrivals[i] = {bucket, bucket < 0 ? 0 : counting.next(counts + bucket)};
+  }
+};
+
+template <class Items>
+struct FillBuckets {
+  static constexpr char const* label = "sagitta::primitives::fill_buckets";
+  Items items;
+  int const* offsets;
+  Arrival const* arrivals;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    if (Arrival const arrival = arrivals[i]; arrival.bucket >= 0) {
+      items.store(i, offsets[arrival.bucket] + arrival.order);
+    }
+  }
+};
+
+template <class Items>
+struct SortBuckets {
+  static constexpr char const* label = "sagitta::primitives::sort_buckets";
+  Items items;
+  int const* offsets;
+
+  SAGITTA_INLINE void operator()(Range todo) const {
+    // Most buckets have nothing to sort, and a CPU would guess wrongly which.
+    constexpr int block = on_device ? 1 : 256;
+    for (int first = todo.begin; first < todo.end; first += block) {
+      Array<int, block> crowded;
+      int count = 0;
+      for (int bucket = first; bucket < min(first + block, todo.end); ++bucket) {
+        crowded[count] = bucket;
+        count += offsets[bucket + 1] - offsets[bucket] > 1 ? 1 : 0;
+      }
+      for (int i = 0; i < count; ++i) {
+        sort_range(items, {offsets[crowded[i]], offsets[crowded[i] + 1]});
+      }
+    }
+  }
+};
+
+/// Sorts `size` items into slots, by bucket and within each bucket, and returns how many were
+/// kept. `offsets` has one element more than there are buckets, must come in as zeros, and
+/// receives each bucket's slots. `items` provides
+///   int bucket(item), −1 to leave the item out; called once for each,
+///   void store(item, slot),
+///   bool less(slot, slot), a total order, so that the order of arrival leaves no trace,
+///   void swap(slot, slot).
+template <class Items>
+int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
+  auto const arrivals = stream.buffer<Arrival>(size);
+  launch(stream, size, CountBuckets<Items>{items, offsets.data(), arrivals.data(), {}});
+  int const kept = counts_to_offsets(stream, offsets);
+  launch(stream, size, FillBuckets<Items>{items, offsets.data(), arrivals.data()});
+  launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets.data()});
+  return kept;
+}
+
+template <class T>
+SAGITTA_INLINE void exchange(T& a, T& b) {
+  T const kept = a;
+  a = b;
+  b = kept;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "policies/launch.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// Counts up. A thread that has the machine to itself does so without a lock, at a third of the
+/// cost.
+struct Counting {
+  bool alone = !on_device && (backend == Backend::serial || host_threads() == 1);
+
+  /// Returns the count before.
+  SAGITTA_INLINE int next(int* count) const {
+    return !on_device && alone ? (*count)++ : Kokkos::atomic_fetch_add(count, 1);
+  }
+
+  SAGITTA_INLINE void add(int* count, int more) const {
+    if (!on_device && alone) {
+      *count += more;
+    } else {
+      Kokkos::atomic_add(count, more);
+    }
+  }
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND

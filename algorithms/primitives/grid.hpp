@@ -1,0 +1,61 @@
+#pragma once
+
+#include "algorithms/primitives/scan.hpp"
+#include "core/simd/math.hpp"
+#include "policies/backend.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// An open interval of the coordinate that points are sorted by.
+struct Slice {
+  float low;
+  float high;
+
+  [[nodiscard]] SAGITTA_INLINE Mask holds(Real at) const {
+    return at > Real(low) && at < Real(high);
+  }
+};
+
+/// Bins that hold more points than this are worth a binary search.
+inline constexpr int long_range = 64;
+
+/// Just the points of a range that are in a slice.
+SAGITTA_INLINE Range narrowed(Range range, float const* at, Slice slice) {
+  range.begin = partition_point(range, [&](int i) { return !(at[i] > slice.low); });
+  return {range.begin, partition_point(range, [&](int i) { return at[i] < slice.high; })};
+}
+
+/// Equal bins along one coordinate, over points that are sorted by line and by that coordinate.
+/// A search tests a pack of points at a time, so a second coordinate would add more branches than
+/// it saves points. Searches cut on a Slice, so that no result depends on the bins.
+struct Grid {
+  int const* offsets;
+  int bins;  ///< In a line.
+  float low;
+  float bins_per_unit;
+
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE auto bin(T at) const {
+    return truncate(clamp((at - low) * bins_per_unit, 0.F, to_float(bins - 1)));
+  }
+  [[nodiscard]] SAGITTA_INLINE Range in_bins(int line, int first, int last) const {
+    return {offsets[line * bins + first], offsets[line * bins + last + 1]};
+  }
+  /// At least the points of a line that are in a slice.
+  [[nodiscard]] SAGITTA_INLINE Range covering(int line, Slice slice) const {
+    return in_bins(line, bin(slice.low), bin(slice.high));
+  }
+};
+
+// Whether a track has a point is kept in the lowest bit of a coordinate that searches load anyway.
+
+template <class T>
+SAGITTA_INLINE MaskOf<T> is_free(T coordinate) {
+  return (bits_of(coordinate) & 1) < 1;
+}
+
+SAGITTA_INLINE float with_taken(float coordinate, bool taken) {
+  return from_bits((bits_of(coordinate) & ~1) | (taken ? 1 : 0));
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

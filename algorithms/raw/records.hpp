@@ -1,0 +1,189 @@
+#pragma once
+
+#include "algorithms/primitives/bits.hpp"
+#include "algorithms/raw/pads.hpp"
+#include "core/formats/page_format.hpp"
+
+// The four page layouts. A *record* holds digits of one time bin and decodes on its own: a time-bin
+// record of a row-based page, or a block of a link-based one. Each layout has `measure`, which
+// trusts nothing, and `for_each`, which is only for records that `measure` has passed.
+namespace sagitta::SAGITTA_BACKEND::raw {
+
+/// The data of a page, and after them the rest of a block that spills. Beyond that they are zeros.
+struct Bytes {
+  std::uint8_t const* page;
+  int end;
+  std::uint8_t const* tail = nullptr;
+  int tail_size = 0;
+
+  SAGITTA_INLINE int operator[](int at) const {
+    if (at < end) {
+      return page[at];
+    }
+    return at - end < tail_size ? tail[at - end] : 0;
+  }
+  [[nodiscard]] SAGITTA_INLINE int u16(int at) const { return (*this)[at] | (*this)[at + 1] << 8; }
+  [[nodiscard]] SAGITTA_INLINE std::uint32_t u32(int at) const {
+    return static_cast<std::uint32_t>(u16(at)) | static_cast<std::uint32_t>(u16(at + 2)) << 16U;
+  }
+  /// A sample of 10 or 12 bits, which never touches a third byte.
+  [[nodiscard]] SAGITTA_INLINE int sample(int start, int bit, int width) const {
+    return u16(start + (bit >> 3)) >> (bit & 7) & ((1 << width) - 1);
+  }
+};
+
+struct Measured {
+  bool valid;
+  int end;  ///< Where the next record starts.
+  int digits;
+  int crossing;     ///< Of a block, as its header has it.
+  int samples = 0;  ///< Where those of a dense block start.
+};
+
+struct RowRecord {
+  Bytes bytes;
+  int width;   ///< Of a sample.
+  Range rows;  ///< Of the endpoint.
+  PadPlane pads;
+
+  [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
+    int mask = bytes.u16(start) & 0x7FFF;
+    Measured record{mask >> max(rows.size(), 0) == 0, start + 2 * max(count_bits(mask), 1), 0, 0};
+    for (int index = 0; mask != 0 && record.valid; ++index) {
+      int const at = record.end;
+      int const in_row = pads.in_row(rows.begin + pop_bit(mask));
+      int const runs = bytes[at];
+      int samples = 0;
+      record.valid = runs > 0 && (index == 0 || bytes.u16(start + 2 * index) == at);
+      for (int run = 0; run < runs && record.valid; ++run) {
+        int const length = bytes[at + 2 * run + 2] - samples;
+        record.valid = length > 0 && bytes[at + 2 * run + 1] + length <= in_row;
+        samples += length;
+      }
+      record.end += 1 + 2 * runs + (samples * width + 7) / 8;
+      record.digits += samples;
+    }
+    record.valid = record.valid && record.end <= bytes.end;
+    record.end += record.end % 2;
+    return record;
+  }
+
+  /// Calls `visit(row, pad, code)` for each digit.
+  template <class Visit>
+  SAGITTA_INLINE void for_each(int start, Visit const& visit) const {
+    int mask = bytes.u16(start) & 0x7FFF;
+    for (int at = start + 2 * count_bits(mask); mask != 0;) {
+      int const row = rows.begin + pop_bit(mask);
+      int const samples = at + 1 + 2 * bytes[at];
+      int i = 0;
+      for (int run = at + 1; run < samples; run += 2) {
+        for (int pad = bytes[run], end = bytes[run + 1]; i < end; ++i, ++pad) {
+          visit(row, pad, bytes.sample(samples, i * width, width));
+        }
+      }
+      at = samples + (i * width + 7) / 8;
+    }
+  }
+};
+
+/// The cards of one region.
+struct Cards {
+  std::uint16_t const* pads;  ///< Row and pad in a byte each, by card and channel.
+  std::uint8_t const* wired;  ///< The channels that have a pad, by card and group.
+
+  /// Adds the channels of a group to a record.
+  SAGITTA_INLINE void count(int card, int group, int channels, Measured& record) const {
+    record.valid = record.valid && (channels & ~wired[card * page::groups + group]) == 0;
+    record.digits += count_bits(channels);
+  }
+
+  /// Calls `visit(row, pad)` for each channel of a group.
+  template <class Visit>
+  SAGITTA_INLINE void for_each(int card, int group, int channels, Visit const& visit) const {
+    while (channels != 0) {
+      int const place = pads[card * page::channels + 8 * group + pop_bit(channels)];
+      visit(place >> 8, place & 0xFF);
+    }
+  }
+};
+
+struct LinkRecord {
+  Bytes bytes;
+  Cards cards;
+
+  [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
+    int const card = bytes[start + page::block_card_at];
+    int const words = bytes.u16(start + page::block_time_at) >> 12;
+    Measured record{
+        card < page::card_places && bytes[start + page::marker_at] == page::block_marker,
+        start + page::word * (1 + words), 0, bytes.u16(start + page::block_time_at) & 0xFFF};
+    for (int group = 0; group < page::groups && record.valid; ++group) {
+      cards.count(card, group, bytes[start + group], record);
+    }
+    record.valid = record.valid && words == (record.digits + 9) / 10 && record.end <= bytes.end;
+    return record;
+  }
+
+  template <class Visit>
+  SAGITTA_INLINE void for_each(int start, Visit const& visit) const {
+    int const card = bytes[start + page::block_card_at];
+    int i = 0;
+    for (int group = 0; group < page::groups; ++group) {
+      cards.for_each(card, group, bytes[start + group], [&](int row, int pad) {
+        visit(row, pad, bytes.sample(start + page::word + i / 5 * 8, i % 5 * 12, 12));
+        ++i;
+      });
+    }
+  }
+};
+
+struct DenseRecord {
+  Bytes bytes;
+  Cards cards;
+  bool may_be_narrow;  ///< Version 5.
+
+  /// Calls `visit(card, group, channels)` for each group that is present, and returns where the
+  /// samples start.
+  template <class Visit>
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the visits are the point.
+  SAGITTA_INLINE int for_each_group(int start, Visit const& visit) const {
+    int at = start + 2;
+    for (int left = bytes[start] & 15; left > 0; --left) {
+      int const head = bytes[at++];
+      int groups = (head & 32) != 0 ? 0x3FF : head >> 6 << 8 | bytes[at++];
+      while (groups != 0) {
+        visit(head & 31, pop_bit(groups), bytes[at++]);
+      }
+    }
+    return at;
+  }
+
+  [[nodiscard]] SAGITTA_INLINE int width(int start) const {
+    return may_be_narrow && (bytes[start] & 16) != 0 ? 10 : 12;
+  }
+
+  [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
+    Measured record{start < bytes.end, 0, 0, bytes.u16(start) >> 4 & (may_be_narrow ? ~3 : ~0)};
+    record.samples = for_each_group(start, [&](int card, int group, int channels) {
+      cards.count(card, group, channels, record);
+    });
+    record.end = record.samples + (record.digits * width(start) + 7) / 8;
+    record.valid = record.valid && record.end <= bytes.end + bytes.tail_size;
+    return record;
+  }
+
+  /// `samples` is where they start.
+  template <class Visit>
+  SAGITTA_INLINE void for_each(int start, int samples, Visit const& visit) const {
+    int const bits = width(start);
+    int bit = 0;
+    for_each_group(start, [&](int card, int group, int channels) {
+      cards.for_each(card, group, channels, [&](int row, int pad) {
+        visit(row, pad, bytes.sample(samples, bit, bits));
+        bit += bits;
+      });
+    });
+  }
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND::raw

@@ -1,0 +1,83 @@
+#pragma once
+
+#include "algorithms/runtime/batches.hpp"
+#include "algorithms/runtime/running.hpp"
+#include "sagitta/algorithms/detail/beam_check.hpp"
+#include "sagitta/algorithms/reconstructor.hpp"
+#include "core/support/arena.hpp"
+
+namespace sagitta {
+
+struct Reconstructor::State {
+  Detector detector;
+  Readout readout;
+  Settings settings;
+  bool is_resident;  ///< The columns of hits are on a GPU, where the host cannot read them.
+  std::size_t memory_limit;
+  Owned<Engine> engine;
+  BeamCheck beam;  ///< Without tracks.
+
+  [[nodiscard]] std::size_t batch_hits() const;
+  /// Throws ConfigError unless the detector is a TPC with pads.
+  [[nodiscard]] TpcEngine& chamber() const;
+
+  /// Throws ConfigError if the columns are on a GPU.
+  void require_host_columns(char const* what) const;
+  /// Throws ConfigError or InputError unless the detector and the readout can take such hits.
+  void check_matching(MatchingHits const& matching) const;
+
+  template <class Hits>
+  [[nodiscard]] Checked<Hits> checked(Hits const& hits, MatchingHits const& matching,
+                                      std::size_t first_event) const {
+    if (OfPoints<Hits> && readout == Readout::continuous) {
+      throw ConfigError("continuous readout needs clusters: a space point has no time");
+    }
+    check_matching(matching);
+    return {hits, first_event, matching};
+  }
+
+  template <class Hits>
+  [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most) const {
+    // Even an empty event has a grid.
+    return cut_into_batches(
+        all, most,
+        detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size());
+  }
+
+  /// Calls `work` under the memory limit. Returns false if it does not fit, or has too many
+  /// combinations.
+  template <class Work>
+  [[nodiscard]] bool fits(Work const& work) const {
+    try {
+      engine->set_memory_limit(memory_limit);
+      work();
+      return true;
+    } catch (OverLimit const&) {
+      return false;
+    }
+  }
+
+  /// Fills empty `tracks`. What does not fit is cut, or marked as failed.
+  template <class Hits>
+  void track(Batch<Hits> const& all, Tracks& tracks) const;
+
+  /// The same for one batch, which is cut in time if that helps. On failure `tracks` is as it was.
+  template <class Hits>
+  bool try_batch(Batch<Hits> const& batch, Tracks& tracks) const;
+
+  template <class Raw>
+  void from_raw(Raw const& raw, MatchingHits const& matching, RawResult& result,
+                std::size_t first_event) const;
+
+  template <class Hits>
+  [[nodiscard]] Tracks refit(Batch<Hits> const& all, Tracks const& given,
+                             Refit const& options) const;
+};
+
+/// Without the columns that tracking does not read, so that they are not copied to a GPU.
+inline TpcClusters for_tracking(TpcClusters clusters) {
+  clusters.sigma_pad = clusters.sigma_time = {};
+  return clusters;
+}
+
+}  // namespace sagitta

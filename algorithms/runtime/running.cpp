@@ -1,0 +1,37 @@
+#include "algorithms/runtime/running.hpp"
+
+#include <algorithm>
+
+#include "sagitta/algorithms/reconstructor.hpp"
+
+namespace sagitta {
+
+std::vector<Backend> built_backends() { return {built.begin(), built.end()}; }
+
+std::vector<std::string> visible_devices() { return describe_devices(); }
+
+void check_execution(Execution const& execution) {
+  if (execution.backend && std::ranges::find(built, *execution.backend) == built.end()) {
+    std::string names;
+    for (Backend const backend : built) {
+      names += text(names.empty() ? "" : ", ", to_string(backend));
+    }
+    throw ConfigError(text("this build has no ", to_string(*execution.backend),
+                           " back end; it has ", names,
+                           ". Choose one of those, or build against a Kokkos that has it"));
+  }
+  if (execution.instance && !execution.backend) {
+    throw ConfigError("an instance needs its back end");
+  }
+  check_range("threads", execution.threads, 0, 4096);
+  check_range("batch_hits", execution.policies.batch_hits.value_or(1), 1, 1 << 28);
+  check_range("fragment_bins", execution.policies.fragment_bins.value_or(1), 1, 60000);
+  for (auto const& [label, policy] : execution.policies.kernels) {
+    check_range(text("team_size of ", label), policy.team_size.value_or(1), 1, 1024);
+    check_range(text("min_blocks of ", label), policy.min_blocks.value_or(1), 1, 32);
+    check_range(text("chunk_size of ", label), policy.chunk_size.value_or(1), 1, 1 << 24);
+    check_range(text("scratch of ", label), policy.scratch.value_or(0), 0, 32000);
+  }
+}
+
+}  // namespace sagitta

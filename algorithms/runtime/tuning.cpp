@@ -1,0 +1,181 @@
+// Kernels do not affect each other's time, so one run tries a choice for all of them at once.
+#include "sagitta/algorithms/detail/tuning.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <map>
+
+#include "core/support/stopwatch.hpp"
+#include "policies/tables.hpp"
+
+namespace sagitta {
+namespace {
+
+/// A choice replaces the first only if it takes at most this share of its time.
+constexpr double clear_gain = 0.97;
+/// The share of the time that goes to kernels; batches and the comparison get the rest.
+constexpr double kernel_share = 0.6;
+
+struct Timing {
+  double seconds;
+  std::vector<KernelTime> kernels;
+};
+
+/// Of a second run, which allocates nothing.
+Timing measure(Reconstructor reconstructor, EventData const& hits, RawResult& output) {
+  reconstruct(reconstructor, hits, output);
+  Usage const first = reconstructor.usage();
+  Stopwatch const watch;
+  reconstruct(reconstructor, hits, output);
+  Timing timing{watch.seconds(), reconstructor.usage().kernels};
+  for (KernelTime const& before : first.kernels) {
+    std::ranges::find(timing.kernels, before.name, &KernelTime::name)->seconds -= before.seconds;
+  }
+  return timing;
+}
+
+/// Some alternatives, with the least time that each has taken.
+template <class Choice>
+class Contest {
+ public:
+  explicit Contest(std::vector<Choice> choices)
+      : choices_(std::move(choices)),
+        seconds_(choices_.size(), std::numeric_limits<double>::infinity()) {}
+
+  [[nodiscard]] Choice const& choice(std::size_t trial) const {
+    return choices_[trial % choices_.size()];
+  }
+  void record(std::size_t trial, double seconds) {
+    double& least = seconds_[trial % choices_.size()];
+    least = std::min(least, seconds);
+  }
+  [[nodiscard]] Choice const& winner() const {
+    auto const best = std::ranges::min_element(seconds_);
+    return choices_[*best < clear_gain * seconds_.front() ? best - seconds_.begin() : 0];
+  }
+  [[nodiscard]] double first_seconds() const { return seconds_.front(); }
+
+ private:
+  std::vector<Choice> choices_;
+  std::vector<double> seconds_;
+};
+
+std::vector<std::optional<int>> batch_choices(Policies const& start) {
+  std::vector<std::optional<int>> sizes{start.batch_hits};
+  for (int size = 1 << 14; size <= 1 << 24; size *= 4) {
+    sizes.emplace_back(size);
+  }
+  return sizes;
+}
+
+}  // namespace
+
+bool is_strict_build() { return SAGITTA_IS_STRICT != 0; }
+
+std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label) {
+  std::vector<KernelPolicy> choices{{}};
+  int const scratch = policy::launch_for<policy::OtherGpu>(label).scratch;
+  bool const takes_team = scratch > 0;
+  if (label == "sagitta::clustering::find_clusters") {
+    // Its scratch is a tile, whatever the chunk.
+    for (int const team : {32, 64, 128}) {
+      choices.push_back({.team_size = team, .scratch = scratch * team / 128});
+      choices.push_back({.team_size = team, .scratch = scratch * team / 256});
+    }
+    return choices;
+  }
+  constexpr int scratch_per_item = 24;
+  if (backend == Backend::serial || backend == Backend::openmp) {
+    for (int const chunk : {64, 256, 1024, 4096, 16384}) {
+      choices.push_back({.chunk_size = chunk});
+    }
+    if (takes_team) {
+      choices.push_back({.chunk_size = 1024, .scratch = 1024 * scratch_per_item});
+    }
+    return choices;
+  }
+  if (takes_team) {
+    for (int const team : {64, 128, 256}) {
+      for (int const chunk : {team, 4 * team}) {
+        choices.push_back(
+            {.team_size = team, .chunk_size = chunk, .scratch = chunk * scratch_per_item});
+        choices.push_back({.team_size = team, .chunk_size = chunk, .scratch = 0});
+      }
+    }
+  } else {
+    choices.push_back({.chunk_size = 2});
+  }
+  for (policy::Launch const& bounds :
+       std::span(policy::tuning_bounds).first(SAGITTA_IS_TUNING != 0 ? 3 : 0)) {
+    choices.push_back({.team_size = bounds.team_size, .min_blocks = bounds.min_blocks});
+  }
+  return choices;
+}
+
+Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies const& start,
+            EventData const& hits, double seconds) {
+  Stopwatch const watch;
+  RawResult output;
+  Tuning result{start};
+  auto const run = [&](Policies const& policies) {
+    ++result.trials;
+    return measure(make(policies), hits, output);
+  };
+
+  Backend const backend = make(start).usage().backend;
+  std::map<std::string, Contest<KernelPolicy>> kernels;
+  for (std::size_t trial = 0; trial == 0 || watch.seconds() < kernel_share * seconds; ++trial) {
+    Policies policies = start;
+    for (auto const& [label, contest] : kernels) {
+      policies.kernels[label] = contest.choice(trial);
+    }
+    for (KernelTime const& kernel : run(policies).kernels) {
+      auto choices = kernel_choices(backend, kernel.name);
+      if (start.kernels.contains(kernel.name)) {
+        choices.insert(choices.begin(), start.kernels.find(kernel.name)->second);
+      }
+      kernels.try_emplace(kernel.name, choices).first->second.record(trial, kernel.seconds);
+    }
+  }
+  // A kernel that takes no time to speak of has a winner by chance.
+  double total = 0;
+  for (auto const& [label, contest] : kernels) {
+    total += contest.first_seconds();
+  }
+  for (auto const& [label, contest] : kernels) {
+    if (contest.first_seconds() > 0.01 * total && contest.winner() != KernelPolicy{} &&
+        !label.starts_with("sagitta::stream::")) {
+      result.policies.kernels[label] = contest.winner();
+    }
+  }
+
+  Contest fragments(std::vector<std::optional<int>>{start.fragment_bins, 250, 1000, 4000, 16000});
+  for (std::size_t trial = 0;
+       hits.kind != EventData::Kind::hits && watch.seconds() < 0.72 * seconds; ++trial) {
+    Policies policies = result.policies;
+    policies.fragment_bins = fragments.choice(trial);
+    fragments.record(trial, run(policies).seconds);
+  }
+  result.policies.fragment_bins = fragments.winner();
+
+  Contest batches(batch_choices(start));
+  for (std::size_t trial = 0; hits.events() > 1 && watch.seconds() < 0.85 * seconds; ++trial) {
+    Policies policies = result.policies;
+    policies.batch_hits = batches.choice(trial);
+    batches.record(trial, run(policies).seconds);
+  }
+  result.policies.batch_hits = batches.winner();
+
+  result.seconds_before = result.seconds_after = std::numeric_limits<double>::infinity();
+  do {
+    result.seconds_before = std::min(result.seconds_before, run(start).seconds);
+    result.seconds_after = std::min(result.seconds_after, run(result.policies).seconds);
+  } while (watch.seconds() < 0.95 * seconds);
+  if (result.seconds_after >= result.seconds_before) {
+    result.policies = start;
+    result.seconds_after = result.seconds_before;
+  }
+  return result;
+}
+
+}  // namespace sagitta

@@ -1,0 +1,142 @@
+// The doublets that tracks may start with, at their outer end.
+#include "algorithms/silicon/tracks.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace {
+
+/// Windows reach this many standard deviations.
+constexpr float reach_sigmas = 3.5F;
+/// What scattering adds to the azimuth between two hits, in cm at the outer one.
+constexpr float scattering_slack = 0.005F;
+
+struct FindDoublets {
+  static constexpr char const* label = "sagitta::pixel::find_doublets";
+  HitsView hits;
+  PairTable starts;
+  Model model;
+  Appender<Doublet> append;
+
+  struct Interval {
+    Real low;
+    Real high;
+  };
+
+  /// The radii at which lines through the outer hits, with slopes in a range, meet a layer.
+  /// `blur` is what the errors of the hits add to their distance in z.
+  [[nodiscard]] SAGITTA_INLINE static Interval radii_on(Layer const& layer, Real r, Real z,
+                                                        Interval slopes, Real blur) {
+    float const depth = layer.depth;
+    if (layer.is_barrel) {
+      Real const dr = r - layer.position;
+      Real const margin = depth * max(abs(slopes.low), abs(slopes.high)) + blur;
+      Mask const meets =
+          z - slopes.high * dr < layer.high + margin && z - slopes.low * dr > layer.low - margin;
+      return {max(layer.position - depth, 0.5F * layer.position), select(meets, r, Real(0.F))};
+    }
+    Real const dz = abs(z - layer.position);
+    Real const flattest =
+        max(select(z > Real(layer.position), slopes.low, -slopes.high), Real(1e-3F));
+    return {max(max(Real(layer.low), 0.05F * r), r - (dz + depth + blur) / flattest),
+            min(r, Real(layer.high))};
+  }
+
+  /// Calls `visit(doublet)` for the doublets of up to a pack of outer hits of one line.
+  template <class Visit>
+  SAGITTA_INLINE void for_each(Range outer, int event, Layer const& own, Range pairs,
+                               Visit const& visit) const {
+    Real const r = Lanes<Real>::load(hits.r + outer.begin);
+    Real const z = Lanes<Real>::load(hits.z + outer.begin);
+    Mask const open = Lanes<Real>::index() < outer.size() && is_free(r);
+    // dφ/dr of the softest track, at most; and what the largest d0 adds, times both radii.
+    Real const bent = min(square(model.max_half_curvature * r), Real(1.F));
+    Real const twist = model.max_half_curvature * (1.F + bent * (0.5F + 1.5F * bent));
+    Real const by_r = 1.F / r;
+    Real const rise = z - model.beam_z;
+    Real const max_z0 =
+        sqrt(square(model.cuts.max_z0) +
+             square(reach_sigmas * model.z0_scattering) * (square(r) + square(rise)));
+    // A bent track climbs faster against r at its outer end than on the way there.
+    Real const steeper = abs(rise) * 0.4F * min(bent, Real(0.25F));
+    Interval const aimed{(rise - max_z0 - select(rise < Real(0.F), steeper, Real(0.F))) * by_r,
+                         (rise + max_z0 + select(rise > Real(0.F), steeper, Real(0.F))) * by_r};
+    float const offset = 3 * model.cuts.d0_sigma;
+    for (int k = pairs.begin; k < pairs.end; ++k) {
+      LayerPair const& pair = starts.pairs[k];
+      // These slopes are against r, which grows more slowly than the path.
+      Interval const slopes{max(Real(pair.least_tgl - 0.1F * abs(pair.least_tgl)), aimed.low),
+                            min(Real(pair.most_tgl + 0.1F * abs(pair.most_tgl)), aimed.high)};
+      Mask const aims = open && slopes.low < slopes.high;
+      if (!any(aims)) {
+        continue;
+      }
+      Layer const& layer = hits.layer_in(event, pair.inner);
+      Real const steepest = max(abs(slopes.low), abs(slopes.high));
+      Real const blur = reach_sigmas * sqrt(square(own.sigma_v * z_per_v(own, steepest)) +
+                                            square(layer.sigma_v * z_per_v(layer, steepest)));
+      Interval const radii = radii_on(layer, r, z, slopes, blur);
+      Real const least_turn =
+          (scattering_slack + reach_sigmas * sqrt(square(own.sigma_u) + square(layer.sigma_u))) *
+          by_r;
+      Real const turn_per_r = twist + offset * by_r / radii.low;
+      Real const reach = (r - radii.low) * turn_per_r + least_turn;
+      for (unsigned left = lane_bits(aims && radii.low < radii.high); left != 0;) {
+        int const l = pop_lane<Real>(left);
+        float const phi = hits.phi[outer.begin + l];
+        auto const test = [&, own_r = lane(r, l), own_z = lane(z, l), low = lane(slopes.low, l),
+                           high = lane(slopes.high, l), turn = lane(turn_per_r, l),
+                           least = lane(least_turn, l),
+                           slack = lane(blur, l)](HitPack const& inner) {
+          Real const dr = own_r - inner.r;
+          Real const dz = own_z - inner.z;
+          // The cuts on z0 and on tan λ together leave one range of slopes.
+          return dz + slack > low * dr && dz - slack < high * dr &&
+                 abs(inner.phi - phi) < dr * turn + least;
+        };
+        hits.search<24>(event, pair.inner, phi, lane(reach, l), test, [&](int inner) {
+          visit(Doublet{outer.begin + l, inner});
+        });
+      }
+    }
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    // Threads would queue at the counter if each doublet went there alone.
+    constexpr int room = on_device ? 16 : 512;
+    Array<Doublet, room> found;
+    int count = 0;
+    auto const keep = [&](Doublet doublet) {
+      found[count++] = doublet;
+      if (count == room) {
+        append(found.values, room);
+        count = 0;
+      }
+    };
+    while (todo.size() > 0 && !append.is_hopeless()) {
+      HitDetail const& detail = hits.detail[todo.begin];
+      int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
+      Range const pairs = starts.of(detail.layer);
+      for (int first = todo.begin; first < end && pairs.size() > 0; first += lanes) {
+        for_each({first, min(first + lanes, end)}, detail.event,
+                 hits.layer_in(detail.event, detail.layer), pairs, keep);
+      }
+      todo.begin = end;
+    }
+    append(found.values, count);
+  }
+};
+
+}  // namespace
+
+Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pass,
+                                Model const& model) {
+  // Each hit has partners in proportion to its event's hits.
+  constexpr int hits_per_partner = 4000;
+  std::uint64_t const count = hits.count;
+  std::uint64_t const guess =
+      count * (1 + std::min<std::uint64_t>(count / hits.events / hits_per_partner, 16));
+  return collect<Doublet>(stream, guess, [&](Appender<Doublet> append) {
+    launch(stream, hits.count, FindDoublets{hits.view, pass.starts, model, append});
+  });
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

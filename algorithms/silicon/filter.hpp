@@ -1,0 +1,187 @@
+#pragma once
+
+#include "algorithms/silicon/hits.hpp"
+#include "core/track/kalman.hpp"
+
+// The steps of the final fit, with a track in each lane. A track's frame is kept along its heading,
+// so that one measurement model serves barrels and disks at any angle. Positions count from the
+// layers' axis. Each step leaves alone the lanes that are not active.
+namespace sagitta::SAGITTA_BACKEND::pixel {
+
+/// A track meets no surface at a smaller cosine than this, as far as its path in it counts.
+inline constexpr float least_incidence = 0.05F;
+
+/// One hit of each lane's track, with the material of its layer.
+struct FilterHit {
+  PerLane<Real> x{}, y{}, z{}, var_u{}, var_v{}, layer{}, on_disk{}, lengths{}, loss{};
+
+  SAGITTA_INLINE void set(int l, HitsView const& hits, int hit, Model const& model) {
+    HitDetail const& detail = hits.detail[hit];
+    Wall const& wall = model.walls[detail.layer];
+    x[l] = detail.x + model.beam_x;
+    y[l] = detail.y + model.beam_y;
+    z[l] = hits.z[hit];
+    var_u[l] = detail.var_u;
+    var_v[l] = detail.var_v;
+    layer[l] = to_float(detail.layer);
+    on_disk[l] = to_float(static_cast<int>(!wall.is_cylinder));
+    lengths[l] = wall.lengths;
+    loss[l] = wall.loss;
+  }
+  [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
+  [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk.all() > Real(0.F); }
+};
+
+/// The path of a track through a wall, over the wall's thickness.
+SAGITTA_INLINE Real path_factor(TrackState<Real> const& t, Mask is_disk) {
+  Real const r2 = square(t.x) + square(t.p[par_y]);
+  Real const outwards = t.x * t.cos() + t.p[par_y] * t.p[par_sin];
+  Real const incidence2 =
+      select(is_disk, square(t.p[par_tgl]), square(outwards) / max(r2, Real(1e-12F)));
+  return sqrt((1.F + square(t.p[par_tgl])) / max(incidence2, Real(square(least_incidence))));
+}
+
+/// Scatters tracks in `lengths` of material, by Highland's formula, and takes `loss` from them,
+/// which is that of a minimum-ionising particle and negative against the flight.
+///
+/// `noise2` is the variance that the hits' errors give q/pT. Where that is all there is to it, as
+/// close to the axis, a track is not taken to be softer than usual.
+SAGITTA_INLINE void cross_matter(TrackState<Real>& t, Real lengths, Real loss, Real noise2,
+                                 Model const& model) {
+  constexpr float loss_error = 0.2F;
+  constexpr float largest_change = 0.5F;  // Of q/pT; such a particle is about to stop.
+  Real const usual2 = 1 / square(usual_pt);
+  Real const fitted2 = square(t.p[par_qpt]);
+  Real const qpt2 = model.bend != 0 ? max(fitted2 - 9.F * noise2, min(fitted2, usual2)) : usual2;
+  Real const by_p2 = qpt2 / (1.F + square(t.p[par_tgl]));
+  Real const by_beta2 = 1.F + min(model.mass2 * by_p2, Real(slowest));
+  Real const by_beta_p2 = by_beta2 * by_p2;
+  scatter(t, highland_variance(lengths) * by_beta_p2);
+  Real const change = t.p[par_qpt] * clamp(loss * solid_loss(by_beta2) * sqrt(by_beta_p2),
+                                           -largest_change, largest_change);
+  t.p[par_qpt] += change;
+  t.var(par_qpt) += square(loss_error * change);
+}
+
+/// Where a step begins or ends.
+struct Waypoint {
+  Real r;
+  Real z;
+
+  SAGITTA_INLINE explicit Waypoint(TrackState<Real> const& t)
+      : r(sqrt(square(t.x) + square(t.p[par_y]))), z(t.p[par_z]) {}
+};
+
+/// Tracks on their way through the fit.
+struct Travellers {
+  Framed<Real> track;
+  Real noise2;       ///< As `cross_matter` takes it.
+  Waypoint counted;  ///< Up to where the walls have been crossed.
+};
+
+/// The layers at the two ends of a track's way, whose material counts at their hits; −1 for none.
+struct EndLayers {
+  Real from;
+  Real to;
+};
+
+/// Adds the walls that tracks have passed on a step of `dx`, by going back to each.
+SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& ends, Mask active,
+                                Model const& model) {
+  auto& t = moved.track.state;
+  Waypoint const from = moved.counted;
+  Waypoint const to(t);
+  moved.counted.r = select(active, to.r, from.r);
+  moved.counted.z = select(active, to.z, from.z);
+  for (int i = 0; i < model.wall_count; ++i) {
+    Wall const& wall = model.walls[i];
+    Real const before = (wall.is_cylinder ? from.r : from.z) - wall.position;
+    Real const after = (wall.is_cylinder ? to.r : to.z) - wall.position;
+    Mask const passes = active && min(before, after) < Real(0.F) &&
+                        !(max(before, after) < Real(0.F)) &&
+                        abs((ends.from - to_float(i)) * (ends.to - to_float(i))) > Real(0.F);
+    if (!any(passes)) {
+      continue;
+    }
+    Real const behind = after / (after - before);
+    Real const along =
+        wall.is_cylinder ? to.z + (from.z - to.z) * behind : to.r + (from.r - to.r) * behind;
+    Mask const crosses = passes && along > Real(wall.low) && along < Real(wall.high);
+    if (!any(crosses)) {
+      continue;
+    }
+    Real const x = t.x;
+    propagate(t, x - dx * behind, model.bend, max_sin, crosses);
+    Real const path = select(
+        crosses, path_factor(t, wall.is_cylinder ? !all_lanes<Real>() : all_lanes<Real>()), 0.F);
+    cross_matter(t, wall.lengths * path, wall.loss * select(dx > Real(0.F), path, -path),
+                 moved.noise2, model);
+    propagate(t, x, model.bend, max_sin, crosses);
+  }
+}
+
+/// Takes tracks to their closest approach to a place, within half a turn either way, through the
+/// field and the walls. They must be nearly aligned, and end so exactly. Returns the lanes that did
+/// not get there.
+SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers const& ends,
+                           Mask active, Model const& model) {
+  constexpr float max_turn_sin = 0.5F;
+  constexpr float max_map_step = 10;  // cm
+  constexpr int max_steps = 1000;
+  Framed<Real>& track = moving.track;
+  auto& t = track.state;
+  for (int step = 0; step < max_steps && any(active); ++step) {
+    Real const k = t.p[par_qpt] * model.bend;
+    Direction<Real> const local = turn_between(track.frame, place);
+    Real const ahead = local.cos - t.x;
+    Real const facing = 1.F - k * (local.sin - t.p[par_y]);
+    Real const whole = ahead / sqrt(square(k * ahead) + square(facing));
+    Real longest = max_turn_sin / max(abs(k), Real(1e-9F));
+    if (model.field.cells != nullptr) {
+      longest = min(longest, max_map_step / sqrt(1.F + square(t.p[par_tgl])));
+    }
+    Mask const goes_on = !(facing > Real(0.F)) || abs(whole) > longest;
+    Real const dx = select(goes_on, select(ahead < Real(0.F), -longest, longest), whole);
+    propagate_in(model.field, t, t.x + dx, max_sin, active);
+    cross_walls(moving, dx, ends, active, model);
+    align(track, model.bend, active);
+    active = active && goes_on;
+  }
+  return active;
+}
+
+/// The Kalman update of tracks that are at their closest approach to a hit. Returns its χ².
+/// `blur2` is added to the hit's variances.
+///
+/// The hit's two errors are projected along the track onto the plane across its heading, where they
+/// are correlated. Once the share of z that goes with y is taken out, each is a measurement alone.
+SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Real blur2, Mask active) {
+  auto& t = track.state;
+  Direction<Real> const local = turn_between(track.frame, hit.place());
+  // The squared sine and cosine between the heading and the radius, and their product.
+  Real const by_r2 = 1.F / max(square(local.cos) + square(local.sin), Real(1e-12F));
+  Real const sin2 = min(square(local.sin) * by_r2, Real(1.F));
+  Real const cos2 = max(1.F - sin2, Real(square(least_incidence)));
+  Real const sin_cos = local.sin * local.cos * by_r2;
+  Real const tgl = t.p[par_tgl];
+  Real const var_u = hit.var_u.all() + blur2;
+  Real const var_v = hit.var_v.all() + blur2;
+  Real const var_r = select(hit.is_on_disk(), var_v, Real(0.F));
+  Real const var_y = var_u * cos2 + var_r * sin2;
+  Real const z_per_y = select(active, tgl * sin_cos * (var_u - var_r) / var_y, Real(0.F));
+  Real const var_z =
+      select(hit.is_on_disk(),
+             var_u * var_r * max(square(tgl), Real(square(least_incidence))) / var_y, var_v);
+
+  Real const y = t.p[par_y];
+  Real const z = hit.z.all() - tgl * (local.cos - t.x) - z_per_y * (local.sin - y);
+  shear<par_z, par_y>(t, -z_per_y);
+  Real chi2 = update_one<par_y>(t, local.sin - y, var_y, active);
+  chi2 += update_one<par_z>(t, z - t.p[par_z], var_z, active);
+  shear<par_z, par_y>(t, z_per_y);
+  t.p[par_z] += z_per_y * (t.p[par_y] - y);
+  t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
+  return chi2;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

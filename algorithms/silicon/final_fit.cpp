@@ -1,0 +1,294 @@
+// The final fit of silicon tracks, whether they were just found or were stored. It starts from the
+// hits alone, so that a refit under the same conditions gives the same bits.
+#include "algorithms/silicon/circle.hpp"
+#include "algorithms/silicon/filter.hpp"
+#include "algorithms/silicon/tracks.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace {
+
+constexpr int fewest_hits = 3;
+/// The seed comes from the same hits, so its variances grow by this factor: enough to count for
+/// nothing in the result, and little enough for floats.
+constexpr float seed_inflation = 1000;
+/// The same for the passive material, of which a track meets only some.
+constexpr float passive_inflation = 30;
+/// In a field map the seed is too far off for floats to get from there to the result. So a rough
+/// fit comes first, the other way, with errors of this share of what the map may move a hit by.
+constexpr float rough_share = 0.01F;
+
+/// A pack of tracks. Lanes without one repeat the last.
+struct Lot {
+  Array<HitPath, lanes> paths;
+  Array<FittedTrack*, lanes> tracks;
+  int size;
+};
+
+struct FinalFit {
+  static constexpr char const* label = "sagitta::pixel::final_fit";
+  HitPath const* paths;
+  HitsView hits;
+  Model model;
+  bool outwards;
+  bool from_state;
+  FittedTrack* tracks;
+
+  /// The hit that the filter takes at `step`.
+  SAGITTA_INLINE static int place_of(HitPath const& path, int step, bool goes_out) {
+    return goes_out ? step : path.count - 1 - step;
+  }
+
+  /// The hit between the ends whose radius is nearest to their mean.
+  [[nodiscard]] SAGITTA_INLINE int middle_of(HitPath const& path) const {
+    float const mean = 0.5F * (hits.r[path.hits[0]] + hits.r[path.hits[path.count - 1]]);
+    int best = path.hits[1];
+    for (int k = 2; k < path.count - 1; ++k) {
+      best = abs(hits.r[path.hits[k]] - mean) < abs(hits.r[best] - mean) ? path.hits[k] : best;
+    }
+    return best;
+  }
+
+  struct Seed {
+    Framed<Real> track;  ///< With errors that allow for all but a field map.
+    Real noise2;         ///< The variance of q/pT from the hits' errors.
+    Real arc;            ///< From the first hit to the last.
+    Real bend;           ///< In the field at its middle.
+  };
+
+  /// Allows for angles that are off by `share` of what a field map may do to them.
+  SAGITTA_INLINE void allow_for_map(Seed& seed, float share) const {
+    auto& t = seed.track.state;
+    Real const qpt2 = square(share * model.field_variation * t.p[par_qpt]);
+    Real const angle2 = qpt2 * square(seed.bend * seed.arc);
+    t.var(par_sin) += angle2;
+    t.var(par_tgl) += angle2 * square(1.F + square(t.p[par_tgl]));
+    t.var(par_qpt) += 16.F * qpt2;
+  }
+
+  /// The helix through three hits, at the one where the filter starts, with wide errors.
+  [[nodiscard]] SAGITTA_INLINE Seed seed_of(Lot const& lot, bool goes_out) const {
+    FilterHit start;
+    FilterHit middle;
+    FilterHit end;
+    PerLane<Real> counts;
+    for (int l = 0; l < lanes; ++l) {
+      HitPath const& path = lot.paths[l];
+      counts[l] = to_float(path.count);
+      if (path.count >= fewest_hits) {
+        start.set(l, hits, path.hits[place_of(path, 0, goes_out)], model);
+        middle.set(l, hits, middle_of(path), model);
+        end.set(l, hits, path.hits[place_of(path, path.count - 1, goes_out)], model);
+      }
+    }
+    // This circle leads away from the start, and so against the flight if the fit goes inwards.
+    Reference const circle(start.place(), middle.place(), end.place(), model.bend != 0);
+    float const sense = goes_out ? 1 : -1;
+    Real const length = sqrt(length2(between(start.place(), end.place())));
+    Real const arc = length * asinc(clamp(0.5F * circle.k * length, -1.F, 1.F));
+    Real const tgl = sense * (end.z.all() - start.z.all()) / arc;
+    Real bend = model.bend;
+    if (model.field.cells != nullptr) {
+      Real const local = model.field.at(sqrt(length2(middle.place())), middle.z.all()).along_z;
+      bend = select(local * model.bend > Real(0.1F * square(model.bend)), local, bend);
+    }
+    Direction<Real> const frame{sense * circle.heading.cos, sense * circle.heading.sin};
+    Direction<Real> const place = turn_between(frame, start.place());
+    Real const qpt = model.bend != 0 ? sense * circle.k / bend : Real(0.F);
+    TrackState<Real> t{place.cos, {place.sin, start.z.all(), 0.F, tgl, qpt}, {}};
+
+    // The seed's angles are off by the hits' errors over the shorter chord, and by the scattering.
+    Real const secant2 = 1.F + square(tgl);
+    Real const chord2 = min(length2(between(start.place(), middle.place())),
+                            length2(between(middle.place(), end.place())));
+    Real const var_u = max(max(start.var_u.all(), middle.var_u.all()), end.var_u.all());
+    Real const var_v = max(max(start.var_v.all(), middle.var_v.all()), end.var_v.all());
+    Mask const has_disk = start.is_on_disk() || middle.is_on_disk() || end.is_on_disk();
+    Real const var_across =
+        var_u + select(has_disk, var_v * min(square(circle.k * arc), Real(1.F)), 0.F);
+    Real const lengths = seed_inflation * counts.all() * middle.lengths.all() +
+                         passive_inflation * model.passive_lengths;
+    Real const qpt_per_angle2 = model.bend != 0 ? square(4.F / (arc * bend)) : Real(0.F);
+    Real const noise2 = var_across / chord2 * qpt_per_angle2;
+    Real const kinks2 = square(highland) * lengths * path_factor(t, start.is_on_disk()) * secant2 *
+                        model.by_beta_p2(circle.k, tgl, model.mass2);
+    Real const angle2 = seed_inflation * var_across / chord2 + kinks2;
+    t.var(par_y) = 1e6F * (var_u + var_v);
+    t.var(par_z) = t.var(par_y) * secant2;
+    t.var(par_sin) = angle2;
+    t.var(par_tgl) = seed_inflation * var_v * select(has_disk, secant2, Real(1.F)) / square(arc) +
+                     kinks2 * secant2;
+    t.var(par_qpt) = model.bend != 0 ? angle2 * qpt_per_angle2 : Real(1.F);
+    return {{t, frame}, noise2, arc, bend};
+  }
+
+  [[nodiscard]] SAGITTA_INLINE Seed given(Lot const& lot) const {
+    Framed<Real> track;
+    for (int l = 0; l < lanes; ++l) {
+      FramedState const& own = lot.tracks[l]->first;
+      set_lane(track.state, l, own.state);
+      set_lane(track.frame.cos, l, own.frame.cos);
+      set_lane(track.frame.sin, l, own.frame.sin);
+    }
+    track.state.p[par_qpt] = model.bend != 0 ? track.state.p[par_qpt] : 0.F;
+    align(track, model.bend);
+    return {track, 0.F, 0.F, 0.F};
+  }
+
+  struct Result {
+    Travellers end;  ///< At the last hit that was taken, without the material there.
+    FilterHit hit;   ///< That hit.
+    Real chi2;
+    Mask lost;
+  };
+
+  SAGITTA_INLINE void cross_own(Travellers& at, FilterHit const& hit, bool goes_out,
+                                Mask active) const {
+    auto& t = at.track.state;
+    Real const path = select(active, path_factor(t, hit.is_on_disk()), Real(0.F));
+    cross_matter(t, hit.lengths.all() * path, hit.loss.all() * (goes_out ? path : -path), at.noise2,
+                 model);
+  }
+
+  /// `blur2` is added to the variances of the hits.
+  [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
+                                             Real blur2) const {
+    PerLane<Real> counts;
+    int most = 0;
+    for (int l = 0; l < lanes; ++l) {
+      int const count =
+          lot.paths[l].count >= (from_state ? 1 : fewest_hits) ? lot.paths[l].count : 0;
+      counts[l] = to_float(count);
+      most = max(most, count);
+    }
+    Mask lost = counts.all() < Real(1.F);
+    Real chi2 = 0.F;
+    Travellers moving{seed.track, seed.noise2, Waypoint(seed.track.state)};
+    FilterHit hit;
+    Real from = -1.F;
+    for (int step = 0; step < most; ++step) {
+      // A layer's material lies at the first of its hits along the flight.
+      PerLane<Real> is_first_of_layer{};
+      for (int l = 0; l < lanes; ++l) {
+        if (HitPath const& path = lot.paths[l]; to_float(step) < counts[l]) {
+          int const k = place_of(path, step, goes_out);
+          hit.set(l, hits, path.hits[k], model);
+          is_first_of_layer[l] =
+              k == 0 || hits.detail[path.hits[k - 1]].layer != hits.detail[path.hits[k]].layer ? 1
+                                                                                               : 0;
+        }
+      }
+      Mask const active = Real(to_float(step)) < counts.all() && !lost;
+      if (step > 0 || from_state) {
+        lost = lost || travel(moving, hit.place(), {from, hit.layer.all()}, active, model);
+      }
+      chi2 += measure(moving.track, hit, blur2, active);
+      from = hit.layer.all();
+      if (step + 1 < most) {
+        cross_own(moving, hit, goes_out,
+                  Real(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Real(0.F));
+      }
+    }
+    align(moving.track, model.bend);
+    return {moving, hit, chi2, lost};
+  }
+
+  /// The fit, after a rough one if there is a field map. `seed` is left as the last began.
+  [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
+    bool is_rough = model.field.cells != nullptr && !from_state;
+    seed = from_state ? given(lot) : seed_of(lot, outwards != is_rough);
+    Real blur2 = 0.F;
+    if (is_rough) {
+      allow_for_map(seed, 2);
+      blur2 = square(rough_share * seed.arc) * seed.track.state.var(par_sin);
+    }
+    for (;; is_rough = false, blur2 = 0.F) {
+      Result const result = filter(lot, seed, outwards != is_rough, blur2);
+      if (!is_rough) {
+        return result;
+      }
+      // The rough fit ends where the next starts, whose errors do not depend on the way.
+      Seed const wide = seed_of(lot, outwards);
+      seed = {result.end.track, wide.noise2, wide.arc, wide.bend};
+      seed.track.state.c = wide.track.state.c;
+      allow_for_map(seed, 20 * rough_share);
+    }
+  }
+
+  /// Takes the tracks of a fit inwards on to the beam line.
+  [[nodiscard]] SAGITTA_INLINE TrackState<Real> go_to_beam(Result& result) const {
+    Travellers moving = result.end;
+    cross_own(moving, result.hit, false, !result.lost);
+    result.lost = result.lost || travel(moving, {model.beam_x, model.beam_y},
+                                        {result.hit.layer.all(), -1.F}, !result.lost, model);
+    return as_perigee(moving.track, model.beam_x, model.beam_y, model.bend);
+  }
+
+  /// A track that failed keeps its seed or, without one, the state that it had.
+  SAGITTA_FUNCTION void fail(FittedTrack& track, FramedState const& seed) const {
+    if (is_sound(seed.state) && is_finite(seed.state.x + seed.frame.cos + seed.frame.sin)) {
+      track.first = seed;
+    }
+    track.perigee = perigee_of(track.first, model.beam_x, model.beam_y, model.bend).state;
+    track.chi2 = 0;
+    track.hits_fitted = 0;
+    track.flags |= track_flag::fit_failed;
+  }
+
+  SAGITTA_INLINE static FramedState lane_of(Framed<Real> const& track, int l) {
+    return {lane(track.state, l), {lane(track.frame.cos, l), lane(track.frame.sin, l)}};
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      Lot lot;
+      lot.size = min(lanes, todo.end - first);
+      for (int l = 0; l < lanes; ++l) {
+        lot.paths[l] = paths[first + min(l, lot.size - 1)];
+        lot.tracks[l] = tracks + first + min(l, lot.size - 1);
+      }
+      Seed seed;
+      Result result = fit(lot, seed);
+      Framed<Real> const& fitted = result.end.track;
+      TrackState<Real> const perigee = outwards ? fitted.state : go_to_beam(result);
+      Real sum = result.chi2 + fitted.state.x;
+      SAGITTA_UNROLL
+      for (int k = 0; k < parameters; ++k) {
+        sum += fitted.state.p[k] + perigee.p[k] + perigee.var(k);
+      }
+      unsigned const good = lane_bits(!result.lost && abs(sum) < Real(no_match));
+      for (int l = 0; l < lot.size; ++l) {
+        FittedTrack& track = *lot.tracks[l];
+        track.rests_on_given = from_state;
+        if ((good >> l & 1U) == 0) {
+          fail(track, lane_of(seed.track, l));
+          continue;
+        }
+        track.first = lane_of(fitted, l);
+        track.perigee = lane(perigee, l);
+        track.chi2 = lane(result.chi2, l);
+        track.hits_fitted = lot.paths[l].count;
+      }
+    }
+  }
+};
+
+}  // namespace
+
+void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& options,
+                Model const& model) {
+  auto const fit = [&](Buffer<FittedTrack>& tracks, bool outwards) {
+    launch(stream, tracks.count(),
+           FinalFit{paths.paths.data(), hits.view, model, outwards, options.from_state,
+                    tracks.data()});
+  };
+  if (options.direction == Refit::Direction::inwards) {
+    fit(paths.tracks, false);
+    return;
+  }
+  auto inwards = copy_of(stream, paths.tracks);
+  fit(inwards, false);
+  fit(paths.tracks, true);
+  take_perigees(stream, inwards, paths.tracks);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

@@ -1,0 +1,134 @@
+#pragma once
+
+#include "algorithms/silicon/model.hpp"
+#include "algorithms/primitives/grid.hpp"
+#include "algorithms/tables/resident.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::pixel {
+
+/// What searches do not need of a hit.
+struct HitDetail {
+  float x;
+  float y;
+  float var_u;  ///< Along φ.
+  float var_v;  ///< Along z on a barrel, along r on a disk.
+  int layer;
+  int event;
+  std::uint32_t source;  ///< Its row in its event's input.
+};
+
+template <class T>
+SAGITTA_INLINE T wrapped(T angle) {
+  return angle - select(angle > T(pi), T(2 * pi), T(0.F)) +
+         select(angle < T(-pi), T(2 * pi), T(0.F));
+}
+
+/// A pack of hits in a search, with an azimuth that goes on through ±π.
+struct HitPack {
+  Real phi;
+  Real r;
+  Real z;
+};
+
+/// A search may read this many hits beyond the last.
+inline constexpr int overread = 32;
+
+/// The hits of a batch, sorted by line and φ.
+struct HitsView {
+  float* phi;
+  float* r;  ///< With the mark of `is_free`.
+  float* z;
+  HitDetail* detail;
+  Grid grid;
+  int layers;
+  int* band_counts;
+  /// By line: the layer as its hits show it. Its position and depth are theirs, seen from the beam
+  /// line, its edges hold them all, and its errors are their largest.
+  Layer const* seen;
+
+  /// A layer's density is measured in this many bands along z or r, on one hit in so many.
+  static constexpr int bands = 16;
+  static constexpr int sampling = 4;
+
+  [[nodiscard]] SAGITTA_INLINE Layer const& layer_in(int event, int layer) const {
+    return seen[event * layers + layer];
+  }
+
+  [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Layer const& layer) const {
+    float const place =
+        ((layer.is_barrel ? z[hit] : r[hit]) - layer.low) / (layer.high - layer.low);
+    return band_counts[(detail[hit].event * layers + detail[hit].layer) * bands +
+                       truncate(clamp(place * bands, 0.F, bands - 1.F))];
+  }
+
+  /// Hits per cm² around one that is in `layer`.
+  [[nodiscard]] SAGITTA_INLINE float density(int hit, Layer const& layer) const {
+    float const width = (layer.high - layer.low) / bands;
+    float const radius = layer.is_barrel ? r[hit] : max(r[hit], 0.5F * width);
+    return to_float(band_count(hit, layer) * sampling + 1) / (2 * pi * radius * width);
+  }
+
+  /// Calls `visit(hit)` for the free hits of a layer that are within `reach` of `centre` in φ, and
+  /// for which `test(pack)` holds. A CPU tests `Usual` hits at a time, at most `overread`, since a
+  /// loop that runs once is predicted and one that varies is not.
+  template <int Usual, class Test, class Visit>
+  SAGITTA_INLINE void search(int event, int layer, float centre, float reach, Test const& test,
+                             Visit const& visit) const {
+    constexpr int packs = on_device ? 1 : (Usual + lanes - 1) / lanes;
+    reach = min(reach, 3.F);
+    for (float shift = 0;;) {
+      Slice const slice{centre - reach - shift, centre + reach - shift};
+      Range const range = grid.covering(event * layers + layer, slice);
+      auto const lanes_at = [&](int at) {
+        Real const own_phi = Lanes<Real>::load(phi + at);
+        HitPack const pack{own_phi + shift, Lanes<Real>::load(r + at), Lanes<Real>::load(z + at)};
+        Mask const passes = test(pack);
+        return lane_bits(Lanes<Real>::index() + at < range.end && slice.holds(own_phi) &&
+                         is_free(pack.r) && passes);
+      };
+      for (int at = range.begin; at < range.end; at += packs * lanes) {
+        unsigned bits = 0;
+        SAGITTA_UNROLL
+        for (int pack = 0; pack < packs; ++pack) {
+          bits |= lanes_at(at + pack * lanes) << static_cast<unsigned>(pack * lanes);
+        }
+        while (bits != 0) {
+          visit(at + pop_lane<Real>(bits));
+        }
+      }
+      if (shift != 0 || abs(centre) + reach < pi) {
+        return;
+      }
+      shift = centre > 0 ? 2 * pi : -2 * pi;
+    }
+  }
+
+  /// The first hit of a line. An event's own are numbered from its first, whatever the batch.
+  [[nodiscard]] SAGITTA_INLINE int first_of(int event, int layer = 0) const {
+    return grid.offsets[(event * layers + layer) * grid.bins];
+  }
+};
+
+/// Two hits in one layer can be one particle's if their modules are this far apart, in cm.
+inline constexpr float least_overlap_gap = 0.02F;
+
+struct Hits {
+  HitsView view;
+  int count;
+  int events;
+  Buffer<float> phi, r, z;
+  Buffer<HitDetail> detail;
+  Buffer<int> offsets, band_counts;
+  Buffer<std::uint32_t> rejected;  ///< Per event.
+  Buffer<Layer> seen{};
+};
+
+/// Bins the valid hits of a batch by layer and φ. `first_event` only serves messages.
+Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t first_event,
+                Model const& model);
+
+/// Finds where the hits of each line really lie, for `HitsView::seen`. Real modules are off their
+/// layer's surface, and searches reach just as far as that.
+void survey_layers(Stream& stream, Hits& hits, bool has_own_errors, Model const& model);
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

@@ -1,0 +1,121 @@
+// Removal of duplicates, and of fakes that live on other tracks' hits. In each round the open
+// candidates bid for their hits on the hit-to-track map, and those that win all are accepted. The
+// outcome is that of going through them from best to worst.
+#include "algorithms/silicon/tracks.hpp"
+#include "algorithms/primitives/scan.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace {
+
+// A rank is the round, the score and a hash of the hits, from the top bit down. So a round's bids
+// beat those of the rounds before, and the map needs no clearing.
+constexpr unsigned hash_bits = 28;
+constexpr unsigned score_bits = 20;
+constexpr int max_rounds = 1 << 16;
+constexpr float score_steps = 2048;
+
+using State = Candidate::State;
+
+struct HasState {
+  Candidate const* candidates;
+  int const* among;  ///< Null for all.
+  State state;
+
+  SAGITTA_INLINE bool operator()(int i) const {
+    return candidates[among != nullptr ? among[i] : i].state == state;
+  }
+};
+
+struct Bid {
+  static constexpr char const* label = "sagitta::pixel::bid";
+  Candidate* candidates;
+  int const* open;
+  HitsView hits;
+  PixelSettings cuts;
+  int round;
+  std::uint64_t* map;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    Candidate& track = candidates[open[i]];
+    int const first = hits.first_of(hits.detail[track.hits[0]].event);
+    std::uint64_t hash = 0;
+    track.shared = 0;
+    for (int k = 0; k < track.layers; ++k) {
+      hash = (hash + static_cast<std::uint64_t>(track.hits[k] - first) + 1) * 0x9E3779B97F4A7C15U;
+      track.shared += is_free(hits.r[track.hits[k]]) ? 0 : 1;
+    }
+    float const score = track.score - cuts.share_penalty * to_float(track.shared) - cuts.min_score;
+    if (track.shared > cuts.max_shared_hits || track.layers - track.shared < 3 || score <= 0) {
+      track.state = State::dropped;
+      return;
+    }
+    auto const steps =
+        static_cast<std::uint64_t>(min(score * score_steps, (1U << score_bits) - 1.F));
+    track.rank = (static_cast<std::uint64_t>(round) << score_bits | steps) << hash_bits |
+                 hash >> (64 - hash_bits);
+    for (int k = 0; k < track.count; ++k) {
+      if (is_free(hits.r[track.hits[k]])) {
+        Kokkos::atomic_fetch_max(map + track.hits[k], track.rank);
+      }
+    }
+  }
+};
+
+struct Award {
+  static constexpr char const* label = "sagitta::pixel::award";
+  Candidate* candidates;
+  int const* open;
+  float* r;
+  std::uint64_t const* map;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    Candidate& track = candidates[open[i]];
+    if (track.state != State::open) {
+      return;
+    }
+    int won = 0;
+    for (int k = 0; k < track.layers; ++k) {
+      won += map[track.hits[k]] == track.rank ? 1 : 0;
+    }
+    if (won + track.shared < track.layers) {
+      return;
+    }
+    track.state = State::accepted;
+    int kept = 0;
+    for (int k = 0; k < track.count; ++k) {
+      int const hit = track.hits[k];
+      if (map[hit] == track.rank) {
+        r[hit] = with_taken(r[hit], true);
+      }
+      if (k < track.layers || map[hit] == track.rank) {
+        track.hits[kept++] = hit;
+      }
+    }
+    track.count = kept;
+  }
+};
+
+}  // namespace
+
+Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model) {
+  Candidate* const all = candidates.heads.data();
+  int const count = candidates.heads.count();
+  Selection open = compact(stream, count, HasState{all, nullptr, State::open});
+  auto const map = stream.filled<std::uint64_t>(open.count > 0 ? hits.count : 0, 0);
+  for (int round = 1; open.count > 0; ++round) {
+    if (round == max_rounds) {
+      throw OverLimit(text("the candidates are not settled after ", max_rounds, " rounds"));
+    }
+    launch(stream, open.count,
+           Bid{all, open.indices.data(), hits.view, model.cuts, round, map.data()});
+    launch(stream, open.count, Award{all, open.indices.data(), hits.view.r, map.data()});
+    Selection const left =
+        compact(stream, open.count, HasState{all, open.indices.data(), State::open});
+    open = {gather(stream, open.indices, left), left.count};
+  }
+  return {gather(stream, candidates.heads,
+                 compact(stream, count, HasState{all, nullptr, State::accepted})),
+          std::move(candidates.hits)};
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

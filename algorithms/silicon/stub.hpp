@@ -1,0 +1,120 @@
+#pragma once
+
+#include "algorithms/silicon/tracks.hpp"
+
+// The helix through a doublet and the beam line, and where it expects the next hit inwards. Each
+// lane has a doublet of its own.
+namespace sagitta::SAGITTA_BACKEND::pixel {
+
+/// One hit in each lane.
+struct LaneHits {
+  PerLane<Real> phi{};
+  PerLane<Real> r{};
+  PerLane<Real> z{};
+  PerLane<Real> var_u{};
+  PerLane<Real> var_v{};
+  PerLane<Real> on_disk{};
+
+  SAGITTA_INLINE void set(int l, HitsView const& hits, Layer const* layers, int hit) {
+    phi[l] = hits.phi[hit];
+    r[l] = hits.r[hit];
+    z[l] = hits.z[hit];
+    var_u[l] = hits.detail[hit].var_u;
+    var_v[l] = hits.detail[hit].var_v;
+    on_disk[l] = to_float(static_cast<int>(!layers[hits.detail[hit].layer].is_barrel));
+  }
+
+  /// The variance in z at a fixed path.
+  [[nodiscard]] SAGITTA_INLINE Real var_z(Real tgl) const {
+    return var_v.all() * select(on_disk.all() > Real(0.F), square(tgl), Real(1.F));
+  }
+};
+
+/// Where on a layer the next hit is expected.
+struct Expected {
+  Real phi;
+  Real r;
+  Real z;
+  Real phi_per_r;  ///< Hits lie off the surface, and are compared at their own radius.
+  Real z_per_r;
+  Real weight_phi;
+  Real weight_z;
+  Real reach;  ///< In φ.
+};
+
+struct Stub {
+  LaneHits outer;
+  LaneHits inner;
+  RayOf<Real> ray;
+  Real outer_path;
+  Real inner_path;
+
+  /// Call this once the hits are set.
+  SAGITTA_INLINE void solve() {
+    Real const outer_r = outer.r.all();
+    Real const inner_r = inner.r.all();
+    Real const turn = wrapped(outer.phi.all() - inner.phi.all());
+    Real const chord2 =
+        square(outer_r - inner_r) + outer_r * inner_r * square(turn * sinc(0.5F * turn));
+    ray.half_curvature = turn * sinc(turn) / sqrt(chord2);
+    outer_path = ray.path_to(outer_r);
+    inner_path = ray.path_to(inner_r);
+    ray.phi0 = inner.phi.all() - ray.half_curvature * inner_path;
+    ray.tgl = (outer.z.all() - inner.z.all()) / (outer_path - inner_path);
+    ray.z0 = inner.z.all() - ray.tgl * inner_path;
+  }
+
+  /// The variance of the scattering angle in a layer, with Highland's logarithm taken as 0.87.
+  [[nodiscard]] SAGITTA_INLINE Real angle2(Layer const& layer, Model const& model) const {
+    Real const path =
+        layer.thickness * sqrt(1.F + square(ray.tgl)) / max(z_per_v(layer, ray.tgl), Real(0.05F));
+    return square(0.87F * highland) * path *
+           model.by_beta_p2(2.F * ray.half_curvature, ray.tgl, square(model.cuts.search_mass));
+  }
+
+  /// The variance of the ray's z0. `kink2` is the scattering at the inner hit, and stands for that
+  /// further in too.
+  [[nodiscard]] SAGITTA_INLINE Real z0_variance(Real kink2) const {
+    Real const lever = inner_path / (outer_path - inner_path);
+    return square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
+           1.5F * kink2 * square((1.F + square(ray.tgl)) * inner_path);
+  }
+
+  /// The errors are those of a line through both hits in s-z, and across the track those of a
+  /// parabola through them and the beam line. `kink2` is the scattering at the inner hit.
+  [[nodiscard]] SAGITTA_INLINE Expected expect(Layer const& layer, CrossingOf<Real> const& at,
+                                               Real kink2, Model const& model) const {
+    Real const path_per_r = ray.path_per_r(at.radius);
+    Real const depth = layer.is_barrel ? layer.depth * path_per_r : at.blur;
+    // The errors are largest on the modules that lie furthest in.
+    Real const s = max(at.path - depth, 0.5F * at.path);
+    Real const a = outer_path;
+    Real const b = inner_path;
+    Real const reciprocal = 1.F / (a * b * (a - b));
+    Real const lever = (b - s) * a * b * reciprocal;
+    Real const of_beam = (b - s) * (a - s) * (a - b) * reciprocal;
+    Real const of_inner = s * (a - s) * a * reciprocal;
+    Real const of_outer = s * (b - s) * b * reciprocal;
+    Real const secant2 = 1.F + square(ray.tgl);
+    // The track scatters at the inner hit, at the new one and, say half as much, further in.
+    Real const scattering = square(of_outer * (a - b)) + 1.5F * square(of_beam * s);
+    Real const var_u = max(Real(square(layer.sigma_u)), inner.var_u.all()) +
+                       square(of_inner) * inner.var_u.all() + square(of_outer) * outer.var_u.all() +
+                       square(of_beam * model.cuts.d0_sigma) + kink2 * secant2 * scattering;
+    Real const var_z =
+        max(Real(square(layer.sigma_v)), inner.var_v.all()) * square(z_per_v(layer, ray.tgl)) +
+        square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
+        kink2 * square(secant2 * (b - s));
+    Real const weight_phi = square(at.radius) / var_u;
+    return {wrapped(ray.phi0 + ray.half_curvature * at.path),
+            at.radius,
+            ray.z0 + ray.tgl * at.path,
+            ray.half_curvature * path_per_r,
+            ray.tgl * path_per_r,
+            weight_phi,
+            1.F / var_z,
+            sqrt(model.cuts.search_chi2 / weight_phi) + abs(ray.half_curvature) * depth};
+  }
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND::pixel

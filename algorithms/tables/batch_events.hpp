@@ -1,0 +1,82 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <vector>
+
+#include "algorithms/primitives/scan.hpp"
+#include "core/tables/columns.hpp"
+#include "core/tables/valid_hits.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// The events of a batch's hits, and the count of invalid ones, as kernels see them.
+struct EventsView {
+  int const* offsets;
+  int count;
+  std::uint32_t* rejected;
+  int* first_invalid;
+
+  [[nodiscard]] SAGITTA_INLINE int event_of(int hit) const {
+    return partition_point({1, count}, [&](int event) { return offsets[event] <= hit; }) - 1;
+  }
+
+  SAGITTA_INLINE void reject(int hit) const {
+    Kokkos::atomic_fetch_add(rejected + event_of(hit), 1U);
+    Kokkos::atomic_fetch_min(first_invalid, hit);
+  }
+};
+
+class BatchEvents {
+ public:
+  BatchEvents(Stream& stream, std::span<std::uint64_t const> offsets)
+      : on_host_(from_zero(offsets)),
+        offsets_(stream.upload<int>(on_host_)),
+        rejected_(stream.filled<std::uint32_t>(offsets.size() - 1, 0)),
+        first_invalid_(stream.filled<int>(1, 0x7F)) {}
+
+  [[nodiscard]] int count() const { return static_cast<int>(on_host_.size()) - 1; }
+  [[nodiscard]] int hits() const { return on_host_.back(); }
+  [[nodiscard]] EventsView view() const {
+    return {offsets_.data(), count(), rejected_.data(), first_invalid_.data()};
+  }
+  [[nodiscard]] Buffer<std::uint32_t> take_rejected() { return std::move(rejected_); }
+
+  [[nodiscard]] Buffer<int> take_offsets() { return std::move(offsets_); }
+
+  /// The error for the first hit that was rejected.
+  template <class Hits>
+  [[nodiscard]] InputError first_error(Stream& stream, Hits const& hits, std::size_t first_event,
+                                       std::size_t first_row = 0) const {
+    int const i = stream.read(first_invalid_.data());
+    auto const start = std::ranges::upper_bound(on_host_, i) - 1;
+    Hits one = rows_of(hits, i, i + 1);
+    std::deque<std::uint64_t> fetched;
+    if (stream.has_resident_input()) {
+      for_each_column(
+          [&]<class T>(ColumnInfo, std::span<T const>& column) {
+            auto* const place = reinterpret_cast<T*>(&fetched.emplace_back());
+            stream.download(place, column.data(), column.size());
+            column = {place, column.size()};
+          },
+          one);
+    }
+    return invalid_hit(one, 0, first_row + i - *start, first_event + (start - on_host_.begin()));
+  }
+
+ private:
+  static std::vector<int> from_zero(std::span<std::uint64_t const> offsets) {
+    std::vector<int> moved(offsets.size());
+    std::ranges::transform(offsets, moved.begin(), [&](std::uint64_t offset) {
+      return static_cast<int>(offset - offsets.front());
+    });
+    return moved;
+  }
+
+  std::vector<int> on_host_;
+  Buffer<int> offsets_;
+  Buffer<std::uint32_t> rejected_;
+  Buffer<int> first_invalid_;
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND

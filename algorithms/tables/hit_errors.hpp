@@ -1,0 +1,79 @@
+#pragma once
+
+#include "algorithms/tables/batch_events.hpp"
+#include "algorithms/tables/resident.hpp"
+#include "core/geometry/layers.hpp"
+#include "core/support/text.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// The errors of a batch's silicon hits or tracklets: their columns', or else their layers'.
+struct ErrorColumns {
+  float const* sigma_u;
+  float const* sigma_v;
+  int* too_coarse;  ///< Counts such hits by event.
+
+  [[nodiscard]] SAGITTA_INLINE float u(int i, Layer const& layer) const {
+    return sigma_u != nullptr ? sigma_u[i] : layer.sigma_u;
+  }
+  [[nodiscard]] SAGITTA_INLINE float v(int i, Layer const& layer) const {
+    return sigma_v != nullptr ? sigma_v[i] : layer.sigma_v;
+  }
+  [[nodiscard]] SAGITTA_INLINE bool are_given() const {
+    return sigma_u != nullptr || sigma_v != nullptr;
+  }
+
+  /// Whether the errors of hit i are possible. Call it once for a hit.
+  [[nodiscard]] SAGITTA_INLINE bool check(int i, Layer const& layer,
+                                          EventsView const& events) const {
+    if (!are_given()) {
+      return true;
+    }
+    if (is_finite(u(i, layer) + v(i, layer)) && is_too_coarse(layer, u(i, layer), v(i, layer))) {
+      Kokkos::atomic_fetch_add(too_coarse + events.event_of(i), 1);
+      return false;
+    }
+    return is_error(sigma_u, i) && is_error(sigma_v, i);
+  }
+};
+
+/// Owns what ErrorColumns point to.
+class ErrorCheck {
+ public:
+  ErrorCheck(Stream& stream, Staged<SpacePoints> const& input)
+      : offsets_(input.host.offsets),
+        columns_{input.resident.sigma_u.data(), input.resident.sigma_v.data(), nullptr} {
+    if (columns_.are_given()) {
+      counts_ = stream.filled<int>(offsets_.size() - 1, 0);
+      columns_.too_coarse = counts_.data();
+    }
+  }
+
+  [[nodiscard]] ErrorColumns const& columns() const { return columns_; }
+
+  /// Throws InputError if so many hits of an event were too coarse that the unit must be wrong.
+  void finish(Stream& stream, char const* name, std::size_t first_event) const {
+    constexpr std::uint64_t fewest = 3;
+    constexpr std::uint64_t one_in = 4;
+    std::vector<int> counts(counts_.size());
+    if (!counts.empty()) {
+      stream.download(counts.data(), counts_.data(), counts.size());
+    }
+    for (std::size_t event = 0; event < counts.size(); ++event) {
+      std::uint64_t const hits = offsets_[event + 1] - offsets_[event];
+      if (std::cmp_greater_equal(counts[event], std::max(fewest, hits / one_in))) {
+        throw InputError(text(counts[event], " of the ", hits, " ", name, " of event ",
+                              first_event + event,
+                              " have a sigma_u or sigma_v that is too large for their layer; are "
+                              "the errors in micrometres (µm), not in cm?"));
+      }
+    }
+  }
+
+ private:
+  std::span<std::uint64_t const> offsets_;
+  ErrorColumns columns_;
+  Buffer<int> counts_;
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND

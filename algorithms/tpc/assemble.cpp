@@ -1,0 +1,185 @@
+// From links to chains of segments in the order of flight, and the start of their final fits.
+#include "algorithms/tpc/direction.hpp"
+#include "algorithms/primitives/components.hpp"
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/tpc/legs.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+struct LinksToEdges {
+  static constexpr char const* label = "sagitta::tpc::links_to_edges";
+  Link const* links;
+  Edge* edges;
+
+  SAGITTA_INLINE void operator()(int end) const {
+    edges[end] = {segment_of(end), links[end].end > end ? segment_of(links[end].end) : -1};
+  }
+};
+
+struct CountOrigins {
+  static constexpr char const* label = "sagitta::tpc::count_origins";
+  DirectionFinder finder;
+
+  SAGITTA_FUNCTION void operator()(int s) const {
+    Segment const& segment = finder.segments[s];
+    if (segment.count < 3) {
+      return;
+    }
+    Pointing const inner(finder.states, 2 * s, finder.model);
+    if (Origins::is_counted(segment, inner, finder.model)) {
+      int* const counts = finder.origins.of(segment.group);
+      Kokkos::atomic_add(counts + Origins::bin_of(inner.z + inner.tgl * inner.arc, finder.model),
+                         1);
+      Kokkos::atomic_add(counts + Origins::bins, 1);
+    }
+  }
+};
+
+/// The lowest segment of each component walks it.
+struct WalkChains {
+  static constexpr char const* label = "sagitta::tpc::walk_chains";
+  int const* components;
+  Link const* links;
+  DirectionFinder finder;
+  Chain* chains;
+
+  /// A free end of the segment's chain. A ring is opened at the segment.
+  [[nodiscard]] SAGITTA_INLINE int free_end(int segment) const {
+    int end = 2 * segment;
+    while (links[end].end != no_end && segment_of(links[end].end) != segment) {
+      end = other_end(links[end].end);
+    }
+    return end;
+  }
+
+  SAGITTA_FUNCTION void operator()(int segment) const {
+    Segment const* const segments = finder.segments;
+    TpcModel const& model = finder.model;
+    Chain& chain = chains[segment];
+    chain.hits = 0;
+    if (components[segment] != segment || segments[segment].count < 3) {
+      return;
+    }
+    int const first = free_end(segment);
+    Chain made{first, 0, 0, 0, 0, 0, {no_end, 0, no_match}};
+    float low = no_match;
+    float high = -no_match;
+    int last = first;
+    for (int entry = first; entry != no_end && (made.pieces == 0 || entry != first);
+         entry = links[last].end) {
+      last = other_end(entry);
+      ++made.pieces;
+      made.hits += segments[segment_of(entry)].count;
+      made.flags |= is_outer(entry) != is_outer(first) ? track_flag::looper : 0;
+      low = min(low, min(hit_at(segments, entry).z, hit_at(segments, last).z));
+      high = max(high, max(hit_at(segments, entry).z, hit_at(segments, last).z));
+      Link const& link = links[last];
+      if (link.end != no_end && link.shift_variance >= 0 &&
+          link.shift_variance < made.crossing.shift_variance) {
+        made.crossing = link;
+      }
+    }
+    bool const crosses = model.continuous() ? made.crossing.end != no_end : low < 0 && high > 0;
+    made.flags |=
+        (crosses ? track_flag::crosses_electrode : 0) | (made.pieces > 1 ? track_flag::merged : 0);
+    made.least_shift = -low;
+    made.most_shift = max(model.half_length - high, -low);
+    if (made.hits >= model.cuts.min_hits && finder.runs_backwards(made, first, last, {low, high})) {
+      made.entry = last;
+    }
+    chain = made;
+  }
+};
+
+struct IsLongEnough {
+  Chain const* chains;
+  int min_hits;
+
+  SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
+};
+
+struct StartFinalFits {
+  static constexpr char const* label = "sagitta::tpc::start_final_fits";
+  Chain const* chains;
+  Segment const* segments;
+  EndStates states;
+  Link const* links;
+  TpcModel model;
+  Fit* fits;
+  Leg* legs;
+
+  /// Drift velocity · t0: exact across the electrode, else what takes the track to the middle of
+  /// the beam spot.
+  [[nodiscard]] SAGITTA_INLINE float shift_of(Chain const& chain) const {
+    if (chain.crossing.end != no_end) {
+      return chain.crossing.shift;
+    }
+    FramedState const start = framed(states[chain.entry], model);
+    Circle const circle = circle_of(start, model.bend);
+    float const arc = arc_to(circle, bearing(circle, model.beam_x, model.beam_y));
+    float const side = segments[segment_of(chain.entry)].group % 2 == 1 ? -1 : 1;
+    return clamp(side * model.beam_z - start.state.p[par_z] - start.state.p[par_tgl] * arc,
+                 chain.least_shift, chain.most_shift);
+  }
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    Chain const& chain = chains[i];
+
+    int last = other_end(chain.entry);
+    int pieces = 1;
+    while (pieces < chain.pieces && is_outer(links[last].end) == is_outer(chain.entry)) {
+      last = other_end(links[last].end);
+      ++pieces;
+    }
+    Fit fit{states[last], last, pieces, is_outer(chain.entry) ? -1.F : 1.F, 0, 0, 0, false};
+    if (model.continuous()) {
+      fit.shift = shift_of(chain);
+      fit.at.state.p[par_z] += fit.shift;
+      if (segments[segment_of(last)].group % 2 == 1) {
+        mirror_z(fit.at.state);
+      }
+    }
+    fits[i] = fit;
+    legs[i] = {chain.entry, last, pieces};
+  }
+};
+
+}  // namespace
+
+Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& fits,
+                           TpcModel const& model) {
+  Points const& points = legs.points;
+  Segments const& segments = legs.segments;
+  Buffer<Link> const& links = legs.links;
+  int const count = segments.heads.count();
+  auto const edges = stream.buffer<Edge>(links.size());
+  launch(stream, links.count(), LinksToEdges{links.data(), edges.data()});
+  auto const components = connected_components(stream, count, edges);
+  auto const walked = stream.buffer<Chain>(count);
+  auto const origins = stream.filled<int>(
+      model.continuous() ? 0 : std::size_t{Origins::bins + 1} * points.events, 0);
+  DirectionFinder const finder{
+      segments.heads.data(),
+      fits.states(),
+      {origins.data()},
+      {legs.clusters.sector.data(), points.source.data(), points.input_offsets.data()},
+      model};
+  launch(stream, model.continuous() ? 0 : count, CountOrigins{finder});
+  launch(stream, count, WalkChains{components.data(), links.data(), finder, walked.data()});
+  return gather(stream, walked,
+                compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits}));
+}
+
+Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
+                             SegmentFits const& fits, Buffer<Link> const& links,
+                             TpcModel const& model, Buffer<Leg>& legs) {
+  auto final_fits = stream.buffer<Fit>(chains.size());
+  legs = stream.buffer<Leg>(chains.size());
+  launch(stream, chains.count(),
+         StartFinalFits{chains.data(), segments.heads.data(), fits.states(), links.data(), model,
+                        final_fits.data(), legs.data()});
+  return final_fits;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,142 @@
+#pragma once
+
+#include "algorithms/primitives/grid.hpp"
+#include "algorithms/tpc/model.hpp"
+#include "algorithms/tables/resident.hpp"
+#include "core/track/kalman.hpp"
+#include "sagitta/core/tables.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// Points in their sector's frame. A search may read a pack beyond the last one.
+struct PointColumns {
+  float* y;  ///< With the mark of `is_free`.
+  float* z;
+  float* dx;  ///< From the row's plane; null for clusters, which lie on it.
+};
+
+/// Where clusters have flags, the lowest two bits of z say which errors are wider than usual.
+inline constexpr int split_mark = 1;
+inline constexpr int edge_mark = 2;
+
+struct PointBuffers {
+  Buffer<float> y, z, dx;
+
+  PointBuffers(Stream& stream, int size, bool has_dx)
+      : y(stream.buffer<float>(size + lanes)),
+        z(stream.buffer<float>(size + lanes)),
+        dx(has_dx ? stream.buffer<float>(size + lanes) : Buffer<float>{}) {}
+  [[nodiscard]] PointColumns columns() const { return {y.data(), z.data(), dx.data()}; }
+};
+
+/// A point with all its corrections, in true z.
+struct ExactPoint {
+  float dx;
+  float y;
+  float z;
+};
+
+/// The valid hits of a batch of events, sorted by line, z and y.
+struct Points {
+  int events;
+  int count;
+  float z_high;
+  Grid grid;
+  PointBuffers buffers;
+  Buffer<std::uint32_t> source;  ///< Each point's row in its event's input.
+  Buffer<int> offsets;
+  Buffer<std::uint32_t> rejected;  ///< Per event.
+  bool has_marks = false;
+  /// By input row, where there are distortions and the time is known from the start.
+  Buffer<ExactPoint> corrected{};
+  Buffer<int> input_offsets{};  ///< Of the events.
+  Buffer<int> event_offsets{};  ///< Of their points; only where there are distortions.
+
+  /// Frees what only searches need.
+  void drop_grid() {
+    buffers.y = {};
+    buffers.z = {};
+    offsets = {};
+    grid = {};
+  }
+};
+
+/// Where a track is expected on a row's plane.
+struct Window {
+  float y;
+  float z;
+  float slope_y;
+  float slope_z;
+  Weight<float> weight;
+  Slice slice;  ///< Points outside it do not count, whatever bins they are in.
+};
+
+struct Nearest {
+  int point;
+  float chi2;  ///< `no_match` if there is no point.
+};
+
+/// The point with the least χ², or the first of several, found a pack at a time.
+SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window const& window) {
+  // The low bits of a χ² give way to the point's place, so that one minimum finds both.
+  constexpr int places = 256;
+  int const none = bits_of(no_match) & -places;
+  int best = none;
+  int best_point = range.begin;
+  int first = range.begin;
+  do {
+    int const size = min(range.end - first, places);
+    Int least = none;
+    int at = 0;
+    do {
+      Real dy = Lanes<Real>::load(points.y + first + at) - window.y;
+      Real const z = Lanes<Real>::load(points.z + first + at);
+      Real dz = z - window.z;
+      if (points.dx != nullptr) {
+        Real const dx = Lanes<Real>::load(points.dx + first + at);
+        dy -= window.slope_y * dx;
+        dz -= window.slope_z * dx;
+      }
+      Int const place = Lanes<Real>::index() + at;
+      Int const key = (bits_of(window.weight.chi2(dy, dz)) & (0x7FFFFFFF & -places)) | place;
+      least = min(least, select(place < size && window.slice.holds(z), key, Int(none)));
+      at += lanes;
+    } while (at < size);
+    int const key = min_of_lanes(least);
+    best_point = (key & -places) < best ? first + (key & (places - 1)) : best_point;
+    best = min(best, key & -places);
+    first += places;
+  } while (first < range.end);
+  return {best_point, from_bits(best)};
+}
+
+/// Hits per cm² in each volume, by bands of rows and slabs along z.
+struct Occupancy {
+  static constexpr int bands = 4;
+  float const* density;
+  int slabs;
+  int first_slab;  ///< Slabs count from z = 0, so that they do not depend on the other events.
+  float slabs_per_cm;
+  float bands_per_row;
+
+  [[nodiscard]] SAGITTA_INLINE float at(int volume, int row, float z) const {
+    int const slab = floor_to_int(clamp(z * slabs_per_cm, -1e9F, 1e9F)) - first_slab;
+    int const band = truncate(to_float(row) * bands_per_row);
+    return density[(volume * bands + band) * slabs + min(max(slab, 0), slabs - 1)];
+  }
+};
+
+struct OccupancyMap {
+  Occupancy view;
+  Buffer<float> density;
+};
+
+/// Turns the hits of a batch into sorted points. `first_event` only serves messages.
+Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,
+                    TpcModel const& model);
+Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
+                    TpcModel const& model);
+
+OccupancyMap map_occupancy(Stream& stream, Points const& points, TpcModel const& model);
+
+}  // namespace sagitta::SAGITTA_BACKEND

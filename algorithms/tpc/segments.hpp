@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "algorithms/tpc/points.hpp"
+
+// From points to segments. A segment is a piece of track with at most one hit in each row.
+namespace sagitta::SAGITTA_BACKEND {
+
+/// Where following starts.
+struct Seed {
+  float y;
+  float z;
+  float slope_y;
+  float slope_z;
+  int row;
+  int volume;
+};
+
+struct RowHit {
+  static constexpr int max_closeness = 31;
+  int point;
+  std::uint16_t row;
+  std::uint8_t sector;
+  std::uint8_t closeness : 5;  ///< Falls as the hit's χ² rises.
+  std::uint8_t was_taken : 1;  ///< By a segment of an earlier pass.
+  std::uint8_t is_won : 1;     ///< No better candidate wanted it.
+};
+
+/// A track state in the frame of a sector, and thus heading outwards.
+struct SectorState {
+  TrackState<float> state;
+  int sector;
+};
+
+struct Candidate {
+  SectorState inner;  ///< At or beyond the innermost hit.
+  int group;
+  int count;
+  int quality;  ///< 0 to 127.
+};
+
+struct Candidates {
+  Buffer<Candidate> heads;
+  Buffer<RowHit> hits;  ///< As many places for each as there are rows; from the outside in.
+};
+
+struct SegmentHit {
+  float y;
+  float z;
+  RowHit at;
+};
+
+struct Segment {
+  SectorState inner;
+  SegmentHit* hits;  ///< From the outside in.
+  int count;
+  int group;
+};
+
+/// The segments found so far, and who has each point.
+struct Claims {
+  Buffer<std::uint32_t> of_point;
+  std::vector<Buffer<Segment>> segments;  ///< One buffer a pass.
+  std::vector<Buffer<SegmentHit>> hits;
+  int count = 0;
+};
+
+struct Segments {
+  Buffer<Segment> heads;
+  std::vector<Buffer<SegmentHit>> hits;
+};
+
+/// Links each free point in the rows of a pass to its best neighbours, and returns a seed for
+/// each long chain of mutual links, sorted by volume, row and z.
+Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass,
+                        TpcModel const& model);
+
+/// Follows each seed outwards as far as it goes, and from there inwards.
+Candidates follow(Stream& stream, Buffer<Seed> const& seeds, Points const& points,
+                  Occupancy const& occupancy, PassCuts const& pass, TpcModel const& model);
+
+/// Gives each point to the best candidate that wants it, and keeps the candidates that win enough.
+void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pass,
+                     TpcModel const& model, Points& points, Claims& claims);
+
+/// Leaves each point that several segments hold with the one that passes closest.
+Segments settle_shared_hits(Stream& stream, Claims claims);
+
+}  // namespace sagitta::SAGITTA_BACKEND

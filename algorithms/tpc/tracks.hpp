@@ -1,0 +1,159 @@
+#pragma once
+
+#include "algorithms/tpc/segments.hpp"
+#include "algorithms/fit/track_table.hpp"
+
+// From segments to tracks. Segment s has the *ends* 2s (inner) and 2s + 1 (outer). A track is a
+// path that enters a segment by one end, leaves by the other and follows a link to the next.
+namespace sagitta::SAGITTA_BACKEND {
+
+inline constexpr int no_end = -1;
+SAGITTA_INLINE int segment_of(int end) { return end >> 1; }
+SAGITTA_INLINE int other_end(int end) { return end ^ 1; }
+SAGITTA_INLINE bool is_outer(int end) { return (end & 1) != 0; }
+
+/// The segment's hit at one of its ends.
+SAGITTA_INLINE SegmentHit const& hit_at(Segment const* segments, int end) {
+  Segment const& segment = segments[segment_of(end)];
+  return segment.hits[is_outer(end) ? 0 : segment.count - 1];
+}
+
+/// A fit's starting guess comes from the same hits, so its covariance grows by this factor: enough
+/// to count for nothing in the result, while a gross outlier among the first hits still shows.
+inline constexpr float guess_inflation = 100;
+
+/// One run of the filter over the hits of segments that all lead inwards, or all outwards.
+struct Fit {
+  SectorState at;  ///< Before: a guess near the first hit. After: the state at the last.
+  int entry;       ///< The end at which the run starts.
+  int pieces;      ///< Segments to go through; 0 leaves the state as it is.
+  float flight;    ///< 1 if the particle flies outwards, −1 if inwards, 0 if unknown.
+  float shift;     ///< Drift velocity · t0, where the fit is in true z.
+  float chi2;
+  int hits_used;
+  bool restarted;
+  bool failed = false;
+};
+
+struct Link {
+  int end;
+  float shift;  ///< Across the electrode in continuous readout: drift velocity · t0.
+  float shift_variance;
+};
+
+/// The states at both ends of every segment.
+struct EndStates {
+  Fit const* inner;
+  Fit const* outer;
+
+  [[nodiscard]] SAGITTA_INLINE SectorState const& operator[](int end) const {
+    return (is_outer(end) ? outer : inner)[segment_of(end)].at;
+  }
+};
+
+struct SegmentFits {
+  Buffer<Fit> inner;
+  Buffer<Fit> outer;
+  Buffer<float> reach;  ///< Per end: the path along which the track may go on; 0 if it cannot.
+
+  [[nodiscard]] EndStates states() const { return {inner.data(), outer.data()}; }
+};
+
+/// Linked segments, in the order of flight.
+struct Chain {
+  int entry;  ///< The end at which the particle starts.
+  int pieces;
+  int hits;
+  int flags;
+  float least_shift;  ///< The range of drift velocity · t0 that keeps the hits in the chamber.
+  float most_shift;
+  Link crossing;  ///< The best link across the electrode; its end is `no_end` without one.
+};
+
+/// The segments of a track up to where it first turns back. Scattering leaves later legs nothing to
+/// say about the first hit.
+struct Leg {
+  int first;  ///< The end at which the particle starts.
+  int last;
+  int pieces;
+};
+
+/// The distance of a circle's centre from the axis, over its radius.
+SAGITTA_INLINE float eccentricity(Circle const& circle) {
+  float const k = circle.curvature;
+  return sqrt(square(k * circle.x - circle.heading.sin) +
+              square(k * circle.y + circle.heading.cos));
+}
+
+/// Whether the circle of a track turns back before it leaves the detector.
+SAGITTA_INLINE bool curls(Circle const& circle, TpcModel const& model) {
+  return eccentricity(circle) + 1 < abs(circle.curvature) * model.turning_radius;
+}
+
+SAGITTA_INLINE FramedState framed(SectorState const& at, TpcModel const& model) {
+  return {at.state, model.frames[at.sector]};
+}
+
+/// An end, heading away from its segment.
+SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, TpcModel const& model) {
+  FramedState track = framed(states[end], model);
+  if (!is_outer(end)) {
+    reverse(track);
+  }
+  return track;
+}
+
+/// A track's `side`, if its first hit is on the negative one or not.
+SAGITTA_INLINE float side_of(bool is_negative, int flags, TpcModel const& model) {
+  if (!model.continuous() || (flags & track_flag::crosses_electrode) != 0) {
+    return 0;
+  }
+  return is_negative ? -1 : 1;
+}
+
+/// Moves a track on to the end of a final fit.
+SAGITTA_INLINE void take_fit(Fit const& fit, TpcModel const& model, FittedTrack& track) {
+  track.first = framed(fit.at, model);
+  auto& t = track.first.state;
+  if (model.bend == 0) {
+    t.p[par_qpt] = 0;
+  }
+  if (track.starts_inwards) {
+    reverse(track.first);
+  }
+  track.chi2 += fit.chi2;
+  track.hits_fitted += fit.hits_used;
+  track.flags |=
+      (fit.restarted ? track_flag::fit_restarted : 0) | (fit.failed ? track_flag::fit_failed : 0);
+  track.radius = sqrt(square(t.x) + square(t.p[par_y]));
+  track.in_gas = {circle_of(track.first, model.bend), t.p[par_tgl]};
+  track.knowledge = FittedTrack::Knowledge::chamber;
+}
+
+/// What final fits have that those of single segments have not.
+struct Final {
+  Link const* links = nullptr;
+  ExactPoint const* exact = nullptr;  ///< By point, in place of the segments' own.
+  bool is_rough = false;              ///< The guesses may be centimetres off.
+};
+
+/// Runs each fit in place. Final fits go through their links, in true z and in the whole field.
+/// Without links, a fit covers one segment and allows for a heavier particle.
+void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
+              TpcModel const& model, Final const& final = {});
+
+/// Fits each segment outwards and, if its track may go on at the inner end, inwards.
+SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const& points,
+                         TpcModel const& model);
+
+/// Pairs the ends that lie on one helix: over gaps, sector edges, the electrode, the turning
+/// points of loopers and the inner bore. Returns a link for each end.
+Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
+                           int events, TpcModel const& model);
+
+/// The first leg of each chain, and the start of its fit against the flight.
+Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
+                             SegmentFits const& fits, Buffer<Link> const& links,
+                             TpcModel const& model, Buffer<Leg>& legs);
+
+}  // namespace sagitta::SAGITTA_BACKEND

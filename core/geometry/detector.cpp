@@ -1,0 +1,219 @@
+#include "sagitta/core/detector.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/geometry/layers.hpp"
+#include "core/support/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta {
+
+bool TpcGeometry::takes_clusters() const {
+  return drift_per_bin > 0 && std::ranges::all_of(rows, [](PadRow const& row) {
+           return row.pads > 0 && row.pad_width > 0;
+         });
+}
+
+std::vector<int> TpcGeometry::first_pads() const {
+  std::vector<int> first{0};
+  for (PadRow const& row : rows) {
+    first.push_back(first.back() + row.pads);
+  }
+  return first;
+}
+
+bool TpcGeometry::is_dead(int sector, int row) const {
+  return std::ranges::any_of(dead, [&](DeadRegion const& region) {
+    return sector >= region.sectors[0] && sector <= region.sectors[1] && row >= region.rows[0] &&
+           row <= region.rows[1];
+  });
+}
+
+double TpcGeometry::sector_azimuth(int sector) const {
+  return std::numbers::pi * (first_sector_deg / 180.0 + 2.0 * sector / sectors);
+}
+
+float TpcGeometry::live_half_width(PadRow const& row) const {
+  auto const wedge = static_cast<float>(row.x * std::tan(std::numbers::pi / sectors));
+  if (row.pads > 0 && row.pad_width > 0) {
+    return std::min(wedge, 0.5F * static_cast<float>(row.pads - 1) * row.pad_width);
+  }
+  return wedge - dead_edge;
+}
+
+namespace {
+
+constexpr double max_length = 1e4;
+constexpr char const* in_micrometres = " cm; is that in micrometres (µm), not in cm?";
+
+void check_layers(std::vector<Layer> const& layers, char const* list) {
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    Layer const& layer = layers[i];
+    auto const key = [&](char const* name) { return text(list, "[", i, "].", name); };
+    if (layer.is_barrel) {
+      check_range(key("radius"), layer.position, 0.1, max_length);
+      check_range(key("half_length"), (layer.high - layer.low) / 2, 0.01, max_length);
+    } else {
+      check_range(key("z"), layer.position, -max_length, max_length);
+      check_range(key("inner_radius"), layer.low, 0, max_length);
+      check_range(key("outer_radius"), layer.high, layer.low + 0.01, max_length);
+    }
+    check_range(key("depth"), layer.depth, 0, 100);
+    if (is_too_coarse(layer, layer.sigma_u, layer.sigma_v)) {
+      throw ConfigError(text(key(is_too_coarse(layer, 0, layer.sigma_v) ? "sigma_v" : "sigma_u"),
+                             " is too large for its layer: the errors are ", layer.sigma_u, " and ",
+                             layer.sigma_v, in_micrometres));
+    }
+    check_range(key("sigma_u"), layer.sigma_u, 1e-5, 100);
+    check_range(key("sigma_v"), layer.sigma_v, 1e-5, 100);
+    check_range(key("thickness"), layer.thickness, 0, 10);
+  }
+}
+
+void check(SiliconGeometry const& silicon) {
+  auto const count = static_cast<double>(silicon.layers.size());
+  check_range("the number of layers", count, 3, 65534);
+  check_layers(silicon.layers, "layers");
+  for (auto const& pair : silicon.pairs) {
+    for (int const layer : pair) {
+      check_range("a layer in pairs", layer, 0, count - 1);
+    }
+  }
+}
+
+void check(TpcGeometry const& tpc) {
+  check_range("sectors", tpc.sectors, 4, 255);
+  check_range("first_sector_deg", tpc.first_sector_deg, -360, 360);
+  check_range("half_length", tpc.half_length, 1, max_length);
+  check_range("drift_per_bin", tpc.drift_per_bin, 0, tpc.half_length);
+  check_range("dead_edge", tpc.dead_edge, 0, max_length);
+  check_range("the number of rows", static_cast<double>(tpc.rows.size()), 8, 4096);
+  float below = 0;
+  for (std::size_t i = 0; i < tpc.rows.size(); ++i) {
+    PadRow const& row = tpc.rows[i];
+    check_range(text("the position of row ", i), row.x, 0.1, max_length);
+    check_range(text("the height of row ", i), row.height, 0.01, max_length);
+    check_range(text("the number of pads of row ", i), row.pads, 0, 65535);
+    check_range(text("the pad width of row ", i), row.pad_width, 0, max_length);
+    if (row.x <= below) {
+      throw ConfigError(text("row ", i, " is at ", row.x, " cm, but must lie beyond row ", i - 1,
+                             " at ", below, " cm"));
+    }
+    below = row.x;
+  }
+  for (std::size_t i = 0; i < tpc.dead.size(); ++i) {
+    auto const check_ends = [i](char const* name, std::array<int, 2> ends, double count) {
+      check_range(text("dead[", i, "].", name), ends[0], 0, count - 1);
+      check_range(text("dead[", i, "].", name), ends[1], ends[0], count - 1);
+    };
+    check_ends("sectors", tpc.dead[i].sectors, 2 * tpc.sectors);
+    check_ends("rows", tpc.dead[i].rows, static_cast<double>(tpc.rows.size()));
+  }
+  for (auto const& [key, floor] : {std::pair("resolution.floor_y", tpc.resolution.floor_y),
+                                   std::pair("resolution.floor_z", tpc.resolution.floor_z)}) {
+    constexpr double largest = 10;
+    if (floor > largest) {
+      throw ConfigError(text(key, " is ", floor, in_micrometres));
+    }
+    check_range(key, floor, 1e-3, largest);
+  }
+  check_range("resolution.diffusion_y", tpc.resolution.diffusion_y, 0, 1);
+  check_range("resolution.diffusion_z", tpc.resolution.diffusion_z, 0, 1);
+  check_range("resolution.electrons_per_cm", tpc.resolution.electrons_per_cm, 0.1, 1e6);
+  check_range("resolution.response_y", tpc.resolution.response_y, 1e-3, 10);
+  check_range("resolution.response_z", tpc.resolution.response_z, 1e-3, 10);
+  check_range("resolution.alignment", tpc.resolution.alignment, 0, 10);
+  check_range("gas.radiation_length", tpc.gas.radiation_length, 10, 1e30);
+  check_range("gas.mip_loss", tpc.gas.mip_loss, 0, 1e-3);
+}
+
+/// Layers that tracks are extended through must be barrels in order, between `inside` and
+/// `outside`.
+void check_stations(std::vector<Layer> const& layers, char const* list, double inside,
+                    double outside) {
+  check_range(text("the number of ", list), static_cast<double>(layers.size()), 0, max_stations);
+  check_layers(layers, list);
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (!layers[i].is_barrel) {
+      throw ConfigError(text(list, "[", i, "] must have a radius"));
+    }
+    check_range(text(list, "[", i, "].radius"), layers[i].position, inside + 0.01, outside - 0.01);
+    inside = layers[i].position;
+  }
+}
+
+void check(Material const& material, std::size_t index, Detector const& detector) {
+  auto const key = [index](char const* name) { return text("material[", index, "].", name); };
+  check_range(key(material.is_cylinder ? "radius" : "z"), material.position,
+              material.is_cylinder ? 0.01 : -max_length, max_length);
+  check_range(key(material.is_cylinder ? "half_length" : "outer_radius - inner_radius"),
+              material.high - material.low, 0.01, 2 * max_length);
+  check_range(key("thickness"), material.thickness, 0, 100);
+  check_range(key("radiation_length"), material.radiation_length, 0.1, 1e30);
+  check_range(key("density"), material.density, 0, 25);
+  if (detector.kind == DetectorKind::tpc) {
+    TpcGeometry const& tpc = detector.tpc;
+    auto const overlaps = [&](bool is_position, float low, float high) {
+      return is_position ? material.position > low && material.position < high
+                         : material.high > low && material.low < high;
+    };
+    if (overlaps(material.is_cylinder, tpc.rows.front().x, tpc.rows.back().x) &&
+        overlaps(!material.is_cylinder, -tpc.half_length, tpc.half_length)) {
+      throw ConfigError(
+          text("material[", index, "] lies among the TPC's rows, where only its gas counts"));
+    }
+  }
+}
+
+}  // namespace
+
+Extent Detector::extent() const {
+  Extent all;
+  auto const add = [&all](double radius, float low, float high) {
+    all = {std::max(all.radius, static_cast<float>(radius)), std::min(all.low_z, low),
+           std::max(all.high_z, high)};
+  };
+  if (kind == DetectorKind::tpc) {
+    add(tpc.rows.back().x / std::cos(std::numbers::pi / tpc.sectors), -tpc.half_length,
+        tpc.half_length);
+  }
+  for (Layer const& layer : trd.layers) {
+    add(layer.position / std::cos(std::numbers::pi / trd.sectors), layer.low, layer.high);
+  }
+  for (Layer const& layer : silicon.layers) {
+    layer.is_barrel ? add(layer.position, layer.low, layer.high)
+                    : add(layer.high, layer.position, layer.position);
+  }
+  return all;
+}
+
+void Detector::validate() const {
+  check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
+  kind == DetectorKind::tpc ? check(tpc) : check(silicon);
+  for (std::size_t i = 0; i < material.size(); ++i) {
+    check(material[i], i, *this);
+  }
+  if (kind == DetectorKind::tpc) {
+    check_stations(its.layers, "its.layers", 0, tpc.rows.front().x);
+    check_stations(trd.layers, "trd.layers", tpc.rows.back().x, max_length);
+    check_range("its.time_error", its.time_error, 1e-3, 1e4);
+    check_range("trd.time_error", trd.time_error, 1e-3, 1e4);
+    check_range("trd.sectors", trd.sectors, 4, 255);
+    check_range("trd.first_sector_deg", trd.first_sector_deg, -360, 360);
+    check_range("trd.sigma_slope", trd.sigma_slope, 1e-5, 100);
+  } else if (!its.layers.empty() || !trd.layers.empty()) {
+    throw ConfigError("its and trd belong to a TPC");
+  }
+}
+
+void Conditions::validate() const {
+  check_range("bz", bz, -20, 20);
+  check_range("beam_x", beam_x, -100, 100);
+  check_range("beam_y", beam_y, -100, 100);
+  check_range("beam_z", beam_z, -max_length, max_length);
+  check_range("beam_sigma_z", beam_sigma_z.value_or(0), 0, 1000);
+}
+
+}  // namespace sagitta

@@ -1,0 +1,166 @@
+#pragma once
+
+#include "core/simd/scalar.hpp"
+
+#ifndef SAGITTA_ON_DEVICE
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+namespace sagitta {
+
+#ifdef __AVX2__
+inline constexpr int pack_width = 8;
+#else
+inline constexpr int pack_width = 4;
+#endif
+
+using NativeFloats = float __attribute__((vector_size(4 * pack_width)));
+using NativeInts = int __attribute__((vector_size(4 * pack_width)));
+
+/// All bits of a lane are set where a comparison holds.
+struct PackMask {
+  NativeInts v;
+};
+
+/// A register of integers.
+struct IntPack {
+  NativeInts v;
+
+  IntPack() = default;
+  SAGITTA_INLINE explicit IntPack(NativeInts native) : v(native) {}
+  SAGITTA_INLINE IntPack(int value) : v(value - NativeInts{}) {}
+};
+
+/// A register of floats, one track to a lane. A float converts to it.
+struct Pack {
+  NativeFloats v;
+
+  Pack() = default;
+  SAGITTA_INLINE explicit Pack(NativeFloats native) : v(native) {}
+  SAGITTA_INLINE Pack(float value) : v(value - NativeFloats{}) {}
+};
+
+template <>
+struct Lanes<Pack> {
+  static constexpr int count = pack_width;
+  using Int = IntPack;
+  using Mask = PackMask;
+
+  SAGITTA_INLINE static Pack load(float const* from) {
+    Pack loaded;
+    std::memcpy(&loaded.v, from, sizeof loaded.v);
+    return loaded;
+  }
+  SAGITTA_INLINE static IntPack index() {
+#ifdef __AVX2__
+    return IntPack(NativeInts{0, 1, 2, 3, 4, 5, 6, 7});
+#else
+    return IntPack(NativeInts{0, 1, 2, 3});
+#endif
+  }
+};
+
+SAGITTA_INLINE Pack operator+(Pack a, Pack b) { return Pack(a.v + b.v); }
+SAGITTA_INLINE Pack operator-(Pack a, Pack b) { return Pack(a.v - b.v); }
+SAGITTA_INLINE Pack operator*(Pack a, Pack b) { return Pack(a.v * b.v); }
+SAGITTA_INLINE Pack operator/(Pack a, Pack b) { return Pack(a.v / b.v); }
+SAGITTA_INLINE Pack operator-(Pack a) { return Pack(-a.v); }
+SAGITTA_INLINE void operator+=(Pack& a, Pack b) { a.v += b.v; }
+SAGITTA_INLINE void operator-=(Pack& a, Pack b) { a.v -= b.v; }
+SAGITTA_INLINE void operator*=(Pack& a, Pack b) { a.v *= b.v; }
+SAGITTA_INLINE void operator/=(Pack& a, Pack b) { a.v /= b.v; }
+SAGITTA_INLINE PackMask operator<(Pack a, Pack b) { return {a.v < b.v}; }
+SAGITTA_INLINE PackMask operator>(Pack a, Pack b) { return {a.v > b.v}; }
+
+SAGITTA_INLINE IntPack operator+(IntPack a, IntPack b) { return IntPack(a.v + b.v); }
+SAGITTA_INLINE IntPack operator>>(IntPack a, int bits) { return IntPack(a.v >> bits); }
+SAGITTA_INLINE IntPack operator*(IntPack a, IntPack b) { return IntPack(a.v * b.v); }
+SAGITTA_INLINE IntPack operator&(IntPack a, IntPack b) { return IntPack(a.v & b.v); }
+SAGITTA_INLINE IntPack operator|(IntPack a, IntPack b) { return IntPack(a.v | b.v); }
+SAGITTA_INLINE PackMask operator<(IntPack a, IntPack b) { return {a.v < b.v}; }
+
+SAGITTA_INLINE PackMask operator&&(PackMask a, PackMask b) { return {a.v & b.v}; }
+SAGITTA_INLINE PackMask operator||(PackMask a, PackMask b) { return {a.v | b.v}; }
+SAGITTA_INLINE PackMask operator!(PackMask a) { return {~a.v}; }
+
+SAGITTA_INLINE float lane(Pack const& a, int i) { return a.v[i]; }
+SAGITTA_INLINE int lane(IntPack const& a, int i) { return a.v[i]; }
+SAGITTA_INLINE void set_lane(Pack& a, int i, float value) {
+  // A plain store: the compiler's insertion at a variable lane is a blend of the whole register.
+  std::memcpy(reinterpret_cast<char*>(&a.v) + i * sizeof value, &value, sizeof value);
+}
+SAGITTA_INLINE IntPack bits_of(Pack a) { return IntPack((NativeInts)a.v); }
+SAGITTA_INLINE Pack from_bits(IntPack a) { return Pack((NativeFloats)a.v); }
+SAGITTA_INLINE Pack to_float(IntPack a) { return Pack(__builtin_convertvector(a.v, NativeFloats)); }
+SAGITTA_INLINE Pack abs(Pack a) { return from_bits(bits_of(a) & 0x7FFFFFFF); }
+
+#ifdef __AVX2__
+
+SAGITTA_INLINE Pack select(PackMask mask, Pack a, Pack b) {
+  return Pack(_mm256_blendv_ps(b.v, a.v, (__m256)mask.v));
+}
+SAGITTA_INLINE Pack min(Pack a, Pack b) { return Pack(_mm256_min_ps(a.v, b.v)); }
+SAGITTA_INLINE Pack max(Pack a, Pack b) { return Pack(_mm256_max_ps(a.v, b.v)); }
+SAGITTA_INLINE IntPack min(IntPack a, IntPack b) {
+  return IntPack((NativeInts)_mm256_min_epi32((__m256i)a.v, (__m256i)b.v));
+}
+SAGITTA_INLINE Pack sqrt(Pack a) { return Pack(_mm256_sqrt_ps(a.v)); }
+SAGITTA_INLINE IntPack truncate(Pack a) { return IntPack((NativeInts)_mm256_cvttps_epi32(a.v)); }
+SAGITTA_INLINE unsigned lane_bits(PackMask mask) {
+  return static_cast<unsigned>(_mm256_movemask_ps((__m256)mask.v));
+}
+SAGITTA_INLINE int min_of_lanes(IntPack a) {
+  auto const whole = (__m256i)a.v;
+  __m128i least = _mm_min_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+  least = _mm_min_epi32(least, _mm_shuffle_epi32(least, 0x4E));
+  return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xB1)));
+}
+template <>
+SAGITTA_INLINE Array<Pack, 4> load_fours<Pack>(float const* from, IntPack index) {
+  auto const two_lanes = [&](int l) {
+    return _mm256_loadu2_m128(from + 4 * static_cast<std::ptrdiff_t>(index.v[l + 4]),
+                              from + 4 * static_cast<std::ptrdiff_t>(index.v[l]));
+  };
+  __m256 const early_01 = _mm256_unpacklo_ps(two_lanes(0), two_lanes(1));
+  __m256 const early_23 = _mm256_unpacklo_ps(two_lanes(2), two_lanes(3));
+  __m256 const late_01 = _mm256_unpackhi_ps(two_lanes(0), two_lanes(1));
+  __m256 const late_23 = _mm256_unpackhi_ps(two_lanes(2), two_lanes(3));
+  return {Pack(_mm256_shuffle_ps(early_01, early_23, 0x44)),
+          Pack(_mm256_shuffle_ps(early_01, early_23, 0xEE)),
+          Pack(_mm256_shuffle_ps(late_01, late_23, 0x44)),
+          Pack(_mm256_shuffle_ps(late_01, late_23, 0xEE))};
+}
+
+#else
+
+SAGITTA_INLINE Pack select(PackMask mask, Pack a, Pack b) {
+  return from_bits(IntPack((mask.v & bits_of(a).v) | (~mask.v & bits_of(b).v)));
+}
+SAGITTA_INLINE Pack min(Pack a, Pack b) { return select(a < b, a, b); }
+SAGITTA_INLINE Pack max(Pack a, Pack b) { return select(a > b, a, b); }
+SAGITTA_INLINE IntPack min(IntPack a, IntPack b) {
+  return bits_of(select(a < b, from_bits(a), from_bits(b)));
+}
+SAGITTA_INLINE Pack sqrt(Pack a) {
+  return Pack(NativeFloats{sqrt(a.v[0]), sqrt(a.v[1]), sqrt(a.v[2]), sqrt(a.v[3])});
+}
+SAGITTA_INLINE IntPack truncate(Pack a) {
+  return IntPack(
+      NativeInts{truncate(a.v[0]), truncate(a.v[1]), truncate(a.v[2]), truncate(a.v[3])});
+}
+SAGITTA_INLINE unsigned lane_bits(PackMask mask) {
+  return static_cast<unsigned>((mask.v[0] & 1) | (mask.v[1] & 2) | (mask.v[2] & 4) |
+                               (mask.v[3] & 8));
+}
+SAGITTA_INLINE int min_of_lanes(IntPack a) { return min(min(a.v[0], a.v[1]), min(a.v[2], a.v[3])); }
+
+#endif
+
+SAGITTA_INLINE IntPack select(PackMask mask, IntPack a, IntPack b) {
+  return bits_of(select(mask, from_bits(a), from_bits(b)));
+}
+SAGITTA_INLINE bool any(PackMask mask) { return lane_bits(mask) != 0; }
+
+}  // namespace sagitta
+#endif

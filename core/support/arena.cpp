@@ -1,0 +1,105 @@
+#include "core/support/arena.hpp"
+
+#include <algorithm>
+#include <iterator>
+
+#include "core/support/text.hpp"
+
+#ifdef SAGITTA_CHECKS_ADDRESSES
+#include <sanitizer/asan_interface.h>
+#endif
+
+namespace sagitta {
+namespace {
+
+/// Tells AddressSanitizer which bytes of a block belong to a piece.
+void mark([[maybe_unused]] void* start, [[maybe_unused]] std::size_t bytes,
+          [[maybe_unused]] bool in_use) {
+#ifdef SAGITTA_CHECKS_ADDRESSES
+  in_use ? __asan_unpoison_memory_region(start, bytes) : __asan_poison_memory_region(start, bytes);
+#endif
+}
+
+}  // namespace
+
+Arena::~Arena() {
+  for (Block const& block : blocks_) {
+    source_.release(block.start);
+  }
+}
+
+void Arena::grow(std::size_t bytes) {
+  // Idle blocks were too small: one that replaces them splits up less.
+  std::erase_if(blocks_, [this](Block const& block) {
+    bool const idle = block.pieces.size() == 1 && block.pieces.begin()->second.free;
+    if (idle) {
+      source_.release(block.start);
+      allocated_ -= block.bytes;
+    }
+    return idle;
+  });
+  auto* const start = static_cast<std::byte*>(source_.allocate(bytes));
+  mark(start, bytes, false);
+  blocks_.push_back({start, bytes, {{start, {bytes, true}}}});
+  allocated_ += bytes;
+  peak_allocated_ = std::max(peak_allocated_, allocated_);
+}
+
+void Arena::reserve(std::size_t bytes) {
+  bytes = std::min(bytes, room());
+  if (allocated_ - in_use_ < bytes) {
+    grow(bytes);
+  }
+}
+
+void* Arena::take(std::size_t wanted) {
+  std::size_t const used =
+      (std::max<std::size_t>(wanted, 1) + alignment - 1) / alignment * alignment;
+  if (in_use_ + used > limit_) {
+    throw OverLimit(
+        text("the workspace needs over ", in_use_ + used, " bytes, but the limit is ", limit_));
+  }
+  std::size_t const bytes = used + guard_bytes;
+  // The first fit keeps to low addresses, so that the rest of a block is never paged in.
+  for (;; grow(std::max(bytes, allocated_ / 8))) {
+    for (Block& block : blocks_) {
+      auto const found = std::ranges::find_if(block.pieces, [bytes](auto const& entry) {
+        return entry.second.free && entry.second.bytes >= bytes;
+      });
+      if (found == block.pieces.end()) {
+        continue;
+      }
+      if (found->second.bytes > bytes) {
+        block.pieces.emplace(found->first + bytes, Piece{found->second.bytes - bytes, true});
+      }
+      found->second = {bytes, false};
+      in_use_ += used;
+      peak_in_use_ = std::max(peak_in_use_, in_use_);
+      mark(found->first, wanted, true);
+      return found->first;
+    }
+  }
+}
+
+void Arena::give_back(void* piece) noexcept {
+  for (Block& block : blocks_) {
+    auto const found = block.pieces.find(static_cast<std::byte*>(piece));
+    if (found == block.pieces.end()) {
+      continue;
+    }
+    mark(piece, found->second.bytes, false);
+    in_use_ -= found->second.bytes - guard_bytes;
+    found->second.free = true;
+    if (auto const next = std::next(found); next != block.pieces.end() && next->second.free) {
+      found->second.bytes += next->second.bytes;
+      block.pieces.erase(next);
+    }
+    if (found != block.pieces.begin() && std::prev(found)->second.free) {
+      std::prev(found)->second.bytes += found->second.bytes;
+      block.pieces.erase(found);
+    }
+    return;
+  }
+}
+
+}  // namespace sagitta

@@ -1,0 +1,102 @@
+#include "sagitta/core/tables.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/tables/columns.hpp"
+#include "core/tables/events.hpp"
+#include "core/support/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta {
+
+void Tracks::clear() {
+  offsets.assign(1, 0);
+
+  cut_offsets.assign(1, 0);
+  cut_times.clear();
+  status.clear();
+  vertices = {};
+  rejected_hits.clear();
+  for_each_hit_list(
+      [](auto, auto list) {
+        list.offsets.assign(1, 0);
+        list.index.clear();
+      },
+      *this);
+  for_each_track_column([](auto, auto, auto& column) { column.clear(); }, *this);
+}
+
+void append_track(Tracks const& from, std::size_t track, Tracks& to) {
+  for_each_track_column(
+      [track](auto, std::size_t width, auto const& source, auto& target) {
+        target.insert(target.end(), source.data() + track * width,
+                      source.data() + (track + 1) * width);
+      },
+      from, to);
+  for_each_hit_list(
+      [track](auto, auto source, auto target) {
+        target.index.insert(target.index.end(), source.index.data() + source.offsets[track],
+                            source.index.data() + source.offsets[track + 1]);
+        target.offsets.push_back(target.index.size());
+      },
+      from, to);
+}
+
+void sort_tracks(Tracks& tracks, bool by_time) {
+  std::vector<std::size_t> order(tracks.size());
+  std::iota(order.begin(), order.end(), 0);
+  for (std::size_t event = 0; event < tracks.events(); ++event) {
+    std::ranges::stable_sort(
+        order.data() + tracks.offsets[event], order.data() + tracks.offsets[event + 1], {},
+        [&](std::size_t track) { return by_time ? tracks.t0[track] : -tracks.pt[track]; });
+  }
+  Tracks sorted;
+  for (std::size_t const track : order) {
+    append_track(tracks, track, sorted);
+  }
+  for_each_track_column([](auto, auto, auto& a, auto& b) { a.swap(b); }, tracks, sorted);
+  for_each_hit_list(
+      [](auto, auto a, auto b) {
+        a.offsets.swap(b.offsets);
+        a.index.swap(b.index);
+      },
+      tracks, sorted);
+}
+
+void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status) {
+  tracks.offsets.push_back(tracks.size());
+  tracks.cut_offsets.push_back(tracks.cut_times.size());
+  tracks.rejected_hits.push_back(rejected_hits);
+  tracks.vertices.offsets.push_back(tracks.vertices.z.size());
+  tracks.status.push_back(status);
+}
+
+void check_column(ColumnInfo info, std::size_t values, std::size_t rows) {
+  if (values != rows * info.width && (info.required || values > 0)) {
+    throw InputError(
+        info.width == 1
+            ? text("the column ", info.name, " has ", values, " rows, but the first has ", rows)
+            : text("the column ", info.name, " has ", values, " values, but ", rows, " rows need ",
+                   info.width, " each"));
+  }
+}
+
+void check_offsets(std::span<std::uint64_t const> offsets, std::uint64_t rows,
+                   std::string_view place) {
+  if (offsets.empty()) {
+    throw InputError(text(place, " is empty, but must hold one value more than there are events"));
+  }
+  if (offsets.front() != 0) {
+    throw InputError(text(place, " starts at ", offsets.front(), ", not at 0"));
+  }
+  if (auto const fall = std::ranges::is_sorted_until(offsets); fall != offsets.end()) {
+    throw InputError(text(place, " falls from ", *(fall - 1), " to ", *fall, " at position ",
+                          fall - offsets.begin()));
+  }
+  if (offsets.back() != rows) {
+    throw InputError(text(place, " ends at ", offsets.back(), ", but there are ", rows, " rows"));
+  }
+}
+
+}  // namespace sagitta

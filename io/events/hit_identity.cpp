@@ -1,0 +1,156 @@
+#include "io/events/hit_identity.hpp"
+
+#include <fmt/format.h>
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+
+namespace sagitta {
+namespace {
+
+template <class T>
+std::uint32_t extend(std::uint32_t sum, T const* values, std::size_t count) {
+  return count == 0 ? sum : crc32_z(sum, reinterpret_cast<Bytef const*>(values), count * sizeof(T));
+}
+
+/// The same for both zeros and for every NaN, which a change of the stored type may not keep.
+std::uint32_t bits_of(float value) {
+  auto const bits = std::bit_cast<std::uint32_t>(value);
+  std::uint32_t const size = bits & 0x7FFFFFFFU;
+  return size == 0 || size > 0x7F800000U ? 0 : bits;
+}
+
+/// Three columns in one word, which changes with each. That leaves a third to sum.
+std::uint32_t fold(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
+  return a + std::rotl(b, 11) + std::rotl(c, 22);
+}
+
+std::uint32_t pair_of(std::uint32_t high, std::uint32_t low) { return high << 16U | low; }
+
+/// The CRC-32 of `word_of(row)` over each event's rows, started from their number.
+template <class Word>
+Checksums by_event(std::span<std::uint64_t const> offsets, Word const& word_of) {
+  Checksums sums;
+  std::array<std::uint32_t, 4096> words{};
+  for (std::size_t event = 0; event + 1 < offsets.size(); ++event) {
+    auto sum = static_cast<std::uint32_t>(offsets[event + 1] - offsets[event]);
+    for (std::uint64_t row = offsets[event]; row < offsets[event + 1]; row += words.size()) {
+      std::size_t const count = std::min<std::uint64_t>(words.size(), offsets[event + 1] - row);
+      for (std::size_t i = 0; i < count; ++i) {
+        words[i] = word_of(row + i);
+      }
+      sum = extend(sum, words.data(), count);
+    }
+    sums.push_back(sum);
+  }
+  return sums;
+}
+
+Checksums checksums_of(SpacePoints const& p) {
+  return by_event(p.offsets, [&](std::size_t i) {
+    return fold(bits_of(p.x[i]), bits_of(p.y[i]), bits_of(p.z[i]));
+  });
+}
+
+Checksums checksums_of(TpcDigits const& d) {
+  return by_event(d.offsets, [&](std::size_t i) {
+    return fold(pair_of(d.sector[i], d.row[i]) + std::rotl(bits_of(d.charge[i]), 5), d.pad[i],
+                d.time[i]);
+  });
+}
+
+Checksums checksums_of(Pages const& pages) {
+  return by_event(pages.offsets, [&](std::size_t i) {
+    return extend(pair_of(pages.sector[i], pages.endpoint[i]), &pages.pages[i * page_bytes],
+                  page_bytes);
+  });
+}
+
+std::string checksum_of(std::vector<float> const& axes,
+                        std::initializer_list<std::span<float const>> grids) {
+  std::uint32_t sum = extend(0, axes.data(), axes.size());
+  std::size_t values = 0;
+  for (auto const grid : grids) {
+    sum = extend(sum, grid.data(), grid.size());
+    values += grid.size();
+  }
+  return values == 0 ? no_map : fmt::format("{:08x}", sum);
+}
+
+/// It looks for an even sample of the found clusters. In central Pb-Pb, the digits of another
+/// event lie that near to a few in a hundred.
+template <class Known>
+bool most_are_near(TpcClusters const& found, Known const& known, std::size_t event) {
+  constexpr std::uint64_t sample_size = 256;
+  constexpr float reach = 0.5F;
+  struct Sought {
+    std::uint32_t row;
+    float pad;
+    float time;
+    bool is_near = false;
+  };
+  std::vector<Sought> sample;
+  std::uint64_t const end = found.offsets[event + 1];
+  std::uint64_t const step = (end - found.offsets[event]) / sample_size + 1;
+  for (std::uint64_t i = found.offsets[event]; i < end; i += step) {
+    sample.push_back({pair_of(found.sector[i], found.row[i]), found.pad[i], found.time[i]});
+  }
+  std::ranges::sort(sample, {}, &Sought::row);
+  for (std::uint64_t i = known.offsets[event]; i < known.offsets[event + 1]; ++i) {
+    std::uint32_t const row = pair_of(known.sector[i], known.row[i]);
+    for (auto one = std::ranges::lower_bound(sample, row, {}, &Sought::row);
+         one != sample.end() && one->row == row; ++one) {
+      one->is_near = one->is_near || (std::abs(one->pad - known.pad[i]) <= reach &&
+                                      std::abs(double{one->time} - known.time[i]) <= reach);
+    }
+  }
+  return 2 * std::ranges::count_if(sample, &Sought::is_near) >= std::ssize(sample);
+}
+
+}  // namespace
+
+Checksums checksums_of(TpcClusters const& c) {
+  return by_event(c.offsets, [&](std::size_t i) {
+    return fold(pair_of(c.sector[i], c.row[i]), bits_of(c.pad[i]), bits_of(c.time[i]));
+  });
+}
+
+HitChecksums checksums_of(EventData const& data) {
+  HitChecksums sums{.hits = {},
+                    .its = checksums_of(data.matching.its.view()),
+                    .trd = checksums_of(data.matching.trd.view())};
+  sums.its.resize(data.events(), 0);
+  sums.trd.resize(data.events(), 0);
+  if (data.kind == EventData::Kind::hits) {
+    sums.hits = data.hits.is_clusters ? checksums_of(data.hits.clusters())
+                                      : checksums_of(data.hits.points());
+  } else if (data.kind == EventData::Kind::digits) {
+    sums.hits = checksums_of(data.digits.view());
+  } else if (data.kind == EventData::Kind::pages) {
+    sums.hits = checksums_of(data.pages);
+  }
+  return sums;
+}
+
+std::string checksum_of(FieldMap const& map) {
+  return checksum_of({map.r.first, map.r.last, map.z.first, map.z.last}, {map.br, map.bz});
+}
+
+std::string checksum_of(Calibration const& calibration) {
+  DistortionMap const& map = calibration.distortion;
+  return checksum_of({map.drift.first, map.drift.last},
+                     {calibration.pad_gain, map.dx, map.dy, map.dz});
+}
+
+bool stem_from(TpcClusters const& found, TpcClusters const& known, std::size_t event) {
+  return most_are_near(found, known, event);
+}
+
+bool stem_from(TpcClusters const& found, TpcDigits const& known, std::size_t event) {
+  return most_are_near(found, known, event);
+}
+
+}  // namespace sagitta

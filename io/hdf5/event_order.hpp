@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "io/hdf5/hdf5.hpp"
+
+namespace sagitta::hdf5 {
+
+/// Makes the bytes of a file independent of how many events are appended at a time.
+///
+/// HDF5 places the chunks of all columns in the order in which they are written. So a column is
+/// handed on in blocks of a fixed size, and the blocks in the order of the events that fill them.
+/// A batch appends to each column once, and to a table's offsets before its other columns.
+class EventOrder {
+ public:
+  struct Block {
+    std::string const& name;
+    std::uint64_t rows;
+    std::size_t width;
+    NumberType type;
+    void const* values;
+  };
+  using Write = std::function<void(Block const&)>;
+
+  /// Takes a column's rows for a batch. For offsets, `offsets` are they, counted from 0.
+  void add(Block const& rows, std::span<std::uint64_t const> offsets, Write const& write);
+  /// Writes all that is left.
+  void finish(Write const& write);
+
+ private:
+  struct Known {
+    std::size_t width;
+    NumberType type;
+    Column<std::byte> rest{};  ///< Less than a block.
+    bool is_in_batch = false;
+    Column<std::uint64_t> offsets{};  ///< Of this batch.
+  };
+
+  struct Waiting {
+    std::uint64_t event;  ///< In the batch.
+    std::string name;
+    Column<std::byte> block;
+  };
+
+  [[nodiscard]] std::uint64_t event_of(std::string const& name, std::uint64_t row) const;
+  void hand_on(std::string const& name, std::span<std::byte const> bytes, Write const& write) const;
+  void end_batch(Write const& write);
+
+  std::map<std::string, Known> columns_;
+  std::vector<Waiting> waiting_;
+};
+
+}  // namespace sagitta::hdf5

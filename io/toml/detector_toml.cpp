@@ -1,0 +1,328 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <regex>
+
+#include "core/support/text.hpp"
+#include "sagitta/io/config.hpp"
+#include "io/toml/toml_reader.hpp"
+
+namespace sagitta {
+namespace {
+
+struct Preset {
+  std::string_view name;
+  std::string_view toml;
+};
+
+constexpr std::array presets{
+#include "presets.inc"
+};
+
+toml::array const& as_list(toml::node const& node, std::string_view what) {
+  if (!node.is_array()) {
+    throw ConfigError(fmt::format("line {}: {} must be a list", node.source().begin.line, what));
+  }
+  return *node.as_array();
+}
+
+/// One number for all rows of a run, or a list with one for each.
+std::vector<int> read_pads(TomlReader& run, int count) {
+  toml::node const* const node = run.find("pads");
+  std::string const path = run.path_of("pads");
+  std::vector<int> pads;
+  if (node == nullptr || !node->is_array()) {
+    pads.assign(count, node != nullptr ? TomlReader::value_of<int>(*node, path) : 0);
+    return pads;
+  }
+  for (toml::node const& element : *node->as_array()) {
+    pads.push_back(TomlReader::value_of<int>(element, path));
+  }
+  if (std::ssize(pads) != count) {
+    throw ConfigError(fmt::format("{} has {} values for {} rows", path, pads.size(), count));
+  }
+  return pads;
+}
+
+std::vector<PadRow> read_rows(toml::node const& node) {
+  std::vector<PadRow> rows;
+  int index = 0;
+  for (toml::node const& element : as_list(node, "rows")) {
+    TomlReader run(element, fmt::format("rows[{}]", index++));
+    auto const first = run.required<double>("first");
+    auto const pitch = run.required<double>("pitch");
+    int const count = run.required<int>("count");
+    check_range(run.path_of("count"), count, 1, 4096);
+    float const height = run.optional<float>("pad_height").value_or(static_cast<float>(pitch));
+    float const pad_width = run.optional<float>("pad_width").value_or(0);
+    std::vector<int> const pads = read_pads(run, count);
+    run.finish();
+    check_range(run.path_of("pitch"), pitch, 0.01, 1e4);
+    check_range("the number of rows", static_cast<double>(rows.size()) + count, 0, 4096);
+    for (int i = 0; i < count; ++i) {
+      rows.push_back({static_cast<float>(first + pitch * i), height, pads[i], pad_width});
+    }
+  }
+  return rows;
+}
+
+TpcGeometry read_tpc(TomlReader& root) {
+  TpcGeometry tpc;
+  tpc.sectors = root.required<int>("sectors");
+  tpc.first_sector_deg = root.required<float>("first_sector_deg");
+  tpc.half_length = root.required<float>("half_length");
+  tpc.rows = read_rows(root.require("rows"));
+  root.read("drift_per_bin", tpc.drift_per_bin);
+  root.read("dead_edge", tpc.dead_edge);
+  if (toml::node const* const node = root.find("resolution")) {
+    TomlReader table(*node, "resolution");
+    table.read("floor_y", tpc.resolution.floor_y);
+    table.read("floor_z", tpc.resolution.floor_z);
+    table.read("diffusion_y", tpc.resolution.diffusion_y);
+    table.read("diffusion_z", tpc.resolution.diffusion_z);
+    table.read("response_y", tpc.resolution.response_y);
+    table.read("response_z", tpc.resolution.response_z);
+    table.read("alignment", tpc.resolution.alignment);
+    table.read("electrons_per_cm", tpc.resolution.electrons_per_cm);
+    table.finish();
+  }
+  if (toml::node const* const node = root.find("gas")) {
+    TomlReader table(*node, "gas");
+    table.read("radiation_length", tpc.gas.radiation_length);
+    table.read("mip_loss", tpc.gas.mip_loss);
+    table.finish();
+  }
+  return tpc;
+}
+
+/// The keys that a layer may have, and the file may have for all layers.
+void read_sensors(TomlReader& table, Layer& layer) {
+  table.read("depth", layer.depth);
+  table.read("sigma_u", layer.sigma_u);
+  table.read("sigma_v", layer.sigma_v);
+  table.read("thickness", layer.thickness);
+}
+
+/// Reads where a layer or a piece of material is, and tells whether it is a cylinder.
+bool read_place(TomlReader& table, auto& into) {
+  if (auto const radius = table.optional<float>("radius")) {
+    into.position = *radius;
+    into.high = table.required<float>("half_length");
+    into.low = -into.high;
+    return true;
+  }
+  auto const z = table.optional<float>("z");
+  if (!z) {
+    throw ConfigError(fmt::format("a barrel needs {}, and a disk {}", table.path_of("radius"),
+                                  table.path_of("z")));
+  }
+  into.position = *z;
+  into.low = table.required<float>("inner_radius");
+  into.high = table.required<float>("outer_radius");
+  return false;
+}
+
+std::vector<Layer> read_layers(TomlReader& owner, Layer common = {}) {
+  read_sensors(owner, common);
+  std::string const path = owner.path_of("layers");
+  std::vector<Layer> layers;
+  for (toml::node const& node : as_list(owner.require("layers"), path)) {
+    TomlReader table(node, fmt::format("{}[{}]", path, layers.size()));
+    Layer& layer = layers.emplace_back(common);
+    layer.is_barrel = read_place(table, layer);
+    read_sensors(table, layer);
+    table.finish();
+  }
+  return layers;
+}
+
+/// What a detector may have besides its tracker. Each replaces that of a base.
+void read_surroundings(TomlReader& root, Detector& detector) {
+  if (toml::node const* const list = root.find("material")) {
+    detector.material.clear();
+    for (toml::node const& node : as_list(*list, "material")) {
+      TomlReader table(node, fmt::format("material[{}]", detector.material.size()));
+      Material& material = detector.material.emplace_back();
+      material.is_cylinder = read_place(table, material);
+      material.thickness = table.required<float>("thickness");
+      material.radiation_length = table.required<float>("radiation_length");
+      material.density = table.required<float>("density");
+      table.finish();
+    }
+  }
+  if (toml::node const* const node = root.find("its")) {
+    TomlReader table(*node, "its");
+    detector.its = {read_layers(table)};
+    table.read("time_error", detector.its.time_error);
+    table.finish();
+  }
+  if (toml::node const* const node = root.find("trd")) {
+    TomlReader table(*node, "trd");
+    detector.trd = {read_layers(table, {.depth = 1, .sigma_u = 0.04F, .sigma_v = 2.5F})};
+    table.read("sectors", detector.trd.sectors);
+    table.read("first_sector_deg", detector.trd.first_sector_deg);
+    table.read("sigma_slope", detector.trd.sigma_slope);
+    table.read("time_error", detector.trd.time_error);
+    table.finish();
+  }
+}
+
+/// One number, or [first, last]; without the key, all `count`.
+std::array<int, 2> read_range(TomlReader& table, std::string_view key, int count) {
+  toml::node const* const node = table.find(key);
+  auto const number = [&](toml::node const& each) {
+    return TomlReader::value_of<int>(each, table.path_of(key));
+  };
+  if (node == nullptr || !node->is_array()) {
+    return node != nullptr ? std::array{number(*node), number(*node)} : std::array{0, count - 1};
+  }
+  if (node->as_array()->size() != 2) {
+    throw ConfigError(fmt::format("line {}: {} must be a number or [first, last]",
+                                  node->source().begin.line, table.path_of(key)));
+  }
+  return {number(node->as_array()->front()), number(node->as_array()->back())};
+}
+
+/// Regions of a TPC, or the numbers of silicon layers.
+void read_dead(toml::node const& list, Detector& detector) {
+  for (toml::node const& node : as_list(list, "dead")) {
+    if (detector.kind == DetectorKind::silicon) {
+      int const layer = TomlReader::value_of<int>(node, "dead");
+      check_range("a layer in dead", layer, 0,
+                  static_cast<double>(detector.silicon.layers.size()) - 1);
+      detector.silicon.layers[layer].dead = true;
+      continue;
+    }
+    TpcGeometry& tpc = detector.tpc;
+    TomlReader table(node, fmt::format("dead[{}]", tpc.dead.size()));
+    tpc.dead.push_back({read_range(table, "sectors", 2 * std::clamp(tpc.sectors, 0, 1000)),
+                        read_range(table, "rows", static_cast<int>(tpc.rows.size()))});
+    table.finish();
+  }
+}
+
+SiliconGeometry read_silicon(TomlReader& root) {
+  SiliconGeometry silicon{read_layers(root), {}};
+  if (toml::node const* const pairs = root.find("pairs")) {
+    for (toml::node const& node : as_list(*pairs, "pairs")) {
+      toml::array const& pair = as_list(node, "each of pairs");
+      if (pair.size() != 2) {
+        throw ConfigError("each of pairs must be [inner layer, outer layer]");
+      }
+      silicon.pairs.push_back({TomlReader::value_of<int>(pair[0], "pairs"),
+                               TomlReader::value_of<int>(pair[1], "pairs")});
+    }
+  }
+  return silicon;
+}
+
+Detector read_detector(toml::table const& table) {
+  TomlReader root(table, "");
+  Detector detector;
+  if (auto const base = root.optional<std::string>("base")) {
+    if (std::ranges::find(presets, *base, &Preset::name) == presets.end()) {
+      throw ConfigError(unknown_name("preset", *base, detector_presets()));
+    }
+    detector = load_detector(*base);
+  } else if (auto const kind = root.required<std::string>("kind"); kind == "tpc") {
+    detector.tpc = read_tpc(root);
+  } else if (kind == "silicon") {
+    detector.kind = DetectorKind::silicon;
+    detector.silicon = read_silicon(root);
+  } else {
+    throw ConfigError(fmt::format("kind is '{}', but must be 'tpc' or 'silicon'", kind));
+  }
+  read_surroundings(root, detector);
+  if (toml::node const* const dead = root.find("dead")) {
+    read_dead(*dead, detector);
+  }
+  root.read("beam_sigma_z", detector.beam_sigma_z);
+  root.finish();
+  detector.validate();
+  return detector;
+}
+
+toml::node const* run_of_row(toml::table const& table, std::int64_t row) {
+  for (std::size_t run = 0; table["rows"][run]; ++run) {
+    if ((row -= table["rows"][run]["count"].value_or(0)) < 0) {
+      return table["rows"][run].node();
+    }
+  }
+  return nullptr;
+}
+
+/// The value that a message without a line speaks of: the first row or key that it names.
+toml::node const* subject_of(std::string message, toml::table const& table) {
+  message.resize(std::min<std::size_t>(message.size(), 200));
+  if (message.starts_with("line ") || message.starts_with("the key ")) {
+    return nullptr;
+  }
+  if (std::smatch row; std::regex_search(message, row, std::regex(R"(\brow (\d{1,4})\b)"))) {
+    return run_of_row(table, std::stoi(row[1]));
+  }
+  std::regex const key(R"([a-z_]+(\[\d{1,6}\]|\.[a-z_]+)*)");
+  for (std::sregex_iterator word(message.begin(), message.end(), key), end; word != end; ++word) {
+    std::string const path = word->str();
+    // A layer's key may stand before the list, for all layers.
+    std::string const common = std::regex_replace(path, std::regex(R"(layers\[\d+\]\.)"), "");
+    for (std::string const& place : {path, common, path.substr(0, path.rfind('.'))}) {
+      if (toml::node const* const node = table.at_path(place).node()) {
+        return node;
+      }
+    }
+  }
+  return message.starts_with("unknown preset") ? table.get("base") : nullptr;
+}
+
+}  // namespace
+
+std::vector<std::string> detector_presets() {
+  std::vector<std::string> names;
+  names.reserve(presets.size());
+  for (Preset const& preset : presets) {
+    names.emplace_back(preset.name);
+  }
+  return names;
+}
+
+Detector parse_detector(std::string_view toml, std::string_view name) {
+  return with_source(name, [&] {
+    toml::table const table = parse_toml(toml);
+    try {
+      Detector detector = read_detector(table);
+      detector.name = name;
+      detector.toml = toml;
+      return detector;
+    } catch (ConfigError const& error) {
+      toml::node const* const node = subject_of(error.what(), table);
+      if (node == nullptr) {
+        throw;
+      }
+      throw ConfigError(fmt::format("line {}: {}", node->source().begin.line, error.what()));
+    }
+  });
+}
+
+Detector load_detector(std::string_view preset_or_path) {
+  for (Preset const& preset : presets) {
+    if (preset.name == preset_or_path) {
+      Detector detector = parse_detector(preset.toml, preset.name);
+      detector.toml.clear();
+      return detector;
+    }
+  }
+  std::filesystem::path const path(preset_or_path);
+  std::error_code ignored;
+  if (path.extension() != ".toml" && !std::filesystem::exists(path, ignored)) {
+    throw ConfigError(fmt::format("unknown detector '{}': it is no file and none of the presets {}",
+                                  preset_or_path, fmt::join(detector_presets(), ", ")));
+  }
+  Detector detector = parse_detector(
+      with_source(preset_or_path, [&] { return read_text_file(path); }), preset_or_path);
+  detector.name = path.stem().string();
+  return detector;
+}
+
+}  // namespace sagitta

@@ -1,0 +1,64 @@
+#pragma once
+
+// A file that includes this is compiled once for each back end. What depends on the back end
+// lives in the namespace sagitta::SAGITTA_BACKEND, which the build names.
+#include <Kokkos_Core.hpp>
+
+#include "core/simd/pack.hpp"
+#include "sagitta/core/execution.hpp"
+#include "policies/tables.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+#if defined(SAGITTA_FOR_SERIAL)
+inline constexpr Backend backend = Backend::serial;
+using Space = Kokkos::Serial;
+using Architecture = policy::Serial;
+
+#elif defined(SAGITTA_FOR_OPENMP)
+inline constexpr Backend backend = Backend::openmp;
+using Space = Kokkos::OpenMP;
+using Architecture = policy::OpenMP;
+
+#elif defined(SAGITTA_FOR_CUDA)
+inline constexpr Backend backend = Backend::cuda;
+using Space = Kokkos::Cuda;
+#if defined(KOKKOS_ARCH_HOPPER90)
+using Architecture = policy::Hopper;
+#elif defined(KOKKOS_ARCH_AMPERE80) || defined(KOKKOS_ARCH_AMPERE86)
+using Architecture = policy::Ampere;
+#elif defined(KOKKOS_ARCH_TURING75)
+using Architecture = policy::Turing;
+#else
+using Architecture = policy::OtherGpu;
+#endif
+
+#elif defined(SAGITTA_FOR_HIP)
+inline constexpr Backend backend = Backend::hip;
+using Space = Kokkos::HIP;
+#if defined(KOKKOS_ARCH_AMD_GFX90A) || defined(KOKKOS_ARCH_VEGA90A)
+using Architecture = policy::Mi2xx;
+#elif defined(KOKKOS_ARCH_AMD_GFX906) || defined(KOKKOS_ARCH_VEGA906)
+using Architecture = policy::Vega;
+#else
+using Architecture = policy::OtherGpu;
+#endif
+#endif
+
+/// `Real` is the number that a thread computes with: one track on a GPU, several on a CPU.
+#ifdef SAGITTA_ON_DEVICE
+inline constexpr bool on_device = true;
+using Real = float;
+using StagingMemory = Kokkos::SharedHostPinnedSpace;
+#else
+inline constexpr bool on_device = false;
+using Real = Pack;
+using StagingMemory = Kokkos::HostSpace;
+#endif
+
+using Memory = Space::memory_space;
+using Mask = Lanes<Real>::Mask;
+using Int = Lanes<Real>::Int;
+inline constexpr int lanes = Lanes<Real>::count;
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,166 @@
+// Copies between a caller's memory and that of the kernels. A GPU copies pinned memory six times as
+// fast as pageable memory. So the host's threads move the data through two pinned stages, filling
+// or emptying one while the other is on its way.
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "policies/runtime.hpp"
+#include "policies/stream.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+constexpr std::size_t slice_bytes = std::size_t{64} << 10U;
+
+template <class In>
+auto bytes_at(void const* start, std::size_t size) {
+  return Kokkos::View<char*, In, Kokkos::MemoryUnmanaged>(
+      static_cast<char*>(const_cast<void*>(start)), size);
+}
+
+Copy part_of(Copy const& copy, std::size_t at, std::size_t most) {
+  return {static_cast<char*>(copy.to) + at,
+          copy.from != nullptr ? static_cast<char const*>(copy.from) + at : nullptr,
+          std::min(most, copy.bytes - at)};
+}
+
+/// Copies a slice, or without a source sets it.
+struct WriteSlice {
+  Copy const* slices;
+  unsigned char byte;
+
+  void operator()(std::size_t i) const {
+    if (slices[i].from != nullptr) {
+      std::memcpy(slices[i].to, slices[i].from, slices[i].bytes);
+    } else {
+      std::memset(slices[i].to, byte, slices[i].bytes);
+    }
+  }
+};
+
+void write_on_host(std::span<Copy const> copies, unsigned char byte = 0) {
+  std::vector<Copy> slices;
+  std::size_t total = 0;
+  for (Copy const& copy : copies) {
+    total += copy.bytes;
+    for (std::size_t at = 0; at < copy.bytes; at += slice_bytes) {
+      slices.push_back(part_of(copy, at, slice_bytes));
+    }
+  }
+  WriteSlice const write{slices.data(), byte};
+  bool const is_large = total > 4 * slice_bytes;
+  if constexpr (!on_device) {
+    if (is_large) {
+      Kokkos::parallel_for("sagitta::stream::write", Kokkos::RangePolicy<Space>(0, slices.size()),
+                           write);
+      return;
+    }
+  }
+  // Beside a GPU, half of the threads fill the memory bus, and leave a core to the one that
+  // launches kernels. A Kokkos loop would take them all, and wait for whichever was put aside.
+#if defined(SAGITTA_ON_DEVICE) && defined(_OPENMP)
+#pragma omp parallel for schedule(dynamic, 2) num_threads((host_threads() + 1) / 2) if (is_large)
+#endif
+  for (std::size_t i = 0; i < slices.size(); ++i) {
+    write(i);
+  }
+}
+
+/// Cuts copies into loads that fill a stage each.
+[[maybe_unused]] std::vector<std::vector<Copy>> loads_of(std::span<Copy const> copies) {
+  std::vector<std::vector<Copy>> loads;
+  std::size_t room = 0;
+  for (Copy const& copy : copies) {
+    for (std::size_t at = 0; at < copy.bytes;) {
+      if (room == 0) {
+        loads.emplace_back();
+        room = Stream::stage_bytes;
+      }
+      std::size_t const bytes = loads.back().emplace_back(part_of(copy, at, room)).bytes;
+      at += bytes;
+      room -= bytes;
+    }
+  }
+  return loads;
+}
+
+}  // namespace
+
+char* Stream::next_stage() {
+  second_stage_ = !second_stage_;
+  return staging_.get() + (second_stage_ ? stage_bytes : 0);
+}
+
+void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
+  record("sagitta::stream::fill", [&] {
+    if constexpr (on_device) {
+      // Whole words, for speed: the arena pads every piece.
+      Kokkos::View<unsigned*, Memory, Kokkos::MemoryUnmanaged> const words(
+          static_cast<unsigned*>(to), (bytes + 3) / 4);
+      Kokkos::deep_copy(space_, words, byte * 0x01010101U);
+    } else {
+      write_on_host(std::array{Copy{to, nullptr, bytes}}, byte);
+    }
+  });
+}
+
+void Stream::copy_in(std::span<Copy const> copies) {
+  record("sagitta::stream::upload", [&] {
+    if constexpr (on_device) {
+      for (std::vector<Copy> const& load : loads_of(copies)) {
+        std::vector<Copy> to_stage = load;
+        char* stage = next_stage();
+        for (Copy& copy : to_stage) {
+          copy.to = std::exchange(stage, stage + copy.bytes);
+        }
+        write_on_host(to_stage);
+        space_.fence();  // The other stage is free from here on.
+        for (std::size_t i = 0; i < load.size(); ++i) {
+          Kokkos::deep_copy(space_, bytes_at<Memory>(load[i].to, load[i].bytes),
+                            bytes_at<StagingMemory>(to_stage[i].to, load[i].bytes));
+        }
+      }
+    } else {
+      write_on_host(copies);
+    }
+  });
+}
+
+void Stream::copy_within(std::span<Copy const> copies) {
+  record("sagitta::stream::copy", [&] {
+    if constexpr (on_device) {
+      for (Copy const& copy : copies) {
+        Kokkos::deep_copy(space_, bytes_at<Memory>(copy.to, copy.bytes),
+                          bytes_at<Memory>(copy.from, copy.bytes));
+      }
+    } else {
+      write_on_host(copies);
+    }
+  });
+}
+
+void Stream::copy_out(std::span<Copy const> copies) {
+  record("sagitta::stream::download", [&] {
+    if constexpr (on_device) {
+      std::vector<Copy> arrived;
+      for (std::vector<Copy>& load : loads_of(copies)) {
+        char* stage = next_stage();
+        for (Copy& copy : load) {
+          Kokkos::deep_copy(space_, bytes_at<StagingMemory>(stage, copy.bytes),
+                            bytes_at<Memory>(copy.from, copy.bytes));
+          copy.from = std::exchange(stage, stage + copy.bytes);
+        }
+        write_on_host(arrived);
+        space_.fence();
+        arrived = load;
+      }
+      write_on_host(arrived);
+    } else {
+      write_on_host(copies);
+    }
+  });
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,144 @@
+#include "policies/runtime.hpp"
+
+#include <sched.h>
+
+#include <Kokkos_Core.hpp>
+#include <cstdlib>
+#include <thread>
+
+#include "core/support/text.hpp"
+#include "sagitta/core/errors.hpp"
+
+namespace sagitta {
+namespace {
+
+/// Kokkos starts every back end that it was built with, and aborts where a GPU is missing.
+void require_gpu() {
+  [[maybe_unused]] int devices = 0;
+  char const* cause = nullptr;
+#if defined(KOKKOS_ENABLE_CUDA)
+  if (auto const status = cudaGetDeviceCount(&devices); status != cudaSuccess || devices == 0) {
+    cause = cudaGetErrorString(status);
+  }
+#elif defined(KOKKOS_ENABLE_HIP)
+  if (auto const status = hipGetDeviceCount(&devices); status != hipSuccess || devices == 0) {
+    cause = hipGetErrorString(status);
+  }
+#endif
+  if (cause != nullptr) {
+    throw MachineError(text("this is a GPU build, which needs a GPU for every back end (", cause,
+                            "); without one, use the CPU build: cmake --preset default"));
+  }
+}
+
+std::mutex& runtime_mutex() {
+  static std::mutex mutex;
+  return mutex;
+}
+
+/// Kokkos 3 knows its OpenMP instance only on the thread that made it. Call this with the mutex
+/// held.
+void lend_openmp() {
+#if KOKKOS_VERSION < 40000 && defined(KOKKOS_ENABLE_OPENMP)
+  static Kokkos::Impl::OpenMPExec* lent = nullptr;
+  auto*& own = Kokkos::Impl::t_openmp_instance;
+  if (own == nullptr && lent == nullptr && Kokkos::is_initialized()) {
+    Kokkos::OpenMP::impl_initialize(Kokkos::Impl::g_openmp_hardware_max_threads);
+  }
+  own = own != nullptr ? own : lent;
+  lent = lent != nullptr ? lent : own;
+#endif
+}
+
+void stop_runtime() {
+  if (Kokkos::is_initialized()) {
+    Kokkos::finalize();
+  }
+}
+
+}  // namespace
+
+void start_runtime(int threads) {
+  std::scoped_lock const lock(runtime_mutex());
+  if (Kokkos::is_initialized()) {
+    return;
+  }
+#if KOKKOS_VERSION >= 30700
+  if (Kokkos::is_finalized()) {
+    throw MachineError("Kokkos has been finalised, and cannot start again");
+  }
+#endif
+
+  require_gpu();
+#if KOKKOS_VERSION >= 30700
+  auto settings = Kokkos::InitializationSettings().set_disable_warnings(true);
+  if (threads > 0) {
+    settings.set_num_threads(threads);
+  }
+#else
+  Kokkos::InitArguments settings;
+  settings.disable_warnings = true;
+  settings.num_threads = threads > 0 ? threads : -1;
+#endif
+  try {
+    Kokkos::initialize(settings);
+  } catch (std::exception const& error) {
+    throw MachineError(text("Kokkos did not start: ", error.what()));
+  }
+  lend_openmp();
+  std::atexit(stop_runtime);
+}
+
+bool is_runtime_running() { return Kokkos::is_initialized(); }
+
+void abandon(void const* object) {
+  static auto* const abandoned = new std::vector<void const*>;
+  std::scoped_lock const lock(runtime_mutex());
+  abandoned->push_back(object);
+}
+
+// NOLINTNEXTLINE(readability-static-accessed-through-instance): it is static before Kokkos 4
+int host_threads() { return Kokkos::DefaultHostExecutionSpace().concurrency(); }
+
+std::vector<std::string> describe_devices() {
+  auto cores = static_cast<int>(std::thread::hardware_concurrency());
+#ifdef CPU_COUNT
+  if (cpu_set_t allowed; sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
+    cores = CPU_COUNT(&allowed);
+  }
+#endif
+  std::vector<std::string> devices{
+      text("CPU: ", cores, cores == 1 ? " hardware thread" : " hardware threads")};
+  [[maybe_unused]] auto const add = [&](auto const& gpu) {
+    devices.push_back(text("GPU ", devices.size() - 1, ": ", std::string(gpu.name), ", ",
+                           gpu.totalGlobalMem / 1000000, " MB"));
+  };
+#if defined(KOKKOS_ENABLE_CUDA)
+  for (cudaDeviceProp gpu{};
+       cudaGetDeviceProperties(&gpu, static_cast<int>(devices.size()) - 1) == cudaSuccess;) {
+    add(gpu);
+  }
+  static_cast<void>(cudaGetLastError());
+#elif defined(KOKKOS_ENABLE_HIP)
+  for (hipDeviceProp_t gpu{};
+       hipGetDeviceProperties(&gpu, static_cast<int>(devices.size()) - 1) == hipSuccess;) {
+    add(gpu);
+  }
+  static_cast<void>(hipGetLastError());
+#endif
+  return devices;
+}
+
+std::unique_lock<std::mutex> claim_runtime() {
+  std::unique_lock lock(runtime_mutex());
+  if (!Kokkos::is_initialized()) {
+    throw MachineError("Kokkos has been finalised; finish with sagitta before that");
+  }
+  lend_openmp();
+#if KOKKOS_VERSION >= 40400
+  lock.unlock();
+#endif
+  return lock;
+}
+
+}  // namespace sagitta

@@ -1,0 +1,108 @@
+#include "policies/stream.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "core/simd/math.hpp"
+#include "core/support/text.hpp"
+#include "sagitta/core/errors.hpp"
+#include "policies/runtime.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+namespace {
+
+/// A track touches a page in every row, more than the address cache holds of small ones.
+[[maybe_unused]] void ask_for_huge_pages([[maybe_unused]] void* block,
+                                         [[maybe_unused]] std::size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  constexpr std::size_t huge_page = std::size_t{2} << 20U;
+  if (std::align(huge_page, huge_page, block, bytes) != nullptr) {
+    madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
+  }
+#endif
+}
+
+void* allocate(std::size_t bytes) {
+  try {
+    void* const block = Kokkos::kokkos_malloc<Memory>("sagitta::arena", bytes);
+    if constexpr (!on_device) {
+      ask_for_huge_pages(block, bytes);
+    }
+    return block;
+  } catch (std::exception const&) {
+    throw MachineError(text("the ", on_device ? "GPU" : "host", " has no ", bytes / 1000000 + 1,
+                            " MB of memory left for the workspace; set a memory limit "
+                            "(--memory-limit) below what is free"));
+  }
+}
+
+/// A host program may have finalised Kokkos first.
+template <class From>
+void release(void* block) {
+  if (Kokkos::is_initialized()) {
+    Kokkos::kokkos_free<From>(block);
+  }
+}
+
+}  // namespace
+
+Space Stream::separate_instance() {
+#if defined(SAGITTA_ON_DEVICE) || KOKKOS_VERSION >= 40400
+  return Kokkos::Experimental::partition_space(Space(), std::vector{1})[0];
+#else
+  return {};
+#endif
+}
+
+// NOLINTNEXTLINE(modernize-pass-by-value): an instance is a handle
+Stream::Stream(Space const& space, Policies policies, bool time_kernels)
+    : space_(space),
+      policies_(std::move(policies)),
+      time_kernels_(time_kernels),
+      threads_(backend == Backend::serial ? 1 : host_threads()),
+      arena_({allocate, release<Memory>}),
+      staging_(on_device ? static_cast<char*>(Kokkos::kokkos_malloc<StagingMemory>(
+                               "sagitta::staging", 2 * stage_bytes))
+                         : nullptr,
+               release<StagingMemory>) {}
+
+int Stream::batch_hits() const {
+  // One thread is fastest on what fits its cache. Many need enough to make up for each launch.
+  return policies_.batch_hits.value_or(policy::Table<Architecture>::batch_hits *
+                                       std::min(square(on_device ? 1 : threads_), 256));
+}
+
+int Stream::fragment_bins() const {
+  return policies_.fragment_bins.value_or(policy::Table<Architecture>::fragment_bins);
+}
+
+Usage Stream::usage() const {
+  return {backend, threads_, arena_.peak_in_use(), on_device ? arena_.peak_allocated() : 0,
+          kernels_};
+}
+
+policy::Launch Stream::settings(std::string_view label, policy::Launch table) const {
+  auto const found = policies_.kernels.find(label);
+  if (found == policies_.kernels.end()) {
+    return table;
+  }
+  KernelPolicy const& own = found->second;
+  return {own.team_size.value_or(table.team_size), own.min_blocks.value_or(table.min_blocks),
+          own.chunk_size.value_or(table.chunk_size), own.scratch.value_or(table.scratch)};
+}
+
+void Stream::book(std::string_view label, Stopwatch const& watch) {
+  auto found = std::ranges::find(kernels_, label, &KernelTime::name);
+  if (found == kernels_.end()) {
+    found = kernels_.insert(found, {std::string(label), 0, 0});
+  }
+  ++found->calls;
+  if (time_kernels_) {
+    space_.fence();
+    found->seconds += watch.seconds();
+  }
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

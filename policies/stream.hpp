@@ -1,0 +1,109 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "core/support/arena.hpp"
+#include "core/support/stopwatch.hpp"
+#include "policies/backend.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+struct Copy {
+  void* to;
+  void const* from;
+  std::size_t bytes;
+};
+
+/// An execution-space instance with the memory and the launch settings of the work queued on it.
+class Stream {
+ public:
+  /// The pinned memory through which copies go, twice over.
+  static constexpr std::size_t stage_bytes = std::size_t{8} << 20U;
+
+  explicit Stream(Space const& space = {}, Policies policies = {}, bool time_kernels = false);
+
+  /// Where Kokkos has them, an instance whose work can overlap that of the others.
+  [[nodiscard]] static Space separate_instance();
+
+  /// Whether the caller's columns of hits are in the memory of a GPU already.
+  [[nodiscard]] bool has_resident_input() const { return on_device && resident_input_; }
+  void set_resident_input(bool resident) { resident_input_ = resident; }
+
+  [[nodiscard]] Space const& space() const { return space_; }
+  [[nodiscard]] Arena& arena() { return arena_; }
+  [[nodiscard]] int batch_hits() const;
+  [[nodiscard]] int fragment_bins() const;
+  [[nodiscard]] Usage usage() const;
+
+  /// The table's settings for a kernel, with the caller's on top.
+  [[nodiscard]] policy::Launch settings(std::string_view label, policy::Launch table) const;
+
+  /// Calls `enqueue`, and books it under `label`.
+  template <class Enqueue>
+  void record(std::string_view label, Enqueue const& enqueue) {
+    Stopwatch const watch;
+    enqueue();
+    book(label, watch);
+  }
+
+  template <class T>
+  [[nodiscard]] Buffer<T> buffer(std::size_t size) {
+    return {arena_, size};
+  }
+
+  /// A buffer with every byte set to `byte`.
+  template <class T>
+  [[nodiscard]] Buffer<T> filled(std::size_t size, unsigned char byte) {
+    auto made = buffer<T>(size);
+    fill_bytes(made.data(), size * sizeof(T), byte);
+    return made;
+  }
+
+  /// Queues copies from the host, whose memory is free again on return.
+  void copy_in(std::span<Copy const> copies);
+  /// Queues copies within the memory of the kernels.
+  void copy_within(std::span<Copy const> copies);
+  /// Waits for the queue, and copies to the host.
+  void copy_out(std::span<Copy const> copies);
+
+  template <class T>
+  [[nodiscard]] Buffer<T> upload(std::span<T const> from) {
+    auto made = buffer<T>(from.size());
+    Copy const copy{made.data(), from.data(), from.size_bytes()};
+    copy_in({&copy, 1});
+    return made;
+  }
+
+  template <class T>
+  void download(T* to, T const* from, std::size_t size) {
+    Copy const copy{to, from, size * sizeof(T)};
+    copy_out({&copy, 1});
+  }
+
+  template <class T>
+  [[nodiscard]] T read(T const* from) {
+    T value{};
+    download(&value, from, 1);
+    return value;
+  }
+
+ private:
+  void book(std::string_view label, Stopwatch const& watch);
+  void fill_bytes(void* to, std::size_t bytes, unsigned char byte);
+  /// The half of the staging memory that was not handed out last.
+  char* next_stage();
+
+  Space space_;
+  Policies policies_;
+  bool time_kernels_;
+  int threads_;
+  bool resident_input_ = false;
+
+  Arena arena_;
+  std::unique_ptr<char, void (*)(void*)> staging_;
+  bool second_stage_ = false;
+  std::vector<KernelTime> kernels_;
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND
