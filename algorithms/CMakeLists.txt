@@ -1,19 +1,19 @@
 sagitta_layer(algorithms
-  chains/compress.cpp
-  chains/from_raw.cpp
-  chains/parts.cpp
-  chains/reconstructor.cpp
-  chains/refit.cpp
-  chains/running.cpp
-  chains/slicing.cpp
-  chains/tuning.cpp
-  chains/unpacker.cpp
   compression/headers.cpp
   evaluation/beam_check.cpp
   evaluation/evaluation.cpp
   evaluation/labels.cpp
   raw/encoder.cpp
   raw/page_writers.cpp
+  runtime/compress.cpp
+  runtime/from_raw.cpp
+  runtime/parts.cpp
+  runtime/reconstructor.cpp
+  runtime/refit.cpp
+  runtime/running.cpp
+  runtime/slicing.cpp
+  runtime/tuning.cpp
+  runtime/unpacker.cpp
   simulation/digits.cpp
   simulation/distortion.cpp
   simulation/event.cpp
@@ -26,7 +26,7 @@ sagitta_layer(algorithms
   simulation/transport.cpp)
 target_link_libraries(sagitta_algorithms PUBLIC sagitta::base PRIVATE sagitta::policies)
 
-set_source_files_properties(chains/tuning.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(runtime/tuning.cpp PROPERTIES COMPILE_DEFINITIONS
   "SAGITTA_IS_STRICT=$<BOOL:${SAGITTA_STRICT}>;SAGITTA_IS_TUNING=$<BOOL:${SAGITTA_TUNING}>")
 
 list(TRANSFORM sagitta_backends PREPEND "Backend::" OUTPUT_VARIABLE enumerators)
@@ -35,10 +35,9 @@ file(CONFIGURE OUTPUT generated/backends.inc CONTENT "${enumerators}\n")
 target_include_directories(sagitta_algorithms PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels SOURCES
-  chains/pixel_chain.cpp
-  chains/tpc_chain.cpp
-  chains/transfer.cpp
-  chains/unpack_chain.cpp
+  chains/raw.cpp
+  chains/silicon.cpp
+  chains/tpc.cpp
   clustering/finder.cpp
   clustering/gather.cpp
   clustering/tiles.cpp
@@ -49,26 +48,27 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   compression/tokenise.cpp
   fit/stored_tracks.cpp
   fit/track_table.cpp
-  matching/match.cpp
-  matching/passes.cpp
+  matching/fit.cpp
+  matching/search.cpp
   matching/stations.cpp
-  pixel/cells.cpp
-  pixel/doublets.cpp
-  pixel/final_fit.cpp
-  pixel/fit.cpp
-  pixel/index.cpp
-  pixel/model.cpp
-  pixel/output.cpp
-  pixel/passes.cpp
-  pixel/paths.cpp
-  pixel/select.cpp
-  pixel/survey.cpp
-  pixel/vertices.cpp
   primitives/components.cpp
   primitives/key_sort.cpp
   raw/digits.cpp
   raw/survey.cpp
-  tpc/chains.cpp
+  runtime/engine.cpp
+  silicon/cells.cpp
+  silicon/doublets.cpp
+  silicon/final_fit.cpp
+  silicon/index.cpp
+  silicon/model.cpp
+  silicon/output.cpp
+  silicon/passes.cpp
+  silicon/paths.cpp
+  silicon/score.cpp
+  silicon/select.cpp
+  silicon/survey.cpp
+  tables/resident.cpp
+  tpc/assemble.cpp
   tpc/dedx.cpp
   tpc/ends.cpp
   tpc/fit.cpp
@@ -81,4 +81,5 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   tpc/output.cpp
   tpc/seeds.cpp
   tpc/select.cpp
-  tpc/stored_legs.cpp)
+  tpc/stored_legs.cpp
+  vertex/peaks.cpp)

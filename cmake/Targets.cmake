@@ -1,6 +1,7 @@
 # The options of every file. Results repeat across compilers and vector widths only if no
 # multiplication is fused with an addition.
 function(sagitta_compile_options target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
                          $<$<BOOL:${SAGITTA_ARCH}>:-march=${SAGITTA_ARCH}>
                          $<$<BOOL:${SAGITTA_WERROR}>:-Werror>)
@@ -30,7 +31,7 @@ function(sagitta_layer name)
   install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} PATTERN detail EXCLUDE)
 endfunction()
 
-# Makes a target's files those of one back end: see policies/detail/backend.hpp.
+# Makes a target's files those of one back end: see policies/backend.hpp.
 function(sagitta_for_backend target backend)
   string(TOUPPER ${backend} device)
   target_link_libraries(${target} PRIVATE sagitta::core)

@@ -1,18 +1,18 @@
 # sagitta::base has no Kokkos, and is all that io and the command see.
 sagitta_layer(base
-  src/arena.cpp
-  src/calibration.cpp
-  src/detector.cpp
-  src/distortion.cpp
-  src/execution.cpp
-  src/field.cpp
-  src/material.cpp
-  src/packed_format.cpp
-  src/page_format.cpp
-  src/settings.cpp
-  src/tables.cpp
-  src/text.cpp
-  src/valid_hits.cpp)
+  formats/packed_format.cpp
+  formats/page_format.cpp
+  geometry/calibration.cpp
+  geometry/detector.cpp
+  geometry/distortion.cpp
+  geometry/field.cpp
+  geometry/geometry.cpp
+  support/arena.cpp
+  support/execution.cpp
+  support/settings.cpp
+  support/text.cpp
+  tables/invalid_hits.cpp
+  tables/tables.cpp)
 
 # sagitta::core is for kernel code.
 add_library(sagitta_core INTERFACE)

@@ -30,7 +30,7 @@ using Architecture = policy::Ampere;
 #elif defined(KOKKOS_ARCH_TURING75)
 using Architecture = policy::Turing;
 #else
-using Architecture = policy::OtherGpu;
+using Architecture = policy::OtherNvidia;
 #endif
 
 #elif defined(SAGITTA_FOR_HIP)
@@ -41,7 +41,7 @@ using Architecture = policy::Mi2xx;
 #elif defined(KOKKOS_ARCH_AMD_GFX906) || defined(KOKKOS_ARCH_VEGA906)
 using Architecture = policy::Vega;
 #else
-using Architecture = policy::OtherGpu;
+using Architecture = policy::OtherAmd;
 #endif
 #endif
 
@@ -60,5 +60,6 @@ using Memory = Space::memory_space;
 using Mask = Lanes<Real>::Mask;
 using Int = Lanes<Real>::Int;
 inline constexpr int lanes = Lanes<Real>::count;
+inline constexpr policy::Grains grains = policy::Table<Architecture>::grains;
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -1,15 +1,19 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <type_traits>
 
 #include "policies/runtime.hpp"
 #include "policies/stream.hpp"
 
 // The one way to start a kernel. A kernel is a functor with a `label`, and one of these forms:
-//   void operator()(int item)                 flat work
-//   void operator()(Range items)              a thread that spreads a chunk of items over its lanes
-//   void operator()(Team const&, Tile)        a team that shares scratch memory for its items
+//   void operator()(int item)                flat work
+//   void operator()(Range items)             a thread that spreads a chunk of items over its pack
+//   void operator()(Team const&, int item)   the vector lanes of a team's thread share one item's
+//                                            long loops, with ThreadVectorRange
+//   void operator()(Team const&, Tile)       a whole team shares some items and its scratch memory,
+//                                            with TeamThreadRange
 namespace sagitta::SAGITTA_BACKEND {
 
 using Team = Kokkos::TeamPolicy<Space>::member_type;
@@ -17,8 +21,7 @@ using Team = Kokkos::TeamPolicy<Space>::member_type;
 /// A team's share of the items, and its scratch memory.
 struct Tile {
   Range items;
-  float* scratch;
-  int scratch_size;  ///< In floats.
+  Kokkos::View<float*, Space::scratch_memory_space, Kokkos::MemoryUnmanaged> scratch;
 };
 
 namespace launching {
@@ -27,7 +30,9 @@ template <class Kernel>
 inline constexpr policy::Launch table_entry = policy::launch_for<Architecture>(Kernel::label);
 
 template <class Kernel>
-inline constexpr bool takes_team = std::is_invocable_v<Kernel const&, Team const&, Tile>;
+inline constexpr bool takes_tile = std::is_invocable_v<Kernel const&, Team const&, Tile>;
+template <class Kernel>
+inline constexpr bool takes_vector = std::is_invocable_v<Kernel const&, Team const&, int>;
 
 SAGITTA_INLINE Range chunk_of(int chunk, int size, int items) {
   return {chunk * size, chunk * size + min(size, items - chunk * size)};
@@ -55,6 +60,21 @@ struct EachChunk {
 };
 
 template <class Kernel>
+struct EachOfTeam {
+  Kernel kernel;
+  int size;
+  int items;
+
+  SAGITTA_FUNCTION void operator()(Team const& team) const {
+    Range const range = chunk_of(team.league_rank(), size, items);
+    // On a CPU a copy, as in EachChunk.
+    std::conditional_t<on_device, Kernel const&, Kernel const> local = kernel;
+    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, range.begin, range.end),
+                         [&](int item) { local(team, item); });
+  }
+};
+
+template <class Kernel>
 struct EachTile {
   Kernel kernel;
   int size;
@@ -62,9 +82,8 @@ struct EachTile {
   int scratch_bytes;
 
   SAGITTA_FUNCTION void operator()(Team const& team) const {
-    auto* const scratch = static_cast<float*>(team.team_scratch(0).get_shmem(scratch_bytes));
-    kernel(team, Tile{chunk_of(team.league_rank(), size, items), scratch,
-                      scratch_bytes / static_cast<int>(sizeof(float))});
+    kernel(team, Tile{chunk_of(team.league_rank(), size, items),
+                      decltype(Tile::scratch)(team.team_scratch(0), scratch_bytes / sizeof(float))});
   }
 };
 
@@ -81,18 +100,28 @@ using Schedule = Kokkos::Schedule<std::conditional_t<on_device, Kokkos::Static, 
 template <int TeamSize, int MinBlocks, class Kernel>
 void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch const& launch) {
   using Bounds = Kokkos::LaunchBounds<TeamSize, MinBlocks>;
+  using Teams = Kokkos::TeamPolicy<Space, Bounds, Schedule>;
+  int const block = std::min(launch.team_size, TeamSize);
+  int const vector = takes_vector<Kernel> ? std::min({launch.vector_length, Teams::vector_length_max(),
+                                                      static_cast<int>(std::bit_floor(static_cast<unsigned>(block)))})
+                                          : 1;
   int size = launch.chunk_size;
   if constexpr (!on_device) {
     constexpr int chunks_per_thread = 8;
     int const threads = backend == Backend::serial ? 1 : host_threads();
     size = threads == 1 ? size : std::min(size, 4 * lanes + items / (chunks_per_thread * threads));
+  } else if constexpr (takes_vector<Kernel>) {
+    size = block / vector;
   } else if constexpr (std::is_invocable_v<Kernel const&, int>) {
     size = 1;
   }
   int const chunks = (items - 1) / size + 1;
-  if constexpr (takes_team<Kernel>) {
-    Kokkos::TeamPolicy<Space, Bounds, Schedule> teams(space, chunks,
-                                                      std::min(launch.team_size, TeamSize));
+  if constexpr (takes_vector<Kernel>) {
+    Teams teams(space, chunks, block / vector, vector);
+    teams.set_chunk_size(1);
+    Kokkos::parallel_for(Kernel::label, light(teams), EachOfTeam<Kernel>{kernel, size, items});
+  } else if constexpr (takes_tile<Kernel>) {
+    Teams teams(space, chunks, block);
     constexpr int alignment = 8;
     teams.set_scratch_size(0, Kokkos::PerTeam(launch.scratch + alignment));
     Kokkos::parallel_for(Kernel::label, light(teams),
@@ -111,8 +140,9 @@ void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
                      policy::Launch const& launch) {
   constexpr policy::Launch table = table_entry<Kernel>;
 #ifdef SAGITTA_TUNING
-  if constexpr (Choice < policy::tuning_bounds.size()) {
-    constexpr policy::Launch bounds = policy::tuning_bounds[Choice];
+  constexpr auto choices = policy::tuning_bounds(policy::Table<Architecture>::warp);
+  if constexpr (Choice < choices.size()) {
+    constexpr policy::Launch bounds = choices[Choice];
     if (launch.team_size == bounds.team_size && launch.min_blocks == bounds.min_blocks) {
       enqueue<bounds.team_size, bounds.min_blocks>(space, items, kernel, launch);
     } else {

@@ -89,8 +89,11 @@ policy::Launch Stream::settings(std::string_view label, policy::Launch table) co
     return table;
   }
   KernelPolicy const& own = found->second;
-  return {own.team_size.value_or(table.team_size), own.min_blocks.value_or(table.min_blocks),
-          own.chunk_size.value_or(table.chunk_size), own.scratch.value_or(table.scratch)};
+  return {.team_size = own.team_size.value_or(table.team_size),
+          .vector_length = own.vector_length.value_or(table.vector_length),
+          .min_blocks = own.min_blocks.value_or(table.min_blocks),
+          .chunk_size = own.chunk_size.value_or(table.chunk_size),
+          .scratch = own.scratch.value_or(table.scratch)};
 }
 
 void Stream::book(std::string_view label, Stopwatch const& watch) {

@@ -2,10 +2,10 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
-#include "core/support/arena.hpp"
 #include "core/support/stopwatch.hpp"
-#include "policies/backend.hpp"
+#include "policies/view.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
@@ -81,10 +81,11 @@ class Stream {
     copy_out({&copy, 1});
   }
 
-  template <class T>
-  [[nodiscard]] T read(T const* from) {
-    T value{};
-    download(&value, from, 1);
+  /// Waits for one element of a buffer or a view.
+  template <class Values>
+  [[nodiscard]] auto read(Values const& values, std::size_t index = 0) {
+    std::remove_cvref_t<decltype(*values.data())> value{};
+    download(&value, values.data() + index, 1);
     return value;
   }
 
@@ -104,6 +105,54 @@ class Stream {
   std::unique_ptr<char, void (*)(void*)> staging_;
   bool second_stage_ = false;
   std::vector<KernelTime> kernels_;
+};
+
+/// Owns copies of a run's tables where kernels can read them. It is a `place` for the geometry.
+class RunTables {
+ public:
+  explicit RunTables(Stream& stream) : stream_(&stream) {}
+
+  template <class T>
+  std::span<T const> operator()(std::vector<T> const& table) {
+    if (table.empty()) {
+      return {};
+    }
+    auto const& bytes = copies_.emplace_back(stream_->upload(std::as_bytes(std::span(table))));
+    return {reinterpret_cast<T const*>(bytes.data()), table.size()};
+  }
+
+ private:
+  Stream* stream_;
+  std::vector<Buffer<std::byte>> copies_;
+};
+
+/// Marks the phases of a chain as profiling regions of Kokkos, within one for the whole.
+class Phases {
+ public:
+  explicit Phases(char const* chain) : chain_(chain) { Kokkos::Profiling::pushRegion(chain_); }
+  Phases(Phases const&) = delete;
+  Phases& operator=(Phases const&) = delete;
+  ~Phases() {
+    end_phase();
+    Kokkos::Profiling::popRegion();
+  }
+
+  /// Ends the phase before.
+  void begin(char const* phase) {
+    end_phase();
+    Kokkos::Profiling::pushRegion(chain_ + "::" + phase);
+    is_in_phase_ = true;
+  }
+
+ private:
+  void end_phase() const {
+    if (is_in_phase_) {
+      Kokkos::Profiling::popRegion();
+    }
+  }
+
+  std::string chain_;
+  bool is_in_phase_ = false;
 };
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -1,18 +1,31 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
-#include <type_traits>
 
 // How each kernel is launched on each architecture. A kernel is a functor, and its `label` is its
 // key here. Nothing in this file changes a result.
 namespace sagitta::policy {
 
 struct Launch {
-  int team_size = 1;   ///< Threads of a GPU block; with min_blocks, its launch bounds.
-  int min_blocks = 1;  ///< Blocks that a multiprocessor must be able to hold.
-  int chunk_size = 1;  ///< Work items that a thread, or a team, takes at a time.
-  int scratch = 0;     ///< Bytes for a team; 0 reads the data where it lies.
+  int team_size = 1;      ///< Threads of a GPU block; with min_blocks, its launch bounds.
+  int vector_length = 1;  ///< Those of them that share an item, in a kernel that can share one.
+  int min_blocks = 1;     ///< Blocks that a multiprocessor must be able to hold.
+  int chunk_size = 1;     ///< Work items that a thread, or a team, takes at a time.
+  int scratch = 0;        ///< Bytes for a team; 0 reads the data where it lies.
+};
+
+/// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
+struct Grains {
+  int sorted_keys;     ///< Sorted by one thread, and then written by one in each round of merging.
+  int buckets;         ///< Looked through for those that have anything to sort.
+  int tested_hits;     ///< The most silicon hits that a search tests without a branch.
+  int stub_packs;      ///< Packs of doublets whose chains of divisions overlap.
+  int doublets;        ///< Collected before the thread goes to the shared counter.
+  int digits;          ///< Rows of a table of digits that are read or skipped together.
+  int clusters;        ///< Looked through for those on no track, with one visit to the counter.
+  int token_counters;  ///< The most copies of the counters of a packed unit's tokens.
 };
 
 struct Entry {
@@ -27,35 +40,76 @@ struct Ampere;
 struct Hopper;
 struct Vega;
 struct Mi2xx;
-struct OtherGpu;
+struct OtherNvidia;
+struct OtherAmd;
 
-/// The default, for a GPU that has no table. Not measured.
 template <class Architecture>
-struct Table {
+struct Table;
+
+/// The defaults for a GPU whose warps, or wavefronts, have so many threads. Not measured.
+template <int Warp>
+struct GpuTable {
+  using Defaults = GpuTable;
+  static constexpr int warp = Warp;
   static constexpr int batch_hits = 1 << 21;
   static constexpr int fragment_bins = 4000;
+  static constexpr Grains grains{.sorted_keys = 4,
+                                 .buckets = 1,
+                                 .tested_hits = 1,
+                                 .stub_packs = 1,
+                                 .doublets = 16,
+                                 .digits = 16,
+                                 .clusters = 8,
+                                 .token_counters = 256};
   static constexpr Launch others{.team_size = 256};
+  /// Neighbouring threads read neighbouring hits, and none is left alone with the longest track.
+  static constexpr Launch over_hits{.team_size = 256, .vector_length = 16};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
       Entry{"sagitta::clustering::find_clusters", {.team_size = 128, .scratch = 32000}},
+      Entry{"sagitta::tpc::bid", over_hits},
+      Entry{"sagitta::tpc::accept", over_hits},
+      Entry{"sagitta::tpc::contest", over_hits},
+      Entry{"sagitta::tpc::match_ends", over_hits},
+      Entry{"sagitta::tpc::spread_shifts", over_hits},
+      Entry{"sagitta::tpc::write_hits", over_hits},
+      Entry{"sagitta::compression::mark_attached", over_hits},
+      Entry{"sagitta::compression::gather_blocks", over_hits},
+      // The walks through two pages diverge, so each has a warp to itself.
+      Entry{"sagitta::raw::survey_pages", {.team_size = warp, .vector_length = warp}},
       // These have few, long threads, which small teams spread over more multiprocessors.
-      Entry{"sagitta::raw::survey_pages", {.team_size = 32}},
       Entry{"sagitta::tpc::dedx", {.team_size = 64}},
-      Entry{"sagitta::matching::search", {.team_size = 32}},
-      Entry{"sagitta::compression::tokenise", {.team_size = 32}},
-      Entry{"sagitta::compression::count_tokens", {.team_size = 32}},
-      Entry{"sagitta::compression::code_blocks", {.team_size = 32}},
-      Entry{"sagitta::compression::decode_blocks", {.team_size = 32}},
+      Entry{"sagitta::matching::search", {.team_size = warp}},
+      Entry{"sagitta::compression::tokenise", {.team_size = warp}},
+      Entry{"sagitta::compression::count_tokens", {.team_size = warp}},
+      Entry{"sagitta::compression::code_blocks", {.team_size = warp}},
+      Entry{"sagitta::compression::decode_blocks", {.team_size = warp}},
   };
 };
+
+template <>
+struct Table<OtherNvidia> : GpuTable<32> {};
+
+template <>
+struct Table<OtherAmd> : GpuTable<64> {};
 
 /// Set by hand, with the entries for `contest` and `drop_lost_hits` from `sagitta tune` on 16
 /// cores.
 template <>
 struct Table<OpenMP> {
+  using Defaults = Table;
+  static constexpr int warp = 1;
   static constexpr int batch_hits = 1 << 14;  ///< For one thread; more take more.
   static constexpr int fragment_bins = 1000;
+  static constexpr Grains grains{.sorted_keys = 16,
+                                 .buckets = 256,
+                                 .tested_hits = 32,
+                                 .stub_packs = 8,
+                                 .doublets = 512,
+                                 .digits = 256,
+                                 .clusters = 1024,
+                                 .token_counters = 4};
   static constexpr Launch others{.chunk_size = 4096};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
@@ -81,22 +135,21 @@ struct Table<Serial> : Table<OpenMP> {};
 
 /// What `sagitta tune` found on an H100, or could not improve. The batch size is set by hand.
 template <>
-struct Table<Hopper> : Table<OtherGpu> {
+struct Table<Hopper> : Table<OtherNvidia> {
   static constexpr int batch_hits = 1 << 22;
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
       Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
-      Entry{"sagitta::tpc::accept", {.team_size = 128, .min_blocks = 8}},
-      Entry{"sagitta::tpc::contest", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::tpc::accept", {.team_size = 128, .vector_length = 16, .min_blocks = 8}},
+      Entry{"sagitta::tpc::contest", {.team_size = 32, .vector_length = 16, .min_blocks = 8}},
       Entry{"sagitta::tpc::drop_lost_hits", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
-      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .vector_length = 16, .min_blocks = 8}},
       Entry{"sagitta::pixel::find_doublets", {.team_size = 256, .chunk_size = 2}},
       Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
-
       Entry{"sagitta::clustering::find_clusters",
             {.team_size = 128, .min_blocks = 7, .scratch = 32000}},
   };
@@ -106,7 +159,7 @@ struct Table<Hopper> : Table<OtherGpu> {
 // kernels with the same jobs.
 
 template <>
-struct Table<Turing> : Table<OtherGpu> {
+struct Table<Turing> : Table<OtherNvidia> {
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
@@ -116,7 +169,7 @@ struct Table<Turing> : Table<OtherGpu> {
 };
 
 template <>
-struct Table<Ampere> : Table<OtherGpu> {
+struct Table<Ampere> : Table<OtherNvidia> {
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
@@ -126,7 +179,7 @@ struct Table<Ampere> : Table<OtherGpu> {
 };
 
 template <>
-struct Table<Vega> : Table<OtherGpu> {
+struct Table<Vega> : Table<OtherAmd> {
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
@@ -136,7 +189,7 @@ struct Table<Vega> : Table<OtherGpu> {
 };
 
 template <>
-struct Table<Mi2xx> : Table<OtherGpu> {
+struct Table<Mi2xx> : Table<OtherAmd> {
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
@@ -145,25 +198,25 @@ struct Table<Mi2xx> : Table<OtherGpu> {
   };
 };
 
+/// A table needs only the entries in which it differs from its `Defaults`.
 template <class Architecture>
 constexpr Launch launch_for(std::string_view label) {
-  for (Entry const& entry : Table<Architecture>::kernels) {
-    if (entry.label == label) {
-      return entry.launch;
+  using Own = Table<Architecture>;
+  for (auto const entries : {std::span<Entry const>(Own::kernels),
+                             std::span<Entry const>(Own::Defaults::kernels)}) {
+    for (Entry const& entry : entries) {
+      if (entry.label == label) {
+        return entry.launch;
+      }
     }
   }
-  // A GPU's table needs only the entries in which it differs from the default.
-  if constexpr (std::is_base_of_v<Table<OtherGpu>, Table<Architecture>> &&
-                !std::is_same_v<Architecture, OtherGpu>) {
-    return launch_for<OtherGpu>(label);
-  } else {
-    return Table<Architecture>::others;
-  }
+  return Own::others;
 }
 
 /// The launch bounds that a tuning build compiles besides the table's.
-inline constexpr std::array tuning_bounds{Launch{.team_size = 32, .min_blocks = 8},
-                                          Launch{.team_size = 256, .min_blocks = 1},
-                                          Launch{.team_size = 128, .min_blocks = 8}};
+constexpr std::array<Launch, 3> tuning_bounds(int warp) {
+  return {Launch{.team_size = warp, .min_blocks = 8}, Launch{.team_size = 256, .min_blocks = 1},
+          Launch{.team_size = 128, .min_blocks = 8}};
+}
 
 }  // namespace sagitta::policy

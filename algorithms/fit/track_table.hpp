@@ -36,19 +36,12 @@ struct FittedTrack {
   bool rests_on_given = false;  ///< The fit began with a caller's state, and needs only one hit.
 };
 
-/// A list of hits for each track, as rows of its event.
-struct HitLists {
-  Buffer<std::uint64_t> offsets;
-  Buffer<std::uint32_t> index;
-};
-
 /// Writes the tracks into columns in the given order, and makes room for their hits.
 TrackTable write_columns(Stream& stream, Buffer<FittedTrack> const& tracks,
                          Buffer<Keyed> const& order, bool has_field);
 
 /// Writes lists in the given order.
-void reorder(Stream& stream, HitLists const& lists, Buffer<Keyed> const& order,
-             Buffer<std::uint64_t>& offsets, Buffer<std::uint32_t>& index);
+HitLists reorder(Stream& stream, HitLists const& lists, Buffer<Keyed> const& order);
 
 void add_counts(Stream& stream, Buffer<std::uint32_t> const& more, Buffer<std::uint32_t>& counts);
 
@@ -56,7 +49,8 @@ void add_counts(Stream& stream, Buffer<std::uint32_t> const& more, Buffer<std::u
 struct StoredTracks {
   std::vector<FittedTrack> tracks;
   std::vector<int> offsets{0};
-  HitLists hits, its, trd;
+  HitLists hits;
+  PerSource<HitLists> matched;
 };
 
 /// Throws InputError for a state that no fit can start from.

@@ -22,19 +22,18 @@ inline constexpr std::uint64_t max_combinations = std::uint64_t{1} << 28U;
 /// so nothing may depend on it.
 template <class T>
 struct Appender {
-  T* items;
-  std::uint64_t* count;
-  std::uint64_t capacity;
+  View<T> items;
+  View<std::uint64_t> count;  ///< One element. It goes on counting once `items` is full.
   std::uint64_t most = max_combinations;
 
   /// Whether there are too many already, so that a kernel need not go on.
   [[nodiscard]] SAGITTA_INLINE bool is_hopeless() const {
-    return *static_cast<std::uint64_t const volatile*>(count) > most;
+    return *static_cast<std::uint64_t const volatile*>(&count[0]) > most;
   }
 
   SAGITTA_INLINE void operator()(T const* some, int size) const {
-    std::uint64_t const first = size > 0 ? Kokkos::atomic_fetch_add(count, std::uint64_t(size)) : 0;
-    for (int i = 0; i < size && first + size <= capacity; ++i) {
+    std::uint64_t const first = size > 0 ? Kokkos::atomic_fetch_add(&count[0], std::uint64_t(size)) : 0;
+    for (int i = 0; i < size && first + size <= items.extent(0); ++i) {
       items[first + i] = some[i];
     }
   }
@@ -57,8 +56,8 @@ Appended<T> collect(Stream& stream, std::uint64_t guess, Fill const& fill) {
   for (;;) {
     auto items = stream.buffer<T>(guess);
     auto const counter = stream.filled<std::uint64_t>(1, 0);
-    fill(Appender<T>{items.data(), counter.data(), guess, most});
-    std::uint64_t const count = stream.read(counter.data());
+    fill(Appender<T>{items, counter, most});
+    std::uint64_t const count = stream.read(counter);
     if (count > most) {
       throw OverLimit(text("there are over ", most, " combinations"));
     }

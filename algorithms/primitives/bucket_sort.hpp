@@ -47,13 +47,13 @@ template <class Items>
 struct CountBuckets {
   static constexpr char const* label = "sagitta::primitives::count_buckets";
   Items items;
-  int* counts;
-  Arrival* arrivals;
+  View<int> counts;
+  View<Arrival> arrivals;
   Counting counting;
 
   SAGITTA_INLINE void operator()(int i) const {
     int const bucket = items.bucket(i);
-    arrivals[i] = {bucket, bucket < 0 ? 0 : counting.next(counts + bucket)};
+    arrivals[i] = {bucket, bucket < 0 ? 0 : counting.next(counts[bucket])};
   }
 };
 
@@ -61,8 +61,8 @@ template <class Items>
 struct FillBuckets {
   static constexpr char const* label = "sagitta::primitives::fill_buckets";
   Items items;
-  int const* offsets;
-  Arrival const* arrivals;
+  ConstView<int> offsets;
+  ConstView<Arrival> arrivals;
 
   SAGITTA_INLINE void operator()(int i) const {
     if (Arrival const arrival = arrivals[i]; arrival.bucket >= 0) {
@@ -75,11 +75,11 @@ template <class Items>
 struct SortBuckets {
   static constexpr char const* label = "sagitta::primitives::sort_buckets";
   Items items;
-  int const* offsets;
+  ConstView<int> offsets;
 
   SAGITTA_INLINE void operator()(Range todo) const {
     // Most buckets have nothing to sort, and a CPU would guess wrongly which.
-    constexpr int block = on_device ? 1 : 256;
+    constexpr int block = grains.buckets;
     for (int first = todo.begin; first < todo.end; first += block) {
       Array<int, block> crowded;
       int count = 0;
@@ -104,10 +104,10 @@ struct SortBuckets {
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
   auto const arrivals = stream.buffer<Arrival>(size);
-  launch(stream, size, CountBuckets<Items>{items, offsets.data(), arrivals.data(), {}});
+  launch(stream, size, CountBuckets<Items>{items, offsets, arrivals, {}});
   int const kept = counts_to_offsets(stream, offsets);
-  launch(stream, size, FillBuckets<Items>{items, offsets.data(), arrivals.data()});
-  launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets.data()});
+  launch(stream, size, FillBuckets<Items>{items, offsets, arrivals});
+  launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets});
   return kept;
 }
 

@@ -7,28 +7,28 @@
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-SAGITTA_INLINE int find_root(int* parents, int node) {
+SAGITTA_INLINE int find_root(View<int> const& parents, int node) {
   for (;;) {
-    int const parent = shared_word(parents + node);
+    int const parent = shared_word(&parents[node]);
     if (parent == node) {
       return node;
     }
-    Kokkos::atomic_fetch_min(parents + node, shared_word(parents + parent));
+    Kokkos::atomic_fetch_min(&parents[node], shared_word(&parents[parent]));
     node = parent;
   }
 }
 
 struct PlantNodes {
   static constexpr char const* label = "sagitta::primitives::plant_nodes";
-  int* parents;
+  View<int> parents;
 
   SAGITTA_INLINE void operator()(int node) const { parents[node] = node; }
 };
 
 struct JoinNodes {
   static constexpr char const* label = "sagitta::primitives::join_nodes";
-  Edge const* edges;
-  int* parents;
+  ConstView<Edge> edges;
+  View<int> parents;
 
   SAGITTA_INLINE void operator()(int i) const {
     Edge edge = edges[i];
@@ -36,7 +36,7 @@ struct JoinNodes {
       edge = {find_root(parents, edge.a), find_root(parents, edge.b)};
       int const high = max(edge.a, edge.b);
       int const low = min(edge.a, edge.b);
-      if (high == low || Kokkos::atomic_compare_exchange(parents + high, high, low) == high) {
+      if (high == low || Kokkos::atomic_compare_exchange(&parents[high], high, low) == high) {
         return;
       }
     }
@@ -45,10 +45,10 @@ struct JoinNodes {
 
 struct LabelNodes {
   static constexpr char const* label = "sagitta::primitives::label_nodes";
-  int* parents;
+  View<int> parents;
 
   SAGITTA_INLINE void operator()(int node) const {
-    Kokkos::atomic_fetch_min(parents + node, find_root(parents, node));
+    Kokkos::atomic_fetch_min(&parents[node], find_root(parents, node));
   }
 };
 
@@ -56,9 +56,9 @@ struct LabelNodes {
 
 Buffer<int> connected_components(Stream& stream, int nodes, Buffer<Edge> const& edges) {
   auto parents = stream.buffer<int>(nodes);
-  launch(stream, nodes, PlantNodes{parents.data()});
-  launch(stream, edges.count(), JoinNodes{edges.data(), parents.data()});
-  launch(stream, nodes, LabelNodes{parents.data()});
+  launch(stream, nodes, PlantNodes{parents});
+  launch(stream, edges.count(), JoinNodes{edges, parents});
+  launch(stream, nodes, LabelNodes{parents});
   return parents;
 }
 

@@ -10,15 +10,15 @@ struct Counting {
   bool alone = !on_device && (backend == Backend::serial || host_threads() == 1);
 
   /// Returns the count before.
-  SAGITTA_INLINE int next(int* count) const {
-    return !on_device && alone ? (*count)++ : Kokkos::atomic_fetch_add(count, 1);
+  SAGITTA_INLINE int next(int& count) const {
+    return !on_device && alone ? count++ : Kokkos::atomic_fetch_add(&count, 1);
   }
 
-  SAGITTA_INLINE void add(int* count, int more) const {
+  SAGITTA_INLINE void add(int& count, int more) const {
     if (!on_device && alone) {
-      *count += more;
+      count += more;
     } else {
-      Kokkos::atomic_add(count, more);
+      Kokkos::atomic_add(&count, more);
     }
   }
 };

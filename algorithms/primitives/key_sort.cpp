@@ -6,12 +6,12 @@ namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
 /// The keys that one thread sorts at first, and then writes in each round of merging.
-constexpr int run_length = on_device ? 4 : 16;
+constexpr int run_length = grains.sorted_keys;
 
 /// Keys on their way into slots.
 struct KeySlots {
-  Keyed const* from;
-  Keyed* to;
+  ConstView<Keyed> from;
+  View<Keyed> to;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     return static_cast<int>(from[i].key >> 32U);
@@ -23,11 +23,11 @@ struct KeySlots {
 
 struct SortRuns {
   static constexpr char const* label = "sagitta::primitives::sort_runs";
-  Keyed* keys;
+  KeySlots slots;
   int size;
 
   SAGITTA_INLINE void operator()(int run) const {
-    sort_range(KeySlots{keys, keys}, {run * run_length, min(size, (run + 1) * run_length)});
+    sort_range(slots, {run * run_length, min(size, (run + 1) * run_length)});
   }
 };
 
@@ -35,8 +35,8 @@ struct SortRuns {
 /// starts in both by bisection (the merge path of Odeh et al.).
 struct MergeRuns {
   static constexpr char const* label = "sagitta::primitives::merge_runs";
-  Keyed const* from;
-  Keyed* to;
+  ConstView<Keyed> from;
+  View<Keyed> to;
   int size;
   int width;
 
@@ -60,13 +60,12 @@ struct MergeRuns {
 
 struct FindGroups {
   static constexpr char const* label = "sagitta::primitives::find_groups";
-  Keyed const* keys;
-  int size;
-  int* offsets;
+  ConstView<Keyed> keys;
+  View<int> offsets;
 
   SAGITTA_INLINE void operator()(int group) const {
     auto const first = static_cast<std::uint64_t>(group) << 32U;
-    offsets[group] = partition_point({0, size}, [&](int i) { return keys[i].key < first; });
+    offsets[group] = partition_point({0, size_of(keys)}, [&](int i) { return keys[i].key < first; });
   }
 };
 
@@ -75,10 +74,10 @@ struct FindGroups {
 void key_sort(Stream& stream, Buffer<Keyed>& keys) {
   int const size = keys.count();
   int const runs = (size + run_length - 1) / run_length;
-  launch(stream, runs, SortRuns{keys.data(), size});
+  launch(stream, runs, SortRuns{{keys, keys}, size});
   auto other = stream.buffer<Keyed>(size);
   for (std::int64_t width = run_length; width < size; width *= 2) {
-    launch(stream, runs, MergeRuns{keys.data(), other.data(), size, static_cast<int>(width)});
+    launch(stream, runs, MergeRuns{keys, other, size, static_cast<int>(width)});
     std::swap(keys, other);
   }
 }
@@ -86,14 +85,14 @@ void key_sort(Stream& stream, Buffer<Keyed>& keys) {
 Buffer<int> sort_in_groups(Stream& stream, Buffer<Keyed>& keys, int groups) {
   auto sorted = stream.buffer<Keyed>(keys.size());
   auto offsets = stream.filled<int>(groups + 1, 0);
-  bucket_sort(stream, keys.count(), KeySlots{keys.data(), sorted.data()}, offsets);
+  bucket_sort(stream, keys.count(), KeySlots{keys, sorted}, offsets);
   keys = std::move(sorted);
   return offsets;
 }
 
 Buffer<int> group_offsets(Stream& stream, Buffer<Keyed> const& sorted, int groups) {
   auto offsets = stream.buffer<int>(groups + 1);
-  launch(stream, groups + 1, FindGroups{sorted.data(), sorted.count(), offsets.data()});
+  launch(stream, groups + 1, FindGroups{sorted, offsets});
   return offsets;
 }
 

@@ -8,7 +8,7 @@ template <class T>
 struct ExclusiveScan {
   static constexpr char const* label = "sagitta::primitives::scan";
   using value_type = T;
-  T* values;
+  View<T> values;
   int size;
 
   SAGITTA_INLINE void operator()(int i, T& sum, bool is_final) const {
@@ -25,7 +25,7 @@ struct ExclusiveScan {
 template <class T>
 T counts_to_offsets(Stream& stream, Buffer<T>& counts) {
   static_assert(std::is_integral_v<T>, "a sum of floats depends on its order");
-  return launch_scan(stream, counts.count(), ExclusiveScan<T>{counts.data(), counts.count() - 1});
+  return launch_scan(stream, counts.count(), ExclusiveScan<T>{counts, counts.count() - 1});
 }
 
 template <class Keep>
@@ -33,7 +33,7 @@ struct Compact {
   static constexpr char const* label = "sagitta::primitives::compact";
   using value_type = int;
   Keep keep;
-  int* kept;
+  View<int> kept;
 
   SAGITTA_INLINE void operator()(int i, int& sum, bool is_final) const {
     if (keep(i)) {
@@ -55,16 +55,16 @@ struct Selection {
 template <class Keep>
 Selection compact(Stream& stream, int items, Keep const& keep) {
   auto indices = stream.buffer<int>(items);
-  int const count = launch_scan(stream, items, Compact<Keep>{keep, indices.data()});
+  int const count = launch_scan(stream, items, Compact<Keep>{keep, indices});
   return {std::move(indices), count};
 }
 
 template <class T>
 struct Gather {
   static constexpr char const* label = "sagitta::primitives::gather";
-  T const* from;
-  int const* indices;
-  T* to;
+  ConstView<T> from;
+  ConstView<int> indices;
+  View<T> to;
 
   SAGITTA_INLINE void operator()(int i) const { to[i] = from[indices[i]]; }
 };
@@ -72,16 +72,16 @@ struct Gather {
 template <class T>
 Buffer<T> gather(Stream& stream, Buffer<T> const& from, Selection const& selection) {
   auto to = stream.buffer<T>(selection.count);
-  launch(stream, selection.count, Gather<T>{from.data(), selection.indices.data(), to.data()});
+  launch(stream, selection.count, Gather<T>{from, selection.indices, to});
   return to;
 }
 
 template <class T>
 struct EveryNth {
   static constexpr char const* label = "sagitta::primitives::every_nth";
-  T const* from;
+  ConstView<T> from;
   int stride;
-  T* to;
+  View<T> to;
   SAGITTA_INLINE void operator()(int i) const { to[i] = from[i * stride]; }
 };
 
@@ -89,19 +89,8 @@ struct EveryNth {
 template <class T>
 Buffer<T> every_nth(Stream& stream, Buffer<T> const& from, int stride, int count) {
   auto to = stream.buffer<T>(count);
-  launch(stream, count, EveryNth<T>{from.data(), stride, to.data()});
+  launch(stream, count, EveryNth<T>{from, stride, to});
   return to;
-}
-
-/// The first index in `range` for which `is_before(index)` fails; it must fail from there on.
-template <class IsBefore>
-SAGITTA_INLINE int partition_point(Range range, IsBefore const& is_before) {
-  while (range.begin < range.end) {
-    int const middle = range.begin + range.size() / 2;
-    bool const before = is_before(middle);
-    range = {before ? middle + 1 : range.begin, before ? range.end : middle};
-  }
-  return range.begin;
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -6,7 +6,7 @@
 #include "algorithms/raw/page_writers.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 #include "core/formats/page_format.hpp"
-#include "core/tables/valid_hits.hpp"
+#include "core/tables/invalid_hits.hpp"
 
 namespace sagitta {
 namespace {

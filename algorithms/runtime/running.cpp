@@ -1,6 +1,7 @@
 #include "algorithms/runtime/running.hpp"
 
 #include <algorithm>
+#include <bit>
 
 #include "sagitta/algorithms/reconstructor.hpp"
 
@@ -31,6 +32,11 @@ void check_execution(Execution const& execution) {
     check_range(text("min_blocks of ", label), policy.min_blocks.value_or(1), 1, 32);
     check_range(text("chunk_size of ", label), policy.chunk_size.value_or(1), 1, 1 << 24);
     check_range(text("scratch of ", label), policy.scratch.value_or(0), 0, 32000);
+    if (int const length = policy.vector_length.value_or(1);
+        !std::has_single_bit(static_cast<unsigned>(length)) || length > 64 || length < 1) {
+      throw ConfigError(text("vector_length of ", label, " is ", length,
+                             ", but must be a power of 2 from 1 to 64"));
+    }
   }
 }
 

@@ -11,7 +11,7 @@
 #include "core/support/arena.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/events.hpp"
-#include "core/tables/valid_hits.hpp"
+#include "core/tables/invalid_hits.hpp"
 
 namespace sagitta {
 namespace {

@@ -74,13 +74,17 @@ bool is_strict_build() { return SAGITTA_IS_STRICT != 0; }
 
 std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label) {
   std::vector<KernelPolicy> choices{{}};
-  int const scratch = policy::launch_for<policy::OtherGpu>(label).scratch;
+  policy::Launch const on_gpus = policy::launch_for<policy::OtherNvidia>(label);
+  int const warp = backend == Backend::hip ? policy::Table<policy::OtherAmd>::warp
+                                           : policy::Table<policy::OtherNvidia>::warp;
+  int const scratch = on_gpus.scratch;
   bool const takes_team = scratch > 0;
   if (label == "sagitta::clustering::find_clusters") {
     // Its scratch is a tile, whatever the chunk.
-    for (int const team : {32, 64, 128}) {
-      choices.push_back({.team_size = team, .scratch = scratch * team / 128});
-      choices.push_back({.team_size = team, .scratch = scratch * team / 256});
+    for (int team = warp; team <= on_gpus.team_size; team *= 2) {
+      int const share = scratch * team / on_gpus.team_size;
+      choices.push_back({.team_size = team, .scratch = share});
+      choices.push_back({.team_size = team, .scratch = share / 2});
     }
     return choices;
   }
@@ -102,12 +106,17 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
         choices.push_back({.team_size = team, .chunk_size = chunk, .scratch = 0});
       }
     }
+  } else if (on_gpus.vector_length > 1) {
+    for (int length = warp / 8; length <= warp; length *= 2) {
+      choices.push_back({.vector_length = length});
+    }
   } else {
     choices.push_back({.chunk_size = 2});
   }
-  for (policy::Launch const& bounds :
-       std::span(policy::tuning_bounds).first(SAGITTA_IS_TUNING != 0 ? 3 : 0)) {
-    choices.push_back({.team_size = bounds.team_size, .min_blocks = bounds.min_blocks});
+  if (SAGITTA_IS_TUNING != 0) {
+    for (policy::Launch const& bounds : policy::tuning_bounds(warp)) {
+      choices.push_back({.team_size = bounds.team_size, .min_blocks = bounds.min_blocks});
+    }
   }
   return choices;
 }

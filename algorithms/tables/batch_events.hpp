@@ -6,24 +6,28 @@
 
 #include "algorithms/primitives/scan.hpp"
 #include "core/tables/columns.hpp"
-#include "core/tables/valid_hits.hpp"
+#include "core/tables/invalid_hits.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
-/// The events of a batch's hits, and the count of invalid ones, as kernels see them.
-struct EventsView {
-  int const* offsets;
+/// Where the events of a batch start among its hits.
+struct EventOffsets {
+  ConstView<int> offsets;
   int count;
-  std::uint32_t* rejected;
-  int* first_invalid;
 
   [[nodiscard]] SAGITTA_INLINE int event_of(int hit) const {
     return partition_point({1, count}, [&](int event) { return offsets[event] <= hit; }) - 1;
   }
+};
+
+/// The same, with the count of each event's invalid hits.
+struct EventsView : EventOffsets {
+  View<std::uint32_t> rejected;
+  View<int> first_invalid;
 
   SAGITTA_INLINE void reject(int hit) const {
-    Kokkos::atomic_fetch_add(rejected + event_of(hit), 1U);
-    Kokkos::atomic_fetch_min(first_invalid, hit);
+    Kokkos::atomic_fetch_add(&rejected[event_of(hit)], 1U);
+    Kokkos::atomic_fetch_min(&first_invalid[0], hit);
   }
 };
 
@@ -38,7 +42,7 @@ class BatchEvents {
   [[nodiscard]] int count() const { return static_cast<int>(on_host_.size()) - 1; }
   [[nodiscard]] int hits() const { return on_host_.back(); }
   [[nodiscard]] EventsView view() const {
-    return {offsets_.data(), count(), rejected_.data(), first_invalid_.data()};
+    return {{offsets_, count()}, rejected_, first_invalid_};
   }
   [[nodiscard]] Buffer<std::uint32_t> take_rejected() { return std::move(rejected_); }
 
@@ -48,7 +52,7 @@ class BatchEvents {
   template <class Hits>
   [[nodiscard]] InputError first_error(Stream& stream, Hits const& hits, std::size_t first_event,
                                        std::size_t first_row = 0) const {
-    int const i = stream.read(first_invalid_.data());
+    int const i = stream.read(first_invalid_);
     auto const start = std::ranges::upper_bound(on_host_, i) - 1;
     Hits one = rows_of(hits, i, i + 1);
     std::deque<std::uint64_t> fetched;

@@ -2,35 +2,34 @@
 
 #include "algorithms/tables/batch_events.hpp"
 #include "algorithms/tables/resident.hpp"
-#include "core/geometry/layers.hpp"
 #include "core/support/text.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
 /// The errors of a batch's silicon hits or tracklets: their columns', or else their layers'.
 struct ErrorColumns {
-  float const* sigma_u;
-  float const* sigma_v;
-  int* too_coarse;  ///< Counts such hits by event.
+  ConstView<float> sigma_u;
+  ConstView<float> sigma_v;
+  View<int> too_coarse;  ///< Counts such hits by event.
 
-  [[nodiscard]] SAGITTA_INLINE float u(int i, Layer const& layer) const {
-    return sigma_u != nullptr ? sigma_u[i] : layer.sigma_u;
+  [[nodiscard]] SAGITTA_INLINE float u(int i, Sensor const& layer) const {
+    return is_given(sigma_u) ? sigma_u[i] : layer.sigma_u;
   }
-  [[nodiscard]] SAGITTA_INLINE float v(int i, Layer const& layer) const {
-    return sigma_v != nullptr ? sigma_v[i] : layer.sigma_v;
+  [[nodiscard]] SAGITTA_INLINE float v(int i, Sensor const& layer) const {
+    return is_given(sigma_v) ? sigma_v[i] : layer.sigma_v;
   }
   [[nodiscard]] SAGITTA_INLINE bool are_given() const {
-    return sigma_u != nullptr || sigma_v != nullptr;
+    return is_given(sigma_u) || is_given(sigma_v);
   }
 
   /// Whether the errors of hit i are possible. Call it once for a hit.
-  [[nodiscard]] SAGITTA_INLINE bool check(int i, Layer const& layer,
+  [[nodiscard]] SAGITTA_INLINE bool check(int i, Sensor const& layer,
                                           EventsView const& events) const {
     if (!are_given()) {
       return true;
     }
-    if (is_finite(u(i, layer) + v(i, layer)) && is_too_coarse(layer, u(i, layer), v(i, layer))) {
-      Kokkos::atomic_fetch_add(too_coarse + events.event_of(i), 1);
+    if (is_finite(u(i, layer) + v(i, layer)) && layer.is_too_coarse(u(i, layer), v(i, layer))) {
+      Kokkos::atomic_fetch_add(&too_coarse[events.event_of(i)], 1);
       return false;
     }
     return is_error(sigma_u, i) && is_error(sigma_v, i);
@@ -42,10 +41,10 @@ class ErrorCheck {
  public:
   ErrorCheck(Stream& stream, Staged<SpacePoints> const& input)
       : offsets_(input.host.offsets),
-        columns_{input.resident.sigma_u.data(), input.resident.sigma_v.data(), nullptr} {
+        columns_{input.resident.sigma_u, input.resident.sigma_v, {}} {
     if (columns_.are_given()) {
       counts_ = stream.filled<int>(offsets_.size() - 1, 0);
-      columns_.too_coarse = counts_.data();
+      columns_.too_coarse = counts_.from(0);
     }
   }
 

@@ -2,26 +2,13 @@
 
 #include <vector>
 
+#include "core/geometry/surface.hpp"
 #include "core/tables/columns.hpp"
+#include "core/tables/sources.hpp"
 #include "policies/stream.hpp"
 
 // Tables between the caller's memory and that of the kernels.
 namespace sagitta::SAGITTA_BACKEND {
-
-/// Hits where kernels can read them: in place on the host, else copies.
-template <class Hits>
-struct Staged {
-  Hits host;
-  Hits resident;  ///< Without offsets.
-  std::vector<Buffer<std::byte>> copies;
-};
-
-/// Defined for each view in columns.hpp.
-template <class Hits>
-Staged<Hits> stage(Stream& stream, Hits const& hits);
-
-template <class T>
-using Pointer = T*;
 
 template <template <class> class Holder>
 struct ClusterColumns {
@@ -30,19 +17,62 @@ struct ClusterColumns {
   Holder<std::uint8_t> flags;
 };
 
+template <template <class> class Holder>
+struct DigitColumns {
+  Holder<std::uint16_t> sector, row, pad;
+  Holder<std::uint32_t> time;
+  Holder<float> charge;
+};
+
+/// The columns of each kind of input, as kernels read them. An absent one is empty.
+template <class Hits>
+struct Columns;
+
+template <>
+struct Columns<TpcClusters> : ClusterColumns<ConstView> {};
+
+template <>
+struct Columns<TpcDigits> : DigitColumns<ConstView> {};
+
+template <>
+struct Columns<SpacePoints> {
+  ConstView<float> x, y, z;
+  ConstView<std::uint16_t> layer;
+  ConstView<float> sigma_u, sigma_v, q_tot, time, slope;
+
+  /// The layer that a point states, or `no_layer`.
+  [[nodiscard]] SAGITTA_INLINE int stated_layer(int i) const {
+    return is_given(layer) ? layer[i] : no_layer;
+  }
+};
+
+template <>
+struct Columns<TpcPages> {
+  ConstView<std::uint8_t> sector, endpoint, pages;
+};
+
+/// Hits where kernels can read them: in place on the host, else copies.
+template <class Hits>
+struct Staged {
+  Hits host;
+  Columns<Hits> resident;
+  std::vector<Buffer<std::byte>> copies;
+};
+
+/// Defined for each kind of input.
+template <class Hits>
+Staged<Hits> stage(Stream& stream, Hits const& hits);
+
 /// The clusters of a batch, where kernels wrote them.
 struct ClusterTable : ClusterColumns<Buffer> {
   Buffer<int> offsets;
 
   /// Makes room for `size` clusters in every column.
-  ClusterColumns<Pointer> allocate(Stream& stream, std::size_t size);
+  ClusterColumns<View> allocate(Stream& stream, std::size_t size);
 };
 
 /// The digits of a batch, where kernels wrote them.
-struct DigitTable {
-  Buffer<std::uint16_t> sector, row, pad;
-  Buffer<std::uint32_t> time;
-  Buffer<float> charge;
+struct DigitTable : DigitColumns<Buffer> {
   Buffer<int> offsets;
 };
 
@@ -69,6 +99,12 @@ struct VertexTable {
   Buffer<std::uint32_t> tracks;
 };
 
+/// A list of hits for each track, as rows of its event.
+struct HitLists {
+  Buffer<std::uint64_t> offsets;
+  Buffer<std::uint32_t> index;
+};
+
 /// The tracks of a batch, where kernels wrote them.
 struct TrackTable {
   TrackColumns<Buffer> columns;
@@ -76,9 +112,7 @@ struct TrackTable {
   Buffer<std::uint32_t> rejected_hits;
   Buffer<std::uint64_t> hit_offsets;
   Buffer<std::uint32_t> hit_index;
-  /// Empty where there are no such hits.
-  Buffer<std::uint64_t> its_offsets, trd_offsets;
-  Buffer<std::uint32_t> its_index, trd_index;
+  PerSource<HitLists> matched;  ///< Empty where there are no such hits.
   VertexTable vertices;
 };
 

@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/tables/valid_hits.hpp"
+#include "core/tables/invalid_hits.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/geometry/layers.hpp"
+#include "core/geometry/surface.hpp"
 #include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
@@ -32,7 +32,7 @@ bool TpcGeometry::is_dead(int sector, int row) const {
 }
 
 double TpcGeometry::sector_azimuth(int sector) const {
-  return std::numbers::pi * (first_sector_deg / 180.0 + 2.0 * sector / sectors);
+  return Ring::of(sectors, first_sector_deg).azimuth(sector);
 }
 
 float TpcGeometry::live_half_width(PadRow const& row) const {
@@ -61,8 +61,8 @@ void check_layers(std::vector<Layer> const& layers, char const* list) {
       check_range(key("outer_radius"), layer.high, layer.low + 0.01, max_length);
     }
     check_range(key("depth"), layer.depth, 0, 100);
-    if (is_too_coarse(layer, layer.sigma_u, layer.sigma_v)) {
-      throw ConfigError(text(key(is_too_coarse(layer, 0, layer.sigma_v) ? "sigma_v" : "sigma_u"),
+    if (Sensor const sensor = Sensor::of(layer); sensor.is_too_coarse(layer.sigma_u, layer.sigma_v)) {
+      throw ConfigError(text(key(sensor.is_too_coarse(0, layer.sigma_v) ? "sigma_v" : "sigma_u"),
                              " is too large for its layer: the errors are ", layer.sigma_u, " and ",
                              layer.sigma_v, in_micrometres));
     }
@@ -168,6 +168,26 @@ void check(Material const& material, std::size_t index, Detector const& detector
 }
 
 }  // namespace
+
+Material Layer::material() const {
+  // From the Review of Particle Physics.
+  constexpr float silicon_length = 9.37F;  // cm
+  constexpr float silicon_density = 2.33F;  // g / cm³
+  return {is_barrel,      position,       low, high, thickness * silicon_length,
+          silicon_length, silicon_density};
+}
+
+std::vector<Material> Detector::all_material() const {
+  std::vector<Material> all = material;
+  for (auto const* layers : {&silicon.layers, &its.layers, &trd.layers}) {
+    for (Layer const& layer : *layers) {
+      if (layer.is_barrel && layer.thickness > 0) {
+        all.push_back(layer.material());
+      }
+    }
+  }
+  return all;
+}
 
 Extent Detector::extent() const {
   Extent all;

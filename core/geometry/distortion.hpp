@@ -2,8 +2,7 @@
 
 #include <vector>
 
-#include "core/simd/math.hpp"
-#include "sagitta/core/maps.hpp"
+#include "core/geometry/chamber.hpp"
 
 namespace sagitta {
 
@@ -20,8 +19,8 @@ struct alignas(16) Shift : Array<float, 4> {
 /// A DistortionMap as kernels read it. A *line* is sector · rows + row, and `across` runs from 0 at
 /// its first pad to 1 at its last. Beyond the grid, the shift is that of its edge.
 struct Distortion {
-  Shift const* nodes =
-      nullptr;  ///< With one more on every side of a grid, in line with the last two.
+  /// With one more on every side of a grid, in line with the last two.
+  std::span<Shift const> nodes{};
   int pad_cells = 0;
   int drift_cells = 0;
   float first_drift = 0;
@@ -34,6 +33,7 @@ struct Distortion {
     T v;
   };
 
+  [[nodiscard]] SAGITTA_INLINE bool is_map() const { return !nodes.empty(); }
   [[nodiscard]] SAGITTA_INLINE int stride() const { return drift_cells + 3; }
 
   template <class T, class Int>
@@ -84,14 +84,24 @@ struct Distortion {
   }
 };
 
-/// The same on the host. `view` has no nodes until they are where kernels can read them.
-struct DistortionTable {
+/// The same on the host.
+class DistortionTable {
+ public:
   explicit DistortionTable(DistortionMap const& map);
 
-  Distortion view;
-  std::vector<Shift> nodes;
+  template <class Place = OnHost>
+  [[nodiscard]] Distortion view(Place&& place = {}) const {
+    Distortion distortion = sizes_;
+    distortion.nodes = place(nodes_);
+    return distortion;
+  }
+
   float largest_dx = 0;
   float largest_change = 0;  ///< Of a shift along the drift, in cm.
+
+ private:
+  Distortion sizes_;
+  std::vector<Shift> nodes_;
 };
 
 }  // namespace sagitta

@@ -47,22 +47,20 @@ void FieldMap::validate(Detector const& detector) const {
   }
 }
 
-FieldTable::FieldTable(Detector const& detector, Conditions const& conditions)
-    : view{bend_of(conditions.bz)} {
+FieldTable::FieldTable(Geometry const& geometry, Conditions const& conditions)
+    : sizes_{bend_of(conditions.bz)} {
   FieldMap const& map = conditions.field;
   if (map.empty()) {
     return;
   }
-  view = {0,
-          nullptr,
-          map.r.nodes - 1,
-          map.z.nodes - 1,
-          map.r.first,
-          map.z.first,
-          to_float(map.r.nodes - 1) / (map.r.last - map.r.first),
-          to_float(map.z.nodes - 1) / (map.z.last - map.z.first)};
-  for (int i = 0; i < view.r_cells; ++i) {
-    for (int j = 0; j < view.z_cells; ++j) {
+  sizes_ = {.r_cells = map.r.nodes - 1,
+           .z_cells = map.z.nodes - 1,
+           .first_r = map.r.first,
+           .first_z = map.z.first,
+           .cells_per_r = to_float(map.r.nodes - 1) / (map.r.last - map.r.first),
+           .cells_per_z = to_float(map.z.nodes - 1) / (map.z.last - map.z.first)};
+  for (int i = 0; i < sizes_.r_cells; ++i) {
+    for (int j = 0; j < sizes_.z_cells; ++j) {
       auto const terms = [&](std::vector<float> const& b) {
         auto const at = [&](int di, int dj) {
           return -curvature_per_tesla * b[(i + di) * map.z.nodes + j + dj];
@@ -70,15 +68,14 @@ FieldTable::FieldTable(Detector const& detector, Conditions const& conditions)
         return Array<float, 4>{at(0, 0), at(1, 0) - at(0, 0), at(0, 1) - at(0, 0),
                                at(1, 1) - at(1, 0) - at(0, 1) + at(0, 0)};
       };
-      cells.push_back({terms(map.br), terms(map.bz)});
+      cells_.push_back({terms(map.br), terms(map.bz)});
     }
   }
   // At the places where tracks from the beam spot pass.
   constexpr int samples = 16;
-  Extent const extent = detector.extent();
-  float const beam_z = conditions.beam_z;
-  Field on_host = view;
-  on_host.cells = cells.data();
+  Extent const extent = geometry.extent;
+  float const beam_z = geometry.beam.z;
+  Field const on_host = view();
   std::vector<Field::Local<float>> seen;
   double sum = 0;
   for (int i = 0; i < samples * samples; ++i) {
@@ -91,19 +88,19 @@ FieldTable::FieldTable(Detector const& detector, Conditions const& conditions)
                    beam_z + outwards * (std::lerp(extent.low_z, extent.high_z, along) - beam_z)))
                .along_z;
   }
-  view.bend = bend_of(static_cast<float>(-sum / (samples * samples) / curvature_per_tesla));
+  sizes_.bend = bend_of(static_cast<float>(-sum / (samples * samples) / curvature_per_tesla));
   for (auto const& local : seen) {
-    variation =
-        std::max(variation, std::sqrt(square(local.along_z - view.bend) + square(local.radial)));
+    variation_ =
+        std::max(variation_, std::sqrt(square(local.along_z - sizes_.bend) + square(local.radial)));
   }
-  if (view.bend == 0) {
-    if (variation > 5e-3F * curvature_per_tesla) {
+  if (sizes_.bend == 0) {
+    if (variation_ > least_field * curvature_per_tesla) {
       throw ConfigError(
           "the field map has no mean field along z, with which tracks could be found");
     }
-    cells.clear();
+    cells_.clear();
   }
-  variation = view.bend != 0 ? variation / std::abs(view.bend) : 0;
+  variation_ = sizes_.bend != 0 ? variation_ / std::abs(sizes_.bend) : 0;
 }
 
 }  // namespace sagitta

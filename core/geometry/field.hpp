@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/track/propagate.hpp"
-#include "sagitta/core/detector.hpp"
+#include "core/geometry/geometry.hpp"
 
 namespace sagitta {
 
@@ -17,7 +17,7 @@ struct alignas(32) FieldCell {
 /// A uniform field or a map, as kernels read it.
 struct Field {
   float bend = 0;  ///< The curvature for a q/pT of 1; of a map, the mean. 0 without a field.
-  FieldCell const* cells = nullptr;
+  std::span<FieldCell const> cells{};
   int r_cells = 0;
   int z_cells = 0;
   float first_r = 0;
@@ -30,6 +30,8 @@ struct Field {
     T radial;
     T along_z;
   };
+
+  [[nodiscard]] SAGITTA_INLINE bool is_map() const { return !cells.empty(); }
 
   /// Of a map. Beyond it, the field is that of its edge.
   template <class T>
@@ -44,26 +46,40 @@ struct Field {
       auto const c = load_fours<T>(first.values, (i * z_cells + j) * 2);
       return c[0] + du * c[1] + dv * (c[2] + du * c[3]);
     };
-    return {component(cells->radial), component(cells->along_z)};
+    return {component(cells[0].radial), component(cells[0].along_z)};
   }
 };
 
-/// A run's field on the host. `view` has no cells until they are where kernels can read them.
-struct FieldTable {
-  FieldTable(Detector const& detector, Conditions const& conditions);
+/// A run's field on the host.
+class FieldTable {
+ public:
+  FieldTable(Geometry const& geometry, Conditions const& conditions);
 
-  Field view;
-  std::vector<FieldCell> cells;
-  float variation =
-      0;  ///< The most that the field differs from its mean where tracks are, over the mean.
+  template <class Place = OnHost>
+  [[nodiscard]] Field view(Place&& place = {}) const {
+    Field field = sizes_;
+    field.cells = place(cells_);
+    return field;
+  }
+
+  /// The most that the field differs from its mean where tracks are, over the mean.
+  [[nodiscard]] float variation() const { return variation_; }
+
+ private:
+  Field sizes_;
+  std::vector<FieldCell> cells_;
+  float variation_ = 0;
 };
 
+/// A step through a map is no longer than this, in cm.
+inline constexpr float max_map_step = 10;
+
 /// As `propagate` in a uniform field. In a map, the step takes the field at its middle, and should
-/// be no longer than 10 cm.
+/// be no longer than `max_map_step`.
 template <class T>
 SAGITTA_INLINE Step<T> propagate_in(Field const& field, TrackState<T>& t, T x, float limit,
                                     MaskOf<T> active) {
-  if (field.cells == nullptr) {
+  if (!field.is_map()) {
     return propagate(t, x, field.bend, limit, active);
   }
   T const tgl = t.p[par_tgl];

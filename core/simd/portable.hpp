@@ -56,4 +56,15 @@ struct Range {
   [[nodiscard]] SAGITTA_INLINE int size() const { return end - begin; }
 };
 
+/// The first index in `range` for which `is_before(index)` fails; it must fail from there on.
+template <class IsBefore>
+SAGITTA_INLINE int partition_point(Range range, IsBefore const& is_before) {
+  while (range.begin < range.end) {
+    int const middle = range.begin + range.size() / 2;
+    bool const before = is_before(middle);
+    range = {before ? middle + 1 : range.begin, before ? range.end : middle};
+  }
+  return range.begin;
+}
+
 }  // namespace sagitta

@@ -85,17 +85,17 @@ class Arena {
 
 /// An uninitialised array in an arena, given back when it goes out of scope.
 template <class T>
-class Buffer {
+class Allocation {
  public:
-  Buffer() = default;
-  Buffer(Arena& arena, std::size_t size)
+  Allocation() = default;
+  Allocation(Arena& arena, std::size_t size)
       : arena_(&arena), data_(static_cast<T*>(arena.take(size * sizeof(T)))), size_(size) {}
-  Buffer(Buffer&& other) noexcept { swap(other); }
-  Buffer& operator=(Buffer&& other) noexcept {
-    Buffer(std::move(other)).swap(*this);
+  Allocation(Allocation&& other) noexcept { swap(other); }
+  Allocation& operator=(Allocation&& other) noexcept {
+    Allocation(std::move(other)).swap(*this);
     return *this;
   }
-  ~Buffer() {
+  ~Allocation() {
     if (arena_ != nullptr) {
       arena_->give_back(static_cast<void*>(data_));
     }
@@ -107,7 +107,7 @@ class Buffer {
   [[nodiscard]] int count() const { return static_cast<int>(size_); }
 
  private:
-  void swap(Buffer& other) noexcept {
+  void swap(Allocation& other) noexcept {
     std::swap(arena_, other.arena_);
     std::swap(data_, other.data_);
     std::swap(size_, other.size_);

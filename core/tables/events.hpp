@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/tables/sources.hpp"
 #include "sagitta/core/raw.hpp"
-#include "sagitta/core/tables.hpp"
 
 namespace sagitta {
 
@@ -22,7 +22,7 @@ struct HitTable : Clusters {
   }
 };
 
-/// Silicon hits or TRD tracklets of some events, owned. Without offsets, there is no such table.
+/// The hits of one source in some events, owned. Without offsets, there is no such table.
 struct PointTable {
   Column<float> x, y, z;
   Column<std::uint16_t> layer;
@@ -35,11 +35,14 @@ struct PointTable {
   }
 };
 
-struct MatchingTables {
-  PointTable its;
-  PointTable trd;
-
-  [[nodiscard]] MatchingHits view() const { return {its.view(), trd.view()}; }
+struct MatchingTables : PerSource<PointTable> {
+  [[nodiscard]] MatchingHits view() const {
+    MatchingHits all;
+    for (Source const& source : sources) {
+      all.*source.hits = (*this)[source].view();
+    }
+    return all;
+  }
 };
 
 /// The packed units that hold some events, and maybe others before and after them.
@@ -127,8 +130,9 @@ void for_each_hit_list(Visit&& visit, Tables&... tables) {
     return HitList<Offsets, Index>{offsets, index};
   };
   visit("hit", list(tables.hit_offsets, tables.hit_index)...);
-  visit("its", list(tables.its_offsets, tables.its_index)...);
-  visit("trd", list(tables.trd_offsets, tables.trd_index)...);
+  for (Source const& source : sources) {
+    visit(source.key, list(tables.*source.offsets, tables.*source.index)...);
+  }
 }
 
 /// Calls `visit(name, column of each table...)` for each per-vertex column.

@@ -27,7 +27,8 @@ SAGITTA_INLINE Weight<T> residual_weight(TrackState<T> const& t, T var_y, T var_
   return {zz * by_determinant, -yz * by_determinant, yy * by_determinant};
 }
 
-/// The Kalman update with a hit at residual (dy, dz), in the active lanes.
+/// The Kalman update with a hit at residual (dy, dz), in the active lanes: the gain form of
+/// R. Frühwirth, Nucl. Instrum. Meth. A 262 (1987) 444.
 template <class T>
 SAGITTA_INLINE void update(TrackState<T>& t, T dy, T dz, Weight<T> const& w, MaskOf<T> active) {
   Weight<T> const used{select(active, w.yy, T(0.F)), select(active, w.yz, T(0.F)),

@@ -6,17 +6,6 @@
 // One track's way through the field and the material outside a TPC's gas.
 namespace sagitta {
 
-/// A thin cylinder or disk, as one kind of particle sees it.
-struct Surface {
-  float position;
-  float low;
-  float high;
-  float thickness;  ///< cm
-  Medium medium;
-};
-
-Surface surface_of(Material const& material, float mass, bool has_field);
-
 /// A track that moves away from the axis, and the radius up to which its material is counted. A
 /// cylinder at exactly that radius is still to be crossed.
 struct Traveller {
@@ -26,14 +15,14 @@ struct Traveller {
 
 struct Navigator {
   Field field;
-  Surface const* cylinders = nullptr;  ///< By radius.
-  int cylinder_count = 0;
-  Surface const* disks = nullptr;
-  int disk_count = 0;
+  std::span<Surface const> cylinders{};  ///< By radius.
+  std::span<Surface const> disks{};
+  float mass2 = 1;  ///< This and the next are a Medium's.
+  float least_qpt2 = 0;
 
   /// Whether a track is a helix all the way.
   [[nodiscard]] SAGITTA_INLINE bool is_plain() const {
-    return field.cells == nullptr && cylinder_count + disk_count == 0;
+    return !field.is_map() && cylinders.empty() && disks.empty();
   }
 
   /// The signed transverse path to a radius, or `unreachable`.
@@ -54,23 +43,27 @@ struct Navigator {
   }
 
   /// `sense` is 1 along the flight, and −1 against it.
-  SAGITTA_INLINE static void cross(TrackState<float>& t, Surface const& surface, float incidence,
-                                   float sense) {
-    float const by_beta2 =
-        1 + surface.medium.mass2 * square(t.p[par_qpt]) / (1 + square(t.p[par_tgl]));
-    Medium medium = surface.medium;
-    medium.loss *= solid_loss(by_beta2) / by_beta2;  // The medium's own loss goes as 1 / β².
-    cross_material<float>(t, sense * surface.thickness / max(abs(incidence), 0.05F), medium, 1);
+  SAGITTA_INLINE void cross(TrackState<float>& t, Matter const& matter, float incidence,
+                            float sense) const {
+    constexpr float loss_variance = 0.04F;  // The loss is taken to be uncertain by a fifth.
+    float const by_beta2 = 1 + mass2 * square(t.p[par_qpt]) / (1 + square(t.p[par_tgl]));
+    // A medium's own loss goes as 1 / β².
+    Medium const medium{.scattering = matter.scattering,
+                        .loss = matter.loss * (solid_loss(by_beta2) / by_beta2),
+                        .loss_memory = loss_variance * matter.thickness,
+                        .mass2 = mass2,
+                        .least_qpt2 = least_qpt2};
+    cross_material<float>(t, sense * matter.thickness / max(abs(incidence), least_incidence), medium, 1);
   }
 
   /// Moves a track by a signed path, through any disks, and leaves it aligned.
-  SAGITTA_FUNCTION void move(FramedState& track, float arc, float max_step = 10) const {
-    constexpr float max_turn = 0.5F;
+  SAGITTA_FUNCTION void move(FramedState& track, float arc, float max_step = max_map_step) const {
+    constexpr float max_turn = 0.5F;  // Radians a step.
     constexpr int max_steps = 200;
     auto& t = track.state;
     align(track, field.bend);
     float const by_turn = abs(t.p[par_qpt] * field.bend * arc) / max_turn;
-    float const by_length = field.cells != nullptr || disk_count > 0
+    float const by_length = field.is_map() || !disks.empty()
                                 ? abs(arc) * sqrt(1 + square(t.p[par_tgl])) / max_step
                                 : 0;
     int const steps = 1 + truncate(clamp(max(by_turn, by_length), 0.F, to_float(max_steps)));
@@ -82,13 +75,12 @@ struct Navigator {
                           t.x + each * sinc(clamp(t.p[par_qpt] * field.bend * each, -1.F, 1.F)),
                           max_sin, true);
       align(track, field.bend);
-      for (int i = 0; i < disk_count; ++i) {
-        Surface const& disk = disks[i];
+      for (Surface const& disk : disks) {
         if ((z < disk.position) != (t.p[par_z] < disk.position)) {
           float const there = r + (sqrt(square(t.x) + square(t.p[par_y])) - r) *
                                       (disk.position - z) / (t.p[par_z] - z);
           if (there > disk.low && there < disk.high) {
-            cross(t, disk, t.p[par_tgl], arc > 0 ? 1 : -1);
+            cross(t, disk.matter, t.p[par_tgl], arc > 0 ? 1 : -1);
           }
         }
       }
@@ -111,8 +103,8 @@ struct Navigator {
   /// before it, that is as far as the last cylinder, and the result is false.
   SAGITTA_FUNCTION bool travel(Traveller& traveller, float radius) const {
     bool const outwards = radius > traveller.radius;
-    for (int n = 0; n < cylinder_count; ++n) {
-      Surface const& cylinder = cylinders[outwards ? n : cylinder_count - 1 - n];
+    for (std::size_t n = 0; n < cylinders.size(); ++n) {
+      Surface const& cylinder = cylinders[outwards ? n : cylinders.size() - 1 - n];
       float const r = cylinder.position;
       if (outwards ? r < traveller.radius || r >= radius : r > traveller.radius || r <= radius) {
         continue;
@@ -122,7 +114,7 @@ struct Navigator {
       }
       auto& t = traveller.track.state;
       if (t.p[par_z] > cylinder.low && t.p[par_z] < cylinder.high) {
-        cross(t, cylinder, (t.x * t.cos() + t.p[par_y] * t.p[par_sin]) / r, outwards ? 1 : -1);
+        cross(t, cylinder.matter, (t.x * t.cos() + t.p[par_y] * t.p[par_sin]) / r, outwards ? 1 : -1);
       }
     }
     traveller.radius = radius;
@@ -139,7 +131,7 @@ struct Navigator {
       Circle const circle = circle_of(traveller.track, field.bend);
       // Without disks to meet, long steps will do: they err by far less than the extrapolation.
       move(traveller.track, arc_to(circle, bearing(circle, beam_x, beam_y)),
-           disk_count > 0 ? 10 : 40);
+           disks.empty() ? 4 * max_map_step : max_map_step);
     }
     return perigee_of(traveller.track, beam_x, beam_y, field.bend).state;
   }

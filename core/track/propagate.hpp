@@ -85,11 +85,18 @@ SAGITTA_INLINE void scatter(TrackState<T>& t, T angle2) {
   t.var(par_qpt) += angle2 * square(lever);
 }
 
-/// The variance of the scattering angle in so many radiation lengths, times (βp)², in GeV²:
-/// Highland's formula, as in the Review of Particle Physics.
+/// The scattering angle in so many radiation lengths, times βp and over their root, in GeV:
+/// Highland's formula, as in the Review of Particle Physics, "Passage of particles through matter".
+template <class T>
+SAGITTA_INLINE T highland_angle(T lengths) {
+  constexpr float thinnest = 1e-5F;  // Where the formula ends.
+  return highland * (1.F + 0.038F * log_of(max(lengths, T(thinnest))));
+}
+
+/// The variance of that angle, times (βp)², in GeV².
 template <class T>
 SAGITTA_INLINE T highland_variance(T lengths) {
-  return square(highland * (1.F + 0.038F * log_of(max(lengths, T(1e-5F))))) * lengths;
+  return square(highland_angle(lengths)) * lengths;
 }
 
 /// The Bethe formula in a solid over its minimum, to 5% for βγ from 0.5 to 7.
@@ -97,6 +104,9 @@ template <class T>
 SAGITTA_INLINE T solid_loss(T by_beta2) {
   return max(0.58F * by_beta2 + 0.32F, T(1.02F));
 }
+
+/// A track meets no surface at a smaller cosine than this, as far as its path in it counts.
+inline constexpr float least_incidence = 0.05F;
 
 /// A uniform material, as one kind of particle sees it.
 struct Medium {
@@ -106,6 +116,11 @@ struct Medium {
   float mass2 = 1;           ///< GeV²
   float least_qpt2 = 1e-8F;  ///< Floor on (q/pT)², which stands in for it where there is no field.
 };
+
+/// A `Medium::least_qpt2`: without a field, every track scatters as one of the usual pT.
+inline float least_qpt2_in(float bend) {
+  return bend != 0 ? Medium{}.least_qpt2 : 1 / square(usual_pt);
+}
 
 /// A particle with a larger (mass / p)² than this would soon stop. One that goes on is taken to be
 /// ever lighter, as the electrons are that make the softest tracks.

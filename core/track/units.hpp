@@ -14,10 +14,12 @@ inline constexpr float loss_per_gram = 1.7e-3F;
 /// The pT that sets the scattering where there is no field, in GeV.
 inline constexpr float usual_pt = 0.5F;
 
-/// The curvature of a q/pT of 1. A field under 5 mT bends a track no more than scattering does: it
-/// is none.
+/// A field under this, in tesla, bends a track no more than scattering does, and counts as none.
+inline constexpr float least_field = 5e-3F;
+
+/// The curvature of a q/pT of 1.
 constexpr float bend_of(float bz) {
-  return bz >= 5e-3F || bz <= -5e-3F ? -curvature_per_tesla * bz : 0;
+  return bz >= least_field || bz <= -least_field ? -curvature_per_tesla * bz : 0;
 }
 
 }  // namespace sagitta

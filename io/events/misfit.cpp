@@ -8,7 +8,7 @@
 
 #include "io/events/layer_numbers.hpp"
 #include "core/geometry/layers.hpp"
-#include "core/tables/valid_hits.hpp"
+#include "core/tables/invalid_hits.hpp"
 #include "sagitta/io/config.hpp"
 #include "io/events/table_io.hpp"
 

@@ -37,6 +37,7 @@ void for_each_value(Policy& policy, Visit const& visit) {
   visit("min_blocks", policy.min_blocks);
   visit("chunk_size", policy.chunk_size);
   visit("scratch", policy.scratch);
+  visit("vector_length", policy.vector_length);
 }
 
 }  // namespace

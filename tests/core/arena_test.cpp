@@ -15,10 +15,10 @@ TEST(Arena, NeverHandsOutMemoryThatIsInUse) {
   EXPECT_TRUE(rc::check([](std::vector<std::pair<std::uint16_t, std::uint8_t>> const& steps) {
     Arena arena(heap);
     {
-      std::vector<Buffer<std::size_t>> slots(8);
+      std::vector<Allocation<std::size_t>> slots(8);
       for (auto const& [size, choice] : steps) {
         std::size_t const slot = choice % slots.size();
-        slots[slot] = Buffer<std::size_t>(arena, size % 3000);
+        slots[slot] = Allocation<std::size_t>(arena, size % 3000);
         std::fill_n(slots[slot].data(), slots[slot].size(), slot);
         for (std::size_t i = 0; i < slots.size(); ++i) {
           RC_ASSERT(std::count(slots[i].data(), slots[i].data() + slots[i].size(), i) ==
@@ -36,13 +36,13 @@ TEST(Arena, JoinsFreedPiecesAndAllocatesOnce) {
   for (int event = 0; event < 3; ++event) {
     arena.reserve(all);
     {
-      Buffer<char> first(arena, 1024);
-      Buffer<char> const middle(arena, 1024);
-      Buffer<char> last(arena, 1024);
+      Allocation<char> first(arena, 1024);
+      Allocation<char> const middle(arena, 1024);
+      Allocation<char> last(arena, 1024);
       first = {};
       last = {};
     }
-    Buffer<char> const whole(arena, 3072);
+    Allocation<char> const whole(arena, 3072);
   }
   EXPECT_EQ(arena.peak_allocated(), all);
   EXPECT_EQ(arena.peak_in_use(), 3072U);
@@ -51,9 +51,9 @@ TEST(Arena, JoinsFreedPiecesAndAllocatesOnce) {
 TEST(Arena, RefusesToPassItsLimit) {
   Arena arena(heap);
   arena.set_limit(2048);
-  Buffer<char> const held(arena, 1024);
-  EXPECT_THROW(Buffer<char>(arena, 1025), OverLimit);
-  EXPECT_EQ(Buffer<char>(arena, 1024).size(), 1024U);
+  Allocation<char> const held(arena, 1024);
+  EXPECT_THROW(Allocation<char>(arena, 1025), OverLimit);
+  EXPECT_EQ(Allocation<char>(arena, 1024).size(), 1024U);
 }
 
 // The build says whether it is sanitized, so that this does not rest on what it tests.
@@ -64,8 +64,8 @@ TEST(ArenaDeathTest, TheSanitizerSeesAnOverrunIntoTheNextBuffer) {
   for (std::size_t const size : {std::size_t{100}, Arena::alignment}) {
     Arena arena(heap);
     arena.reserve(4096);
-    Buffer<char> const first(arena, size);
-    Buffer<char> const next(arena, size);
+    Allocation<char> const first(arena, size);
+    Allocation<char> const next(arena, size);
     write_at(first.data(), first.count() - 1);
     EXPECT_DEATH(write_at(first.data(), first.count()), "use-after-poison");
     EXPECT_DEATH(write_at(next.data(), -1), "use-after-poison");
@@ -74,7 +74,7 @@ TEST(ArenaDeathTest, TheSanitizerSeesAnOverrunIntoTheNextBuffer) {
 
 TEST(ArenaDeathTest, TheSanitizerSeesTheUseOfABufferThatWasGivenBack) {
   Arena arena(heap);
-  char* const stale = Buffer<char>(arena, 100).data();
+  char* const stale = Allocation<char>(arena, 100).data();
   EXPECT_DEATH(write_at(stale, 0), "use-after-poison");
 }
 #endif

@@ -25,6 +25,7 @@ struct KernelPolicy {
   std::optional<int> min_blocks{};  ///< Blocks a multiprocessor must hold: bounds the registers.
   std::optional<int> chunk_size{};  ///< Work items that a thread or team takes at a time.
   std::optional<int> scratch{};     ///< Bytes of scratch memory for a team.
+  std::optional<int> vector_length{};  ///< Threads of a block that share one item: a power of 2.
 
   bool operator==(KernelPolicy const&) const = default;
 };

@@ -1,4 +1,4 @@
-#include "core/tables/valid_hits.hpp"
+#include "core/tables/invalid_hits.hpp"
 
 #include "core/support/text.hpp"
 

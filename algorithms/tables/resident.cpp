@@ -42,8 +42,7 @@ void append_columns(Stream& stream, Table const& table, Owned& owned, bool conti
 
 template <class Hits>
 Staged<Hits> stage(Stream& stream, Hits const& hits) {
-  Staged<Hits> staged{hits, hits, {}};
-  staged.resident.offsets = {};
+  Staged<Hits> staged{hits, {}, {}};
   bool const copies_columns = on_device && !stream.has_resident_input();
   if (copies_columns) {
     std::size_t bytes = 0;
@@ -53,17 +52,17 @@ Staged<Hits> stage(Stream& stream, Hits const& hits) {
   }
   std::vector<Copy> copies;
   for_each_column(
-      [&]<class T>(ColumnInfo, std::span<T const>& column) {
-        if (column.empty()) {
-          column = {};
-        } else if (copies_columns) {
-          void* const place =
+      [&]<class T>(ColumnInfo, std::span<T const> column, ConstView<T>& view) {
+        void const* place = column.data();
+        if (copies_columns && !column.empty()) {
+          void* const copy =
               staged.copies.emplace_back(stream.buffer<std::byte>(column.size_bytes())).data();
-          copies.push_back({place, column.data(), column.size_bytes()});
-          column = {static_cast<T const*>(place), column.size()};
+          copies.push_back({copy, column.data(), column.size_bytes()});
+          place = copy;
         }
+        view = ConstView<T>(static_cast<T const*>(place), column.size());
       },
-      staged.resident);
+      hits, staged.resident);
   stream.copy_in(copies);
   return staged;
 }
@@ -73,15 +72,15 @@ template Staged<SpacePoints> stage(Stream&, SpacePoints const&);
 template Staged<TpcDigits> stage(Stream&, TpcDigits const&);
 template Staged<TpcPages> stage(Stream&, TpcPages const&);
 
-ClusterColumns<Pointer> ClusterTable::allocate(Stream& stream, std::size_t size) {
-  ClusterColumns<Pointer> pointers{};
+ClusterColumns<View> ClusterTable::allocate(Stream& stream, std::size_t size) {
+  ClusterColumns<View> views{};
   for_each_column(
-      [&]<class T>(ColumnInfo, Buffer<T>& column, T*& pointer) {
+      [&]<class T>(ColumnInfo, Buffer<T>& column, View<T>& view) {
         column = stream.buffer<T>(size);
-        pointer = column.data();
+        view = column.from(0);
       },
-      *this, pointers);
-  return pointers;
+      *this, views);
+  return views;
 }
 
 void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues) {
@@ -101,12 +100,12 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
   append(offsets, table.offsets);
 
   append(vertex_offsets, table.vertices.offsets);
-  for_each_hit_list(
-      [&](char const* name, auto to, auto from) {
-        append(list_offsets[name], from.offsets);
-        append(to.index, from.index);
-      },
-      tracks, table);
+  append(list_offsets["hit"], table.hit_offsets);
+  append(tracks.hit_index, table.hit_index);
+  for (Source const& source : sources) {
+    append(list_offsets[source.key], table.matched[source].offsets);
+    append(tracks.*source.index, table.matched[source].index);
+  }
   append(tracks.rejected_hits, table.rejected_hits);
   for_each_track_column([&](auto, auto, auto& to, auto const& from) { append(to, from); }, tracks,
                         table.columns);

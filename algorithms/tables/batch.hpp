@@ -1,0 +1,42 @@
+#pragma once
+
+#include <vector>
+
+#include "core/simd/portable.hpp"
+#include "sagitta/core/raw.hpp"
+
+// The portions of a caller's input that share launches.
+namespace sagitta {
+
+/// Whole events. The offsets are checked, and the columns start at their first.
+template <class Hits>
+struct Batch {
+  Hits hits;
+  std::size_t first_event;  ///< For messages.
+  MatchingHits matching{};
+  bool gains_applied = false;  ///< By the cluster finder.
+};
+
+struct PartPlace {
+  std::size_t first_event;  ///< For messages.
+  std::size_t first_row;    ///< Within that event.
+  Range sectors;
+  bool continues;  ///< Whether the part before has the start of its event.
+  bool goes_on;    ///< Whether the next part has more of it.
+};
+
+/// Digits or pages: a batch, or some sectors of one large event.
+template <class Raw>
+struct Part {
+  Raw rows;  ///< Without offsets.
+  std::vector<std::uint64_t> offsets;
+  PartPlace place;
+
+  [[nodiscard]] Raw view() const {
+    Raw all = rows;
+    all.offsets = offsets;
+    return all;
+  }
+};
+
+}  // namespace sagitta

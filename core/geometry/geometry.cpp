@@ -1,0 +1,150 @@
+// From a detector's description to its geometry.
+#include "core/geometry/geometry.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/track/propagate.hpp"
+
+namespace sagitta {
+namespace {
+
+/// A hit may lie this far beyond its layer, in cm, so that a detector file can be rough.
+constexpr float usual_stray = 1;
+/// Around a TPC, so many of its errors along z come on top: those of a tracklet are centimetres.
+constexpr float stray_sigmas = 4;
+
+Direction<float> direction(double angle) {
+  return {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
+}
+
+HitSource with_sensors(HitSource source, std::vector<Layer> const& layers, float sigmas) {
+  for (Layer const& layer : layers) {
+    Sensor& sensor = source.sensors.emplace_back(Sensor::of(layer));
+    sensor.ring = source.ring;
+    sensor.max_stray += sigmas * layer.sigma_v;
+  }
+  return source;
+}
+
+}  // namespace
+
+Ring Ring::of(int sectors, float first_deg) {
+  Ring ring{.sectors = sectors, .first_deg = first_deg};
+  ring.first_azimuth = static_cast<float>(ring.azimuth(0));
+  return ring;
+}
+
+int Ring::sector_at(double angle) const {
+  double const turns = (angle - azimuth(0)) / (2 * std::numbers::pi);
+  return static_cast<int>(std::lround((turns + 2) * sectors)) % sectors;
+}
+
+double Ring::azimuth(int sector) const {
+  return std::numbers::pi * (first_deg / 180.0 + 2.0 * sector / sectors);
+}
+
+Direction<float> Ring::frame(int sector) const { return direction(azimuth(sector)); }
+
+double Ring::radius_of(double x, double y) const {
+  double const angle = std::atan2(y, x);
+  return std::sqrt(x * x + y * y) * (is_round() ? 1 : std::cos(angle - azimuth(sector_at(angle))));
+}
+
+Surface Surface::of(Material const& material) {
+  float const lengths = material.thickness / material.radiation_length;
+  return {.shape = material.is_cylinder ? Shape::cylinder : Shape::disk,
+          .position = material.position,
+          .low = material.low,
+          .high = material.high,
+          .matter = {.thickness = material.thickness,
+                     .radiation_length = material.radiation_length,
+                     .lengths = lengths,
+                     .scattering = square(highland_angle(lengths)) / material.radiation_length,
+                     .loss = loss_per_gram * material.density}};
+}
+
+Sensor Sensor::of(Layer const& layer) {
+  return {Surface::of(layer.material()),
+          layer.depth,
+          layer.sigma_u,
+          layer.sigma_v,
+          layer.thickness,
+          usual_stray,
+          layer.dead};
+}
+
+ChamberTable::ChamberTable(TpcGeometry const& tpc, Conditions const& conditions) {
+  if (tpc.rows.empty()) {
+    return;
+  }
+  std::vector<int> const first_pads = tpc.first_pads();
+  double const half_angle = std::numbers::pi / tpc.sectors;
+  sizes_ = {.planes = {},
+            .rows = {},
+            .dead = {},
+            .ring = Ring::of(tpc.sectors, tpc.first_sector_deg),
+            .plane_count = 2 * tpc.sectors,
+            .row_count = static_cast<int>(tpc.rows.size()),
+            .pads_per_plane = first_pads.back(),
+            .wedge = static_cast<float>(std::tan(half_angle)),
+            .next_sector = direction(2 * half_angle),
+            .half_length = tpc.half_length,
+            .drift_per_bin = conditions.calibration.drift_per_bin.value_or(tpc.drift_per_bin),
+            .time_offset = conditions.calibration.time_offset,
+            .inner_radius = tpc.rows.front().x,
+            .outer_radius = static_cast<float>(tpc.rows.back().x / std::cos(half_angle)),
+            .is_continuous = conditions.readout == Readout::continuous};
+  for (PadRow const& row : tpc.rows) {
+    rows_.push_back({.x = row.x,
+                     .height = row.height,
+                     .live = tpc.live_half_width(row),
+                     .pad_width = row.pad_width,
+                     .pad_centre = 0.5F * to_float(row.pads - 1),
+                     .by_span = 1 / to_float(std::max(row.pads - 1, 1)),
+                     .first_pad = first_pads[rows_.size()],
+                     .pads = row.pads});
+  }
+  for (int plane = 0; plane < sizes_.plane_count; ++plane) {
+    int const sector = plane % tpc.sectors;
+    planes_.push_back({.frame = sizes_.ring.frame(sector),
+                       .side = plane < tpc.sectors ? 1.F : -1.F,
+                       .drift_length = sizes_.half_length,
+                       .drift_per_bin = sizes_.drift_per_bin,
+                       .time_offset = sizes_.time_offset,
+                       .left = plane - sector + (sector + 1) % tpc.sectors,
+                       .right = plane - sector + (sector + tpc.sectors - 1) % tpc.sectors});
+    for (int row = 0; row < sizes_.row_count && !tpc.dead.empty(); ++row) {
+      dead_.push_back(tpc.is_dead(plane, row) ? 1 : 0);
+    }
+  }
+}
+
+Geometry compile(Detector const& detector, Conditions const& conditions) {
+  Geometry geometry;
+  geometry.has_chamber = detector.kind == DetectorKind::tpc;
+  geometry.chamber = ChamberTable(detector.tpc, conditions);
+  geometry.resolution = detector.tpc.resolution;
+  geometry.gas = detector.tpc.gas;
+  geometry.silicon = with_sensors({}, detector.silicon.layers, 0);
+  TrdGeometry const& trd = detector.trd;
+  geometry.matched[its_source] = {.sensors = {}, .time_error = detector.its.time_error};
+  geometry.matched[trd_source] = {.sensors = {},
+                                  .ring = Ring::of(trd.sectors, trd.first_sector_deg),
+                                  .sigma_slope = trd.sigma_slope,
+                                  .time_error = trd.time_error};
+  for (Source const& source : sources) {
+    HitSource& own = geometry.matched[source];
+    own = with_sensors(own, source.layers(detector), stray_sigmas);
+  }
+  for (Material const& material : detector.material) {
+    geometry.passive.push_back(Surface::of(material));
+  }
+  geometry.extent = detector.extent();
+  geometry.beam = {conditions.beam_x, conditions.beam_y, conditions.beam_z,
+                   conditions.beam_sigma_z.value_or(detector.beam_sigma_z)};
+  return geometry;
+}
+
+}  // namespace sagitta

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "core/geometry/chamber.hpp"
+#include "core/tables/sources.hpp"
+
+namespace sagitta {
+
+/// The sensors whose hits come in one table, by their layer numbers.
+struct HitSource {
+  std::vector<Sensor> sensors;
+  Ring ring{};            ///< That of all its sensors.
+  float sigma_slope = 0;  ///< Of a hit's dy/dx in its sector's frame, where the ring has sectors.
+  float time_error = 0;   ///< Of a hit in continuous readout, in a TPC's time bins.
+};
+
+/// Where collisions happen, in cm.
+struct BeamSpot {
+  float x;
+  float y;
+  float z;
+  float sigma_z;
+};
+
+/// A detector under the conditions of a run: all that kernels, the simulation, import and display
+/// know of its shape. The maps of the field and of distortions are large, and have tables of their
+/// own.
+struct Geometry {
+  bool has_chamber = false;
+  ChamberTable chamber;
+  Resolution resolution;  ///< Of the chamber.
+  Gas gas;
+  HitSource silicon;             ///< Those of a detector without a chamber.
+  PerSource<HitSource> matched;  ///< Those around a chamber.
+  std::vector<Surface> passive;  ///< What gives no hits.
+  Extent extent;
+  BeamSpot beam{};
+
+  /// Calls `visit(sensor, source, layer)` for each sensor. The source is null for `silicon`.
+  template <class Visit>
+  void for_each_sensor(Visit const& visit) const {
+    auto const each = [&](HitSource const& from, Source const* source) {
+      for (int layer = 0; layer < std::ssize(from.sensors); ++layer) {
+        visit(from.sensors[layer], source, layer);
+      }
+    };
+    each(silicon, nullptr);
+    for (Source const& source : sources) {
+      each(matched[source], &source);
+    }
+  }
+};
+
+Geometry compile(Detector const& detector, Conditions const& conditions = {});
+
+}  // namespace sagitta
