@@ -29,8 +29,10 @@ struct CountOrigins {
     Pointing const inner(finder.states, 2 * s, finder.model);
     if (Origins::is_counted(segment, inner, finder.model)) {
       int* const counts = finder.origins.of(segment.group);
-      Kokkos::atomic_add(counts + Origins::bin_of(inner.z + inner.tgl * inner.arc, finder.model),
-                         1);
+      int const bin = Origins::bin_of(inner.z + inner.tgl * inner.arc, finder.model);
+      if (bin >= 0 && bin < Origins::bins) {
+        Kokkos::atomic_add(counts + bin, 1);
+      }
       Kokkos::atomic_add(counts + Origins::bins, 1);
     }
   }

@@ -48,8 +48,10 @@ struct Origins {
   SAGITTA_INLINE static float bin_width(TpcModel const& model) {
     return 4 * model.half_length / bins;
   }
+  /// −1 or `bins` beyond the ends, where no collision can seem to be.
   SAGITTA_INLINE static int bin_of(float z, TpcModel const& model) {
-    return truncate(clamp((z - model.beam_z) / bin_width(model) + 0.5F * bins, 0.F, bins - 1.F));
+    return floor_to_int(
+        clamp((z - model.beam_z) / bin_width(model) + 0.5F * bins, -1.F, to_float(bins)));
   }
   [[nodiscard]] SAGITTA_INLINE int* of(int event) const {
     return counts + static_cast<std::ptrdiff_t>(event) * (bins + 1);
@@ -174,7 +176,7 @@ class DirectionFinder {
     int const first = Origins::bin_of(z - reach, model);
     int const last = Origins::bin_of(z + reach, model);
     int count = -own - 1;  // One more may be the next leg of the same particle.
-    for (int bin = first; bin <= last; ++bin) {
+    for (int bin = max(first, 0); bin <= min(last, Origins::bins - 1); ++bin) {
       count += origins.of(event)[bin];
     }
     return to_float(max(count, 0)) / (to_float(last - first + 1) * Origins::bin_width(model));

@@ -148,7 +148,7 @@ TEST_P(Barrel, SiliconAloneIsFittedInAMapAndWithMaterial) {
   Sample sample = pixels();
   sample.detector.material = {{true, 2.2F, -50, 50, 0.08F, 35.3F, 1.85F}};
   sample.conditions.field = solenoid_field(sample.detector, 3.8, 0.05);
-  sample.add({.per_event = 10}, 20, usual_response(sample.detector));
+  sample.add({.per_event = 10}, 50, usual_response(sample.detector));
   TruthScore const score = sample.score(sample.reconstruct(execution()));
   EXPECT_GE(score.primary().efficiency.value(), 0.99);
   expect_unit_pulls(score);

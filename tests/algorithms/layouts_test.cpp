@@ -129,10 +129,11 @@ TEST_P(Layouts, DisksTakeTracksUpToTheAxis) {
                      "beam_sigma_z = 1\nsigma_u = 0.002\nthickness = 0.005"),
              {.bz = 2});
   EXPECT_GE(found_in(far.shoot({{0.6, 3}, {4, 7}}, 40, 5, exact)).every_hit.value(), 0.97);
-  // The first hits are tens of micrometres from the axis.
+  // The first hits are tens of micrometres from the axis, where two tracks' could not be told
+  // apart.
   Sample near(silicon(disks({1, 10, 20, 30, 40}, 0, 15), "beam_sigma_z = 0.1\nsigma_v = 0.001"),
               {.bz = 2});
-  EXPECT_GE(found_in(near.shoot({{0.6, 3}, {4, 6}}, 60, 3, exact)).every_hit.value(), 0.97);
+  EXPECT_GE(found_in(near.shoot({{0.6, 3}, {4, 6}}, 180, 1, exact)).every_hit.value(), 0.97);
 }
 
 TEST_P(Layouts, ThreeLayersAreEnoughWhereThereAreNoMore) {
