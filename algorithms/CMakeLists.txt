@@ -7,7 +7,6 @@ sagitta_layer(algorithms
   raw/page_writers.cpp
   runtime/compress.cpp
   runtime/from_raw.cpp
-  runtime/parts.cpp
   runtime/reconstructor.cpp
   runtime/refit.cpp
   runtime/running.cpp
@@ -23,7 +22,8 @@ sagitta_layer(algorithms
   simulation/silicon.cpp
   simulation/stations.cpp
   simulation/tpc_response.cpp
-  simulation/transport.cpp)
+  simulation/transport.cpp
+  tables/parts.cpp)
 target_link_libraries(sagitta_algorithms PUBLIC sagitta::base PRIVATE sagitta::policies)
 
 set_source_files_properties(runtime/tuning.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -51,6 +51,7 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   matching/fit.cpp
   matching/search.cpp
   matching/stations.cpp
+  matching/surroundings.cpp
   primitives/components.cpp
   primitives/key_sort.cpp
   raw/digits.cpp
@@ -71,6 +72,7 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   tpc/assemble.cpp
   tpc/dedx.cpp
   tpc/ends.cpp
+  tpc/extend.cpp
   tpc/fit.cpp
   tpc/follow.cpp
   tpc/index.cpp
@@ -79,6 +81,7 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   tpc/model.cpp
   tpc/occupancy.cpp
   tpc/output.cpp
+  tpc/passes.cpp
   tpc/seeds.cpp
   tpc/select.cpp
   tpc/stored_legs.cpp

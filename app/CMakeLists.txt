@@ -26,7 +26,7 @@ set_target_properties(sagitta_app PROPERTIES OUTPUT_NAME sagitta
 target_compile_definitions(sagitta_app PRIVATE SAGITTA_VERSION="${PROJECT_VERSION}")
 target_include_directories(sagitta_app SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
 target_link_libraries(sagitta_app PRIVATE sagitta::sagitta fmt::fmt nlohmann_json::nlohmann_json
-                      Threads::Threads)
+                      OpenSSL::Crypto Threads::Threads)
 add_subdirectory(batch)
 add_subdirectory(html)
 install(TARGETS sagitta_app)

@@ -2,10 +2,10 @@
 
 #include "commands.hpp"
 #include "html/scene.hpp"
+#include "io/events/misfit.hpp"
 #include "made_with.hpp"
 #include "marks.hpp"
 #include "pairing.hpp"
-#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -92,9 +92,9 @@ void run(Options const& options) {
   Json scene = scene_of(detector, conditions, hits, matching, tracks);
   scene["title"] = fmt::format("Event {} of {}", options.event,
                                std::filesystem::path(options.events).filename().string());
-  scene["subtitle"] = fmt::format(
-      "{} hits and {} tracks in {}{}", hits.size() + matching.its.x.size() + matching.trd.x.size(),
-      tracks.size(), detector.name, has_failed ? ". The event is marked as failed" : "");
+  scene["subtitle"] =
+      fmt::format("{} hits and {} tracks in {}{}", hits.size() + matching.size(), tracks.size(),
+                  detector.name, has_failed ? ". The event is marked as failed" : "");
   output.commit(html_page(PageKind::display, scene));
   if (has_failed) {
     fmt::print(stderr, "sagitta: warning: event {} is marked as failed in /events/status\n",

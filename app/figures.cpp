@@ -53,11 +53,11 @@ Json figures_of(TruthScore const& score) {
                                {"completeness", to_json(selection.completeness.value())},
                                {"right_charge", to_json(selection.right_charge.value())}};
   }
-  for (auto const& [name, part] : {std::pair("its", &score.its), {"trd", &score.trd}}) {
-    if (part->efficiency.count() > 0) {
-      figures[name] = {{"particles", part->efficiency.count()},
-                       {"efficiency", to_json(part->efficiency.value())},
-                       {"wrong_rate", to_json(part->wrong_rate.value())}};
+  for (Source const& source : sources) {
+    if (MatchingScore const& part = score.matched[source]; part.efficiency.count() > 0) {
+      figures[source.key] = {{"particles", part.efficiency.count()},
+                             {"efficiency", to_json(part.efficiency.value())},
+                             {"wrong_rate", to_json(part.wrong_rate.value())}};
     }
   }
   for (auto const& [name, figure] :

@@ -5,11 +5,11 @@
 #include <set>
 
 #include "commands.hpp"
+#include "io/csv/point_import.hpp"
+#include "io/events/misfit.hpp"
+#include "io/events/table_io.hpp"
 #include "options.hpp"
 #include "sagitta/io/config.hpp"
-#include "io/events/misfit.hpp"
-#include "io/csv/point_import.hpp"
-#include "io/events/table_io.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -74,7 +74,7 @@ void append(Imported const& events, EventWriter& writer) {
     file.append(std::string(point_table) + "/id", events.hit_id);
   }
   if (!events.its.offsets.empty()) {
-    write_table(file, its_table, events.its.view());
+    write_table(file, its_source.table, events.its.view());
   }
   if (events.truth) {
     writer.append_truth(point_table, *events.truth);

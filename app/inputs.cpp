@@ -93,9 +93,7 @@ Inputs::Inputs(std::vector<std::string> const& paths, ComputeOptions const& opti
 void Inputs::check_agrees(EventFile const& file, ComputeOptions const& options) const {
   EventFile const& first = files.front();
   if (Detector const own = options.detector_of(file);
-      own.tpc != detector.tpc || own.silicon != detector.silicon ||
-      own.material != detector.material || own.its != detector.its || own.trd != detector.trd ||
-      options.conditions_of(file, detector) != conditions) {
+      !is_same_geometry(own, detector) || options.conditions_of(file, detector) != conditions) {
     file.fail(fmt::format(
         "its detector, field, calibration, readout or beam line differs from that of {}",
         first.path()));

@@ -58,11 +58,10 @@ void Pairing::read(Events some, Detector const& detector, PairedEvents& into, bo
     check_sums(some, recorded.hits, into.checksums.hits, events.table());
     std::swap(into.hits, input_.hits);
   }
-  if (!detector.its.layers.empty()) {
-    check_sums(some, recorded.its, into.checksums.its, its_table);
-  }
-  if (!detector.trd.layers.empty()) {
-    check_sums(some, recorded.trd, into.checksums.trd, trd_table);
+  for (Source const& source : sources) {
+    if (source.is_in(detector)) {
+      check_sums(some, recorded.matched[source], into.checksums.matched[source], source.table);
+    }
   }
   std::swap(into.matching, input_.matching);
   into.tracks = tracks.read(stored);

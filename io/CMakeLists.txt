@@ -31,7 +31,7 @@ sagitta_layer(io
   tracks/outcome.cpp
   tracks/track_file.cpp)
 target_link_libraries(sagitta_io PUBLIC sagitta::base
-                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus ZLIB::ZLIB)
+                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus Iconv::Iconv ZLIB::ZLIB)
 
 # The presets are built into the library as their text.
 set(presets "")

@@ -9,8 +9,8 @@
 namespace sagitta::SAGITTA_BACKEND {
 
 /// An array of a batch. The arena or the caller owns its memory. One that is empty also stands for
-/// a column that is absent. The tables that hold for a whole run are `std::span`s instead, since the
-/// host reads the same geometry without Kokkos.
+/// a column that is absent. The tables that hold for a whole run are `std::span`s instead, since
+/// the host reads the same geometry without Kokkos.
 template <class T>
 using View = Kokkos::View<T*, Memory, Kokkos::MemoryUnmanaged>;
 template <class T>
@@ -52,6 +52,12 @@ template <class Values>
 SAGITTA_INLINE Real load(Values const& values, int first, int count) {
   return load_some<Real>(checked(values, first, count), count);
 }
+
+template <class T, class... Properties>
+SAGITTA_INLINE void prefetch(Kokkos::View<T, Properties...> const& view, std::ptrdiff_t index) {
+  sagitta::prefetch(view.data(), index);
+}
+using sagitta::prefetch;
 
 /// An array in the arena, which a kernel takes as a view.
 template <class T>

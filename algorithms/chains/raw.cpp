@@ -1,60 +1,58 @@
-// From pages to digits, and from packed units to clusters.
-#include "algorithms/compression/units.hpp"
-#include "algorithms/runtime/engine.hpp"
-#include "algorithms/raw/pages.hpp"
-#include "algorithms/runtime/streams.hpp"
+#include "algorithms/chains/raw.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
-namespace {
 
-class Unpacking final : public UnpackEngine {
- public:
-  explicit Unpacking(Execution const& execution) : streams_(execution) {}
+Decoded decode_pages(Stream& stream, Staged<TpcPages> const& pages, PartPlace const& place,
+                     Chamber const& chamber, bool strict) {
+  Phases phases("sagitta::decode");
 
-  void decode(std::span<Part<TpcPages> const> parts, TpcGeometry const& geometry, bool strict,
-              Digits& digits, RawLog& log) override {
-    using Decoded = std::pair<DigitTable, RawLog>;
-    PadSetup const pads(streams_.kernels, geometry);
-    streams_.pipeline(
-        parts.size(), [&](Stream& stream, std::size_t i) { return stage(stream, parts[i].view()); },
-        [&](Stream& stream, std::size_t i, Staged<TpcPages> const& input) {
-          raw::PageIndex const index =
-              raw::index_pages(stream, input, parts[i].place.first_event, pads.plane, strict);
-          Column<std::uint32_t> const none(parts[i].offsets.size() - 1, 0);
-          return Decoded{raw::write_digits(stream, index.source, static_cast<int>(none.size())),
-                         RawLog{none, none, index.faults, {}}};
-        },
-        [&](Stream& stream, std::size_t i, Decoded const& decoded) {
-          append_rows(stream, decoded.first, digits, parts[i].place.continues);
-          append_log(decoded.second, log, parts[i].place.continues);
-        });
-  }
+  phases.begin("survey");
+  auto const index = raw::index_pages(stream, pages, place.first_event, chamber, strict);
 
-  void decompress(std::span<packed::Unit const> units, ClusterFilter const& filter,
-                  Clusters& clusters) override {
-    streams_.pipeline(
-        units.size(), [&](Stream& stream, std::size_t i) { return stream.upload(units[i].blocks); },
-        [&](Stream& stream, std::size_t i, Buffer<std::uint8_t> const& blocks) {
-          return compression::decode(stream, units[i],
-                                     reinterpret_cast<std::uint32_t const*>(blocks.data()), filter);
-        },
-        [&](Stream& stream, std::size_t /*i*/, ClusterTable const& table) {
-          append_rows(stream, table, clusters, false);
-        });
-  }
-
-  [[nodiscard]] std::size_t batch_hits() const override { return streams_.kernels.batch_hits(); }
-  [[nodiscard]] Usage usage() const override { return streams_.usage(); }
-
- private:
-  Streams streams_;
-};
-
-}  // namespace
-}  // namespace sagitta::SAGITTA_BACKEND
-
-template <>
-std::unique_ptr<sagitta::UnpackEngine>
-sagitta::make_unpack_engine<sagitta::SAGITTA_BACKEND::backend>(Execution const& execution) {
-  return std::make_unique<SAGITTA_BACKEND::Unpacking>(execution);
+  phases.begin("write");
+  Column<std::uint32_t> const none(index.events, 0);
+  return {raw::write_digits(stream, index.source, index.events), {none, none, index.faults, {}}};
 }
+
+clustering::Found make_clusters(Stream& stream, Staged<TpcDigits> const& digits,
+                                PartPlace const& place, clustering::Setup const& setup) {
+  Phases phases("sagitta::clustering");
+
+  phases.begin("find");
+  return find_clusters(stream, digits, place, setup);
+}
+
+clustering::Found make_clusters(Stream& stream, Staged<TpcPages> const& pages,
+                                PartPlace const& place, clustering::Setup const& setup) {
+  Phases phases("sagitta::clustering");
+
+  phases.begin("survey");
+  auto const index =
+      raw::index_pages(stream, pages, place.first_event, setup.chamber, setup.strict);
+
+  phases.begin("find");
+  return find_clusters(stream, index, place, setup);
+}
+
+compression::EncodedUnit pack(Stream& stream, Input<TpcClusters> const& input,
+                              TrackTable const& tracks, packed::Header header) {
+  Phases phases("sagitta::compress");
+
+  phases.begin("arrange");
+  auto arranged = compression::arrange(stream, input.hits, input.first_event, tracks, header);
+
+  phases.begin("encode");
+  return encode(stream, std::move(arranged), tracks, std::move(header));
+}
+
+ClusterTable unpack(Stream& stream, packed::Unit const& unit, Buffer<std::uint8_t> const& blocks,
+                    ClusterFilter const& filter) {
+  Phases phases("sagitta::decompress");
+
+  phases.begin("decode");
+  ConstView<std::uint32_t> const words(reinterpret_cast<std::uint32_t const*>(blocks.data()),
+                                       blocks.size() / sizeof(std::uint32_t));
+  return compression::decode(stream, unit, words, filter);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,59 +1,57 @@
-// The silicon chain: the stages in their order.
-#include "algorithms/chains/input.hpp"
+#include "algorithms/chains/silicon.hpp"
+
 #include "algorithms/silicon/tracks.hpp"
+#include "algorithms/vertex/peaks.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
-namespace {
+namespace sagitta::SAGITTA_BACKEND {
 
-struct Chain {
-  static constexpr std::size_t bytes_per_hit = pixel_workspace_per_hit;
-  Setup setup;
+TrackTable SiliconChain::track(Stream& stream, Input<SpacePoints> const& input) const {
+  silicon::Model const& model = setup_.model;
+  Phases phases("sagitta::silicon");
 
-  Chain(Stream& stream, Detector const& detector, Conditions const& conditions,
-        Settings const& settings)
-      : setup(make_setup(stream, detector, conditions, settings)) {}
+  phases.begin("index");
+  silicon::Hits hits = index_hits(stream, input.hits, input.first_event, model);
+  auto const& columns = input.hits.resident;
+  survey_layers(stream, hits, is_given(columns.sigma_u) || is_given(columns.sigma_v), model);
 
-  TrackTable operator()(Stream& stream, Input<SpacePoints> const& input) const {
-    Model const& model = setup.model;
-    Hits hits = index_hits(stream, input.hits, input.first_event, model);
-    SpacePoints const& columns = input.hits.resident;
-    survey_layers(stream, hits, !columns.sigma_u.empty() || !columns.sigma_v.empty(), model);
-    std::vector<Candidates> found;
-    for (Pass const& pass : setup.passes) {
-      auto doublets = find_doublets(stream, hits, pass, model);
-      auto const cells = connect_cells(stream, std::move(doublets), hits, pass, model);
-      auto candidates = fit_paths(stream, cells, hits, pass, model);
-      found.push_back(select_tracks(stream, std::move(candidates), hits, model));
-    }
-    Paths paths = collect_paths(stream, found, hits);
-    fit_tracks(stream, paths, hits, {}, model);
-    VertexTable vertices = find_vertices(stream, paths.tracks, hits.events, model);
-    TrackTable table = write_tracks(stream, paths, hits, model);
-    table.vertices = std::move(vertices);
-    return table;
-  }
+  phases.begin("find");
+  auto const found = find_tracks(stream, hits, setup_);
 
-  TrackTable refit(Stream& stream, Input<SpacePoints> const& input, StoredTracks const& stored,
-                   Refit const& options) const {
-    Model const& model = setup.model;
-    Hits const hits = index_hits(stream, input.hits, input.first_event, model);
-    Paths paths = collect_paths(stream, stored, hits, input.hits.host.offsets);
-    fit_tracks(stream, paths, hits, options, model);
-    VertexTable vertices = find_vertices(stream, paths.tracks, hits.events, model);
-    Buffer<Keyed> order;
-    TrackTable table = write_refitted(stream, paths.tracks, stored, model.bend != 0, order);
-    table.vertices = std::move(vertices);
-    return table;
-  }
-};
+  phases.begin("final_fit");
+  silicon::Paths paths = collect_paths(stream, found, hits);
+  fit_tracks(stream, paths, hits, {}, model);
 
-}  // namespace
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+  phases.begin("vertices");
+  auto vertices =
+      vertex::find_vertices(stream, paths.tracks, hits.events, model.beam_z, model.cuts);
 
-template <>
-std::unique_ptr<sagitta::Engine> sagitta::make_pixel_engine<sagitta::SAGITTA_BACKEND::backend>(
-    Detector const& detector, Conditions const& conditions, Settings const& settings,
-    Execution const& execution) {
-  using namespace SAGITTA_BACKEND;
-  return std::make_unique<ChainEngine<pixel::Chain>>(detector, conditions, settings, execution);
+  phases.begin("write");
+  TrackTable table = write_tracks(stream, paths, hits, model);
+  table.vertices = std::move(vertices);
+  return table;
 }
+
+TrackTable SiliconChain::refit(Stream& stream, Input<SpacePoints> const& input,
+                               StoredTracks const& stored, Refit const& options) const {
+  silicon::Model const& model = setup_.model;
+  Phases phases("sagitta::silicon_refit");
+
+  phases.begin("index");
+  silicon::Hits const hits = index_hits(stream, input.hits, input.first_event, model);
+  silicon::Paths paths = collect_paths(stream, stored, hits, input.hits.host.offsets);
+
+  phases.begin("final_fit");
+  fit_tracks(stream, paths, hits, options, model);
+
+  phases.begin("vertices");
+  auto vertices =
+      vertex::find_vertices(stream, paths.tracks, hits.events, model.beam_z, model.cuts);
+
+  phases.begin("write");
+  Buffer<Keyed> order;
+  TrackTable table = write_refitted(stream, paths.tracks, stored, model.bend != 0, order);
+  table.vertices = std::move(vertices);
+  return table;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -13,14 +13,14 @@ struct ChargeMap {
   static constexpr int side = 2 * cluster_reach + 1;
   using Window = Array<Array<float, side>, side>;  ///< By time and pad.
 
-  float* cells;
+  std::span<float> cells;
   int stride;
 
   /// Puts a charge in its cell unless a larger one is there, and tells whether any was.
   [[nodiscard]] SAGITTA_INLINE bool raise(int place, float charge) const {
     if constexpr (on_device) {
       // Positive floats have the order of their bits.
-      return Kokkos::atomic_fetch_max(reinterpret_cast<int*>(cells + place), bits_of(charge)) != 0;
+      return Kokkos::atomic_fetch_max(reinterpret_cast<int*>(&cells[place]), bits_of(charge)) != 0;
     } else {
       float const before = cells[place];
       cells[place] = max(before, charge);
@@ -30,11 +30,11 @@ struct ChargeMap {
 
   /// Of equal neighbours, the first by time and pad is the peak.
   [[nodiscard]] SAGITTA_INLINE bool is_peak(int place, float least) const {
-    float const* const own = cells + place;
-    float const before = max(max(own[-stride - 1], own[-stride]), max(own[-stride + 1], own[-1]));
-    float const after =
-        max(max(own[stride + 1], own[stride]), max(max(own[stride - 1], own[1]), least));
-    return static_cast<bool>(static_cast<int>(*own > before) & static_cast<int>(*own >= after));
+    auto const at = [&](int bins, int pads) { return cells[place + bins * stride + pads]; };
+    float const own = at(0, 0);
+    float const before = max(max(at(-1, -1), at(-1, 0)), max(at(-1, 1), at(0, -1)));
+    float const after = max(max(at(1, 1), at(1, 0)), max(max(at(1, -1), at(0, 1)), least));
+    return static_cast<bool>(static_cast<int>(own > before) & static_cast<int>(own >= after));
   }
 
   /// Calls `visit(pads, bins)` with the offset of each cell within `Reach` of a place for which
@@ -51,8 +51,7 @@ struct ChargeMap {
       unsigned found = 0;
       SAGITTA_UNROLL
       for (int pads = 0; pads < width; pads += lanes) {
-        found |= lane_bits(
-                     test(Lanes<Real>::load(cells + place + (row - Reach) * stride - Reach + pads)))
+        found |= lane_bits(test(load(cells, place + (row - Reach) * stride - Reach + pads)))
                  << static_cast<unsigned>(pads);
       }
       int const wanted = ((1 << width) - 1) & ~(row == Reach ? 1 << Reach : 0);
@@ -181,14 +180,14 @@ struct ChargeMap {
     }
     Moments const pad = moments_of(by_pad);
     Moments const time = moments_of(by_time);
-    return {time.mean,
-            pad.mean,
-            pad.sigma,
-            time.sigma,
-            window[cluster_reach][cluster_reach],
-            pad.sum,
-            0,
-            flags | (pad.is_single || time.is_single ? cluster_flag::single : 0)};
+    return {.time = time.mean,
+            .pad = pad.mean,
+            .sigma_pad = pad.sigma,
+            .sigma_time = time.sigma,
+            .q_max = window[cluster_reach][cluster_reach],
+            .q_tot = pad.sum,
+            .line = 0,
+            .flags = flags | (pad.is_single || time.is_single ? cluster_flag::single : 0)};
   }
 };
 

@@ -1,35 +1,30 @@
 #pragma once
 
+#include "algorithms/raw/digit.hpp"
 #include "algorithms/tables/batch_events.hpp"
-#include "algorithms/raw/pads.hpp"
-#include "core/simd/math.hpp"
+#include "algorithms/tables/resident.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 
 /// A table of digits as a source of digits in blocks, like `raw::PageSource`. A fragment reads only
 /// the blocks that reach into it, which are few unless the rows are shuffled.
 struct DigitSource {
-  static constexpr int block_size = on_device ? 16 : 256;
+  static constexpr int block_size = grains.digits;
 
-  std::uint16_t const* sector;
-  std::uint16_t const* row;
-  std::uint16_t const* pad;
-  std::uint32_t const* time;
-  float const* charge;
+  Columns<TpcDigits> in;
   int size;
   int blocks;
   EventsView events;
-  PadPlane pads;
-  Range* block_times;
-  bool* is_plain;  ///< Whether a block's digits are all valid, and of one event.
+  Chamber chamber;
+  View<Range> block_times;
+  View<bool> is_plain;  ///< Whether a block's digits are all valid, and of one event.
 
   [[nodiscard]] SAGITTA_INLINE Range rows_of(int block) const {
     return {block * block_size, block * block_size + min(block_size, size - block * block_size)};
   }
 
   [[nodiscard]] SAGITTA_INLINE bool is_valid(int i) const {
-    return sector[i] < pads.sectors && row[i] < pads.rows && pad[i] < pads.in_row(row[i]) &&
-           time[i] < max_time_bin && abs(charge[i]) < max_charge;
+    return chamber.is_valid_digit(in.sector[i], in.row[i], in.pad[i], in.time[i], in.charge[i]);
   }
 
   [[nodiscard]] SAGITTA_INLINE Range times(int block) const { return block_times[block]; }
@@ -41,8 +36,8 @@ struct DigitSource {
     int const first_event = events.event_of(rows.begin);
     for (int i = rows.begin; i < rows.end; ++i) {
       if (plain || is_valid(i)) {
-        visit(Digit{plain ? first_event : events.event_of(i), sector[i], row[i], pad[i],
-                    static_cast<int>(time[i]), charge[i]});
+        visit(Digit{plain ? first_event : events.event_of(i), in.sector[i], in.row[i], in.pad[i],
+                    static_cast<int>(in.time[i]), in.charge[i]});
       }
     }
   }
@@ -58,7 +53,7 @@ struct CheckDigits {
     bool plain = source.events.event_of(rows.begin) == source.events.event_of(rows.end - 1);
     for (int i = rows.begin; i < rows.end; ++i) {
       if (source.is_valid(i)) {
-        auto const time = static_cast<int>(source.time[i]);
+        auto const time = static_cast<int>(source.in.time[i]);
         times = {min(times.begin, time), max(times.end, time + 1)};
       } else {
         source.events.reject(i);

@@ -3,7 +3,6 @@
 
 #include "algorithms/clustering/digit_source.hpp"
 #include "algorithms/clustering/hot_pads.hpp"
-#include "algorithms/raw/pages.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 namespace {
@@ -56,7 +55,7 @@ struct Needed {
       float const gain =
           gains.is_ideal() ? 1 : gains.at(volume, digit.sector, digit.row, digit.pad);
       if (gain > 0) {
-        visit(fragment.bucket(volume * gains.pads.rows + digit.row, digit.time),
+        visit(fragment.bucket(volume * gains.chamber.row_count + digit.row, digit.time),
               Cell{max(gains.is_ideal() ? digit.charge : digit.charge / gain, least_charge),
                    static_cast<std::uint16_t>(digit.pad),
                    static_cast<std::uint16_t>(digit.time - wanted.begin)});
@@ -71,8 +70,8 @@ struct CountCells {
   static constexpr char const* label = "sagitta::clustering::count_cells";
   Needed<Source> needed;
   Counting counting;
-  int* counts;
-  int* next_time;
+  View<int> counts;
+  View<int> next_time;
 
   SAGITTA_INLINE void operator()(int block) const {
     // Digits mostly come in runs of one bucket.
@@ -80,17 +79,17 @@ struct CountCells {
     int run = 0;
     int const later = needed.for_each(block, [&](int bucket, Cell const& /*cell*/) {
       if (bucket != last && run > 0) {
-        counting.add(counts + last, run);
+        counting.add(counts[last], run);
         run = 0;
       }
       last = bucket;
       ++run;
     });
     if (run > 0) {
-      counting.add(counts + last, run);
+      counting.add(counts[last], run);
     }
-    if (later < max_time_bin && later < shared_word(next_time)) {
-      Kokkos::atomic_fetch_min(next_time, later);
+    if (later < max_time_bin && later < shared_word(&next_time[0])) {
+      Kokkos::atomic_fetch_min(&next_time[0], later);
     }
   }
 };
@@ -100,13 +99,12 @@ struct FillCells {
   static constexpr char const* label = "sagitta::clustering::fill_cells";
   Needed<Source> needed;
   Counting counting;
-  int* cursors;
-  Cell* cells;
+  View<int> cursors;
+  View<Cell> cells;
 
   SAGITTA_INLINE void operator()(int block) const {
-    needed.for_each(block, [&](int bucket, Cell const& cell) {
-      cells[counting.next(cursors + bucket)] = cell;
-    });
+    needed.for_each(
+        block, [&](int bucket, Cell const& cell) { cells[counting.next(cursors[bucket])] = cell; });
   }
 };
 
@@ -116,27 +114,29 @@ template <class Source>
 int run_fragment(Stream& stream, Source const& source, Range times, float density,
                  Gains const& gains, Setup const& setup, Buffer<int> const& duplicates,
                  std::vector<Appended<FoundCluster>>& found) {
-  Fragment fragment{times, 3, 0, nullptr, nullptr};
-  while (fragment.slot_bits < 9 && density * to_float(1 << fragment.slot_bits) < 2) {
+  // A slot is made long enough for about two digits, from 8 to 512 bins.
+  constexpr int least_slot_bits = 3;
+  constexpr int most_slot_bits = 9;
+  Fragment fragment{.times = times, .slot_bits = least_slot_bits};
+  while (fragment.slot_bits < most_slot_bits && density * to_float(1 << fragment.slot_bits) < 2) {
     ++fragment.slot_bits;
   }
   fragment.slots = ((times.size() + 2 * halo) >> fragment.slot_bits) + 1;
   // Each bucket is counted one place up. Filling moves that cursor to the bucket's end, which is
   // where the next one starts.
-  auto offsets = stream.filled<int>(
-      countable(
-          static_cast<std::uint64_t>(gains.volumes.count()) * gains.pads.rows * fragment.slots + 2),
-      0);
+  auto offsets = stream.filled<int>(countable(static_cast<std::uint64_t>(gains.volumes.count()) *
+                                                  gains.chamber.row_count * fragment.slots +
+                                              2),
+                                    0);
   auto const next_time = stream.filled<int>(1, 0x7F);
   Needed<Source> const needed{source, fragment, gains};
-  launch(stream, source.blocks,
-         CountCells<Source>{needed, {}, offsets.data() + 1, next_time.data()});
+  launch(stream, source.blocks, CountCells<Source>{needed, {}, offsets.from(1), next_time});
   auto const cells = stream.buffer<Cell>(counts_to_offsets(stream, offsets));
-  launch(stream, source.blocks, FillCells<Source>{needed, {}, offsets.data() + 1, cells.data()});
-  fragment.offsets = offsets.data();
-  fragment.cells = cells.data();
+  launch(stream, source.blocks, FillCells<Source>{needed, {}, offsets.from(1), cells});
+  fragment.offsets = offsets.from(0);
+  fragment.cells = cells.from(0);
   found.push_back(find_in_fragment(stream, fragment, cells.count(), gains, setup.cuts, duplicates));
-  return stream.read(next_time.data());
+  return stream.read(next_time);
 }
 
 /// Gives back the room that the clusters did not need, which would else add up over a frame.
@@ -157,7 +157,8 @@ Found find_in(Stream& stream, Source const& source, std::size_t digits, int even
   Range const all = extremes.min_val < extremes.max_val
                         ? Range{truncate(extremes.min_val), truncate(extremes.max_val)}
                         : Range{};
-  float const density = static_cast<float>(digits) / to_float(volumes.count() * source.pads.rows) /
+  float const density = static_cast<float>(digits) /
+                        to_float(volumes.count() * source.chamber.row_count) /
                         to_float(all.size() + 1);
   for (int length = stream.fragment_bins();; length /= 2) {
     try {
@@ -170,8 +171,9 @@ Found find_in(Stream& stream, Source const& source, std::size_t digits, int even
           trim(stream, fragments.back());
         }
       }
-      Found found{gather_clusters(stream, std::move(fragments), all, volumes, source.pads.rows),
-                  {}};
+      Found found{
+          gather_clusters(stream, std::move(fragments), all, volumes, source.chamber.row_count),
+          {}};
       found.log.rejected_digits.assign(events, 0);
       found.log.duplicate_digits.resize(events);
       stream.download(found.log.duplicate_digits.data(),
@@ -196,29 +198,26 @@ void refuse_duplicates(RawLog const& log, PartPlace const& place, Setup const& s
 
 }  // namespace
 
-Setup::Setup(Stream& stream, TpcGeometry const& geometry, float const* pad_gains,
-             Settings const& settings)
-    : pads(stream, geometry),
+Setup::Setup(Chamber const& pads, std::span<float const> pad_gains, Settings const& settings)
+    : chamber(pads),
       gains(pad_gains),
-      drift_bins(geometry.takes_clusters()
-                     ? truncate(std::min(geometry.half_length / geometry.drift_per_bin, max_time))
+      drift_bins(pads.drift_per_bin > 0
+                     ? truncate(std::min(pads.half_length / pads.drift_per_bin, max_time))
                      : 0),
       cuts(settings.clusters),
       strict(settings.strict) {}
 
 Found find_clusters(Stream& stream, Staged<TpcDigits> const& digits, PartPlace const& place,
                     Setup const& setup) {
-  TpcDigits const& in = digits.resident;
   BatchEvents events(stream, digits.host.offsets);
   int const blocks = (events.hits() + DigitSource::block_size - 1) / DigitSource::block_size;
   auto const times = stream.buffer<Range>(blocks);
   auto const is_plain = stream.buffer<bool>(blocks);
-  DigitSource const source{in.sector.data(), in.row.data(), in.pad.data(),  in.time.data(),
-                           in.charge.data(), events.hits(), blocks,         events.view(),
-                           setup.pads.plane, times.data(),  is_plain.data()};
+  DigitSource const source{digits.resident, events.hits(), blocks,  events.view(),
+                           setup.chamber,   times,         is_plain};
   launch(stream, blocks, CheckDigits{source});
   Found found = find_in(stream, source, events.hits(), events.count(), place, setup);
-  stream.download(found.log.rejected_digits.data(), source.events.rejected, events.count());
+  stream.download(found.log.rejected_digits.data(), source.events.rejected.data(), events.count());
   if (setup.strict && std::ranges::max(found.log.rejected_digits) > 0) {
     throw events.first_error(stream, digits.host, place.first_event, place.first_row);
   }
@@ -226,14 +225,12 @@ Found find_clusters(Stream& stream, Staged<TpcDigits> const& digits, PartPlace c
   return found;
 }
 
-Found find_clusters(Stream& stream, Staged<TpcPages> const& pages, PartPlace const& place,
+Found find_clusters(Stream& stream, raw::PageIndex const& pages, PartPlace const& place,
                     Setup const& setup) {
   constexpr std::size_t digits_per_record = 8;
-  raw::PageIndex index =
-      raw::index_pages(stream, pages, place.first_event, setup.pads.plane, setup.strict);
-  Found found = find_in(stream, index.source, digits_per_record * index.records.size(),
-                        static_cast<int>(pages.host.offsets.size()) - 1, place, setup);
-  found.log.page_faults = std::move(index.faults);
+  Found found = find_in(stream, pages.source, digits_per_record * pages.records.size(),
+                        pages.events, place, setup);
+  found.log.page_faults = pages.faults;
   refuse_duplicates(found.log, place, setup);
   return found;
 }

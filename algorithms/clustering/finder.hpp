@@ -3,17 +3,17 @@
 #include <vector>
 
 #include "algorithms/clustering/fragment.hpp"
-#include "algorithms/runtime/engine.hpp"
-#include "algorithms/tables/resident.hpp"
+#include "algorithms/raw/pages.hpp"
+#include "algorithms/tables/batch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 
 struct Setup {
-  Setup(Stream& stream, TpcGeometry const& geometry, float const* pad_gains,
-        Settings const& settings);
+  /// Both tables are where kernels can read them.
+  Setup(Chamber const& pads, std::span<float const> pad_gains, Settings const& settings);
 
-  PadSetup pads;
-  float const* gains;  ///< Where kernels can read them; null if all are 1.
+  Chamber chamber;
+  std::span<float const> gains;  ///< Empty if all are 1.
   int drift_bins;
   ClusterSettings cuts;
   bool strict;
@@ -28,7 +28,7 @@ struct Found {
 
 Found find_clusters(Stream& stream, Staged<TpcDigits> const& digits, PartPlace const& place,
                     Setup const& setup);
-Found find_clusters(Stream& stream, Staged<TpcPages> const& pages, PartPlace const& place,
+Found find_clusters(Stream& stream, raw::PageIndex const& pages, PartPlace const& place,
                     Setup const& setup);
 
 /// Sorts the clusters of all fragments, which are in `times`, into columns.

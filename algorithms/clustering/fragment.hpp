@@ -1,7 +1,7 @@
 #pragma once
 
 #include "algorithms/primitives/append.hpp"
-#include "algorithms/raw/pads.hpp"
+#include "algorithms/raw/digit.hpp"
 #include "sagitta/core/settings.hpp"
 
 // A *volume* is one sector of one event, and a *line* one row of a volume. A *fragment* is a range
@@ -32,26 +32,22 @@ struct Volumes {
 
 /// What the pads' charges count for.
 struct Gains {
-  PadPlane pads;
+  Chamber chamber;
   Volumes volumes;
-  float const* calibrated;  ///< By sector and pad; null if all are 1.
-  int const* firings;       ///< By volume and pad; null if no pad is hot.
-  int const* most_firings;  ///< By volume.
+  std::span<float const> calibrated;  ///< By sector and pad; empty if all are 1.
+  ConstView<int> firings;             ///< By volume and pad; absent if no pad is hot.
+  ConstView<int> most_firings;        ///< By volume.
 
   [[nodiscard]] SAGITTA_INLINE bool is_ideal() const {
-    return calibrated == nullptr && firings == nullptr;
+    return calibrated.empty() && !is_given(firings);
   }
 
   /// 0 for a pad that is dead or hot.
   [[nodiscard]] SAGITTA_INLINE float at(int volume, int sector, int row, int pad) const {
-    int const place = pads.first[row] + pad;
-    if (firings != nullptr && firings[static_cast<std::size_t>(volume) * pads.per_sector + place] >
-                                  most_firings[volume]) {
+    if (is_given(firings) && firings[chamber.pad_number(volume, row, pad)] > most_firings[volume]) {
       return 0;
     }
-    return calibrated != nullptr
-               ? calibrated[static_cast<std::size_t>(sector) * pads.per_sector + place]
-               : 1;
+    return calibrated.empty() ? 1 : calibrated[chamber.pad_number(sector, row, pad)];
   }
 };
 
@@ -66,9 +62,9 @@ struct alignas(8) Cell {
 struct Fragment {
   Range times;    ///< Of the peaks that belong to it.
   int slot_bits;  ///< A slot has 2 to the power of this many bins.
-  int slots;      ///< In a line.
-  int const* offsets;
-  Cell const* cells;
+  int slots = 0;  ///< In a line.
+  ConstView<int> offsets{};
+  ConstView<Cell> cells{};
 
   [[nodiscard]] SAGITTA_INLINE int origin() const { return times.begin - halo; }
   [[nodiscard]] SAGITTA_INLINE int bucket(int line, int time) const {

@@ -1,6 +1,5 @@
 // From the clusters of all fragments to columns, sorted by line and time.
 #include "algorithms/clustering/finder.hpp"
-#include "algorithms/primitives/bucket_sort.hpp"
 #include "algorithms/primitives/grid.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
@@ -12,12 +11,12 @@ struct Slot {
 };
 
 struct ClustersToLines {
-  FoundCluster const* clusters;
+  ConstView<FoundCluster> clusters;
   Grid grid;
-  Slot* slots;
+  View<Slot> slots;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
-    return clusters[i].line < 0 ? -1 : clusters[i].line * grid.bins + grid.bin(clusters[i].time);
+    return clusters[i].line < 0 ? -1 : grid.bucket(clusters[i].line, clusters[i].time);
   }
   SAGITTA_INLINE void store(int i, int slot) const { slots[slot] = {clusters[i].time, i}; }
   SAGITTA_INLINE void swap(int a, int b) const { exchange(slots[a], slots[b]); }
@@ -43,11 +42,11 @@ struct ClustersToLines {
 
 struct WriteClusters {
   static constexpr char const* label = "sagitta::clustering::write_clusters";
-  FoundCluster const* clusters;
-  Slot const* slots;
+  ConstView<FoundCluster> clusters;
+  ConstView<Slot> slots;
   Volumes volumes;
   int rows;
-  ClusterColumns<Pointer> out;
+  ClusterColumns<View> out;
 
   SAGITTA_INLINE void operator()(int i) const {
     FoundCluster const cluster = clusters[slots[i].cluster];
@@ -89,19 +88,17 @@ ClusterTable gather_clusters(Stream& stream, std::vector<Appended<FoundCluster>>
   auto const clusters = joined(stream, std::move(fragments));
   int const lines = volumes.count() * rows;
   int const bins = std::max(1, clusters.count / lines);
-  auto offsets = stream.filled<int>(lines * bins + 1, 0);
+  GridTable grid(stream, lines, bins, to_float(times.begin), to_float(times.size() + 1));
   auto const slots = stream.buffer<Slot>(clusters.count);
-  Grid const grid{offsets.data(), bins, to_float(times.begin),
-                  to_float(bins) / to_float(times.size() + 1)};
-  int const size = bucket_sort(stream, clusters.count,
-                               ClustersToLines{clusters.items.data(), grid, slots.data()}, offsets);
+  int const size =
+      grid.sort(stream, clusters.count, ClustersToLines{clusters.items, grid.view, slots});
 
   ClusterTable table;
   launch(stream, size,
-         WriteClusters{clusters.items.data(), slots.data(), volumes, rows,
-                       table.allocate(stream, size)});
+         WriteClusters{clusters.items, slots, volumes, rows,
+                       allocate<ClusterColumns>(stream, table, size)});
   table.offsets =
-      every_nth(stream, offsets, volumes.sectors.size() * rows * bins, volumes.events + 1);
+      every_nth(stream, grid.offsets, volumes.sectors.size() * rows * bins, volumes.events + 1);
   return table;
 }
 

@@ -34,11 +34,11 @@ class TileWork {
   SAGITTA_INLINE TileWork(Team const& team, Tile const& tile)
       : team_(team),
         // No two peaks touch, so each list has at most one entry of two bytes for four cells.
-        capacity_(min((tile.scratch_size - spare) * 4 / 5 / 8 * 8, 0xFFF8)),
-        tally_(*reinterpret_cast<Tally*>(tile.scratch)),
-        map_{tile.scratch + spare / 2, 0},
-        peaks_(reinterpret_cast<std::uint16_t*>(map_.cells + capacity_)),
-        kept_(peaks_ + capacity_ / 4) {}
+        capacity_(min((size_of(tile.scratch) - spare) * 4 / 5 / 8 * 8, 0xFFF8)),
+        tally_(*reinterpret_cast<Tally*>(&tile.scratch[0])),
+        map_{.cells = span_of(tile.scratch, spare / 2, capacity_ + spare / 2), .stride = 0},
+        peaks_(list_at(tile, spare / 2 + capacity_)),
+        kept_(list_at(tile, spare / 2 + capacity_ + capacity_ / 8)) {}
 
   [[nodiscard]] SAGITTA_INLINE int capacity() const { return capacity_; }
 
@@ -48,16 +48,15 @@ class TileWork {
                                 ClusterSettings const& cuts) {
     area_ = area;
     map_.stride = area.pads.size() + 2 * halo;
-    digits_ = fragment.covering(area.line, {area.times.begin - halo, area.times.end + halo});
-    cells_ = fragment.cells;
+    Range const digits =
+        fragment.covering(area.line, {area.times.begin - halo, area.times.end + halo});
+    cells_ = span_of(fragment.cells, digits.begin, digits.size());
     origin_ = fragment.origin();
     if (!is_clean_) {
       each({0, capacity_}, [&](int i) { map_.cells[i] = 0; });
       is_clean_ = true;
     }
-    if (team_.team_rank() == 0) {
-      tally_ = {};
-    }
+    Kokkos::single(Kokkos::PerTeam(team_), [&] { tally_ = {}; });
     team_.team_barrier();
     int const duplicates = fill();
     team_.team_barrier();
@@ -75,17 +74,17 @@ class TileWork {
   SAGITTA_INLINE void write_clusters(Gains const& gains, ClusterSettings const& cuts,
                                      Appender<FoundCluster> const& out) {
     int const count = tally_.kept;
-    if (team_.team_rank() == 0 && count > 0) {
-      tally_.first_cluster = Kokkos::atomic_fetch_add(out.count, static_cast<std::uint64_t>(count));
+    if (count > 0) {
+      Kokkos::single(Kokkos::PerTeam(team_), [&] { tally_.first_cluster = out.reserve(count); });
     }
     team_.team_barrier();
-    int const volume = area_.line / gains.pads.rows;
-    int const row = area_.line % gains.pads.rows;
+    int const volume = area_.line / gains.chamber.row_count;
+    int const row = area_.line % gains.chamber.row_count;
     auto const is_live = [&](int pad) {
-      return pad >= 0 && pad < gains.pads.in_row(row) &&
+      return pad >= 0 && pad < gains.chamber.rows[row].pads &&
              (gains.is_ideal() || gains.at(volume, gains.volumes.sector(volume), row, pad) > 0);
     };
-    each({0, tally_.first_cluster + count <= out.capacity ? count : 0}, [&](int i) {
+    each({0, tally_.first_cluster + count <= out.items.extent(0) ? count : 0}, [&](int i) {
       FoundCluster cluster = map_.cluster(kept_[i], cuts.split_share);
       int const pad = pad_of(kept_[i]);
       cluster.pad += to_float(pad);
@@ -106,19 +105,24 @@ class TileWork {
   /// Floats for the tally, and for a pack that is read beyond the map.
   static constexpr int spare = 16;
 
+  using List = std::span<std::uint16_t>;
+
+  /// A list of places, from float `first` of the scratch memory on.
+  [[nodiscard]] SAGITTA_INLINE List list_at(Tile const& tile, int first) const {
+    return {reinterpret_cast<std::uint16_t*>(checked(tile.scratch, first, capacity_ / 8)),
+            static_cast<std::size_t>(capacity_ / 4)};
+  }
+
   template <class Visit>
   SAGITTA_INLINE void each(Range range, Visit const& visit) const {
-    for (int i = range.begin + (on_device ? team_.team_rank() : 0); i < range.end;
-         i += on_device ? team_.team_size() : 1) {
-      visit(i);
-    }
+    Kokkos::parallel_for(Kokkos::TeamThreadRange(team_, range.begin, range.end), visit);
   }
 
   /// Calls `visit(cell, place)` for the digits within `margin` of the area.
   template <class Visit>
   SAGITTA_INLINE void each_digit(int margin, Visit const& visit) const {
     int const corner = (origin_ - area_.times.begin + halo) * map_.stride + halo - area_.pads.begin;
-    each(digits_, [&](int i) {
+    each({0, static_cast<int>(cells_.size())}, [&](int i) {
       Cell const cell = cells_[i];
       if (is_within(cell.time + origin_, area_.times, margin) &&
           is_within(cell.pad, area_.pads, margin)) {
@@ -150,7 +154,7 @@ class TileWork {
   }
 
   /// Appends a place to a list if `wanted`. A CPU does so without a branch.
-  SAGITTA_INLINE static void push(std::uint16_t* list, int& size, int place, bool wanted) {
+  SAGITTA_INLINE static void push(List list, int& size, int place, bool wanted) {
     if constexpr (!on_device) {
       list[size] = static_cast<std::uint16_t>(place);
       size += wanted ? 1 : 0;
@@ -187,12 +191,11 @@ class TileWork {
   int capacity_;  ///< Cells of the map.
   Tally& tally_;
   ChargeMap map_;
-  std::uint16_t* peaks_;
-  std::uint16_t* kept_;
+  List peaks_;
+  List kept_;
   bool is_clean_ = false;
   Area area_{};
-  Range digits_;
-  Cell const* cells_ = nullptr;
+  std::span<Cell const> cells_;
   int origin_ = 0;
 };
 
@@ -204,7 +207,7 @@ struct FindClusters {
   Gains gains;
   ClusterSettings cuts;
   Appender<FoundCluster> out;
-  int* duplicates;
+  View<int> duplicates;
 
   /// One of `count` nearly equal parts of a range.
   SAGITTA_INLINE static Range part_of(Range range, int count, int index) {
@@ -225,7 +228,7 @@ struct FindClusters {
         continue;
       }
       // A row is cut into strips only if a tile would else be shorter than its halo.
-      int const pads = gains.pads.in_row(line % gains.pads.rows);
+      int const pads = gains.chamber.rows[line % gains.chamber.row_count].pads;
       int const strips = (pads - 1) / (work.capacity() / (4 * halo) - 2 * halo) + 1;
       int const tiles =
           (times.size() - 1) / (work.capacity() / ((pads - 1) / strips + 1 + 2 * halo) - 2 * halo) +
@@ -237,8 +240,9 @@ struct FindClusters {
           continue;
         }
         if (int const again = work.find_peaks(fragment, area, cuts);
-            again > 0 && duplicates != nullptr) {
-          Kokkos::atomic_add(duplicates + gains.volumes.event(line / gains.pads.rows), again);
+            again > 0 && is_given(duplicates)) {
+          Kokkos::atomic_add(&duplicates[gains.volumes.event(line / gains.chamber.row_count)],
+                             again);
         }
         work.write_clusters(gains, cuts, out);
         work.clear();
@@ -254,13 +258,13 @@ Appended<FoundCluster> find_in_fragment(Stream& stream, Fragment const& fragment
                                         Buffer<int> const& duplicates) {
   constexpr int digits_per_cluster = 5;
   int const stretches = (fragment.times.size() - 1) / stretch_bins + 1;
-  int const items =
-      countable(static_cast<std::uint64_t>(gains.volumes.count()) * gains.pads.rows * stretches);
-  int* counts = duplicates.data();  // Only the first try counts them.
+  int const items = countable(static_cast<std::uint64_t>(gains.volumes.count()) *
+                              gains.chamber.row_count * stretches);
+  View<int> counts = duplicates.from(0);  // Only the first try counts them.
   return collect<FoundCluster>(
       stream, 256 + digits / digits_per_cluster, [&](Appender<FoundCluster> out) {
         launch(stream, items,
-               FindClusters{fragment, stretches, gains, cuts, out, std::exchange(counts, nullptr)});
+               FindClusters{fragment, stretches, gains, cuts, out, std::exchange(counts, {})});
       });
 }
 

@@ -1,7 +1,6 @@
 // From the input's columns and their tracks to stored clusters, attached and unattached.
-#include "algorithms/tables/batch_events.hpp"
 #include "algorithms/compression/units.hpp"
-#include "algorithms/primitives/shares.hpp"
+#include "algorithms/tables/batch_events.hpp"
 #include "core/simd/math.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
@@ -9,9 +8,6 @@ namespace {
 
 constexpr float max_pad = 1 << 17;
 constexpr int max_stored = 0xFFFF;
-
-template <class T>
-using ConstPointer = T const*;
 
 /// floor(value + 0.5), without the rounding of that sum.
 SAGITTA_INLINE Real rounded(Real value) {
@@ -23,24 +19,24 @@ SAGITTA_INLINE Real rounded(Real value) {
 
 struct Quantise {
   static constexpr char const* label = "sagitta::compression::quantise";
-  ClusterColumns<ConstPointer> in;
+  Columns<TpcClusters> in;
   EventsView events;
   int sectors;
   int rows;
   bool truncated;
-  Stored* stored;
+  View<Stored> stored;
 
   SAGITTA_INLINE void operator()(Range todo) const {
     for (int first = todo.begin; first < todo.end; first += lanes) {
       int const count = min(lanes, todo.end - first);
       Mask fits = all_lanes<Real>();
-      auto const on_grid = [&](float const* column, float steps, float below, float above) {
-        Real const value =
-            column != nullptr ? steps * load_some<Real>(column + first, count) : Real(0.F);
+      auto const on_grid = [&](ConstView<float> const& column, float steps, float below,
+                               float above) {
+        Real const value = is_given(column) ? steps * load(column, first, count) : Real(0.F);
         fits = fits && !(value < Real(below)) && value < Real(above);
         return whole(truncate(rounded(value)));
       };
-      auto const size_on_grid = [&](float const* column, float steps, int bits) {
+      auto const size_on_grid = [&](ConstView<float> const& column, float steps, int bits) {
         Whole const value = on_grid(column, steps, -0.5F, max_stored + 0.5F) & max_stored;
         return truncated ? Coarse{bits}.nearest(value) : value;
       };
@@ -66,7 +62,7 @@ struct Quantise {
                      static_cast<std::uint16_t>(q_max[l]),
                      static_cast<std::uint16_t>(q_tot[l]),
                      Stored::label_of<std::uint32_t>(in.sector[i], in.row[i],
-                                                     in.flags != nullptr ? in.flags[i] : 0)};
+                                                     is_given(in.flags) ? in.flags[i] : 0)};
       }
     }
   }
@@ -75,39 +71,36 @@ struct Quantise {
 /// Counts the clusters that each track keeps, and marks them all.
 struct MarkAttached {
   static constexpr char const* label = "sagitta::compression::mark_attached";
-  EventsView tracks;  ///< The events of the tracks.
-  int const* input_offsets;
-  std::uint64_t const* hit_offsets;
-  std::uint32_t const* hit_index;
-  float const* pt;
+  EventOffsets tracks;  ///< The events of the tracks.
+  ConstView<int> input_offsets;
+  ConstView<std::uint64_t> hit_offsets;
+  ConstView<std::uint32_t> hit_index;
+  ConstView<float> pt;
   float least_pt;
-  int* kept;
-  std::uint8_t* is_attached;
+  View<int> kept;
+  View<std::uint8_t> is_attached;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    int const track = share.item;
-    std::uint8_t* const of_event = is_attached + input_offsets[tracks.event_of(track)];
-    std::uint32_t const* const hits = hit_index + hit_offsets[track];
+  SAGITTA_INLINE void operator()(Team const& team, int track) const {
+    int const first_row = input_offsets[tracks.event_of(track)];
     auto const count = static_cast<int>(hit_offsets[track + 1] - hit_offsets[track]);
-    for (int h = share.first; h < count; h += Share::stride) {
-      of_event[hits[h]] = 1;
-    }
-    if (share.first == 0) {
-      kept[track] = pt[track] < least_pt ? 0 : count;
-    }
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count), [&](int h) {
+      is_attached[first_row + hit_index[hit_offsets[track] + h]] = 1;
+    });
+    Kokkos::single(Kokkos::PerThread(team),
+                   [&] { kept[track] = pt[track] < least_pt ? 0 : count; });
   }
 };
 
 /// Lists the unattached clusters. A CPU would guess wrongly which they are, so it has no branch.
 struct ListUnattached {
   static constexpr char const* label = "sagitta::compression::list_unattached";
-  static constexpr int stretch = on_device ? 8 : 1024;
-  std::uint8_t const* is_attached;
-  Stored const* stored;
-  EventsView events;
+  static constexpr int stretch = grains.clusters;
+  ConstView<std::uint8_t> is_attached;
+  ConstView<Stored> stored;
+  EventOffsets events;
   int size;
   Appender<Stored> append;
-  int* their_events;
+  View<int> their_events;
 
   SAGITTA_INLINE void operator()(int item) const {
     Array<int, stretch> found;
@@ -116,8 +109,7 @@ struct ListUnattached {
       found[count] = i;
       count += 1 - is_attached[i];
     }
-    std::uint64_t const first =
-        count > 0 ? Kokkos::atomic_fetch_add(append.count, static_cast<std::uint64_t>(count)) : 0;
+    std::uint64_t const first = append.reserve(count);
     for (int k = 0; k < count; ++k) {
       append.items[first + k] = stored[found[k]];
       their_events[first + k] = events.event_of(found[k]);
@@ -127,10 +119,10 @@ struct ListUnattached {
 
 struct CountKept {
   static constexpr char const* label = "sagitta::compression::count_kept";
-  int const* track_offsets;
-  int const* first_slots;
-  int const* unattached_offsets;
-  std::uint32_t* counts;
+  ConstView<int> track_offsets;
+  ConstView<int> first_slots;
+  ConstView<int> unattached_offsets;
+  View<std::uint32_t> counts;
 
   SAGITTA_INLINE void operator()(int event) const {
     counts[event] = first_slots[track_offsets[event + 1]] - first_slots[track_offsets[event]] +
@@ -158,7 +150,7 @@ InputError unfit(TpcClusters const& c, int index, std::size_t first_event) {
 
 Arranged arrange(Stream& stream, Staged<TpcClusters> const& input, std::size_t first_event,
                  TrackTable const& tracks, Header& header) {
-  TpcClusters const& c = input.resident;
+  TpcClusters const& c = input.host;
   BatchEvents events(stream, input.host.offsets);
   int const size = events.hits();
   header.columns = (c.sigma_pad.empty() ? 0 : has_sigma_pad) |
@@ -168,47 +160,38 @@ Arranged arrange(Stream& stream, Staged<TpcClusters> const& input, std::size_t f
   int const track_count = tracks.columns.pt.count();
   Arranged arranged{stream.buffer<Stored>(size), {}, stream.buffer<int>(track_count + 1), {}};
 
-  ClusterColumns<ConstPointer> columns{};
-  for_each_column([](ColumnInfo, auto& pointer, auto column) { pointer = column.data(); }, columns,
-                  c);
   launch(stream, size,
-         Quantise{columns, events.view(), static_cast<int>(2 * header.sectors),
-                  static_cast<int>(header.rows.size()), header.truncated != 0,
-                  arranged.stored.data()});
+         Quantise{input.resident, events.view(), static_cast<int>(2 * header.sectors),
+                  static_cast<int>(header.rows.size()), header.truncated != 0, arranged.stored});
   if (int const first = stream.read(events.view().first_invalid); first < size) {
     throw unfit(input.host, first, first_event);
   }
 
   auto const is_attached = stream.filled<std::uint8_t>(size, 0);
-  launch_shares(stream, track_count,
-                MarkAttached{{tracks.offsets.data(), events.count(), nullptr, nullptr},
-                             events.view().offsets,
-                             tracks.hit_offsets.data(),
-                             tracks.hit_index.data(),
-                             tracks.columns.pt.data(),
-                             1e-6F * static_cast<float>(header.drop_below_kev),
-                             arranged.first_slots.data(),
-                             is_attached.data()});
+  launch(stream, track_count,
+         MarkAttached{{tracks.offsets, events.count()},
+                      events.offsets(),
+                      tracks.hits.offsets,
+                      tracks.hits.index,
+                      tracks.columns.pt,
+                      1e-6F * static_cast<float>(header.drop_below_kev),
+                      arranged.first_slots,
+                      is_attached});
   header.attached = counts_to_offsets(stream, arranged.first_slots);
 
   // No cluster is on two tracks.
-  auto const loose = stream.buffer<Stored>(size - tracks.hit_index.size());
+  auto const loose = stream.buffer<Stored>(size - tracks.hits.index.size());
   auto const their_events = stream.buffer<int>(loose.size());
   auto const listed = stream.filled<std::uint64_t>(1, 0);
   launch(stream, (size + ListUnattached::stretch - 1) / ListUnattached::stretch,
-         ListUnattached{is_attached.data(),
-                        arranged.stored.data(),
-                        events.view(),
-                        size,
-                        {loose.data(), listed.data(), loose.size()},
-                        their_events.data()});
-  arranged.unattached =
-      sort_clusters(stream, {loose.data(), their_events.data(), loose.count()}, header);
+         ListUnattached{
+             is_attached, arranged.stored, events.view(), size, {loose, listed}, their_events});
+  arranged.unattached = sort_clusters(stream, {loose, their_events, loose.count()}, header);
 
   auto const counts = stream.buffer<std::uint32_t>(events.count());
-  launch(stream, events.count(),
-         CountKept{tracks.offsets.data(), arranged.first_slots.data(),
-                   arranged.unattached.event_offsets.data(), counts.data()});
+  launch(
+      stream, events.count(),
+      CountKept{tracks.offsets, arranged.first_slots, arranged.unattached.event_offsets, counts});
   stream.download(header.events.data(), counts.data(), counts.size());
   arranged.input_offsets = events.take_offsets();
   return arranged;

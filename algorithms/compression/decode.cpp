@@ -1,8 +1,8 @@
 // From blocks to sorted columns. Whatever a block holds, no read or write leaves its place.
 #include <cmath>
 
-#include "algorithms/primitives/scan.hpp"
 #include "algorithms/compression/symbols.hpp"
+#include "algorithms/primitives/scan.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {
@@ -10,12 +10,13 @@ namespace {
 /// Writes the symbol of each slot.
 struct SpreadSymbols {
   static constexpr char const* label = "sagitta::compression::spread_symbols";
-  Slots const* slots;
-  std::uint8_t* symbol_of_slot;
+  ConstView<Slots> slots;
+  View<std::uint8_t> symbol_of_slot;
 
   SAGITTA_INLINE void operator()(int token) const {
     Slots const share = slots[token];
-    std::uint8_t* const out = symbol_of_slot + token / symbols * scale + share.first;
+    auto const out =
+        span_of(symbol_of_slot, token / symbols * context_slots + share.first, share.count);
     for (int i = 0; i < share.count; ++i) {
       out[i] = static_cast<std::uint8_t>(token % symbols);
     }
@@ -26,7 +27,8 @@ struct SpreadSymbols {
 class BlocksReader {
  public:
   /// Until it is opened, a lane reads the word `any`.
-  SAGITTA_INLINE BlocksReader(Slots const* slots, std::uint8_t const* symbol_of_slot,
+  SAGITTA_INLINE BlocksReader(std::span<Slots const> slots,
+                              std::span<std::uint8_t const> symbol_of_slot,
                               std::uint32_t const* any)
       : slots_(slots), symbol_of_slot_(symbol_of_slot) {
     for (int l = 0; l < lanes; ++l) {
@@ -61,7 +63,7 @@ class BlocksReader {
 
   /// Up to 31 of them.
   SAGITTA_INLINE Whole bits(Whole count, Whole /*value*/) {
-    Whole const wanted = choose(is_active_, count, 0);
+    Whole const wanted = select(is_active_, count, 0);
     Whole const used = bit_ & 31;
     Whole const low = as_unsigned_right(word(bit_ >> 5), used);
     Whole const high = word((bit_ >> 5) + 1) << 1 << (31 - used);  // No shift may be by 32.
@@ -71,8 +73,8 @@ class BlocksReader {
 
   SAGITTA_INLINE Whole number(Field field, Whole context, Whole /*value*/) {
     Whole& state = states_[field % coder_states];
-    Whole const table = choose(is_active_, field * contexts_per_field + context, 0);
-    Whole const slot = state & (scale - 1);
+    Whole const table = select(is_active_, field * contexts_per_field + context, 0);
+    Whole const slot = state & (context_slots - 1);
     Whole const place = (table << scale_bits) + slot;
     Whole const symbol = Whole::from_lanes([&](int l) { return symbol_of_slot_[place[l]]; });
     Whole const token = (table << symbol_bits) + symbol;
@@ -83,10 +85,10 @@ class BlocksReader {
     Whole const rest = as_unsigned_right(share, 16) * as_unsigned_right(state, scale_bits) + slot -
                        (share & 0xFFFF);
     Mask const is_low = is_active_ && is_below(rest, least_state);
-    state = choose(is_low, rest << 16 | next, choose(is_active_, rest, state));
+    state = select(is_low, rest << 16 | next, select(is_active_, rest, state));
     half_ = half_ + one_if(is_low);
 
-    Whole value = choose(is_active_, symbol, 0);
+    Whole value = select(is_active_, symbol, 0);
     for (unsigned large = lane_bits(value > direct - 1); large != 0;) {
       int const l = pop_lane<Real>(large);
       value.set(l, static_cast<int>(least_number_of(symbol[l]) +
@@ -107,12 +109,12 @@ class BlocksReader {
 
  private:
   [[nodiscard]] SAGITTA_INLINE Whole word(Whole index) const {
-    Whole const at = least(index, last_);
+    Whole const at = min(index, last_);
     return Whole::from_lanes([&](int l) { return words_[l][at[l]]; });
   }
 
-  Slots const* slots_;
-  std::uint8_t const* symbol_of_slot_;
+  std::span<Slots const> slots_;
+  std::span<std::uint8_t const> symbol_of_slot_;
   Array<std::uint32_t const*, lanes> words_;
   Mask is_active_{};
   Whole last_ = 0;  ///< The block's last word. Reads beyond it give that one.
@@ -136,17 +138,17 @@ struct Wanted {
 struct DecodeBlocks {
   static constexpr char const* label = "sagitta::compression::decode_blocks";
   using Model = ClusterModel<BlocksReader>;
-  Geometry geometry;
+  Constants constants;
   Blocks blocks;
-  Slots const* slots;
-  std::uint8_t const* symbol_of_slot;
-  std::uint32_t const* words;
-  std::uint64_t const* offsets;
-  Block const* directory;
+  ConstView<Slots> slots;
+  ConstView<std::uint8_t> symbol_of_slot;
+  ConstView<std::uint32_t> words;
+  ConstView<std::uint64_t> offsets;
+  ConstView<Block> directory;
   Wanted wanted;
-  Stored* clusters;
-  int* events;
-  int* first_damaged;
+  View<Stored> clusters;
+  View<int> events;
+  View<int> first_damaged;
 
   /// Lane l's cluster goes to `slot + l · block_clusters`.
   SAGITTA_INLINE void keep(LaneClusters const& c, unsigned active, int slot) const {
@@ -168,7 +170,7 @@ struct DecodeBlocks {
   /// Returns the lanes whose blocks hold something impossible.
   SAGITTA_INLINE unsigned decode(BlockGroup const& group, unsigned intact,
                                  BlocksReader& reader) const {
-    Model model(geometry, reader);
+    Model model(constants, reader);
     int const first = blocks.clusters(group.first).begin;
     Whole left = 0;  // Of each piece.
     Whole event = 0;
@@ -197,12 +199,14 @@ struct DecodeBlocks {
 
   SAGITTA_FUNCTION void operator()(int item) const {
     BlockGroup const group(blocks, item);
-    BlocksReader reader(slots, symbol_of_slot, words + offsets[group.first]);
+    BlocksReader reader(span_of(slots, 0, size_of(slots)),
+                        span_of(symbol_of_slot, 0, size_of(symbol_of_slot)),
+                        &words[offsets[group.first]]);
     unsigned intact = 0;
     for (int l = 0; l < group.count; ++l) {
       int const block = group.first + l;
-      std::uint32_t const* const own = words + offsets[block];
       auto const size = static_cast<int>(directory[block].words);
+      std::uint32_t const* const own = checked(words, offsets[block], size);
       if (checksum(own, size, block) == directory[block].checksum &&
           own[0] <= static_cast<std::uint32_t>(size)) {
         reader.open(l, own, size);
@@ -212,7 +216,7 @@ struct DecodeBlocks {
     intact &= ~decode(group, intact, reader);
     for (int l = 0; l < group.count; ++l) {
       if ((intact >> l & 1U) == 0 || !reader.is_at_end(l)) {
-        Kokkos::atomic_fetch_min(first_damaged, group.first + l);
+        Kokkos::atomic_fetch_min(&first_damaged[0], group.first + l);
       }
     }
   }
@@ -220,11 +224,11 @@ struct DecodeBlocks {
 
 struct WriteUnpacked {
   static constexpr char const* label = "sagitta::compression::write_clusters";
-  Stored const* clusters;
-  ClusterColumns<Pointer> out;
+  ConstView<Stored> clusters;
+  ClusterColumns<View> out;
 
-  SAGITTA_INLINE static void put(float* column, int i, int value, float steps) {
-    if (column != nullptr) {
+  SAGITTA_INLINE static void put(View<float> const& column, int i, int value, float steps) {
+    if (is_given(column)) {
       column[i] = to_float(value) * (1 / steps);
     }
   }
@@ -239,7 +243,7 @@ struct WriteUnpacked {
     put(out.sigma_time, i, c.sigma_time, width_steps);
     put(out.q_max, i, c.q_max, 1);
     put(out.q_tot, i, c.q_tot, 1);
-    if (out.flags != nullptr) {
+    if (is_given(out.flags)) {
       out.flags[i] = static_cast<std::uint8_t>(c.flags());
     }
   }
@@ -257,14 +261,14 @@ Wanted on_grid(ClusterFilter const& filter) {
   return wanted;
 }
 
-SortedClusters decode_sorted(Stream& stream, Unit const& unit, std::uint32_t const* words,
-                             ClusterFilter const& filter) {
+SortedClusters decode_sorted(Stream& stream, Unit const& unit,
+                             ConstView<std::uint32_t> const& words, ClusterFilter const& filter) {
   Header const& header = unit.header;
   Blocks const blocks = blocks_of(header);
-  GeometryBuffers const geometry(stream, header);
+  ConstantBuffers const constants(stream, header);
   auto const slots = stream.upload<Slots>(slots_of(header));
-  auto const symbol_of_slot = stream.buffer<std::uint8_t>(std::size_t{contexts} * scale);
-  launch(stream, slots.count(), SpreadSymbols{slots.data(), symbol_of_slot.data()});
+  auto const symbol_of_slot = stream.buffer<std::uint8_t>(std::size_t{contexts} * context_slots);
+  launch(stream, slots.count(), SpreadSymbols{slots, symbol_of_slot});
   std::vector<std::uint64_t> starts{0};
   for (Block const& block : header.blocks) {
     starts.push_back(starts.back() + block.words);
@@ -275,29 +279,28 @@ SortedClusters decode_sorted(Stream& stream, Unit const& unit, std::uint32_t con
   auto const events = stream.buffer<int>(blocks.all);
   auto const first_damaged = stream.filled<int>(1, 0x7F);
   launch(stream, BlockGroup::groups(blocks),
-         DecodeBlocks{geometry.view, blocks, slots.data(), symbol_of_slot.data(), words,
-                      offsets.data(), directory.data(), on_grid(filter), clusters.data(),
-                      events.data(), first_damaged.data()});
-  if (int const block = stream.read(first_damaged.data()); block < blocks.count()) {
+         DecodeBlocks{constants.view, blocks, slots, symbol_of_slot, words, offsets, directory,
+                      on_grid(filter), clusters, events, first_damaged});
+  if (int const block = stream.read(first_damaged); block < blocks.count()) {
     throw unit.damaged(block, "is damaged");
   }
-  return sort_clusters(stream, {clusters.data(), events.data(), blocks.all}, header);
+  return sort_clusters(stream, {clusters, events, blocks.all}, header);
 }
 
 }  // namespace
 
-ClusterTable decode(Stream& stream, Unit const& unit, std::uint32_t const* blocks,
+ClusterTable decode(Stream& stream, Unit const& unit, ConstView<std::uint32_t> const& blocks,
                     ClusterFilter const& filter) {
   // One block of memory, so that the columns take the place of what the sort no longer needs.
   constexpr std::size_t bytes_per_cluster = 60;
   stream.arena().reserve(bytes_per_cluster * unit.header.clusters() + (std::size_t{4} << 20U));
   SortedClusters sorted = decode_sorted(stream, unit, blocks, filter);
   ClusterTable table;
-  ClusterColumns<Pointer> out = table.allocate(stream, sorted.count);
-  auto const unless_stored = [&](std::uint32_t bit, auto& column, auto& pointer) {
+  ClusterColumns<View> out = allocate<ClusterColumns>(stream, table, sorted.count);
+  auto const unless_stored = [&](std::uint32_t bit, auto& column, auto& view) {
     if ((unit.header.columns & bit) == 0) {
       column = {};
-      pointer = nullptr;
+      view = {};
     }
   };
   unless_stored(has_sigma_pad, table.sigma_pad, out.sigma_pad);
@@ -305,7 +308,7 @@ ClusterTable decode(Stream& stream, Unit const& unit, std::uint32_t const* block
   unless_stored(has_q_max, table.q_max, out.q_max);
   unless_stored(has_q_tot, table.q_tot, out.q_tot);
   unless_stored(has_flags, table.flags, out.flags);
-  launch(stream, sorted.count, WriteUnpacked{sorted.clusters.data(), out});
+  launch(stream, sorted.count, WriteUnpacked{sorted.clusters, out});
   table.offsets = std::move(sorted.event_offsets);
   return table;
 }

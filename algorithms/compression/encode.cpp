@@ -1,9 +1,8 @@
 // From arranged clusters to blocks. The model turns each into tokens, a sample of the tokens gives
 // the frequencies, and the entropy coder then goes through each block backwards.
 #include "algorithms/compression/headers.hpp"
-#include "algorithms/primitives/scan.hpp"
-#include "algorithms/primitives/shares.hpp"
 #include "algorithms/compression/tokens.hpp"
+#include "algorithms/primitives/scan.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {
@@ -18,8 +17,8 @@ struct CountTokens {
   int copies;
   Blocks blocks;
   int stride;
-  Tokens const* tokens;
-  int* counts;
+  ConstView<Tokens> tokens;
+  View<int> counts;
 
   SAGITTA_INLINE void operator()(int item) const {
     int const copy = item / fields;
@@ -35,7 +34,7 @@ struct CountTokens {
 struct SumCounts {
   static constexpr char const* label = "sagitta::compression::sum_counts";
   int copies;
-  int* counts;
+  View<int> counts;
 
   SAGITTA_INLINE void operator()(int token) const {
     int sum = 0;
@@ -74,16 +73,17 @@ struct CodeBlocks {
   static constexpr char const* label = "sagitta::compression::code_blocks";
   Blocks blocks;
   bool has_flags;
-  Divisor const* slots;
-  int const* plain_words;
-  Tokens* tokens;
-  CodedBlock* coded;
-  std::uint64_t* sizes;
+  ConstView<Divisor> slots;
+  ConstView<int> plain_words;
+  View<Tokens> tokens;
+  View<CodedBlock> coded;
+  View<std::uint64_t> sizes;
 
   SAGITTA_FUNCTION void operator()(int block) const {
     Range const clusters = blocks.clusters(block);
     // A token gives at most one word, so the words can take the place of the tokens that were read.
-    auto* const end = reinterpret_cast<std::uint16_t*>(tokens + clusters.end);
+    auto* const end = reinterpret_cast<std::uint16_t*>(
+        checked(tokens, clusters.begin, clusters.size()) + clusters.size());
     std::uint16_t* out = end;
     Array<std::uint32_t, coder_states> states{least_state, least_state, least_state, least_state};
     for (int i = clusters.end - 1; i >= clusters.begin; --i) {
@@ -104,7 +104,7 @@ struct CodeBlocks {
         states[field % coder_states] =
             state +
             static_cast<std::uint32_t>(state * share.inverse >> Divisor::bits) *
-                (scale - share.count) +
+                (context_slots - share.count) +
             share.first;
       }
     }
@@ -116,55 +116,55 @@ struct CodeBlocks {
 struct GatherBlocks {
   static constexpr char const* label = "sagitta::compression::gather_blocks";
   Blocks blocks;
-  CodedBlock const* coded;
-  Tokens const* tokens;
-  std::uint32_t const* plain;
+  ConstView<CodedBlock> coded;
+  ConstView<Tokens> tokens;
+  ConstView<std::uint32_t> plain;
   int room;
-  int const* plain_words;
-  std::uint64_t const* offsets;
-  std::uint32_t* words;
+  ConstView<int> plain_words;
+  ConstView<std::uint64_t> offsets;
+  View<std::uint32_t> words;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    int const block = share.item;
-    std::uint32_t* out = words + offsets[block];
-    for (int i = share.first; i < block_head; i += Share::stride) {
-      out[i] = i == 0 ? plain_words[block] : coded[block].states[i - 1];
-    }
-    out += block_head;
-    for (int i = share.first; i < plain_words[block]; i += Share::stride) {
-      out[i] = plain[static_cast<std::size_t>(block) * room + i];
-    }
-    out += plain_words[block];
+  SAGITTA_INLINE void operator()(Team const& team, int block) const {
+    std::uint64_t const head = offsets[block];
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, int{block_head}), [&](int i) {
+      words[head + i] = i == 0 ? plain_words[block] : coded[block].states[i - 1];
+    });
+    std::uint64_t const plain_part = head + block_head;
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, plain_words[block]), [&](int i) {
+      words[plain_part + i] = plain[static_cast<std::size_t>(block) * room + i];
+    });
+    std::uint64_t const coded_part = plain_part + plain_words[block];
     int const halves = coded[block].halves;
     std::uint16_t const* const from =
-        reinterpret_cast<std::uint16_t const*>(tokens + blocks.clusters(block).end) - halves;
-    for (int i = share.first; 2 * i < halves; i += Share::stride) {
-      out[i] = from[2 * i] | (2 * i + 1 < halves ? std::uint32_t{from[2 * i + 1]} << 16U : 0U);
-    }
+        reinterpret_cast<std::uint16_t const*>(&tokens[blocks.clusters(block).end - 1] + 1) -
+        halves;
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, (halves + 1) / 2), [&](int i) {
+      words[coded_part + i] =
+          from[2 * i] | (2 * i + 1 < halves ? std::uint32_t{from[2 * i + 1]} << 16U : 0U);
+    });
   }
 };
 
 struct SealBlocks {
   static constexpr char const* label = "sagitta::compression::seal_blocks";
-  std::uint64_t const* offsets;
-  std::uint32_t const* words;
-  Block* directory;
+  ConstView<std::uint64_t> offsets;
+  ConstView<std::uint32_t> words;
+  View<Block> directory;
 
   SAGITTA_INLINE void operator()(int block) const {
     auto const size = static_cast<int>(offsets[block + 1] - offsets[block]);
     directory[block] = {static_cast<std::uint32_t>(size),
-                        checksum(words + offsets[block], size, block)};
+                        checksum(checked(words, offsets[block], size), size, block)};
   }
 };
 
 void measure_frequencies(Stream& stream, Tokenised const& in, Header& header) {
   Blocks const blocks = blocks_of(header);
   int const stride = blocks.count() / sampled_blocks + 1;
-  int const copies = on_device ? std::clamp(blocks.count() / 4, 1, sampled_blocks) : 4;
+  int const copies = std::clamp(blocks.count() / 4, 1, grains.token_counters);
   auto const counts = stream.filled<int>(static_cast<std::size_t>(copies) * token_kinds, 0);
-  launch(stream, copies * fields,
-         CountTokens{copies, blocks, stride, in.tokens.data(), counts.data()});
-  launch(stream, token_kinds, SumCounts{copies, counts.data()});
+  launch(stream, copies * fields, CountTokens{copies, blocks, stride, in.tokens, counts});
+  launch(stream, token_kinds, SumCounts{copies, counts});
   std::vector<int> counted(token_kinds);
   stream.download(counted.data(), counts.data(), token_kinds);
   set_frequencies(counted, stride > 1, header);
@@ -182,14 +182,13 @@ EncodedUnit encode(Stream& stream, Arranged arranged, TrackTable const& tracks, 
   auto const coded = stream.buffer<CodedBlock>(blocks.count());
   auto offsets = stream.buffer<std::uint64_t>(blocks.count() + 1);
   launch(stream, blocks.count(),
-         CodeBlocks{blocks, (header.columns & has_flags) != 0, slots.data(), in.plain_words.data(),
-                    in.tokens.data(), coded.data(), offsets.data()});
+         CodeBlocks{blocks, (header.columns & has_flags) != 0, slots, in.plain_words, in.tokens,
+                    coded, offsets});
   auto words = stream.buffer<std::uint32_t>(counts_to_offsets(stream, offsets));
-  launch_shares(stream, blocks.count(),
-                GatherBlocks{blocks, coded.data(), in.tokens.data(), in.plain.data(), in.room,
-                             in.plain_words.data(), offsets.data(), words.data()});
+  launch(stream, blocks.count(),
+         GatherBlocks{blocks, coded, in.tokens, in.plain, in.room, in.plain_words, offsets, words});
   auto const directory = stream.buffer<Block>(blocks.count());
-  launch(stream, blocks.count(), SealBlocks{offsets.data(), words.data(), directory.data()});
+  launch(stream, blocks.count(), SealBlocks{offsets, words, directory});
   header.blocks.resize(directory.size());
   stream.download(header.blocks.data(), directory.data(), directory.size());
   return {std::move(header), std::move(words)};

@@ -45,15 +45,16 @@ void add_gains(double curve, double curve_noise, double slope_noise, std::vector
 
 }  // namespace
 
-Header start_header(TpcGeometry const& geometry, Compression const& options) {
+Header start_header(Chamber const& chamber, Compression const& options) {
   Header header;
   header.truncated = options.truncate ? 1 : 0;
   header.drop_below_kev = fixed(1e6 * options.drop_below_pt, 0, 0, UINT32_MAX);
-  header.sectors = geometry.sectors;
-  header.sector_tan = fixed(std::tan(2 * std::numbers::pi / geometry.sectors), 16, 0, 1U << 20U);
-  PadRow const& usual = geometry.rows[geometry.rows.size() / 2];
+  header.sectors = chamber.ring.sectors;
+  header.sector_tan =
+      fixed(std::tan(2 * std::numbers::pi / chamber.ring.sectors), 16, 0, 1U << 20U);
+  PlaneRow const& usual = chamber.rows[chamber.rows.size() / 2];
   header.diagonal = fixed(position_steps * usual.height / usual.pad_width, y_bits, 1, 1U << 22U);
-  for (PadRow const& row : geometry.rows) {
+  for (PlaneRow const& row : chamber.rows) {
     header.rows.push_back({fixed(row.x / usual.height, x_bits, 0, 1U << 24U),
                            fixed(row.pad_width / usual.pad_width, y_bits, 1, 1U << 20U),
                            static_cast<std::uint32_t>(row.pads)});
@@ -69,7 +70,7 @@ Header start_header(TpcGeometry const& geometry, Compression const& options) {
 void set_frequencies(std::span<int const> counts, bool is_sample, Header& header) {
   header.least_frequency = is_sample ? 1 : 0;
   header.frequencies.assign(counts.size(), 0);
-  std::uint32_t const slots = scale - header.least_frequency * symbols;
+  std::uint32_t const slots = context_slots - header.least_frequency * symbols;
   for (std::size_t first = 0; first < counts.size(); first += symbols) {
     auto const own = counts.subspan(first, symbols);
     auto const row = std::span(header.frequencies).subspan(first, symbols);

@@ -41,7 +41,7 @@ SAGITTA_INLINE Whole unzigzag(Whole value) { return as_unsigned_right(value, 1) 
 
 /// Two classes to a factor of two, from 0 up to `last`; the lowest `skip` count as the next.
 SAGITTA_INLINE Whole class_of(Whole value, int skip, int last) {
-  return within(Coarse{2}.code(value) - skip, 0, last);
+  return clamp(Coarse{2}.code(value) - skip, 0, last);
 }
 
 /// A running mean, in sixteenths.
@@ -55,10 +55,10 @@ struct Average {
   }
   /// The same for the size of a residual, in some lanes. An outlier counts as four times the usual.
   SAGITTA_INLINE void add_size(Whole zigzagged, int shift, Mask counts) {
-    Whole const bound = least((sum >> 2) + 4, 4096);
+    Whole const bound = min((sum >> 2) + 4, 4096);
     Whole const before = sum;
-    add(choose(is_below(zigzagged, bound), zigzagged, bound), shift);
-    sum = choose(counts, sum, before);
+    add(select(is_below(zigzagged, bound), zigzagged, bound), shift);
+    sum = select(counts, sum, before);
   }
 };
 
@@ -75,20 +75,21 @@ struct Piece {
 template <class Coder>
 class ClusterModel {
  public:
-  SAGITTA_INLINE ClusterModel(Geometry const& geometry, Coder& coder)
-      : coder_(coder), g_(geometry) {}
+  SAGITTA_INLINE ClusterModel(Constants const& constants, Coder& coder)
+      : coder_(coder), constants_(constants) {}
 
   /// The lanes in which something was decoded that is not in the detector.
   unsigned unsound = 0;
 
   SAGITTA_INLINE Piece start_piece(int l, Piece piece) {
-    piece.event = fitting(l, g_.events, event_[l] + small_number(l, piece.event - event_[l]));
+    piece.event =
+        fitting(l, constants_.events, event_[l] + small_number(l, piece.event - event_[l]));
     piece.size = 1 + small_number(l, piece.size - 1);
-    piece.sector = plain_below(l, 2 * g_.sectors, piece.sector);
-    piece.row = plain_below(l, g_.row_count, piece.row);
+    piece.sector = plain_below(l, 2 * constants_.sectors, piece.sector);
+    piece.row = plain_below(l, constants_.row_count, piece.row);
     piece.inwards = plain_below(l, 2, piece.inwards);
     piece.stiffness = plain_below(l, stiffnesses, piece.stiffness);
-    track_.start(g_, l, piece.sector, piece.row, 1 - 2 * piece.inwards, piece.stiffness);
+    track_.start(constants_, l, piece.sector, piece.row, 1 - 2 * piece.inwards, piece.stiffness);
     event_.set(l, piece.event);
     seen_.set(l, 0);
     pad_error_.sum.set(l, 16 * (14 + 3 * piece.stiffness));
@@ -104,25 +105,26 @@ class ClusterModel {
     // The errors of a young track come from its prediction, and later from its clusters.
     constexpr int young = 6;
     Mask const settled = !broke && track_.age > young - 1;
-    Whole const early = choose(broke, young, track_.age + choose(seen_ > track_.age, young + 1, 0));
+    Whole const early =
+        select(broke, young, track_.age + select(seen_ > track_.age, Whole(young + 1), 0));
     auto const position = [&](Field field, Average& error, Whole expected, Whole value) {
       Whole const context =
-          choose(settled, 14 + (class_of(error.sum, 12, 13) << 1) + flagged, early);
+          select(settled, 14 + (class_of(error.sum, 12, 13) << 1) + flagged, early);
       Whole const residual = coder_.number(field, context, zigzag(value - expected));
       error.add_size(residual, 4, settled);
       return expected + unzigzag(residual);
     };
     c.pad = position(field_pad, pad_error_, track_.expected_pad(), c.pad);
     c.time = position(field_time, time_error_, track_.expected_time(), c.time);
-    track_.update(g_, c.pad, c.time);
+    track_.update(constants_, c.pad, c.time);
 
     Whole const learnt = length_in_bits(seen_);
     c.sigma_pad = code_width(field_sigma_pad, pad_width_, c.sigma_pad, c.pad, flagged, learnt);
     c.sigma_time = code_width(field_sigma_time, time_width_, c.sigma_time, c.time, flagged, learnt);
     Whole const usual = charge_.value();
     charge_.add(
-        code_total(c, choose(seen_ < 3, seen_, 3 + (least(usual >> 3, 9) << 1) + flagged), usual),
-        least(learnt, 4));
+        code_total(c, select(seen_ < 3, seen_, 3 + (min(usual >> 3, 9) << 1) + flagged), usual),
+        min(learnt, 4));
     code_largest(c, true);
     seen_ = seen_ + 1;
   }
@@ -132,7 +134,7 @@ class ClusterModel {
     code_line(c);
     code_flags(c, loose);
     // The row is cut into at most 32 parts.
-    Whole const pads = Whole::from_lanes([&](int l) { return g_.rows[c.row[l]].pads; });
+    Whole const pads = Whole::from_lanes([&](int l) { return constants_.rows[c.row[l]].pads; });
     Whole const shift = length_in_bits(pads) + 1;
     Whole const part = coder_.number(field_pad, loose + (pads * position_steps >> shift >> 1),
                                      as_unsigned_right(c.pad, shift));
@@ -140,22 +142,22 @@ class ClusterModel {
 
     Mask const is_first = equal(seen_, 0);
     Whole const wait = coder_.number(
-        field_time, loose + choose(is_first, 0, 1 + least(length_in_bits(time_error_.sum), 18)),
-        choose(is_first, zigzag(c.time - first_time_), c.time - track_.last_time));
+        field_time, loose + select(is_first, 0, 1 + min(length_in_bits(time_error_.sum), 18)),
+        select(is_first, zigzag(c.time - first_time_), c.time - track_.last_time));
     c.time = track_.last_time =
-        choose(is_first, first_time_ + unzigzag(wait), track_.last_time + wait);
-    first_time_ = choose(is_first, c.time, first_time_);
-    time_error_.add(
-        choose(is_first, time_error_.value(), least(as_unsigned_right(wait, 4), 1 << 16)), 2);
+        select(is_first, first_time_ + unzigzag(wait), track_.last_time + wait);
+    first_time_ = select(is_first, c.time, first_time_);
+    time_error_.add(select(is_first, time_error_.value(), min(as_unsigned_right(wait, 4), 1 << 16)),
+                    2);
 
-    Coarse const widths{g_.truncated ? width_bits : all_bits};
+    Coarse const widths{constants_.truncated ? width_bits : all_bits};
     auto const width = [&](Field field, Whole context, Whole value) {
       return widths.value(around(field, loose + context, widths.code(20), widths.code(value)) &
                           0xFFFF);
     };
     c.sigma_pad = width(field_sigma_pad, c.flags & 15, c.sigma_pad);
-    c.sigma_time = width(field_sigma_time, least(c.sigma_pad >> 1, 19), c.sigma_time);
-    code_total(c, loose + least(Coarse{4}.code(c.sigma_pad + c.sigma_time) >> 1, 19),
+    c.sigma_time = width(field_sigma_time, min(c.sigma_pad >> 1, 19), c.sigma_time);
+    code_total(c, loose + min(Coarse{4}.code(c.sigma_pad + c.sigma_time) >> 1, 19),
                Coarse{charge_bits}.code(64));
     code_largest(c, false);
     seen_ = seen_ + 1;
@@ -178,7 +180,7 @@ class ClusterModel {
 
   SAGITTA_INLINE Whole fitting(int limit, Whole value) {
     unsound |= lane_bits(!is_below(value, limit)) & coder_.active;
-    return choose(is_below(value, limit), value, 0);
+    return select(is_below(value, limit), value, 0);
   }
 
   SAGITTA_INLINE int plain_below(int l, int limit, int value) {
@@ -202,30 +204,32 @@ class ClusterModel {
   /// The rows that the track went on by, and above them the sector if that changed.
   SAGITTA_INLINE Mask code_step(LaneClusters& c) {
     constexpr int row_bits = 14;
-    Whole const usual = least(seen_, 1);
+    Whole const usual = min(seen_, 1);
     Whole const step =
-        coder_.number(field_step, choose(seen_ > 0, 1 + (track_.stiffness << 1) + skipped_, 0),
+        coder_.number(field_step, select(seen_ > 0, 1 + (track_.stiffness << 1) + skipped_, 0),
                       zigzag((c.row - track_.row) * track_.direction - usual) |
-                          choose(equal(c.sector, track_.sector), 0, c.sector + 1) << row_bits);
-    c.sector = fitting(2 * g_.sectors,
-                       choose(equal(step >> row_bits, 0), track_.sector, (step >> row_bits) - 1));
-    c.row = fitting(g_.row_count, track_.row + (unzigzag(step & ((1 << row_bits) - 1)) + usual) *
-                                                   track_.direction);
+                          select(equal(c.sector, track_.sector), 0, c.sector + 1) << row_bits);
+    c.sector = fitting(2 * constants_.sectors,
+                       select(equal(step >> row_bits, 0), track_.sector, (step >> row_bits) - 1));
+    c.row =
+        fitting(constants_.row_count,
+                track_.row + (unzigzag(step & ((1 << row_bits) - 1)) + usual) * track_.direction);
     skipped_ = one_if(!equal(step, 0));
-    return track_.move(g_, c.sector, c.row);
+    return track_.move(constants_, c.sector, c.row);
   }
 
   /// The lines that an unattached cluster is beyond the one before.
   SAGITTA_INLINE void code_line(LaneClusters& c) {
-    int const per_event = 2 * g_.sectors * g_.row_count;
-    Whole const step = coder_.number(field_step, loose + least(seen_, 3),
-                                     c.event * per_event + c.sector * g_.row_count + c.row - line_);
-    line_ = fitting(g_.events * per_event, line_ + step);
+    int const per_event = 2 * constants_.sectors * constants_.row_count;
+    Whole const step =
+        coder_.number(field_step, loose + min(seen_, 3),
+                      c.event * per_event + c.sector * constants_.row_count + c.row - line_);
+    line_ = fitting(constants_.events * per_event, line_ + step);
     for (unsigned left = lane_bits(!equal(step, 0)); left != 0;) {
       int const l = pop_lane<Real>(left);
       event_.set(l, line_[l] / per_event);
-      track_.sector.set(l, line_[l] % per_event / g_.row_count);
-      track_.row.set(l, line_[l] % g_.row_count);
+      track_.sector.set(l, line_[l] % per_event / constants_.row_count);
+      track_.row.set(l, line_[l] % constants_.row_count);
       seen_.set(l, 0);
     }
     c.event = event_;
@@ -234,24 +238,25 @@ class ClusterModel {
   }
 
   SAGITTA_INLINE void code_flags(LaneClusters& c, Whole context) {
-    c.flags = last_flags_ = g_.has_flags ? coder_.number(field_flags, context, c.flags) & 0xFF : 0;
+    c.flags = last_flags_ =
+        constants_.has_flags ? coder_.number(field_flags, context, c.flags) & 0xFF : 0;
   }
 
   /// A measured width depends on where in its pad or time bin the centre is.
   SAGITTA_INLINE Whole code_width(Field field, Width& width, Whole value, Whole centre,
                                   Whole flagged, Whole learnt) {
-    Coarse const widths{g_.truncated ? width_bits : all_bits};
-    Whole const noise = least(length_in_bits(width.error.sum >> 2), 6);
-    Whole const off_centre = size_of(((centre & 63) ^ 32) - 32);
-    Whole const context =
-        2 + noise * 6 + choose(off_centre > 10, 2, 0) + choose(off_centre > 21, 2, 0) + flagged;
+    Coarse const widths{constants_.truncated ? width_bits : all_bits};
+    Whole const noise = min(length_in_bits(width.error.sum >> 2), 6);
+    Whole const off_centre = abs(((centre & 63) ^ 32) - 32);
+    Whole const context = 2 + noise * 6 + select(off_centre > 10, Whole(2), 0) +
+                          select(off_centre > 21, Whole(2), 0) + flagged;
     Whole const expected = width.mean.value();
-    Whole const residual = coder_.number(field, choose(seen_ < 2, seen_, context),
+    Whole const residual = coder_.number(field, select(seen_ < 2, seen_, context),
                                          zigzag(widths.code(value) - expected));
     Whole const code = (expected + unzigzag(residual)) & 0xFFFF;
     width.error.add_size(residual, 3, seen_ > 0);
     // Smooth widths are followed closely, and noisy ones averaged.
-    width.mean.add(code, least(learnt, choose(noise < 4, 0, 3)));
+    width.mean.add(code, min(learnt, select(noise < 4, Whole(0), 3)));
     return widths.value(code);
   }
 
@@ -259,34 +264,33 @@ class ClusterModel {
   SAGITTA_INLINE Whole code_total(LaneClusters& c, Whole context, Whole expected) {
     Coarse const leading{charge_bits};
     Whole const code = around(field_q_tot, context, expected, leading.code(c.q_tot)) & 0x7F;
-    c.q_tot =
-        leading.value(code) | (g_.truncated ? 0 : coder_.bits(leading.lost_by_code(code), c.q_tot));
+    c.q_tot = leading.value(code) |
+              (constants_.truncated ? 0 : coder_.bits(leading.lost_by_code(code), c.q_tot));
     return code;
   }
 
   /// A Gaussian has the height total / (2π σ σ). A running factor corrects that along a track.
   SAGITTA_INLINE void code_largest(LaneClusters& c, bool on_track) {
     constexpr int unit_area = 163;  // 32² / 2π
-    Coarse const charges{g_.truncated ? charge_bits : all_bits};
-    Whole const area =
-        most(within(c.sigma_pad, 9, 4000) * within(c.sigma_time, 9, 4000), unit_area);
+    Coarse const charges{constants_.truncated ? charge_bits : all_bits};
+    Whole const area = max(clamp(c.sigma_pad, 9, 4000) * clamp(c.sigma_time, 9, 4000), unit_area);
     Whole const height =
-        least((c.q_tot * quotient(peak_factor_ * (4 * unit_area), area) + 2048) >> 12, c.q_tot);
+        min((c.q_tot * quotient(peak_factor_ * (4 * unit_area), area) + 2048) >> 12, c.q_tot);
     Whole const level = class_of(height, 5, 10);
     Whole const context =
-        on_track ? (level << 2) + within(length_in_bits(peak_error_.sum) - 4, 0, 3) : loose + level;
+        on_track ? (level << 2) + clamp(length_in_bits(peak_error_.sum) - 4, 0, 3) : loose + level;
     Whole const expected = charges.code(height);
     Whole const residual =
         coder_.number(field_q_max, context, zigzag(charges.code(c.q_max) - expected));
     c.q_max = charges.value((expected + unzigzag(residual)) & 0xFFFF);
     if (on_track) {
       peak_error_.add_size(residual, 3, all_lanes<Real>());
-      peak_factor_ = within(peak_factor_ + (within(unzigzag(residual), -1, 1) << 2), 512, 2047);
+      peak_factor_ = clamp(peak_factor_ + (clamp(unzigzag(residual), -1, 1) << 2), 512, 2047);
     }
   }
 
   Coder& coder_;
-  Geometry g_;
+  Constants constants_;
   Predictor track_;
   Whole event_ = 0;
   Whole seen_ = 0;  ///< Clusters of the piece, or of the line.

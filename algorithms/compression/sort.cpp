@@ -1,6 +1,5 @@
 // Stored clusters into the order of line and time.
 #include "algorithms/compression/units.hpp"
-#include "algorithms/primitives/bucket_sort.hpp"
 #include "algorithms/primitives/grid.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
@@ -25,15 +24,15 @@ struct StoredToLines {
   int sectors;
   int rows;
   Grid grid;
-  Stored* out;
+  View<Stored> out;
 
   [[nodiscard]] SAGITTA_INLINE int bucket_of(int i) const {
     if (i >= in.count || in.events[i] < 0) {
       return -1;
     }
     Stored const& cluster = in.clusters[i];
-    return ((in.events[i] * sectors + cluster.sector()) * rows + cluster.row()) * grid.bins +
-           grid.bin(to_float(cluster.time));
+    return grid.bucket((in.events[i] * sectors + cluster.sector()) * rows + cluster.row(),
+                       to_float(cluster.time));
   }
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     if constexpr (!on_device) {
@@ -58,14 +57,12 @@ SortedClusters sort_clusters(Stream& stream, Unsorted const& unsorted, Header co
   Extremes const times =
       launch_extremes(stream, (unsorted.count + SampleTimes::stride - 1) / SampleTimes::stride,
                       SampleTimes{unsorted});
-  auto offsets = stream.filled<int>(events * sectors * rows * bins + 1, 0);
-  Grid const grid{offsets.data(), bins, times.min_val,
-                  to_float(bins) / std::max(times.max_val - times.min_val, 1.F)};
+  GridTable grid(stream, events * sectors * rows, bins, times.min_val,
+                 std::max(times.max_val - times.min_val, 1.F));
   SortedClusters sorted{stream.buffer<Stored>(unsorted.count), {}, 0};
-  sorted.count =
-      bucket_sort(stream, unsorted.count,
-                  StoredToLines{unsorted, sectors, rows, grid, sorted.clusters.data()}, offsets);
-  sorted.event_offsets = every_nth(stream, offsets, sectors * rows * bins, events + 1);
+  sorted.count = grid.sort(stream, unsorted.count,
+                           StoredToLines{unsorted, sectors, rows, grid.view, sorted.clusters});
+  sorted.event_offsets = every_nth(stream, grid.offsets, sectors * rows * bins, events + 1);
   return sorted;
 }
 

@@ -21,9 +21,9 @@ struct Symbol {
 
 SAGITTA_INLINE Symbol symbol_of(Whole number) {
   Mask const is_small = is_below(number, 256);
-  Whole const length = length_in_bits(choose(is_small, number, as_unsigned_right(number, 8)));
-  Whole const plain = choose(is_small, choose(number < direct, 0, length - 2), length + 7);
-  return {choose(is_small, (number >> plain) + choose(number < direct, 0, (length << 1) + 18),
+  Whole const length = length_in_bits(select(is_small, number, as_unsigned_right(number, 8)));
+  Whole const plain = select(is_small, select(number < direct, 0, length - 2), length + 7);
+  return {select(is_small, (number >> plain) + select(number < direct, 0, (length << 1) + 18),
                  length + (first_wide - 1)),
           plain};
 }
@@ -56,7 +56,7 @@ inline std::vector<Slots> slots_of(Header const& header) {
     std::uint32_t first = 0;
     for (int symbol = 0; symbol < symbols; ++symbol) {
       std::uint32_t const count =
-          is_unused ? scale / symbols : row[symbol] + header.least_frequency;
+          is_unused ? context_slots / symbols : row[symbol] + header.least_frequency;
       all.push_back({static_cast<std::uint16_t>(first), static_cast<std::uint16_t>(count)});
       first += count;
     }

@@ -1,7 +1,7 @@
 // From arranged clusters to tokens and plain bits.
-#include "algorithms/tables/batch_events.hpp"
 #include "algorithms/compression/headers.hpp"
 #include "algorithms/compression/tokens.hpp"
+#include "algorithms/tables/batch_events.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {
@@ -64,8 +64,8 @@ struct TokenWriter {
     return value;
   }
 
-  /// Lane l's go to `out[l · block_clusters]`.
-  SAGITTA_INLINE void store(Tokens* out) {
+  /// Lane l's go to `out[slot + l · block_clusters]`.
+  SAGITTA_INLINE void store(View<Tokens> const& out, int slot) {
     flush();
     Array<Whole, fields / 2> pairs;
     SAGITTA_UNROLL
@@ -76,7 +76,7 @@ struct TokenWriter {
       int const l = pop_lane<Real>(left);
       alignas(Tokens)
           Array<int, fields / 2> const own{pairs[0][l], pairs[1][l], pairs[2][l], pairs[3][l]};
-      ::memcpy(out[l * block_clusters].values, own.values, sizeof own);
+      ::memcpy(out[slot + l * block_clusters].values, own.values, sizeof own);
     }
   }
 };
@@ -87,28 +87,27 @@ SAGITTA_INLINE LaneClusters load_lanes(Array<Stored const*, lanes> const& from) 
       [&](int l) { return from[l]->sigma_pad | std::uint32_t{from[l]->sigma_time} << 16U; });
   Whole const charges = Whole::from_lanes(
       [&](int l) { return from[l]->q_max | std::uint32_t{from[l]->q_tot} << 16U; });
-  return {0,
-          label >> 12 & 0xFFF,
-          label & 0xFFF,
-          Whole::from_lanes([&](int l) { return from[l]->pad; }),
-          Whole::from_lanes([&](int l) { return from[l]->time; }),
-          widths & 0xFFFF,
-          as_unsigned_right(widths, 16),
-          charges & 0xFFFF,
-          as_unsigned_right(charges, 16),
-          as_unsigned_right(label, 24)};
+  return {.sector = label >> 12 & 0xFFF,
+          .row = label & 0xFFF,
+          .pad = Whole::from_lanes([&](int l) { return from[l]->pad; }),
+          .time = Whole::from_lanes([&](int l) { return from[l]->time; }),
+          .sigma_pad = widths & 0xFFFF,
+          .sigma_time = as_unsigned_right(widths, 16),
+          .q_max = charges & 0xFFFF,
+          .q_tot = as_unsigned_right(charges, 16),
+          .flags = as_unsigned_right(label, 24)};
 }
 
 /// The attached clusters, track after track.
 struct TrackSource {
-  Stored const* stored;
-  int const* input_offsets;
-  EventsView events;  ///< Of the tracks.
+  ConstView<Stored> stored;
+  ConstView<int> input_offsets;
+  EventOffsets events;  ///< Of the tracks.
   int count;
-  int const* first_slots;
-  std::uint64_t const* hit_offsets;
-  std::uint32_t const* hit_index;
-  float const* pt;
+  ConstView<int> first_slots;
+  ConstView<std::uint64_t> hit_offsets;
+  ConstView<std::uint32_t> hit_index;
+  ConstView<float> pt;
 };
 
 /// A lane's place among the tracks.
@@ -122,16 +121,16 @@ struct TrackCursor {
 struct Tokenise {
   static constexpr char const* label = "sagitta::compression::tokenise";
   using Model = ClusterModel<TokenWriter>;
-  Geometry geometry;
+  Constants constants;
   Blocks blocks;
   TrackSource tracks;
-  Stored const* unattached;
-  EventsView unattached_events;
+  ConstView<Stored> unattached;
+  EventOffsets unattached_events;
   int room;
-  Tokens* tokens;
-  std::uint32_t* plain;
-  int* plain_words;
-  int* most_words;
+  View<Tokens> tokens;
+  View<std::uint32_t> plain;
+  View<int> plain_words;
+  View<int> most_words;
 
   SAGITTA_INLINE static int stiffness_of(float pt) {
     int stiffness = 0;
@@ -148,10 +147,11 @@ struct Tokenise {
     at.track = partition_point({at.track, tracks.count},
                                [&](int t) { return tracks.first_slots[t + 1] <= slots.begin; });
     int const event = tracks.events.event_of(at.track);
-    at.of_event = tracks.stored + tracks.input_offsets[event];
-    at.hit = tracks.hit_index + tracks.hit_offsets[at.track] +
-             (slots.begin - tracks.first_slots[at.track]);
+    at.of_event = &tracks.stored[tracks.input_offsets[event]];
     at.left = min(tracks.first_slots[at.track + 1], slots.end) - slots.begin;
+    at.hit = checked(tracks.hit_index,
+                     tracks.hit_offsets[at.track] + (slots.begin - tracks.first_slots[at.track]),
+                     at.left);
     Stored const& first = at.of_event[*at.hit];
     return {event,
             at.left,
@@ -163,13 +163,13 @@ struct Tokenise {
 
   SAGITTA_INLINE void along_tracks(BlockGroup const& group, TokenWriter& writer) const {
     constexpr int ahead = 3;
-    Model model(geometry, writer);
+    Model model(constants, writer);
     int const first = blocks.clusters(group.first).begin;
-    std::uint32_t const* const last_hit = tracks.hit_index + tracks.hit_offsets[tracks.count] - 1;
+    std::uint32_t const* const last_hit = &tracks.hit_index[tracks.hit_offsets[tracks.count] - 1];
     Array<TrackCursor, lanes> cursors;
     Array<Stored const*, lanes> from;
     for (int l = 0; l < lanes; ++l) {
-      from[l] = tracks.stored;
+      from[l] = &tracks.stored[0];
     }
     for (int i = 0; i < group.sizes[0]; ++i) {
       writer.active = lane_bits(group.sizes > i);
@@ -192,12 +192,12 @@ struct Tokenise {
       }
       LaneClusters clusters = load_lanes(from);
       model.attached(clusters);
-      writer.store(tokens + first + i);
+      writer.store(tokens, first + i);
     }
   }
 
   SAGITTA_INLINE void along_rows(BlockGroup const& group, TokenWriter& writer) const {
-    Model model(geometry, writer);
+    Model model(constants, writer);
     int const first = blocks.clusters(group.first).begin;
     for (int i = 0; i < group.sizes[0]; ++i) {
       writer.active = lane_bits(group.sizes > i);
@@ -206,13 +206,13 @@ struct Tokenise {
       };
       Array<Stored const*, lanes> from;
       for (int l = 0; l < lanes; ++l) {
-        from[l] = unattached + place(l);
+        from[l] = &unattached[place(l)];
       }
       LaneClusters clusters = load_lanes(from);
       clusters.event =
           Whole::from_lanes([&](int l) { return unattached_events.event_of(place(l)); });
       model.unattached(clusters);
-      writer.store(tokens + first + i);
+      writer.store(tokens, first + i);
     }
   }
 
@@ -221,14 +221,15 @@ struct Tokenise {
     TokenWriter writer;
     writer.tokens[field_flags] = field_flags * contexts_per_field * symbols;
     for (int l = 0; l < group.count; ++l) {
-      writer.writers[l] = {plain + static_cast<std::size_t>(group.first + l) * room, room - 1};
+      writer.writers[l] = {checked(plain, static_cast<std::size_t>(group.first + l) * room, room),
+                           room - 1};
     }
     group.is_attached ? along_tracks(group, writer) : along_rows(group, writer);
     for (int l = 0; l < group.count; ++l) {
       BitWriter& own = writer.writers[l];
       own.put((32 - own.pending_bits) % 32, 0);
       plain_words[group.first + l] = own.words;
-      Kokkos::atomic_fetch_max(most_words, own.words);
+      Kokkos::atomic_fetch_max(&most_words[0], own.words);
     }
   }
 };
@@ -238,16 +239,11 @@ struct Tokenise {
 Tokenised tokenise(Stream& stream, Arranged const& in, TrackTable const& table,
                    Header const& header) {
   Blocks const blocks = blocks_of(header);
-  GeometryBuffers const geometry(stream, header);
-  int const events = geometry.view.events;
-  TrackSource const tracks{in.stored.data(),
-                           in.input_offsets.data(),
-                           {table.offsets.data(), events, nullptr, nullptr},
-                           table.columns.pt.count(),
-                           in.first_slots.data(),
-                           table.hit_offsets.data(),
-                           table.hit_index.data(),
-                           table.columns.pt.data()};
+  ConstantBuffers const constants(stream, header);
+  int const events = constants.view.events;
+  TrackSource const tracks{
+      in.stored,      in.input_offsets,   {table.offsets, events}, table.columns.pt.count(),
+      in.first_slots, table.hits.offsets, table.hits.index,        table.columns.pt};
   // Real clusters have under 48 plain bits. If these have more, it is done again with room for
   // them.
   Tokenised out{stream.buffer<Tokens>(blocks.all),
@@ -258,17 +254,17 @@ Tokenised tokenise(Stream& stream, Arranged const& in, TrackTable const& table,
   for (;;) {
     out.plain = stream.buffer<std::uint32_t>(static_cast<std::size_t>(blocks.count()) * out.room);
     launch(stream, BlockGroup::groups(blocks),
-           Tokenise{geometry.view,
+           Tokenise{constants.view,
                     blocks,
                     tracks,
-                    in.unattached.clusters.data(),
-                    {in.unattached.event_offsets.data(), events, nullptr, nullptr},
+                    in.unattached.clusters,
+                    {in.unattached.event_offsets, events},
                     out.room,
-                    out.tokens.data(),
-                    out.plain.data(),
-                    out.plain_words.data(),
-                    most_words.data()});
-    int const needed = stream.read(most_words.data()) + 1;
+                    out.tokens,
+                    out.plain,
+                    out.plain_words,
+                    most_words});
+    int const needed = stream.read(most_words) + 1;
     if (needed <= out.room) {
       return out;
     }

@@ -56,10 +56,10 @@ struct Coarse {
 
   /// The low bits that a value of up to 17 loses.
   [[nodiscard]] SAGITTA_INLINE Whole lost(Whole value) const {
-    return most(length_in_bits(value) - bits, 0);
+    return max(length_in_bits(value) - bits, 0);
   }
   [[nodiscard]] SAGITTA_INLINE Whole lost_by_code(Whole code) const {
-    return within((code >> (bits - 1)) - 1, 0, 15);
+    return clamp((code >> (bits - 1)) - 1, 0, 15);
   }
 
   [[nodiscard]] SAGITTA_INLINE Whole code(Whole value) const {
@@ -74,7 +74,7 @@ struct Coarse {
   /// The nearest such value that fits 16 bits.
   [[nodiscard]] SAGITTA_INLINE Whole nearest(Whole value) const {
     Whole const step = Whole(1) << lost(value);
-    return least(value + (step >> 1), 0xFFFF) & -step;
+    return min(value + (step >> 1), 0xFFFF) & -step;
   }
 };
 
@@ -87,8 +87,8 @@ struct SortedClusters {
 
 /// What `sort_clusters` takes.
 struct Unsorted {
-  Stored const* clusters;
-  int const* events;  ///< Of each; −1 leaves it out.
+  ConstView<Stored> clusters;
+  ConstView<int> events;  ///< Of each; −1 leaves it out.
   int count;
 };
 
@@ -119,7 +119,7 @@ void append_unit(Stream& stream, EncodedUnit const& unit, Packed& packed);
 
 /// The clusters of a unit that pass a filter, from `blocks` where kernels can read them. Throws
 /// InputError for a damaged block.
-ClusterTable decode(Stream& stream, Unit const& unit, std::uint32_t const* blocks,
+ClusterTable decode(Stream& stream, Unit const& unit, ConstView<std::uint32_t> const& blocks,
                     ClusterFilter const& filter);
 
 }  // namespace sagitta::SAGITTA_BACKEND::compression

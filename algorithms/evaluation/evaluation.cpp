@@ -266,10 +266,10 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
     for (std::size_t label = 1; label < particles.size(); ++label) {
       score_particle(truth, truth.offsets[event] + label - 1, particles[label], found, *this);
     }
-    score_matching(matching.its, event, truth, particles, {found.its_offsets, found.its_index},
-                   its);
-    score_matching(matching.trd, event, truth, particles, {found.trd_offsets, found.trd_index},
-                   trd);
+    for (Source const& source : sources) {
+      score_matching(matching[source], event, truth, particles,
+                     {found.*source.offsets, found.*source.index}, matched[source]);
+    }
   }
 }
 

@@ -2,9 +2,9 @@
 #include <cmath>
 
 #include "algorithms/fit/track_table.hpp"
+#include "core/support/text.hpp"
 #include "core/tables/events.hpp"
 #include "core/track/kalman.hpp"
-#include "core/support/text.hpp"
 #include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -39,8 +39,8 @@ FittedTrack as_fitted(Tracks const& tracks, std::size_t i, int event) {
 
 struct TakePerigees {
   static constexpr char const* label = "sagitta::matching::take_perigees";
-  FittedTrack const* inwards;
-  FittedTrack* outwards;
+  ConstView<FittedTrack> inwards;
+  View<FittedTrack> outwards;
 
   SAGITTA_INLINE void operator()(int i) const {
     outwards[i].perigee = inwards[i].perigee;
@@ -70,8 +70,9 @@ StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events) {
     return HitLists{stream.upload<std::uint64_t>(own), stream.upload(entries)};
   };
   stored.hits = lists_of(tracks.hit_offsets, tracks.hit_index);
-  stored.its = lists_of(tracks.its_offsets, tracks.its_index);
-  stored.trd = lists_of(tracks.trd_offsets, tracks.trd_index);
+  for (Source const& source : sources) {
+    stored.matched[source] = lists_of(tracks.*source.offsets, tracks.*source.index);
+  }
   return stored;
 }
 
@@ -84,20 +85,21 @@ Buffer<FittedTrack> copy_of(Stream& stream, Buffer<FittedTrack> const& tracks) {
 
 void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
                    Buffer<FittedTrack>& outwards) {
-  launch(stream, outwards.count(), TakePerigees{inwards.data(), outwards.data()});
+  launch(stream, outwards.count(), TakePerigees{inwards, outwards});
 }
 
 TrackTable write_refitted(Stream& stream, Buffer<FittedTrack> const& tracks,
                           StoredTracks const& stored, bool has_field, Buffer<Keyed>& order) {
   std::vector<Keyed> as_stored(tracks.size());
   for (int i = 0; i < tracks.count(); ++i) {
-    as_stored[i] = {0, 0, i};
+    as_stored[i] = {.key = 0, .item = i};
   }
   order = stream.upload<Keyed>(as_stored);
   TrackTable table = write_columns(stream, tracks, order, has_field);
-  reorder(stream, stored.hits, order, table.hit_offsets, table.hit_index);
-  reorder(stream, stored.its, order, table.its_offsets, table.its_index);
-  reorder(stream, stored.trd, order, table.trd_offsets, table.trd_index);
+  table.hits = reorder(stream, stored.hits, order);
+  for (Source const& source : sources) {
+    table.matched[source] = reorder(stream, stored.matched[source], order);
+  }
   table.offsets = stream.upload<int>(stored.offsets);
   table.rejected_hits = stream.filled<std::uint32_t>(stored.offsets.size() - 1, 0);
   return table;

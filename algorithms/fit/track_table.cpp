@@ -13,11 +13,11 @@ constexpr float infinity = std::numeric_limits<float>::infinity();
 
 struct WriteColumns {
   static constexpr char const* label = "sagitta::fit::write_columns";
-  Keyed const* order;
-  FittedTrack const* tracks;
+  ConstView<Keyed> order;
+  ConstView<FittedTrack> tracks;
   bool has_field;
-  TrackColumns<Pointer> out;
-  std::uint64_t* hit_counts;
+  TrackColumns<View> out;
+  View<std::uint64_t> hit_counts;
 
   /// The sign of a zero depends on how long a lane idled, and must not reach the output.
   SAGITTA_INLINE static float plain(float value) { return value == 0 ? 0.F : value; }
@@ -83,9 +83,9 @@ struct WriteColumns {
 
 struct CountListed {
   static constexpr char const* label = "sagitta::fit::count_listed";
-  Keyed const* order;
-  std::uint64_t const* offsets;
-  std::uint64_t* counts;
+  ConstView<Keyed> order;
+  ConstView<std::uint64_t> offsets;
+  View<std::uint64_t> counts;
   SAGITTA_INLINE void operator()(int row) const {
     counts[row] = offsets[order[row].item + 1] - offsets[order[row].item];
   }
@@ -93,11 +93,11 @@ struct CountListed {
 
 struct CopyListed {
   static constexpr char const* label = "sagitta::fit::copy_listed";
-  Keyed const* order;
-  std::uint64_t const* from_offsets;
-  std::uint32_t const* from;
-  std::uint64_t const* offsets;
-  std::uint32_t* index;
+  ConstView<Keyed> order;
+  ConstView<std::uint64_t> from_offsets;
+  ConstView<std::uint32_t> from;
+  ConstView<std::uint64_t> offsets;
+  View<std::uint32_t> index;
 
   SAGITTA_INLINE void operator()(int row) const {
     for (std::uint64_t k = 0; k < offsets[row + 1] - offsets[row]; ++k) {
@@ -108,8 +108,8 @@ struct CopyListed {
 
 struct AddCounts {
   static constexpr char const* label = "sagitta::fit::add_counts";
-  std::uint32_t const* more;
-  std::uint32_t* counts;
+  ConstView<std::uint32_t> more;
+  View<std::uint32_t> counts;
   SAGITTA_INLINE void operator()(int i) const { counts[i] += more[i]; }
 };
 
@@ -118,32 +118,29 @@ struct AddCounts {
 TrackTable write_columns(Stream& stream, Buffer<FittedTrack> const& tracks,
                          Buffer<Keyed> const& order, bool has_field) {
   TrackTable table;
-  TrackColumns<Pointer> pointers{};
+  TrackColumns<View> views{};
   for_each_track_column(
-      [&]<class T>(auto, std::size_t width, Buffer<T>& column, T*& pointer) {
+      [&]<class T>(auto, std::size_t width, Buffer<T>& column, View<T>& view) {
         column = stream.buffer<T>(width * tracks.size());
-        pointer = column.data();
+        view = column.from(0);
       },
-      table.columns, pointers);
-  table.hit_offsets = stream.buffer<std::uint64_t>(tracks.size() + 1);
-  launch(stream, tracks.count(),
-         WriteColumns{order.data(), tracks.data(), has_field, pointers, table.hit_offsets.data()});
-  table.hit_index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, table.hit_offsets));
+      table.columns, views);
+  table.hits.offsets = stream.buffer<std::uint64_t>(tracks.size() + 1);
+  launch(stream, tracks.count(), WriteColumns{order, tracks, has_field, views, table.hits.offsets});
+  table.hits.index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, table.hits.offsets));
   return table;
 }
 
-void reorder(Stream& stream, HitLists const& lists, Buffer<Keyed> const& order,
-             Buffer<std::uint64_t>& offsets, Buffer<std::uint32_t>& index) {
-  offsets = stream.buffer<std::uint64_t>(order.size() + 1);
-  launch(stream, order.count(), CountListed{order.data(), lists.offsets.data(), offsets.data()});
-  index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, offsets));
-  launch(stream, order.count(),
-         CopyListed{order.data(), lists.offsets.data(), lists.index.data(), offsets.data(),
-                    index.data()});
+HitLists reorder(Stream& stream, HitLists const& lists, Buffer<Keyed> const& order) {
+  auto offsets = stream.buffer<std::uint64_t>(order.size() + 1);
+  launch(stream, order.count(), CountListed{order, lists.offsets, offsets});
+  auto index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, offsets));
+  launch(stream, order.count(), CopyListed{order, lists.offsets, lists.index, offsets, index});
+  return {std::move(offsets), std::move(index)};
 }
 
 void add_counts(Stream& stream, Buffer<std::uint32_t> const& more, Buffer<std::uint32_t>& counts) {
-  launch(stream, counts.count(), AddCounts{more.data(), counts.data()});
+  launch(stream, counts.count(), AddCounts{more, counts});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -17,15 +17,15 @@ struct FittedTrack {
     float tgl;
   };
 
-  FramedState first;  ///< At the hit that the fit took last, in the direction of flight.
-  TrackState<float> perigee;
-  float chi2;
-  int hits_fitted;
-  int hits;
-  int flags;
-  float t0;
-  float t0_error;
-  int vertex;
+  FramedState first{};  ///< At the hit that the fit took last, in the direction of flight.
+  TrackState<float> perigee{};
+  float chi2 = 0;
+  int hits_fitted = 0;
+  int hits = 0;
+  int flags = 0;
+  float t0 = 0;
+  float t0_error = 0;
+  int vertex = -1;
   int event = 0;  ///< Within the batch.
   int slopes_fitted = 0;
   float radius = 0;  ///< As a Traveller's.

@@ -25,13 +25,13 @@ struct FilterStations {
   static constexpr char const* label = "sagitta::matching::filter";
   Model model;
   Stations stations;
-  Hit const* hits;
-  int const* event_offsets;
-  std::uint64_t const* offsets;
-  std::uint32_t const* index;
+  ConstView<Hit> hits;
+  ConstView<int> event_offsets;
+  ConstView<std::uint64_t> offsets;
+  ConstView<std::uint32_t> index;
   int least;
   bool outwards;
-  FittedTrack* tracks;
+  View<FittedTrack> tracks;
 
   /// Leaves the track alone if it cannot take the hit.
   SAGITTA_INLINE void take(FittedTrack& track, Hit const& hit) const {
@@ -68,7 +68,7 @@ struct FilterStations {
       Hit const& hit =
           hits[event_offsets[track.event] + index[offsets[i] + (outwards ? k : count - 1 - k)]];
       int const fitted = track.hits_fitted;
-      if (hit.layer >= 0) {
+      if (hit.layer != no_layer) {
         take(track, hit);
       }
       track.flags |= track.hits_fitted == fitted ? track_flag::fit_restarted : 0;
@@ -79,13 +79,13 @@ struct FilterStations {
 
 struct StartAnew {
   static constexpr char const* label = "sagitta::matching::start_anew";
-  std::uint64_t const* offsets;
+  ConstView<std::uint64_t> offsets;
   int least;
   int flag;
-  FittedTrack* tracks;
+  View<FittedTrack> tracks;
 
   SAGITTA_INLINE void operator()(int i) const {
-    if (offsets == nullptr || static_cast<int>(offsets[i + 1] - offsets[i]) >= least) {
+    if (!is_given(offsets) || static_cast<int>(offsets[i + 1] - offsets[i]) >= least) {
       FittedTrack& track = tracks[i];
       track.knowledge = Knowledge::guess;
       track.chi2 = 0;
@@ -99,7 +99,7 @@ struct StartAnew {
 struct GoToBeam {
   static constexpr char const* label = "sagitta::matching::go_to_beam";
   Model model;
-  FittedTrack* tracks;
+  View<FittedTrack> tracks;
 
   SAGITTA_FUNCTION void operator()(int i) const {
     FittedTrack& track = tracks[i];
@@ -120,19 +120,19 @@ struct GoToBeam {
 void filter_through(Stream& stream, Buffer<FittedTrack>& tracks, Hits const& hits,
                     HitLists const& lists, Way way, Model const& model, int least) {
   launch(stream, tracks.count(),
-         FilterStations{model, hits.stations, hits.all.data(), hits.event_offsets.data(),
-                        lists.offsets.data(), lists.index.data(), least, way == Way::outwards,
-                        tracks.data()});
+         FilterStations{model, hits.stations, hits.all, hits.event_offsets, lists.offsets,
+                        lists.index, least, way == Way::outwards, tracks});
 }
 
 void start_anew(Stream& stream, Buffer<FittedTrack>& tracks, HitLists const* lists, int least,
                 int flag) {
   launch(stream, tracks.count(),
-         StartAnew{lists != nullptr ? lists->offsets.data() : nullptr, least, flag, tracks.data()});
+         StartAnew{lists != nullptr ? lists->offsets.from(0) : View<std::uint64_t>(), least, flag,
+                   tracks});
 }
 
 void go_to_beam(Stream& stream, Buffer<FittedTrack>& tracks, Model const& model) {
-  launch(stream, tracks.count(), GoToBeam{model, tracks.data()});
+  launch(stream, tracks.count(), GoToBeam{model, tracks});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::matching

@@ -2,11 +2,14 @@
 // Tracks then bid for their hits by rank, and those that lose one search again among the rest.
 #include "algorithms/matching/filter.hpp"
 #include "algorithms/matching/station_grid.hpp"
+#include "algorithms/primitives/claims.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 namespace {
 
+/// The paths that a track keeps from one layer to the next.
 constexpr int kept_hypotheses = 4;
+/// A track that has lost a hit so many times stays unmatched.
 constexpr int rounds = 4;
 /// A hit's time may be this many of its errors from a track's.
 constexpr float time_reach = 4;
@@ -58,21 +61,21 @@ struct Search {
   Model model;
   Stations stations;
   StationGrid grid;
-  FittedTrack const* tracks;
+  ConstView<FittedTrack> tracks;
   bool outwards;
   int round;
-  std::uint8_t const* is_taken;
-  std::uint64_t* bids;
-  Match* matches;
-  Standing* standings;
+  ConstView<std::uint8_t> is_taken;
+  Claims<std::uint64_t> claims;
+  View<Match> matches;
+  View<Standing> standings;
 
   /// Where a track is expected on a layer, in the frame that points at it.
   struct Expected {
     FramedState track;
-    float reach_y;
-    float reach_z;
-    float time_window;
-    float z_per_time;
+    float reach_y = 0;
+    float reach_z = 0;
+    float time_window = 0;
+    float z_per_time = 0;
   };
 
   /// Offers the hypothesis with one more hit, if that fits. `density` is that of chance hits.
@@ -117,8 +120,8 @@ struct Search {
   /// Offers a hypothesis that is at a layer with each hit that fits.
   SAGITTA_INLINE void look(Hypothesis const& from, FittedTrack const& track, int number,
                            Beam& next) const {
-    Layer const& layer = stations.layers[number];
-    Expected e{from.traveller.track, 0, 0, 0, 0};
+    Sensor const& layer = stations.layers[number];
+    Expected e{from.traveller.track};
     auto& t = e.track.state;
     float const r = sqrt(square(t.x) + square(t.p[par_y]));
     Direction<float> const radial{t.x / r, t.p[par_y] / r};
@@ -134,7 +137,7 @@ struct Search {
     }
     // How far beyond the layer's radius its hits may lie, along the track.
     float const bulge =
-        stations.frames != nullptr ? r * square(pi / to_float(stations.sectors)) * 0.6F : 0;
+        stations.ring.is_round() ? 0 : r * square(pi / to_float(stations.ring.sectors)) * 0.6F;
     float const depth = (layer.depth + bulge) / t.cos();
     float const curving = abs(t.p[par_qpt] * model.navigator.field.bend) * square(depth) / t.cos();
     e.reach_y = sqrt(1.5F * model.cuts.chi2 *
@@ -153,7 +156,7 @@ struct Search {
     float const reach = grid.by_time ? e.time_window : e.reach_z + depth * abs(t.p[par_tgl]);
     for (int bin = StationGrid::bin_of(phi - reach_phi);
          bin <= StationGrid::bin_of(phi + reach_phi); ++bin) {
-      Range const all = grid.all_in(grid.bucket_of(track.event, number, bin));
+      Range const all = grid.all_in(track.event, number, bin);
       Range const near = grid.between(all, centre - reach, centre + reach);
       // Hits crowd into about half of a layer's length.
       float const density = to_float(grid.by_time ? near.size() : all.size()) * StationGrid::bins /
@@ -166,14 +169,19 @@ struct Search {
 
   [[nodiscard]] SAGITTA_INLINE Match best_match(FittedTrack const& track) const {
     Array<Beam, 2> beams;
-    Hypothesis start{{track.first, track.radius}, {{}, 0, 0, track.t0, square(track.t0_error)}};
+    Hypothesis start{{track.first, track.radius},
+                     {.hits = {},
+                      .count = 0,
+                      .score = 0,
+                      .time = track.t0,
+                      .time_variance = square(track.t0_error)}};
     for (int layer = 0; layer < max_stations; ++layer) {
       start.match.hits[layer] = -1;
     }
     beams[0].offer(start);
     for (int step = 0; step < stations.count; ++step) {
       int const number = outwards ? step : stations.count - 1 - step;
-      Layer const& layer = stations.layers[number];
+      Sensor const& layer = stations.layers[number];
       Beam const& now = beams[step % 2];
       Beam& next = beams[1 - step % 2];
       next.size = 0;
@@ -200,15 +208,14 @@ struct Search {
       return;
     }
     Match const match = best_match(tracks[i]);
-    if (match.count < (outwards ? model.cuts.min_trd_hits : model.cuts.min_its_hits) ||
-        !(match.score > model.cuts.min_score)) {
+    if (match.count < stations.min_hits || !(match.score > model.cuts.min_score)) {
       return;
     }
     matches[i] = match;
     standings[i] = Standing::bidding;
     for (int layer = 0; layer < stations.count; ++layer) {
       if (match.hits[layer] >= 0) {
-        Kokkos::atomic_fetch_max(bids + match.hits[layer], rank_of(match, round, i));
+        claims.bid(match.hits[layer], rank_of(match, round, i));
       }
     }
   }
@@ -218,11 +225,11 @@ struct Settle {
   static constexpr char const* label = "sagitta::matching::settle";
   int layers;
   int round;
-  std::uint64_t const* bids;
-  Match const* matches;
-  Standing* standings;
-  std::uint8_t* is_taken;
-  std::uint64_t* counts;
+  Claims<std::uint64_t> claims;
+  ConstView<Match> matches;
+  View<Standing> standings;
+  View<std::uint8_t> is_taken;
+  View<std::uint64_t> counts;
 
   SAGITTA_INLINE void operator()(int i) const {
     if (standings[i] != Standing::bidding) {
@@ -231,7 +238,8 @@ struct Settle {
     Match const& match = matches[i];
     bool won = true;
     for (int layer = 0; layer < layers; ++layer) {
-      won = won && (match.hits[layer] < 0 || bids[match.hits[layer]] == rank_of(match, round, i));
+      won = won &&
+            (match.hits[layer] < 0 || claims.is_won(match.hits[layer], rank_of(match, round, i)));
     }
     standings[i] = won ? Standing::matched : Standing::open;
     for (int layer = 0; layer < layers && won; ++layer) {
@@ -246,12 +254,12 @@ struct Settle {
 struct ListMatches {
   static constexpr char const* label = "sagitta::matching::list_matches";
   int layers;
-  Match const* matches;
-  int const* event_offsets;
+  ConstView<Match> matches;
+  ConstView<int> event_offsets;
   float drift_per_bin;
-  std::uint64_t const* offsets;
-  std::uint32_t* index;
-  FittedTrack* tracks;
+  ConstView<std::uint64_t> offsets;
+  View<std::uint32_t> index;
+  View<FittedTrack> tracks;
 
   SAGITTA_INLINE void operator()(int i) const {
     if (offsets[i] == offsets[i + 1]) {
@@ -259,10 +267,10 @@ struct ListMatches {
     }
     Match const& match = matches[i];
     FittedTrack& track = tracks[i];
-    std::uint32_t* out = index + offsets[i];
+    std::uint64_t slot = offsets[i];
     for (int layer = 0; layer < layers; ++layer) {
       if (match.hits[layer] >= 0) {
-        *out++ = match.hits[layer] - event_offsets[track.event];
+        index[slot++] = match.hits[layer] - event_offsets[track.event];
       }
     }
     track.first.state.p[par_z] += track.side * drift_per_bin * (match.time - track.t0);
@@ -276,31 +284,29 @@ struct ListMatches {
 HitLists match(Stream& stream, Buffer<FittedTrack>& tracks, Hits const& hits, Way way,
                Model const& model) {
   int const layers = hits.stations.count;
-  auto offsets = stream.filled<int>(std::size_t{StationGrid::bins} * layers * hits.events + 1, 0);
+  GridTable table(stream, layers * hits.events, StationGrid::bins, 0, 2 * pi);
   auto const slots = stream.buffer<StationGrid::Slot>(hits.all.size());
-  StationGrid const grid{
-      hits.all.data(), {hits.event_offsets.data(), hits.events, nullptr, nullptr},
-      layers,          model.drift_per_bin > 0,
-      offsets.data(),  slots.data()};
-  bucket_sort(stream, hits.all.count(), grid, offsets);
+  StationGrid const grid{hits.all,   {hits.event_offsets, hits.events},
+                         layers,     model.drift_per_bin > 0,
+                         table.view, slots};
+  table.sort(stream, hits.all.count(), grid);
 
-  auto const bids = stream.filled<std::uint64_t>(hits.all.size(), 0);
+  ClaimTable<std::uint64_t> const claims(stream, hits.all.size());
   auto const is_taken = stream.filled<std::uint8_t>(hits.all.size(), 0);
   auto const matches = stream.buffer<Match>(tracks.size());
   auto const standings = stream.buffer<Standing>(tracks.size());
   HitLists lists{stream.filled<std::uint64_t>(tracks.size() + 1, 0), {}};
   for (int round = 0; round < rounds; ++round) {
     launch(stream, tracks.count(),
-           Search{model, hits.stations, grid, tracks.data(), way == Way::outwards, round,
-                  is_taken.data(), bids.data(), matches.data(), standings.data()});
+           Search{model, hits.stations, grid, tracks, way == Way::outwards, round, is_taken, claims,
+                  matches, standings});
     launch(stream, tracks.count(),
-           Settle{layers, round, bids.data(), matches.data(), standings.data(), is_taken.data(),
-                  lists.offsets.data()});
+           Settle{layers, round, claims, matches, standings, is_taken, lists.offsets});
   }
   lists.index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, lists.offsets));
   launch(stream, tracks.count(),
-         ListMatches{layers, matches.data(), hits.event_offsets.data(), model.drift_per_bin,
-                     lists.offsets.data(), lists.index.data(), tracks.data()});
+         ListMatches{layers, matches, hits.event_offsets, model.drift_per_bin, lists.offsets,
+                     lists.index, tracks});
   return lists;
 }
 

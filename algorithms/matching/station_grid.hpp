@@ -1,8 +1,8 @@
 #pragma once
 
-#include "algorithms/tables/batch_events.hpp"
 #include "algorithms/matching/stations.hpp"
-#include "algorithms/primitives/bucket_sort.hpp"
+#include "algorithms/primitives/grid.hpp"
+#include "algorithms/tables/batch_events.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 
@@ -16,20 +16,17 @@ struct StationGrid {
     int hit;
   };
 
-  Hit const* hits;
-  EventsView events;
+  ConstView<Hit> hits;
+  EventOffsets events;
   int layers;
   bool by_time;
-  int const* offsets;
-  Slot* slots;
+  Grid grid;
+  View<Slot> slots;
 
   /// Bins go on beyond ±π.
   SAGITTA_INLINE static int bin_of(float phi) { return floor_to_int(phi * (bins / (2 * pi))); }
-  [[nodiscard]] SAGITTA_INLINE int bucket_of(int event, int layer, int bin) const {
-    return (event * layers + layer) * bins + (bin & (bins - 1));
-  }
-  [[nodiscard]] SAGITTA_INLINE Range all_in(int bucket) const {
-    return {offsets[bucket], offsets[bucket + 1]};
+  [[nodiscard]] SAGITTA_INLINE Range all_in(int event, int layer, int bin) const {
+    return grid.in_bins(event * layers + layer, bin & (bins - 1), bin & (bins - 1));
   }
 
   [[nodiscard]] SAGITTA_INLINE Range between(Range range, float low, float high) const {
@@ -40,10 +37,12 @@ struct StationGrid {
   // For `bucket_sort`.
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     Hit const& hit = hits[i];
+    if (hit.layer == no_layer) {
+      return -1;
+    }
     auto const place = turned<float>({hit.x, hit.y}, hit.frame);
-    return hit.layer < 0
-               ? -1
-               : bucket_of(events.event_of(i), hit.layer, bin_of(atan2(place.sin, place.cos)));
+    int const bin = bin_of(atan2(place.sin, place.cos)) & (bins - 1);
+    return (events.event_of(i) * layers + hit.layer) * bins + bin;
   }
   SAGITTA_INLINE void store(int i, int slot) const {
     slots[slot] = {by_time ? hits[i].time : hits[i].z, i};

@@ -1,29 +1,27 @@
 #pragma once
 
 #include "algorithms/fit/track_table.hpp"
+#include "core/track/kalman.hpp"
 #include "core/track/navigator.hpp"
-#include "sagitta/core/refit.hpp"
 #include "sagitta/core/settings.hpp"
 
-// A *station* is a barrel of silicon or of a TRD around a TPC, whose hits a track takes one at a
+// A *station* is a barrel of sensors inside or outside a TPC, whose hits a track takes one at a
 // time.
 namespace sagitta::SAGITTA_BACKEND::matching {
 
-/// One detector's stations, as kernels read them.
+/// One source's stations, as kernels read them.
 struct Stations {
-  Layer const* layers;
+  std::span<Sensor const> layers;
   int count;
-  Direction<float> const* frames;  ///< Of the sectors of flat stations; null for round ones.
-  int sectors;
-  float first_azimuth;
+  Ring ring;
+  std::span<Direction<float> const> frames;  ///< Of the ring's sectors.
   float slope_variance;
   float time_variance;
+  int min_hits;  ///< That a track must find here to keep any.
 };
 
 struct Model {
   Navigator navigator;
-  Stations silicon;
-  Stations trd;
   float beam_x;
   float beam_y;
   float drift_per_bin;  ///< 0 in triggered readout.
@@ -41,25 +39,26 @@ struct Model {
 
 /// Owns what a Model points to.
 struct Setup {
-  Setup(Stream& stream, Detector const& detector, Conditions const& conditions,
+  Setup(Stream& stream, Geometry const& geometry, Conditions const& conditions,
         Settings const& settings);
 
+  RunTables tables;
   Model model{};
+  PerSource<Stations> stations;
   float field_variation = 0;
-  std::vector<Buffer<std::byte>> tables;
 };
 
 /// In the frame of its sector, or in the one that points at it.
 struct Hit {
   Direction<float> frame;
   float x;
-  float y;
-  float z;
-  float var_u;
-  float var_v;
-  float slope;  ///< `no_match` if there is none.
-  float time;
-  int layer;  ///< −1 if it is invalid.
+  float y = 0;
+  float z = 0;
+  float var_u = 0;
+  float var_v = 0;
+  float slope = no_match;  ///< That value if there is none.
+  float time = 0;
+  int layer = no_layer;  ///< That value if it is invalid.
 };
 
 /// The hits of a batch, by input row.
@@ -93,31 +92,5 @@ void start_anew(Stream& stream, Buffer<FittedTrack>& tracks, HitLists const* lis
 
 /// Takes each track from its first hit to the beam line, for its perigee.
 void go_to_beam(Stream& stream, Buffer<FittedTrack>& tracks, Model const& model);
-
-/// Runs the passes of a refit. `pass(tracks, way, is_first)` takes tracks through all their hits.
-template <class Pass>
-void run_refit(Stream& stream, Buffer<FittedTrack>& tracks, Refit const& options,
-               Model const& model, Pass const& pass) {
-  bool const outwards = options.direction == Refit::Direction::outwards;
-  auto const anew = [&](Buffer<FittedTrack>& some, Way way, bool is_first) {
-    start_anew(stream, some);
-    pass(some, way, is_first);
-  };
-  if (options.from_state) {
-    pass(tracks, outwards ? Way::outwards : Way::inwards, false);
-  } else {
-    // The first pass only makes a guess that suits the new conditions.
-    anew(tracks, outwards ? Way::inwards : Way::outwards, true);
-    anew(tracks, outwards ? Way::outwards : Way::inwards, false);
-  }
-  if (!outwards) {
-    go_to_beam(stream, tracks, model);
-    return;
-  }
-  auto back = copy_of(stream, tracks);
-  anew(back, Way::inwards, false);
-  go_to_beam(stream, back, model);
-  take_perigees(stream, back, tracks);
-}
 
 }  // namespace sagitta::SAGITTA_BACKEND::matching

@@ -31,8 +31,13 @@ struct Appender {
     return *static_cast<std::uint64_t const volatile*>(&count[0]) > most;
   }
 
+  /// Counts so many more, and returns the place of the first, which may be beyond `items`.
+  [[nodiscard]] SAGITTA_INLINE std::uint64_t reserve(int size) const {
+    return size > 0 ? Kokkos::atomic_fetch_add(&count[0], std::uint64_t(size)) : 0;
+  }
+
   SAGITTA_INLINE void operator()(T const* some, int size) const {
-    std::uint64_t const first = size > 0 ? Kokkos::atomic_fetch_add(&count[0], std::uint64_t(size)) : 0;
+    std::uint64_t const first = reserve(size);
     for (int i = 0; i < size && first + size <= items.extent(0); ++i) {
       items[first + i] = some[i];
     }

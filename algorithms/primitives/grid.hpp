@@ -1,6 +1,6 @@
 #pragma once
 
-#include "algorithms/primitives/scan.hpp"
+#include "algorithms/primitives/bucket_sort.hpp"
 #include "core/simd/math.hpp"
 #include "policies/backend.hpp"
 
@@ -20,7 +20,7 @@ struct Slice {
 inline constexpr int long_range = 64;
 
 /// Just the points of a range that are in a slice.
-SAGITTA_INLINE Range narrowed(Range range, float const* at, Slice slice) {
+SAGITTA_INLINE Range narrowed(Range range, View<float> const& at, Slice slice) {
   range.begin = partition_point(range, [&](int i) { return !(at[i] > slice.low); });
   return {range.begin, partition_point(range, [&](int i) { return at[i] < slice.high; })};
 }
@@ -29,7 +29,7 @@ SAGITTA_INLINE Range narrowed(Range range, float const* at, Slice slice) {
 /// A search tests a pack of points at a time, so a second coordinate would add more branches than
 /// it saves points. Searches cut on a Slice, so that no result depends on the bins.
 struct Grid {
-  int const* offsets;
+  ConstView<int> offsets;
   int bins;  ///< In a line.
   float low;
   float bins_per_unit;
@@ -38,12 +38,33 @@ struct Grid {
   [[nodiscard]] SAGITTA_INLINE auto bin(T at) const {
     return truncate(clamp((at - low) * bins_per_unit, 0.F, to_float(bins - 1)));
   }
+  [[nodiscard]] SAGITTA_INLINE int bucket(int line, float at) const {
+    return line * bins + bin(at);
+  }
   [[nodiscard]] SAGITTA_INLINE Range in_bins(int line, int first, int last) const {
     return {offsets[line * bins + first], offsets[line * bins + last + 1]};
   }
   /// At least the points of a line that are in a slice.
   [[nodiscard]] SAGITTA_INLINE Range covering(int line, Slice slice) const {
     return in_bins(line, bin(slice.low), bin(slice.high));
+  }
+};
+
+/// Owns a Grid, which is empty until hits are sorted into it.
+struct GridTable {
+  Buffer<int> offsets;
+  Grid view{};
+
+  GridTable() = default;
+  /// Each line's bins cover `length` from `low` on. What lies beyond goes into the outermost.
+  GridTable(Stream& stream, int lines, int bins, float low, float length)
+      : offsets(stream.filled<int>(static_cast<std::size_t>(lines) * bins + 1, 0)),
+        view{offsets, bins, low, to_float(bins) / length} {}
+
+  /// Takes `hits` as `bucket_sort` does, and returns how many were kept.
+  template <class Hits>
+  int sort(Stream& stream, int size, Hits const& hits) {
+    return bucket_sort(stream, size, hits, offsets);
   }
 };
 

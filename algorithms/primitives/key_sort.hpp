@@ -2,14 +2,15 @@
 
 #include <cstdint>
 
+#include "core/simd/math.hpp"
 #include "policies/stream.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
 struct Keyed {
   std::uint64_t key;
-  int tie;   ///< Orders equal keys.
-  int item;  ///< What the key belongs to; orders equal ties.
+  int tie = 0;   ///< Orders equal keys.
+  int item = 0;  ///< What the key belongs to; orders equal ties.
 
   SAGITTA_INLINE bool operator<(Keyed const& other) const {
     if (key != other.key) {
@@ -18,6 +19,11 @@ struct Keyed {
     return tie != other.tie ? tie < other.tie : item < other.item;
   }
 };
+
+/// A key that orders by a group, and within it by a value.
+SAGITTA_INLINE std::uint64_t key_in_group(int group, float value) {
+  return static_cast<std::uint64_t>(group) << 32U | sortable(value);
+}
 
 /// A parallel merge sort, whose time does not depend on how the keys are spread.
 void key_sort(Stream& stream, Buffer<Keyed>& keys);

@@ -22,11 +22,12 @@ struct Whole {
   Whole() = default;
   SAGITTA_INLINE Whole(int value) : u(static_cast<std::uint32_t>(value) + Unsigned{}) {}
 
-  /// From a native vector or a number, signed or not.
-  template <class Native>
-  SAGITTA_INLINE static Whole of(Native native) {
+  /// From an Int or a native vector, signed or not.
+  template <class Bits>
+  SAGITTA_INLINE static Whole of(Bits bits) {
+    static_assert(sizeof bits == sizeof(Unsigned));
     Whole made;
-    made.u = (Unsigned)native;
+    ::memcpy(&made.u, &bits, sizeof bits);
     return made;
   }
 
@@ -51,13 +52,18 @@ struct Whole {
   SAGITTA_INLINE void set(int l, int value) {
     ::memcpy(reinterpret_cast<char*>(&u) + l * sizeof value, &value, sizeof value);
   }
+
+  // As friends, these do not hide the functions of the same names for other types.
+  friend SAGITTA_INLINE Whole select(Mask mask, Whole a, Whole b) {
+    return of(sagitta::select(mask, a.as_int(), b.as_int()));
+  }
+  friend SAGITTA_INLINE Whole min(Whole a, Whole b) { return of(a.s() < b.s() ? a.s() : b.s()); }
+  friend SAGITTA_INLINE Whole max(Whole a, Whole b) { return of(a.s() > b.s() ? a.s() : b.s()); }
+  friend SAGITTA_INLINE Whole clamp(Whole a, int low, int high) { return min(max(a, low), high); }
+  friend SAGITTA_INLINE Whole abs(Whole a) { return max(a, of(0U - a.u)); }
 };
 
-SAGITTA_INLINE Whole whole(Int a) {
-  Whole made;
-  ::memcpy(&made.u, &a, sizeof a);
-  return made;
-}
+SAGITTA_INLINE Whole whole(Int a) { return Whole::of(a); }
 
 SAGITTA_INLINE Whole operator+(Whole a, Whole b) { return Whole::of(a.u + b.u); }
 SAGITTA_INLINE Whole operator-(Whole a, Whole b) { return Whole::of(a.u - b.u); }
@@ -75,20 +81,13 @@ SAGITTA_INLINE Mask operator>(Whole a, Whole b) { return {a.s() > b.s()}; }
 SAGITTA_INLINE Mask equal(Whole a, Whole b) { return {a.s() == b.s()}; }
 /// Whether 0 <= a < limit.
 SAGITTA_INLINE Mask is_below(Whole a, Whole limit) { return {a.u < limit.u}; }
-SAGITTA_INLINE Whole choose(Mask mask, Whole a, Whole b) {
-  return whole(select(mask, a.as_int(), b.as_int()));
-}
-SAGITTA_INLINE Whole one_if(Mask mask) { return choose(mask, 1, 0); }
-SAGITTA_INLINE Whole least(Whole a, Whole b) { return Whole::of(a.s() < b.s() ? a.s() : b.s()); }
-SAGITTA_INLINE Whole most(Whole a, Whole b) { return Whole::of(a.s() > b.s() ? a.s() : b.s()); }
-SAGITTA_INLINE Whole within(Whole a, Whole low, Whole high) { return least(most(a, low), high); }
-SAGITTA_INLINE Whole size_of(Whole a) { return most(a, -a); }
+SAGITTA_INLINE Whole one_if(Mask mask) { return select(mask, Whole(1), Whole(0)); }
 
 // A float holds every integer up to 2^24, so for those the next two are exact.
 
 /// The bits that a number from 0 to 2^24 takes.
 SAGITTA_INLINE Whole length_in_bits(Whole a) {
-  return most((whole(bits_of(to_float(a.as_int()))) >> 23) - 126, 0);
+  return max((whole(bits_of(to_float(a.as_int()))) >> 23) - 126, 0);
 }
 
 /// Rounded towards 0, for |a| and 0 < |b| under 2^24.

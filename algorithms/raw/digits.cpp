@@ -7,20 +7,16 @@ namespace {
 
 struct CountDigits {
   static constexpr char const* label = "sagitta::raw::count_digits";
-  Record const* records;
-  int* counts;
+  ConstView<Record> records;
+  View<int> counts;
   SAGITTA_INLINE void operator()(int i) const { counts[i] = records[i].digits; }
 };
 
 struct DecodeRecords {
   static constexpr char const* label = "sagitta::raw::decode";
   PageSource source;
-  int const* first_digits;
-  std::uint16_t* sector;
-  std::uint16_t* row;
-  std::uint16_t* pad;
-  std::uint32_t* time;
-  float* charge;
+  ConstView<int> first_digits;
+  DigitColumns<View> out;
 
   SAGITTA_INLINE void operator()(int block) const {
     if (source.times(block).size() == 0) {
@@ -28,11 +24,11 @@ struct DecodeRecords {
     }
     int slot = first_digits[block];
     source.for_each(block, [&](Digit const& digit) {
-      sector[slot] = static_cast<std::uint16_t>(digit.sector);
-      row[slot] = static_cast<std::uint16_t>(digit.row);
-      pad[slot] = static_cast<std::uint16_t>(digit.pad);
-      time[slot] = digit.time;
-      charge[slot++] = digit.charge;
+      out.sector[slot] = static_cast<std::uint16_t>(digit.sector);
+      out.row[slot] = static_cast<std::uint16_t>(digit.row);
+      out.pad[slot] = static_cast<std::uint16_t>(digit.pad);
+      out.time[slot] = digit.time;
+      out.charge[slot++] = digit.charge;
     });
   }
 };
@@ -40,8 +36,8 @@ struct DecodeRecords {
 struct FindEvents {
   static constexpr char const* label = "sagitta::raw::find_events";
   PageSource source;
-  int const* first_digits;
-  int* offsets;
+  ConstView<int> first_digits;
+  View<int> offsets;
 
   SAGITTA_INLINE void operator()(int event) const {
     offsets[event] = first_digits[partition_point({0, source.blocks}, [&](int block) {
@@ -54,15 +50,13 @@ struct FindEvents {
 
 DigitTable write_digits(Stream& stream, PageSource const& source, int events) {
   auto first_digits = stream.buffer<int>(source.blocks + 1);
-  launch(stream, source.blocks, CountDigits{source.records, first_digits.data()});
+  launch(stream, source.blocks, CountDigits{source.records, first_digits});
   int const size = counts_to_offsets(stream, first_digits);
-  DigitTable table{stream.buffer<std::uint16_t>(size), stream.buffer<std::uint16_t>(size),
-                   stream.buffer<std::uint16_t>(size), stream.buffer<std::uint32_t>(size),
-                   stream.buffer<float>(size),         stream.buffer<int>(events + 1)};
-  launch(stream, source.blocks,
-         DecodeRecords{source, first_digits.data(), table.sector.data(), table.row.data(),
-                       table.pad.data(), table.time.data(), table.charge.data()});
-  launch(stream, events + 1, FindEvents{source, first_digits.data(), table.offsets.data()});
+  DigitTable table;
+  DigitColumns<View> const out = allocate<DigitColumns>(stream, table, size);
+  table.offsets = stream.buffer<int>(events + 1);
+  launch(stream, source.blocks, DecodeRecords{source, first_digits, out});
+  launch(stream, events + 1, FindEvents{source, first_digits, table.offsets});
   return table;
 }
 

@@ -2,11 +2,12 @@
 #include <algorithm>
 #include <cmath>
 
-#include "algorithms/runtime/batches.hpp"
 #include "algorithms/raw/page_writers.hpp"
-#include "sagitta/algorithms/unpacker.hpp"
+#include "algorithms/tables/batches.hpp"
 #include "core/formats/page_format.hpp"
+#include "core/geometry/chamber.hpp"
 #include "core/tables/invalid_hits.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
 
 namespace sagitta {
 namespace {
@@ -23,11 +24,12 @@ class Encoder {
   Encoder(TpcGeometry const& geometry, PageFormat format, std::span<PadChannel const> channels,
           bool strict)
       : geometry_(geometry),
+        table_(geometry),
+        chamber_(table_.view()),
         format_(format),
         strict_(strict),
-        first_pads_(geometry.first_pads()),
-        addresses_(first_pads_.back()),
-        samples_(std::size_t{2} * geometry.sectors * page::endpoints) {
+        addresses_(chamber_.pads_per_plane),
+        samples_(static_cast<std::size_t>(chamber_.plane_count) * page::endpoints) {
     if (format >= PageFormat::link) {
       address_by_card(channels);
     } else {
@@ -52,10 +54,10 @@ class Encoder {
 
  private:
   void address_by_row() {
-    for (int row = 0; row < std::ssize(geometry_.rows); ++row) {
+    for (int row = 0; row < chamber_.row_count; ++row) {
       int const endpoint = page::endpoint_of_row(row);
-      for (int pad = 0; pad < geometry_.rows[row].pads; ++pad) {
-        addresses_[first_pads_[row] + pad] = {
+      for (int pad = 0; pad < chamber_.rows[row].pads; ++pad) {
+        addresses_[chamber_.pad_number(0, row, pad)] = {
             endpoint, static_cast<std::uint8_t>(row - page::first_row.at(endpoint)),
             static_cast<std::uint8_t>(pad)};
       }
@@ -68,18 +70,18 @@ class Encoder {
     }
     page::check_channels(channels, geometry_);
     for (PadChannel const& at : channels) {
-      addresses_[first_pads_[at.row] + at.pad] = {page::endpoint_of(at),
-                                                  static_cast<std::uint8_t>(at.fec),
-                                                  static_cast<std::uint8_t>(at.channel)};
+      addresses_[chamber_.pad_number(0, at.row, at.pad)] = {page::endpoint_of(at),
+                                                            static_cast<std::uint8_t>(at.fec),
+                                                            static_cast<std::uint8_t>(at.channel)};
     }
   }
 
   void add(Batch<TpcDigits> const& event, std::size_t i) {
     TpcDigits const& d = event.hits;
-    bool const valid = d.sector[i] < 2 * geometry_.sectors && d.row[i] < geometry_.rows.size() &&
-                       d.pad[i] < geometry_.rows[d.row[i]].pads && d.time[i] < page::time_limit &&
-                       std::abs(d.charge[i]) < max_charge;
-    Address const to = valid ? addresses_[first_pads_[d.row[i]] + d.pad[i]] : Address{};
+    bool const valid =
+        chamber_.is_valid_digit(d.sector[i], d.row[i], d.pad[i], d.time[i], d.charge[i]) &&
+        d.time[i] < page::time_limit;
+    Address const to = valid ? addresses_[chamber_.pad_number(0, d.row[i], d.pad[i])] : Address{};
     if (to.endpoint < 0) {
       if (strict_) {
         throw invalid_hit(d, i, i, event.first_event);
@@ -117,9 +119,10 @@ class Encoder {
   }
 
   TpcGeometry const& geometry_;
+  ChamberTable table_;
+  Chamber chamber_;
   PageFormat format_;
   bool strict_;
-  std::vector<int> first_pads_;
   std::vector<Address> addresses_;
   std::vector<std::vector<CodedDigit>> samples_;  ///< By sector and endpoint.
   EncodingLosses losses_;

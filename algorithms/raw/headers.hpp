@@ -49,7 +49,7 @@ SAGITTA_INLINE bool read_payload_header(Bytes const& bytes, int stream, PageHead
 /// Reads a page whose row, event, sector and endpoint are in `head`. If that leaves it damaged,
 /// the result is why.
 SAGITTA_INLINE Cause read_head(std::uint8_t const* start, std::uint32_t first_orbit,
-                               PadPlane const& pads, PageHead& head) {
+                               Chamber const& chamber, PageHead& head) {
   Bytes bytes{start, page::header_size};
   head.orbit = bytes.u32(page::orbit_at);
   head.counter = bytes.u16(page::counter_at);
@@ -63,7 +63,7 @@ SAGITTA_INLINE Cause read_head(std::uint8_t const* start, std::uint32_t first_or
   Cause cause = Cause::header;
   if (!head.is_damaged && has_digits) {
     bytes.end = size;
-    head.is_damaged = head.sector >= pads.sectors || head.endpoint >= page::endpoints ||
+    head.is_damaged = head.sector >= chamber.plane_count || head.endpoint >= page::endpoints ||
                       source >> 6 != head.sector * page::endpoints + head.endpoint ||
                       !read_payload_header(bytes, stream, head);
 

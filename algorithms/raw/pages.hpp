@@ -28,37 +28,40 @@ struct PageHead {
 
 struct Record {
   int head;
-  int time;
-  std::uint16_t start;
-  std::uint16_t samples;  ///< Where those of a dense block start.
-  int digits;             ///< 0 if it is lost.
+  int time = 0;
+  std::uint16_t start = 0;
+  std::uint16_t samples = 0;  ///< Where those of a dense block start.
+  int digits = 0;             ///< 0 if it is lost.
 };
 
 /// Checked pages, as a source of digits in blocks, which are their records.
 struct PageSource {
-  std::uint8_t const* pages;
-  PageHead const* heads;
-  Record const* records;
+  ConstView<std::uint8_t> pages;
+  ConstView<PageHead> heads;
+  ConstView<Record> records;
   int blocks;
-  PadPlane pads;
+  Chamber chamber;
   Cards cards;
   Array<std::uint8_t, page::endpoints + 1> first_row;
 
+  [[nodiscard]] SAGITTA_INLINE std::uint8_t const* page_at(int row) const {
+    return checked(pages, page_bytes * row, page::size);
+  }
   [[nodiscard]] SAGITTA_INLINE Bytes bytes(PageHead const& head) const {
-    return {pages + page_bytes * head.row, head.end,
-            pages + page_bytes * max(head.next, 0) + page::header_size, head.tail_size};
+    return {page_at(head.row), head.end, page_at(max(head.next, 0)) + page::header_size,
+            head.tail_size};
   }
 
   [[nodiscard]] SAGITTA_INLINE Cards cards_of(PageHead const& head) const {
     int const first = head.endpoint / 2 * page::card_places;
-    return {cards.pads + first * page::channels, cards.wired + first * page::groups};
+    return {cards.pads.subspan(first * page::channels), cards.wired.subspan(first * page::groups)};
   }
 
   [[nodiscard]] SAGITTA_INLINE RowRecord row_based(PageHead const& head) const {
     return {bytes(head),
             head.version == 1 ? 10 : 12,
-            {first_row[head.endpoint], min(first_row[head.endpoint + 1], pads.rows)},
-            pads};
+            {first_row[head.endpoint], min(first_row[head.endpoint + 1], chamber.row_count)},
+            chamber.rows};
   }
   [[nodiscard]] SAGITTA_INLINE LinkRecord link_based(PageHead const& head) const {
     return {bytes(head), cards_of(head)};
@@ -93,18 +96,18 @@ struct PageSource {
 
 /// Owns what a PageSource points to. Its pages are sorted by event, sector, endpoint and time.
 struct PageIndex {
-  PageSource source;
-  Buffer<PageHead> heads;
-  Buffer<Record> records;
-  Buffer<std::uint16_t> card_pads;
-  Buffer<std::uint8_t> wired;
-  std::vector<PageFault> faults;
+  RunTables cards;
+  int events = 0;
+  PageSource source{};
+  Buffer<PageHead> heads{};
+  Buffer<Record> records{};
+  std::vector<PageFault> faults{};
 };
 
 /// Checks the pages of a batch and finds their records. Throws InputError for link-based pages
 /// without a channel map, and for any fault if `strict`.
 PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t first_event,
-                      PadPlane const& pads, bool strict);
+                      Chamber const& chamber, bool strict);
 
 DigitTable write_digits(Stream& stream, PageSource const& source, int events);
 

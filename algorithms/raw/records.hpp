@@ -1,7 +1,7 @@
 #pragma once
 
 #include "algorithms/primitives/bits.hpp"
-#include "algorithms/raw/pads.hpp"
+#include "algorithms/raw/digit.hpp"
 #include "core/formats/page_format.hpp"
 
 // The four page layouts. A *record* holds digits of one time bin and decodes on its own: a time-bin
@@ -34,24 +34,25 @@ struct Bytes {
 
 struct Measured {
   bool valid;
-  int end;  ///< Where the next record starts.
-  int digits;
-  int crossing;     ///< Of a block, as its header has it.
-  int samples = 0;  ///< Where those of a dense block start.
+  int end = 0;  ///< Where the next record starts.
+  int digits = 0;
+  int crossing = 0;  ///< Of a block, as its header has it.
+  int samples = 0;   ///< Where those of a dense block start.
 };
 
 struct RowRecord {
   Bytes bytes;
   int width;   ///< Of a sample.
   Range rows;  ///< Of the endpoint.
-  PadPlane pads;
+  std::span<PlaneRow const> pad_rows;
 
   [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
     int mask = bytes.u16(start) & 0x7FFF;
-    Measured record{mask >> max(rows.size(), 0) == 0, start + 2 * max(count_bits(mask), 1), 0, 0};
+    Measured record{.valid = mask >> max(rows.size(), 0) == 0,
+                    .end = start + 2 * max(count_bits(mask), 1)};
     for (int index = 0; mask != 0 && record.valid; ++index) {
       int const at = record.end;
-      int const in_row = pads.in_row(rows.begin + pop_bit(mask));
+      int const in_row = pad_rows[rows.begin + pop_bit(mask)].pads;
       int const runs = bytes[at];
       int samples = 0;
       record.valid = runs > 0 && (index == 0 || bytes.u16(start + 2 * index) == at);
@@ -88,8 +89,8 @@ struct RowRecord {
 
 /// The cards of one region.
 struct Cards {
-  std::uint16_t const* pads;  ///< Row and pad in a byte each, by card and channel.
-  std::uint8_t const* wired;  ///< The channels that have a pad, by card and group.
+  std::span<std::uint16_t const> pads;  ///< Row and pad in a byte each, by card and channel.
+  std::span<std::uint8_t const> wired;  ///< The channels that have a pad, by card and group.
 
   /// Adds the channels of a group to a record.
   SAGITTA_INLINE void count(int card, int group, int channels, Measured& record) const {
@@ -115,8 +116,9 @@ struct LinkRecord {
     int const card = bytes[start + page::block_card_at];
     int const words = bytes.u16(start + page::block_time_at) >> 12;
     Measured record{
-        card < page::card_places && bytes[start + page::marker_at] == page::block_marker,
-        start + page::word * (1 + words), 0, bytes.u16(start + page::block_time_at) & 0xFFF};
+        .valid = card < page::card_places && bytes[start + page::marker_at] == page::block_marker,
+        .end = start + page::word * (1 + words),
+        .crossing = bytes.u16(start + page::block_time_at) & 0xFFF};
     for (int group = 0; group < page::groups && record.valid; ++group) {
       cards.count(card, group, bytes[start + group], record);
     }
@@ -163,7 +165,8 @@ struct DenseRecord {
   }
 
   [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
-    Measured record{start < bytes.end, 0, 0, bytes.u16(start) >> 4 & (may_be_narrow ? ~3 : ~0)};
+    Measured record{.valid = start < bytes.end,
+                    .crossing = bytes.u16(start) >> 4 & (may_be_narrow ? ~3 : ~0)};
     record.samples = for_each_group(start, [&](int card, int group, int channels) {
       cards.count(card, group, channels, record);
     });

@@ -1,10 +1,10 @@
 // From pages in any order and state to records that can be trusted.
 #include <algorithm>
 
-#include "algorithms/raw/headers.hpp"
-#include "algorithms/tables/batch_events.hpp"
 #include "algorithms/primitives/append.hpp"
 #include "algorithms/primitives/key_sort.hpp"
+#include "algorithms/raw/headers.hpp"
+#include "algorithms/tables/batch_events.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::raw {
 namespace {
@@ -12,9 +12,8 @@ namespace {
 /// A page has a fault of its own at most, and a gap on either side.
 constexpr int faults_per_page = 3;
 
-/// A page's records can only be found one after another, and the walks of two pages diverge. So on
-/// a GPU each has a warp to itself.
-constexpr int threads_per_page = on_device ? 32 : 1;
+/// The counts that the kernels leave for the host.
+enum Tally : std::uint8_t { fault_count, has_link_based, has_disorder, tallies };
 
 struct Faults {
   Appender<PageFault> append;
@@ -29,27 +28,28 @@ struct Faults {
 
 struct ReadHeaders {
   static constexpr char const* label = "sagitta::raw::read_headers";
-  std::uint8_t const* pages;
-  std::uint8_t const* sector;
-  std::uint8_t const* endpoint;
-  std::uint32_t const* first_orbit;
-  EventsView events;
-  PadPlane pads;
+  ConstView<std::uint8_t> pages;
+  ConstView<std::uint8_t> sector;
+  ConstView<std::uint8_t> endpoint;
+  ConstView<std::uint32_t> first_orbit;
+  EventOffsets events;
+  Chamber chamber;
   Faults faults;
-  PageHead* heads;
-  Keyed* keys;
-  std::uint64_t* link_based;
+  View<PageHead> heads;
+  View<Keyed> keys;
+  View<std::uint64_t> tally;
 
   SAGITTA_INLINE void operator()(int i) const {
     PageHead head{
         .row = i, .event = events.event_of(i), .sector = sector[i], .endpoint = endpoint[i]};
-    std::uint32_t const origin = first_orbit != nullptr ? first_orbit[head.event] : 0;
-    if (Cause const cause = read_head(pages + page_bytes * i, origin, pads, head);
+    std::uint32_t const origin = is_given(first_orbit) ? first_orbit[head.event] : 0;
+    if (Cause const cause =
+            read_head(checked(pages, page_bytes * i, page::size), origin, chamber, head);
         head.is_damaged) {
       faults.note(head, cause);
     }
     if (head.version >= 3) {
-      shared_word(link_based) = 1;
+      shared_word(&tally[has_link_based]) = 1;
     }
     heads[i] = head;
     std::uint64_t const source =
@@ -61,12 +61,12 @@ struct ReadHeaders {
 
 struct FindDisorder {
   static constexpr char const* label = "sagitta::raw::find_disorder";
-  Keyed const* keys;
-  std::uint64_t* disorder;
+  ConstView<Keyed> keys;
+  View<std::uint64_t> tally;
 
   SAGITTA_INLINE void operator()(int i) const {
     if (keys[i + 1] < keys[i]) {
-      shared_word(disorder) = 1;
+      shared_word(&tally[has_disorder]) = 1;
     }
   }
 };
@@ -74,12 +74,12 @@ struct FindDisorder {
 /// Finds each page's successor in its endpoint and orbit, and the gaps between them.
 struct LinkPages {
   static constexpr char const* label = "sagitta::raw::link_pages";
-  PageHead const* unsorted;
-  Keyed const* keys;
+  ConstView<PageHead> unsorted;
+  ConstView<Keyed> keys;
   int size;
   Faults faults;
-  PageHead* heads;
-  int* record_counts;
+  View<PageHead> heads;
+  View<int> record_counts;
 
   [[nodiscard]] SAGITTA_INLINE PageHead const& at(int i) const { return unsorted[keys[i].item]; }
 
@@ -128,14 +128,14 @@ struct LinkPages {
 struct SurveyPages {
   static constexpr char const* label = "sagitta::raw::survey_pages";
   PageSource source;
-  int const* first_records;
+  ConstView<int> first_records;
   Faults faults;
-  Record* records;
+  View<Record> records;
 
   /// Fills in the records of a page, and tells whether they are what its header says.
   template <class Layout>
   [[nodiscard]] SAGITTA_INLINE bool walk(int i, PageHead const& head, Layout const& layout) const {
-    Record* const own = records + first_records[i];
+    auto const own = span_of(records, first_records[i], head.records);
     int start = head.first;
     int samples = 0;
     for (int k = 0; k < head.records; ++k) {
@@ -163,11 +163,13 @@ struct SurveyPages {
     return samples == head.samples;
   }
 
-  SAGITTA_FUNCTION void operator()(int item) const {
-    if (item % threads_per_page != 0) {
-      return;
-    }
-    int const i = item / threads_per_page;
+  /// A page's records can only be found one after another. Its other vector lanes stay idle, which
+  /// is faster on a GPU than to let the walks through two pages diverge in one warp.
+  SAGITTA_FUNCTION void operator()(Team const& team, int i) const {
+    Kokkos::single(Kokkos::PerThread(team), [&] { survey(i); });
+  }
+
+  SAGITTA_INLINE void survey(int i) const {
     PageHead const head = source.heads[i];
     bool sound = true;
     if (head.version >= 4) {
@@ -180,13 +182,13 @@ struct SurveyPages {
     if (!sound) {
       faults.note(head, Cause::payload);
       for (int k = first_records[i]; k < first_records[i + 1]; ++k) {
-        records[k] = {i, 0, 0, 0, 0};
+        records[k] = {.head = i};
       }
     }
   }
 };
 
-void upload_channels(Stream& stream, std::span<PadChannel const> channels, PageIndex& index) {
+Cards wire_cards(std::span<PadChannel const> channels, RunTables& tables) {
   std::vector<std::uint16_t> pads(std::size_t{page::regions} * page::card_places * page::channels);
   std::vector<std::uint8_t> wired(pads.size() / 8);
   for (PadChannel const& at : channels) {
@@ -194,63 +196,50 @@ void upload_channels(Stream& stream, std::span<PadChannel const> channels, PageI
     pads[place] = static_cast<std::uint16_t>(at.row << 8 | at.pad);
     wired[place / 8] |= 1 << place % 8;
   }
-  index.card_pads = stream.upload<std::uint16_t>(pads);
-  index.wired = stream.upload<std::uint8_t>(wired);
-  index.source.cards = {index.card_pads.data(), index.wired.data()};
+  return {tables(pads), tables(wired)};
 }
 
 }  // namespace
 
 PageIndex index_pages(Stream& stream, Staged<TpcPages> const& input, std::size_t first_event,
-                      PadPlane const& pads, bool strict) {
-  TpcPages const& in = input.resident;
+                      Chamber const& chamber, bool strict) {
+  auto const& in = input.resident;
   BatchEvents const events(stream, input.host.offsets);
   int const size = events.hits();
-  PageIndex index{};
-  upload_channels(stream, input.host.channels, index);
+  PageIndex index{.cards = RunTables(stream), .events = events.count()};
+  Cards const cards = wire_cards(input.host.channels, index.cards);
   auto const first_orbit = stream.upload(input.host.first_orbit);
   auto const found = stream.buffer<PageFault>(std::size_t{faults_per_page} * size);
-  // The number of faults, whether any page is link-based, and whether any is out of order.
-  auto const tally = stream.filled<std::uint64_t>(3, 0);
-  Faults const faults{{found.data(), tally.data(), found.size()}, first_event};
+  auto const tally = stream.filled<std::uint64_t>(tallies, 0);
+  Faults const faults{{found, tally.from(fault_count)}, first_event};
 
   auto const unsorted = stream.buffer<PageHead>(size);
   auto keys = stream.buffer<Keyed>(size);
   launch(stream, size,
-         ReadHeaders{in.pages.data(), in.sector.data(), in.endpoint.data(),
-                     first_orbit.size() > 0 ? first_orbit.data() : nullptr, events.view(), pads,
-                     faults, unsorted.data(), keys.data(), tally.data() + 1});
-  launch(stream, size - 1, FindDisorder{keys.data(), tally.data() + 2});
-  if (stream.read(tally.data() + 2) != 0) {
+         ReadHeaders{in.pages, in.sector, in.endpoint, first_orbit, events.view(), chamber, faults,
+                     unsorted, keys, tally});
+  launch(stream, size - 1, FindDisorder{keys, tally});
+  if (stream.read(tally, has_disorder) != 0) {
     key_sort(stream, keys);
   }
   index.heads = stream.buffer<PageHead>(size);
   auto first_records = stream.buffer<int>(size + 1);
-  launch(stream, size,
-         LinkPages{unsorted.data(), keys.data(), size, faults, index.heads.data(),
-                   first_records.data()});
+  launch(stream, size, LinkPages{unsorted, keys, size, faults, index.heads, first_records});
   index.records = stream.buffer<Record>(counts_to_offsets(stream, first_records));
 
   PageSource& source = index.source;
-  source = {in.pages.data(),
-            index.heads.data(),
-            index.records.data(),
-            index.records.count(),
-            pads,
-            source.cards,
-            {}};
+  source = {in.pages, index.heads, index.records, index.records.count(), chamber, cards, {}};
   std::ranges::copy(page::first_row, source.first_row.values);
-  launch(stream, size * threads_per_page,
-         SurveyPages{source, first_records.data(), faults, index.records.data()});
+  launch(stream, size, SurveyPages{source, first_records, faults, index.records});
 
-  std::array<std::uint64_t, 2> counted{};
+  std::array<std::uint64_t, tallies> counted{};
   stream.download(counted.data(), tally.data(), counted.size());
-  if (counted[1] > 0 && input.host.channels.empty()) {
+  if (counted[has_link_based] > 0 && input.host.channels.empty()) {
     throw InputError(
         "the pages are link-based, and cannot be decoded without their channel map "
         "(--channel-map)");
   }
-  index.faults.resize(counted[0]);
+  index.faults.resize(counted[fault_count]);
   stream.download(index.faults.data(), found.data(), index.faults.size());
   std::ranges::sort(index.faults);
   if (strict && !index.faults.empty()) {

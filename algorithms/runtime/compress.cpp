@@ -1,6 +1,6 @@
 // The Reconstructor's way to packed clusters.
-#include "algorithms/runtime/reconstructor_state.hpp"
 #include "algorithms/compression/headers.hpp"
+#include "algorithms/runtime/reconstructor_state.hpp"
 
 namespace sagitta {
 namespace {
@@ -23,15 +23,17 @@ void Reconstructor::compress(TpcClusters const& clusters, Packed& packed,
     }
   };
   compute_or_clear(clear, [&] {
-    TpcEngine& tpc = state_->chamber();
+    state_->require_pads();
     state_->require_host_columns("clusters to compress");
     check_range("drop_below_pt", options.drop_below_pt, 0, 100);
     Checked const checked(clusters, first_event);
     auto const units = state_->batches(
         checked.all(), std::min(unit_clusters, state_->memory_limit / workspace_per_cluster));
-    tpc.set_memory_limit(state_->memory_limit);
     try {
-      tpc.compress(units, packed::start_header(state_->detector.tpc, options), packed, tracks);
+      state_->engine->run(
+          {task::Compress{units, packed::start_header(state_->chamber.view(), options)},
+           state_->memory_limit},
+          {.tracks = tracks, .packed = &packed});
     } catch (OverLimit const& error) {
       throw MachineError(
           text("an event is compressed whole, and one does not fit: ", error.what()));

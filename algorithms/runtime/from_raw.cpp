@@ -15,19 +15,26 @@ void clear_result(RawResult& result) {
 template <class Raw>
 void Reconstructor::State::from_raw(Raw const& raw, MatchingHits const& matching, RawResult& result,
                                     std::size_t first_event) const {
-  TpcEngine& tpc = chamber();
+  require_pads();
   require_host_columns("digits and pages");
   auto const checked = this->checked(raw, matching, first_event);
   std::size_t const events = checked.all().hits.offsets.size() - 1;
   auto const find = [&](Batch<Raw> const& some, bool with_tracks, RawResult& into) {
     clear_result(into);
     auto const parts = cut_into_parts(some, detector.tpc, batch_hits());
-    return fits([&] { tpc.run(std::span(parts), with_tracks, into); });
+    return fits([&] {
+      engine->run({task::FindClusters<Raw>{parts}, memory_limit},
+                  {.tracks = with_tracks ? &into.tracks : nullptr,
+                   .clusters = &into.clusters,
+                   .log = &into.log});
+    });
   };
   // Slicing, matching and the message for an invalid cluster go by the clusters on the host.
   bool const wants_tracks = settings.stop_after == StopAfter::tracks;
-  if (wants_tracks && memory_limit == no_limit && !settings.strict &&
-      checked.all().matching.its.offsets.empty() && checked.all().matching.trd.offsets.empty() &&
+  bool const has_matching = std::ranges::any_of(sources, [&](Source const& source) {
+    return !(checked.all().matching.*source.hits).offsets.empty();
+  });
+  if (wants_tracks && memory_limit == no_limit && !settings.strict && !has_matching &&
       find(checked.all(), true, result)) {
     return;
   }
@@ -39,7 +46,8 @@ void Reconstructor::State::from_raw(Raw const& raw, MatchingHits const& matching
       if (!find(events_of(checked.all(), event, event + 1), false, one)) {
         clear_result(one);
         one.clusters.offsets.push_back(0);
-        one.log = {{0}, {0}, {}, {}};
+        one.log = {
+            .rejected_digits = {0}, .duplicate_digits = {0}, .page_faults = {}, .hot_pads = {}};
         failed.push_back(event);
       }
       append_table(one.clusters, result.clusters);

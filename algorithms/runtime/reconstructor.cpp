@@ -7,11 +7,11 @@ namespace sagitta {
 
 std::size_t Reconstructor::State::batch_hits() const {
   std::size_t const per_hit =
-      detector.kind == DetectorKind::tpc ? tpc_workspace_per_hit : pixel_workspace_per_hit;
+      detector.kind == DetectorKind::tpc ? tpc_workspace_per_hit : silicon_workspace_per_hit;
   return std::min(engine->batch_hits(), memory_limit / (2 * per_hit));
 }
 
-TpcEngine& Reconstructor::State::chamber() const {
+void Reconstructor::State::require_pads() const {
   if (detector.kind != DetectorKind::tpc) {
     throw ConfigError(
         text("the detector ", detector.name, " is no TPC, and takes space points only"));
@@ -21,7 +21,6 @@ TpcEngine& Reconstructor::State::chamber() const {
                            " takes space points only: clusters need drift_per_bin, and pads and "
                            "pad_width in every row"));
   }
-  return static_cast<TpcEngine&>(*engine);
 }
 
 void Reconstructor::State::require_host_columns(char const* what) const {
@@ -32,17 +31,15 @@ void Reconstructor::State::require_host_columns(char const* what) const {
 }
 
 void Reconstructor::State::check_matching(MatchingHits const& matching) const {
-  auto const check = [this](SpacePoints const& points, std::vector<Layer> const& layers,
-                            char const* name) {
-    if (!(points.x.empty() && points.offsets.empty()) && layers.empty()) {
-      throw ConfigError(text("the detector ", detector.name, " has no layers for ", name));
+  for (Source const& source : sources) {
+    SpacePoints const& points = matching.*source.hits;
+    if (!(points.x.empty() && points.offsets.empty()) && !source.is_in(detector)) {
+      throw ConfigError(text("the detector ", detector.name, " has no layers for ", source.noun));
     }
     if (!points.x.empty() && points.time.empty() && readout == Readout::continuous) {
-      throw InputError(text("in continuous readout, ", name, " need the column time"));
+      throw InputError(text("in continuous readout, ", source.noun, " need the column time"));
     }
-  };
-  check(matching.its, detector.its.layers, "silicon hits");
-  check(matching.trd, detector.trd.layers, "tracklets");
+  }
 }
 
 template <class Hits>
@@ -50,13 +47,13 @@ bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) c
   auto const offsets = batch.hits.offsets;
   bool const can_cut = readout == Readout::continuous && offsets.size() == 2 && !is_resident;
   if ((!can_cut || (offsets[1] - offsets[0]) * tpc_workspace_per_hit <= memory_limit) && fits([&] {
-        engine->run({&batch, 1}, tracks);
+        engine->run({task::FindTracks<Hits>{{&batch, 1}}, memory_limit}, {.tracks = &tracks});
       })) {
     return true;
   }
   if constexpr (OfClusters<Hits>) {
     return can_cut && fits([&] {
-             run_in_slices(*engine, batch, detector.tpc, settings.strict, memory_limit, tracks);
+             run_in_slices(*engine, batch, chamber.view(), settings.strict, memory_limit, tracks);
            });
   }
   return false;
@@ -65,7 +62,8 @@ bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) c
 template <class Hits>
 void Reconstructor::State::track(Batch<Hits> const& all, Tracks& tracks) const {
   auto const cut = batches(all, batch_hits());
-  if (memory_limit == no_limit && fits([&] { engine->run(std::span(cut), tracks); })) {
+  if (memory_limit == no_limit &&
+      fits([&] { engine->run({task::FindTracks<Hits>{cut}}, {.tracks = &tracks}); })) {
     return;
   }
   tracks.clear();
@@ -90,20 +88,19 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   conditions.calibration.validate(detector);
   conditions.field.validate(detector);
   settings.validate();
-  Detector calibrated = detector;
-  calibrated.tpc.drift_per_bin =
-      conditions.calibration.drift_per_bin.value_or(detector.tpc.drift_per_bin);
-  auto engine = make_for(execution, [&]<Backend On>() -> std::unique_ptr<Engine> {
-    if (detector.kind == DetectorKind::tpc) {
-      return make_tpc_engine<On>(calibrated, conditions, settings, execution);
-    }
-    return make_pixel_engine<On>(detector, conditions, settings, execution);
-  });
+  Geometry const geometry = compile(detector, conditions);
+  OwnedEngine engine = start_engine(execution);
+  auto const claim = claim_runtime();
+  engine->load(geometry, conditions, settings);
   state_ = std::make_unique<State>(
-      State{calibrated, conditions.readout, settings,
-            execution.instance && execution.backend >= Backend::cuda,
-            execution.memory_limit > 0 ? execution.memory_limit : no_limit,
-            Owned<Engine>(engine.release()), BeamCheck(detector, conditions, settings)});
+      State{.detector = detector,
+            .chamber = geometry.chamber,
+            .readout = conditions.readout,
+            .settings = settings,
+            .is_resident = execution.instance && execution.backend >= Backend::cuda,
+            .memory_limit = execution.memory_limit > 0 ? execution.memory_limit : no_limit,
+            .engine = std::move(engine),
+            .beam = BeamCheck(detector, conditions, settings)});
 }
 
 Reconstructor::Reconstructor(Reconstructor&& other) noexcept = default;
@@ -115,7 +112,7 @@ void Reconstructor::reconstruct(TpcClusters const& clusters, MatchingHits const&
   compute_or_clear(
       [&] { tracks.clear(); },
       [&] {
-        static_cast<void>(state_->chamber());
+        state_->require_pads();
         state_->track(state_->checked(for_tracking(clusters), matching, first_event).all(), tracks);
       });
 }

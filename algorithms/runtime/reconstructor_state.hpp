@@ -1,25 +1,26 @@
 #pragma once
 
-#include "algorithms/runtime/batches.hpp"
 #include "algorithms/runtime/running.hpp"
+#include "algorithms/tables/batches.hpp"
+#include "core/support/arena.hpp"
 #include "sagitta/algorithms/detail/beam_check.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
-#include "core/support/arena.hpp"
 
 namespace sagitta {
 
 struct Reconstructor::State {
   Detector detector;
+  ChamberTable chamber;
   Readout readout;
   Settings settings;
   bool is_resident;  ///< The columns of hits are on a GPU, where the host cannot read them.
   std::size_t memory_limit;
-  Owned<Engine> engine;
+  OwnedEngine engine;
   BeamCheck beam;  ///< Without tracks.
 
   [[nodiscard]] std::size_t batch_hits() const;
   /// Throws ConfigError unless the detector is a TPC with pads.
-  [[nodiscard]] TpcEngine& chamber() const;
+  void require_pads() const;
 
   /// Throws ConfigError if the columns are on a GPU.
   void require_host_columns(char const* what) const;
@@ -44,12 +45,10 @@ struct Reconstructor::State {
         detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size());
   }
 
-  /// Calls `work` under the memory limit. Returns false if it does not fit, or has too many
-  /// combinations.
+  /// Calls `work`. Returns false if it does not fit the memory limit, or has too many combinations.
   template <class Work>
-  [[nodiscard]] bool fits(Work const& work) const {
+  [[nodiscard]] static bool fits(Work const& work) {
     try {
-      engine->set_memory_limit(memory_limit);
       work();
       return true;
     } catch (OverLimit const&) {

@@ -40,12 +40,13 @@ Tracks completed(Tracks tracks, Batch<Hits> const& all) {
         column.resize(width * count, name == "vertex" ? -1 : 0);
       },
       tracks);
-  for (auto* const offsets : {&tracks.its_offsets, &tracks.trd_offsets}) {
-    offsets->resize(offsets->size() == 1 ? count + 1 : offsets->size(), 0);
-  }
   check_list("hit", tracks, tracks.hit_offsets, tracks.hit_index, all.hits.offsets);
-  check_list("its", tracks, tracks.its_offsets, tracks.its_index, all.matching.its.offsets);
-  check_list("trd", tracks, tracks.trd_offsets, tracks.trd_index, all.matching.trd.offsets);
+  for (Source const& source : sources) {
+    auto& offsets = tracks.*source.offsets;
+    offsets.resize(offsets.size() == 1 ? count + 1 : offsets.size(), 0);
+    check_list(source.key, tracks, offsets, tracks.*source.index,
+               (all.matching.*source.hits).offsets);
+  }
   return tracks;
 }
 
@@ -56,12 +57,11 @@ Tracks Reconstructor::State::refit(Batch<Hits> const& all, Tracks const& given,
                                    Refit const& options) const {
   Tracks const stored = completed(given, all);
   Tracks refitted;
-  engine->set_memory_limit(memory_limit);
+  auto const cut =
+      batches(all, std::min(engine->batch_hits(), memory_limit / (2 * refit_workspace_per_hit)));
   try {
-    engine->refit(
-        std::span<Batch<Hits> const>(batches(
-            all, std::min(engine->batch_hits(), memory_limit / (2 * refit_workspace_per_hit)))),
-        stored, options, refitted);
+    engine->run({task::RefitTracks<Hits>{cut, &stored, options}, memory_limit},
+                {.tracks = &refitted});
   } catch (OverLimit const& error) {
     throw MachineError(text("an event is refitted whole, and one does not fit: ", error.what()));
   }
@@ -86,7 +86,7 @@ Tracks Reconstructor::refit(TpcClusters const& clusters, MatchingHits const& mat
   Tracks refitted;
   compute_or_clear([] {},
                    [&] {
-                     static_cast<void>(state_->chamber());
+                     state_->require_pads();
                      refitted =
                          state_->refit(state_->checked(for_tracking(clusters), matching, 0).all(),
                                        tracks, options);

@@ -1,15 +1,27 @@
 #include "algorithms/runtime/running.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include "sagitta/algorithms/reconstructor.hpp"
 
 namespace sagitta {
+namespace {
 
-std::vector<Backend> built_backends() { return {built.begin(), built.end()}; }
+constexpr std::array built{
+#include "backends.inc"
+};
 
-std::vector<std::string> visible_devices() { return describe_devices(); }
+template <std::size_t I = 0>
+std::unique_ptr<Engine> make_chosen_engine(Execution const& execution) {
+  if constexpr (I + 1 < built.size()) {
+    if (execution.backend.value_or(built.front()) != built[I]) {
+      return make_chosen_engine<I + 1>(execution);
+    }
+  }
+  return make_engine<built[I]>(execution);
+}
 
 void check_execution(Execution const& execution) {
   if (execution.backend && std::ranges::find(built, *execution.backend) == built.end()) {
@@ -38,6 +50,19 @@ void check_execution(Execution const& execution) {
                              ", but must be a power of 2 from 1 to 64"));
     }
   }
+}
+
+}  // namespace
+
+std::vector<Backend> built_backends() { return {built.begin(), built.end()}; }
+
+std::vector<std::string> visible_devices() { return describe_devices(); }
+
+OwnedEngine start_engine(Execution const& execution) {
+  check_execution(execution);
+  start_runtime(execution.threads);
+  auto const claim = claim_runtime();
+  return OwnedEngine(make_chosen_engine(execution).release());
 }
 
 }  // namespace sagitta

@@ -24,16 +24,17 @@ constexpr int overlap_steps = steps_per_drift + 1;
 
 class Slicer {
  public:
-  Slicer(Batch<TpcClusters> const& frame, TpcGeometry const& geometry, bool strict)
-      : whole_(frame),
+  Slicer(Batch<TpcClusters> const& frame, Chamber const& chamber, bool strict,
+         std::size_t workspace)
+      : workspace_(workspace),
+        whole_(frame),
         frame_(frame.hits),
-        step_(geometry.half_length / geometry.drift_per_bin / steps_per_drift),
+        step_(chamber.half_length / chamber.drift_per_bin / steps_per_drift),
         withheld_(frame_.time.size()) {
     auto last = counts_.end();
     for (std::size_t i = 0; i < withheld_.size(); ++i) {
-      if (frame_.sector[i] < 2 * geometry.sectors && frame_.row[i] < geometry.rows.size() &&
-          is_on_pads(frame_.pad[i], middle_pad(geometry.rows[frame_.row[i]].pads)) &&
-          abs(frame_.time[i]) < max_time) {
+      if (chamber.is_valid_cluster(frame_.sector[i], frame_.row[i], frame_.pad[i],
+                                   frame_.time[i])) {
         if (last == counts_.end() || last->first != step_of(i)) {
           last = counts_.try_emplace(step_of(i)).first;
         }
@@ -75,7 +76,7 @@ class Slicer {
       append_track(kept_, track, tracks);
     }
     tracks.cut_times.insert(tracks.cut_times.end(), cuts.begin(), cuts.end());
-    // A slice has only valid clusters, but all of the silicon hits and tracklets.
+    // A slice has only valid clusters, but all hits of the other sources.
     end_event(tracks, rejected_ + found_.rejected_hits.front(), event_status::done);
   }
 
@@ -119,7 +120,7 @@ class Slicer {
     found_.clear();
     Batch<TpcClusters> const batch{slice_.clusters(), whole_.first_event, whole_.matching,
                                    whole_.gains_applied};
-    engine.run({&batch, 1}, found_);
+    engine.run({task::FindTracks<TpcClusters>{{&batch, 1}}, workspace_}, {.tracks = &found_});
     for (std::uint32_t& hit : found_.hit_index) {
       hit = rows_[hit];
     }
@@ -134,6 +135,7 @@ class Slicer {
     }
   }
 
+  std::size_t workspace_;  ///< Bytes.
   Batch<TpcClusters> whole_;
   TpcClusters frame_;
   double step_;  ///< Time bins.
@@ -148,11 +150,10 @@ class Slicer {
 
 }  // namespace
 
-void run_in_slices(Engine& engine, Batch<TpcClusters> const& frame, TpcGeometry const& geometry,
+void run_in_slices(Engine& engine, Batch<TpcClusters> const& frame, Chamber const& chamber,
                    bool strict, std::size_t memory_limit, Tracks& tracks) {
   std::size_t const max_hits = memory_limit / (tpc_workspace_per_hit + copy_per_hit);
-  engine.set_memory_limit(max_hits * tpc_workspace_per_hit);
-  Slicer(frame, geometry, strict).run(engine, max_hits, tracks);
+  Slicer(frame, chamber, strict, max_hits * tpc_workspace_per_hit).run(engine, max_hits, tracks);
 }
 
 }  // namespace sagitta

@@ -31,16 +31,17 @@ struct Streams {
     return all;
   }
 
-  /// Takes each of `count` items through `input = copy_in(stream, i)`,
-  /// `output = compute(stream, i, input)` and `copy_out(stream, i, output)`.
+  /// Takes each item through `input = copy_in(stream, item)`, `output = compute(stream, item,
+  /// input)` and `copy_out(stream, item, output)`.
   ///
   /// On a GPU they overlap: while a second thread queues the kernels of one, the caller's threads
   /// copy the one before out and the one after in.
-  template <class CopyIn, class Compute, class CopyOut>
-  void pipeline(std::size_t count, CopyIn const& copy_in, Compute const& compute,
+  template <class Item, class CopyIn, class Compute, class CopyOut>
+  void pipeline(std::span<Item const> items, CopyIn const& copy_in, Compute const& compute,
                 CopyOut const& copy_out) {
-    using Input = std::invoke_result_t<CopyIn, Stream&, std::size_t>;
-    using Output = std::invoke_result_t<Compute, Stream&, std::size_t, Input const&>;
+    using Input = std::invoke_result_t<CopyIn const&, Stream&, Item const&>;
+    using Output = std::invoke_result_t<Compute, Stream&, Item const&, Input const&>;
+    std::size_t const count = items.size();
     bool const overlap = on_device && count > 1;
     std::optional<Input> input;
     std::optional<Output> output;
@@ -50,19 +51,19 @@ struct Streams {
       std::future<Output> computed;
       if (input) {
         computed = std::async(overlap ? std::launch::async : std::launch::deferred, [&] {
-          Output made = compute(kernels, step - 1, *input);
+          Output made = compute(kernels, items[step - 1], *input);
           kernels.space().fence();
           return made;
         });
       }
       if (output) {
-        copy_out(copies, step - 2, *output);
+        copy_out(copies, items[step - 2], *output);
       }
       if (!overlap) {
         output.reset();  // Else its arena is the other thread's for now.
       }
       if (step < count) {
-        next_input = copy_in(copies, step);
+        next_input = copy_in(copies, items[step]);
         copies.space().fence();
       }
       output = computed.valid() ? std::optional(computed.get()) : std::nullopt;

@@ -1,12 +1,12 @@
 #include "sagitta/algorithms/unpacker.hpp"
 
-#include "algorithms/runtime/batches.hpp"
 #include "algorithms/runtime/running.hpp"
+#include "algorithms/tables/batches.hpp"
 
 namespace sagitta {
 
 Unpacker::Unpacker(Execution const& execution, bool strict)
-    : engine_(make_for(execution, [&]<Backend On>() { return make_unpack_engine<On>(execution); })),
+    : engine_(start_engine(execution).release()),
       batch_hits_(std::min(engine_->batch_hits(),
                            (execution.memory_limit > 0 ? execution.memory_limit : no_limit) /
                                (2 * tpc_workspace_per_hit))),
@@ -31,8 +31,9 @@ void Unpacker::decode(TpcPages const& pages, TpcGeometry const& geometry, Digits
         log = {};
       },
       [&] {
-        engine_->decode(cut_into_parts(Checked(pages, first_event).all(), geometry, batch_hits_),
-                        geometry, strict_, digits, log);
+        auto const parts = cut_into_parts(Checked(pages, first_event).all(), geometry, batch_hits_);
+        ChamberTable const chamber(geometry);
+        engine_->run({task::Decode{parts, &chamber, strict_}}, {.digits = &digits, .log = &log});
       });
 }
 
@@ -59,7 +60,7 @@ void Unpacker::decompress(std::span<std::uint8_t const> units, Clusters& cluster
                 text("unit ", all.back().number, " has other columns than those before it"));
           }
         }
-        engine_->decompress(all, filter, clusters);
+        engine_->run({task::Decompress{all, filter}}, {.clusters = &clusters});
       });
 }
 

@@ -2,29 +2,32 @@
 // to it if its inner hit lies on that helix, in r-z and in curvature.
 #include "algorithms/silicon/stub.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 /// The chance that a hit has a track from the beam spot, per unit of q/pT around 1 GeV.
 constexpr float tracks_per_qpt = 0.06F;
 
+/// The hits that the bins of a window hold, most of the time.
+constexpr int usual_hits = 16;
+
 struct Connect {
   static constexpr char const* label = "sagitta::pixel::connect";
-  Doublet const* doublets;  ///< On the first level; else `parents`.
-  Cell* parents;
+  ConstView<Doublet> doublets;  ///< On the first level; else `parents`.
+  View<Cell> parents;
   PairTable next;
   HitsView hits;
   Model model;
   Appender<Cell> append;
 
   [[nodiscard]] SAGITTA_INLINE Doublet doublet_of(int i) const {
-    return parents != nullptr ? Doublet{parents[i].before.inner, parents[i].hit} : doublets[i];
+    return is_given(parents) ? Doublet{parents[i].before.inner, parents[i].hit} : doublets[i];
   }
 
   /// How much likelier a track from the beam spot is to give the path so far than chance is.
   [[nodiscard]] SAGITTA_INLINE float log_odds_before(int i, Stub const& stub, int l,
                                                      float z0_variance, float more_odds) const {
-    if (parents != nullptr) {
+    if (is_given(parents)) {
       return parents[i].log_odds + log(more_odds);
     }
     HitDetail const& inner = hits.detail[doublets[i].inner];
@@ -33,7 +36,8 @@ struct Connect {
     // Without a field, only d0 and scattering spread the curvature.
     float const per_half_curvature = tracks_per_qpt * 2 / max(abs(model.bend), 1e-4F);
     float const z0_spread2 = square(model.beam_sigma_z) + z0_variance;
-    float const per_z0 = 0.4F / sqrt(z0_spread2);
+    constexpr float normal_peak = 0.4F;  // 1 / √(2π)
+    float const per_z0 = normal_peak / sqrt(z0_spread2);
     float const odds = per_half_curvature * per_z0 * outer_path *
                        z_per_v(model.layers[inner.layer], lane(stub.ray.tgl, l)) /
                        (inner_path * square(outer_path - inner_path) *
@@ -58,10 +62,10 @@ struct Connect {
     };
     int last = -1;
 
-    hits.search<16>(event, layer, lane(e.phi, l), lane(e.reach, l), test, [&](int hit) {
+    hits.search<usual_hits>(event, layer, lane(e.phi, l), lane(e.reach, l), test, [&](int hit) {
       // Where modules overlap, two hits in line with the track make one cell, not two.
       HitDetail const& detail = hits.detail[hit];
-      float const* const across = model.layers[layer].is_barrel ? hits.r : hits.z;
+      auto const& across = model.layers[layer].is_cylinder() ? hits.r : hits.z;
       float const stretch = z_per_v(model.layers[layer], lane(stub.ray.tgl, l));
       if (last >= 0 && abs(across[hit] - across[last]) > least_overlap_gap &&
           square(
@@ -78,7 +82,7 @@ struct Connect {
 
       float const odds = stretch * sqrt(lane(e.weight_phi, l) * lane(e.weight_z, l)) /
                          (2 * pi * lane(e.r, l) * hits.density(hit, model.layers[layer]));
-      append({parents != nullptr ? parents + i : nullptr, hit, doublet_of(i),
+      append({is_given(parents) ? &parents[i] : nullptr, hit, doublet_of(i),
               log_odds_before(i, stub, l, z0_variance, odds), false});
     });
     return last >= 0;
@@ -88,7 +92,7 @@ struct Connect {
   /// loops find that out with hardly a branch.
   [[nodiscard]] SAGITTA_INLINE unsigned promising(unsigned some, int line,
                                                   Expected const& e) const {
-    constexpr int packs = on_device ? 1 : 16 / lanes;
+    constexpr int packs = packs_for(usual_hits);
     Int const first_bin = hits.grid.bin(e.phi - e.reach);
     Int const last_bin = hits.grid.bin(e.phi + e.reach);
     Real const z_at_axis = e.z - e.z_per_r * e.r;
@@ -105,8 +109,7 @@ struct Connect {
       do {
         SAGITTA_UNROLL
         for (int pack = 0; pack < packs; ++pack, at += lanes) {
-          Real const off =
-              Lanes<Real>::load(hits.z + at) - lane(e.z_per_r, l) * Lanes<Real>::load(hits.r + at);
+          Real const off = load(hits.z, at) - lane(e.z_per_r, l) * load(hits.r, at);
           least = min(abs(off - lane(z_at_axis, l)), least);
         }
       } while (at < ranges[l].end);
@@ -126,7 +129,7 @@ struct Connect {
   /// each other in an order that depends on the ray.
   [[nodiscard]] SAGITTA_INLINE Choice nearest_inside(Choice const& before, Stub const& stub,
                                                      int event, Range pairs) const {
-    Choice best{-1.F, {0.F, 0.F, 0.F, 0.F}, all_lanes<Real>()};
+    Choice best{.pair = -1.F, .at = {}, .is_last = all_lanes<Real>()};
     for (int k = pairs.begin; k < pairs.end; ++k) {
       LayerPair const& pair = next.pairs[k];
       Mask const aims = stub.ray.tgl > Real(pair.least_tgl) && stub.ray.tgl < Real(pair.most_tgl);
@@ -160,12 +163,12 @@ struct Connect {
       int const layer = next.pairs[truncate(pair)].inner;
       Expected const expected = stub.expect(hits.layer_in(event, layer), choice.at, kink2, model);
       unsigned looking = promising(same, event * hits.layers + layer, expected);
-      Real const z0_variance = looking != 0 && parents == nullptr ? stub.z0_variance(kink2) : 0.F;
+      Real const z0_variance = looking != 0 && !is_given(parents) ? stub.z0_variance(kink2) : 0.F;
       while (looking != 0) {
         int const l = pop_lane<Real>(looking);
         if (connect(first + l, l, event, stub, layer, expected, lane(z0_variance, l))) {
           found |= 1U << static_cast<unsigned>(l);
-          if (parents != nullptr) {
+          if (is_given(parents)) {
             parents[first + l].goes_on = true;
           }
         }
@@ -181,7 +184,7 @@ struct Connect {
     Range const pairs = next.of(from);
     Real const kink2 = stub.angle2(model.layers[from], model);
     Real skipped = 0.F;
-    Choice choice{to_float(pairs.end), {stub.inner_path, 0.F, 0.F, 0.F}, all_lanes<Real>()};
+    Choice choice{to_float(pairs.end), {.path = stub.inner_path}, all_lanes<Real>()};
     while (open != 0) {
       choice = nearest_inside(choice, stub, event, pairs);
       open &= ~lane_bits(choice.pair < Real(0.F));
@@ -199,7 +202,7 @@ struct Connect {
     Array<int, lanes> events;
   };
 
-  SAGITTA_INLINE void load(Group& group, int first, int last) const {
+  SAGITTA_INLINE void fill(Group& group, int first, int last) const {
     for (int l = 0; l < lanes; ++l) {
       Doublet const doublet = doublet_of(min(first + l, last));
       group.stub.outer.set(l, hits, model.layers, doublet.outer);
@@ -234,13 +237,13 @@ struct Connect {
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
     // A stub is one long chain of divisions, and a CPU overlaps those of several.
-    constexpr int together = on_device ? 1 : 8;
+    constexpr int together = grains.stub_packs;
     Array<Group, together> groups;
     for (int first = todo.begin; first < todo.end && !append.is_hopeless();
          first += together * lanes) {
-      int const count = on_device ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
+      int const count = together == 1 ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
       for (int g = 0; g < count; ++g) {
-        load(groups[g], first + g * lanes, todo.end - 1);
+        fill(groups[g], first + g * lanes, todo.end - 1);
       }
       for (int g = 0; g < count; ++g) {
         groups[g].stub.solve();
@@ -258,16 +261,15 @@ CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& 
                         Pass const& pass, Model const& model) {
   CellGraph graph;
   for (int count = doublets.count; count > 0; count = graph.back().count) {
-    Cell* const parents = graph.empty() ? nullptr : graph.back().items.data();
+    View<Cell> const parents = graph.empty() ? View<Cell>() : graph.back().items.from(0);
     PairTable const next = pass.next[std::min(graph.size(), pass.next.size() - 1)];
     std::uint64_t const guess = 256 + (graph.empty() ? count / 2 : count);
     graph.push_back(collect<Cell>(stream, guess, [&](Appender<Cell> append) {
-      launch(stream, count,
-             Connect{doublets.items.data(), parents, next, hits.view, model, append});
+      launch(stream, count, Connect{doublets.items, parents, next, hits.view, model, append});
     }));
     doublets = {};
   }
   return graph;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

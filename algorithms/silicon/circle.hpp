@@ -3,7 +3,7 @@
 #include "core/simd/math.hpp"
 #include "policies/backend.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 
 SAGITTA_INLINE Direction<Real> between(Direction<Real> from, Direction<Real> to) {
   return {to.cos - from.cos, to.sin - from.sin};
@@ -28,4 +28,4 @@ struct Reference {
   }
 };
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,7 +1,7 @@
 // The doublets that tracks may start with, at their outer end.
 #include "algorithms/silicon/tracks.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 /// Windows reach this many standard deviations.
@@ -23,10 +23,10 @@ struct FindDoublets {
 
   /// The radii at which lines through the outer hits, with slopes in a range, meet a layer.
   /// `blur` is what the errors of the hits add to their distance in z.
-  [[nodiscard]] SAGITTA_INLINE static Interval radii_on(Layer const& layer, Real r, Real z,
+  [[nodiscard]] SAGITTA_INLINE static Interval radii_on(Sensor const& layer, Real r, Real z,
                                                         Interval slopes, Real blur) {
     float const depth = layer.depth;
-    if (layer.is_barrel) {
+    if (layer.is_cylinder()) {
       Real const dr = r - layer.position;
       Real const margin = depth * max(abs(slopes.low), abs(slopes.high)) + blur;
       Mask const meets =
@@ -42,10 +42,10 @@ struct FindDoublets {
 
   /// Calls `visit(doublet)` for the doublets of up to a pack of outer hits of one line.
   template <class Visit>
-  SAGITTA_INLINE void for_each(Range outer, int event, Layer const& own, Range pairs,
+  SAGITTA_INLINE void for_each(Range outer, int event, Sensor const& own, Range pairs,
                                Visit const& visit) const {
-    Real const r = Lanes<Real>::load(hits.r + outer.begin);
-    Real const z = Lanes<Real>::load(hits.z + outer.begin);
+    Real const r = load(hits.r, outer.begin);
+    Real const z = load(hits.z, outer.begin);
     Mask const open = Lanes<Real>::index() < outer.size() && is_free(r);
     // dφ/dr of the softest track, at most; and what the largest d0 adds, times both radii.
     Real const bent = min(square(model.max_half_curvature * r), Real(1.F));
@@ -69,7 +69,7 @@ struct FindDoublets {
       if (!any(aims)) {
         continue;
       }
-      Layer const& layer = hits.layer_in(event, pair.inner);
+      Sensor const& layer = hits.layer_in(event, pair.inner);
       Real const steepest = max(abs(slopes.low), abs(slopes.high));
       Real const blur = reach_sigmas * sqrt(square(own.sigma_v * z_per_v(own, steepest)) +
                                             square(layer.sigma_v * z_per_v(layer, steepest)));
@@ -101,7 +101,7 @@ struct FindDoublets {
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
     // Threads would queue at the counter if each doublet went there alone.
-    constexpr int room = on_device ? 16 : 512;
+    constexpr int room = grains.doublets;
     Array<Doublet, room> found;
     int count = 0;
     auto const keep = [&](Doublet doublet) {
@@ -139,4 +139,4 @@ Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pa
   });
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -6,10 +6,7 @@
 // The steps of the final fit, with a track in each lane. A track's frame is kept along its heading,
 // so that one measurement model serves barrels and disks at any angle. Positions count from the
 // layers' axis. Each step leaves alone the lanes that are not active.
-namespace sagitta::SAGITTA_BACKEND::pixel {
-
-/// A track meets no surface at a smaller cosine than this, as far as its path in it counts.
-inline constexpr float least_incidence = 0.05F;
+namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// One hit of each lane's track, with the material of its layer.
 struct FilterHit {
@@ -17,16 +14,16 @@ struct FilterHit {
 
   SAGITTA_INLINE void set(int l, HitsView const& hits, int hit, Model const& model) {
     HitDetail const& detail = hits.detail[hit];
-    Wall const& wall = model.walls[detail.layer];
+    Surface const& wall = model.walls[detail.layer];
     x[l] = detail.x + model.beam_x;
     y[l] = detail.y + model.beam_y;
     z[l] = hits.z[hit];
     var_u[l] = detail.var_u;
     var_v[l] = detail.var_v;
     layer[l] = to_float(detail.layer);
-    on_disk[l] = to_float(static_cast<int>(!wall.is_cylinder));
-    lengths[l] = wall.lengths;
-    loss[l] = wall.loss;
+    on_disk[l] = to_float(static_cast<int>(!wall.is_cylinder()));
+    lengths[l] = wall.matter.lengths;
+    loss[l] = wall.matter.whole_loss();
   }
   [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
   [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk.all() > Real(0.F); }
@@ -93,10 +90,10 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
   Waypoint const to(t);
   moved.counted.r = select(active, to.r, from.r);
   moved.counted.z = select(active, to.z, from.z);
-  for (int i = 0; i < model.wall_count; ++i) {
-    Wall const& wall = model.walls[i];
-    Real const before = (wall.is_cylinder ? from.r : from.z) - wall.position;
-    Real const after = (wall.is_cylinder ? to.r : to.z) - wall.position;
+  for (int i = 0; i < static_cast<int>(model.walls.size()); ++i) {
+    Surface const& wall = model.walls[i];
+    Real const before = (wall.is_cylinder() ? from.r : from.z) - wall.position;
+    Real const after = (wall.is_cylinder() ? to.r : to.z) - wall.position;
     Mask const passes = active && min(before, after) < Real(0.F) &&
                         !(max(before, after) < Real(0.F)) &&
                         abs((ends.from - to_float(i)) * (ends.to - to_float(i))) > Real(0.F);
@@ -105,7 +102,7 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
     }
     Real const behind = after / (after - before);
     Real const along =
-        wall.is_cylinder ? to.z + (from.z - to.z) * behind : to.r + (from.r - to.r) * behind;
+        wall.is_cylinder() ? to.z + (from.z - to.z) * behind : to.r + (from.r - to.r) * behind;
     Mask const crosses = passes && along > Real(wall.low) && along < Real(wall.high);
     if (!any(crosses)) {
       continue;
@@ -113,9 +110,10 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
     Real const x = t.x;
     propagate(t, x - dx * behind, model.bend, max_sin, crosses);
     Real const path = select(
-        crosses, path_factor(t, wall.is_cylinder ? !all_lanes<Real>() : all_lanes<Real>()), 0.F);
-    cross_matter(t, wall.lengths * path, wall.loss * select(dx > Real(0.F), path, -path),
-                 moved.noise2, model);
+        crosses, path_factor(t, wall.is_cylinder() ? !all_lanes<Real>() : all_lanes<Real>()), 0.F);
+    cross_matter(t, wall.matter.lengths * path,
+                 wall.matter.whole_loss() * select(dx > Real(0.F), path, -path), moved.noise2,
+                 model);
     propagate(t, x, model.bend, max_sin, crosses);
   }
 }
@@ -126,7 +124,6 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
 SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers const& ends,
                            Mask active, Model const& model) {
   constexpr float max_turn_sin = 0.5F;
-  constexpr float max_map_step = 10;  // cm
   constexpr int max_steps = 1000;
   Framed<Real>& track = moving.track;
   auto& t = track.state;
@@ -137,7 +134,7 @@ SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers 
     Real const facing = 1.F - k * (local.sin - t.p[par_y]);
     Real const whole = ahead / sqrt(square(k * ahead) + square(facing));
     Real longest = max_turn_sin / max(abs(k), Real(1e-9F));
-    if (model.field.cells != nullptr) {
+    if (model.field.is_map()) {
       longest = min(longest, max_map_step / sqrt(1.F + square(t.p[par_tgl])));
     }
     Mask const goes_on = !(facing > Real(0.F)) || abs(whole) > longest;
@@ -184,4 +181,4 @@ SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Real blur
   return chi2;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -4,10 +4,9 @@
 #include "algorithms/silicon/filter.hpp"
 #include "algorithms/silicon/tracks.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
-constexpr int fewest_hits = 3;
 /// The seed comes from the same hits, so its variances grow by this factor: enough to count for
 /// nothing in the result, and little enough for floats.
 constexpr float seed_inflation = 1000;
@@ -26,12 +25,12 @@ struct Lot {
 
 struct FinalFit {
   static constexpr char const* label = "sagitta::pixel::final_fit";
-  HitPath const* paths;
+  ConstView<HitPath> paths;
   HitsView hits;
   Model model;
   bool outwards;
   bool from_state;
-  FittedTrack* tracks;
+  View<FittedTrack> tracks;
 
   /// The hit that the filter takes at `step`.
   SAGITTA_INLINE static int place_of(HitPath const& path, int step, bool goes_out) {
@@ -50,9 +49,9 @@ struct FinalFit {
 
   struct Seed {
     Framed<Real> track;  ///< With errors that allow for all but a field map.
-    Real noise2;         ///< The variance of q/pT from the hits' errors.
-    Real arc;            ///< From the first hit to the last.
-    Real bend;           ///< In the field at its middle.
+    Real noise2 = 0.F;   ///< The variance of q/pT from the hits' errors.
+    Real arc = 0.F;      ///< From the first hit to the last.
+    Real bend = 0.F;     ///< In the field at its middle.
   };
 
   /// Allows for angles that are off by `share` of what a field map may do to them.
@@ -87,7 +86,7 @@ struct FinalFit {
     Real const arc = length * asinc(clamp(0.5F * circle.k * length, -1.F, 1.F));
     Real const tgl = sense * (end.z.all() - start.z.all()) / arc;
     Real bend = model.bend;
-    if (model.field.cells != nullptr) {
+    if (model.field.is_map()) {
       Real const local = model.field.at(sqrt(length2(middle.place())), middle.z.all()).along_z;
       bend = select(local * model.bend > Real(0.1F * square(model.bend)), local, bend);
     }
@@ -131,7 +130,7 @@ struct FinalFit {
     }
     track.state.p[par_qpt] = model.bend != 0 ? track.state.p[par_qpt] : 0.F;
     align(track, model.bend);
-    return {track, 0.F, 0.F, 0.F};
+    return {track};
   }
 
   struct Result {
@@ -194,7 +193,7 @@ struct FinalFit {
 
   /// The fit, after a rough one if there is a field map. `seed` is left as the last began.
   [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
-    bool is_rough = model.field.cells != nullptr && !from_state;
+    bool is_rough = model.field.is_map() && !from_state;
     seed = from_state ? given(lot) : seed_of(lot, outwards != is_rough);
     Real blur2 = 0.F;
     if (is_rough) {
@@ -244,7 +243,7 @@ struct FinalFit {
       lot.size = min(lanes, todo.end - first);
       for (int l = 0; l < lanes; ++l) {
         lot.paths[l] = paths[first + min(l, lot.size - 1)];
-        lot.tracks[l] = tracks + first + min(l, lot.size - 1);
+        lot.tracks[l] = &tracks[first + min(l, lot.size - 1)];
       }
       Seed seed;
       Result result = fit(lot, seed);
@@ -278,8 +277,7 @@ void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& opt
                 Model const& model) {
   auto const fit = [&](Buffer<FittedTrack>& tracks, bool outwards) {
     launch(stream, tracks.count(),
-           FinalFit{paths.paths.data(), hits.view, model, outwards, options.from_state,
-                    tracks.data()});
+           FinalFit{paths.paths, hits.view, model, outwards, options.from_state, tracks});
   };
   if (options.direction == Refit::Direction::inwards) {
     fit(paths.tracks, false);
@@ -291,4 +289,4 @@ void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& opt
   take_perigees(stream, inwards, paths.tracks);
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -7,13 +7,13 @@
 // A broken-line fit, in the form in which the kinks are part of the hits' covariance. It is linear
 // in the offsets from a circle through three of the hits, and from a straight line in s-z. Each
 // lane has a track of its own.
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// One hit of each lane's track.
 struct FitHit {
   PerLane<Real> x, y, z, r, var_u, var_v, on_disk, thickness;
 
-  SAGITTA_INLINE void set(int l, HitsView const& hits, Layer const* layers, int hit) {
+  SAGITTA_INLINE void set(int l, HitsView const& hits, std::span<Sensor const> layers, int hit) {
     HitDetail const& detail = hits.detail[hit];
     x[l] = detail.x;
     y[l] = detail.y;
@@ -21,8 +21,8 @@ struct FitHit {
     r[l] = hits.r[hit];
     var_u[l] = detail.var_u;
     var_v[l] = detail.var_v;
-    on_disk[l] = to_float(static_cast<int>(!layers[detail.layer].is_barrel));
-    thickness[l] = layers[detail.layer].thickness;
+    on_disk[l] = to_float(static_cast<int>(!layers[detail.layer].is_cylinder()));
+    thickness[l] = layers[detail.layer].radiation_lengths;
   }
   [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
 };
@@ -147,4 +147,4 @@ SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per
       nodes[0].angle2};
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

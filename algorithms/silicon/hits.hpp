@@ -1,10 +1,10 @@
 #pragma once
 
-#include "algorithms/silicon/model.hpp"
 #include "algorithms/primitives/grid.hpp"
+#include "algorithms/silicon/model.hpp"
 #include "algorithms/tables/resident.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// What searches do not need of a hit.
 struct HitDetail {
@@ -32,39 +32,45 @@ struct HitPack {
 
 /// A search may read this many hits beyond the last.
 inline constexpr int overread = 32;
+static_assert(grains.tested_hits <= overread);
+
+/// The packs that a search tests at a time, if it usually has so many hits to look at.
+constexpr int packs_for(int hits) {
+  return (std::min(hits, grains.tested_hits) + lanes - 1) / lanes;
+}
 
 /// The hits of a batch, sorted by line and φ.
 struct HitsView {
-  float* phi;
-  float* r;  ///< With the mark of `is_free`.
-  float* z;
-  HitDetail* detail;
+  View<float> phi;
+  View<float> r;  ///< With the mark of `is_free`.
+  View<float> z;
+  View<HitDetail> detail;
   Grid grid;
   int layers;
-  int* band_counts;
+  View<int> band_counts;
   /// By line: the layer as its hits show it. Its position and depth are theirs, seen from the beam
   /// line, its edges hold them all, and its errors are their largest.
-  Layer const* seen;
+  ConstView<Sensor> seen;
 
   /// A layer's density is measured in this many bands along z or r, on one hit in so many.
   static constexpr int bands = 16;
   static constexpr int sampling = 4;
 
-  [[nodiscard]] SAGITTA_INLINE Layer const& layer_in(int event, int layer) const {
+  [[nodiscard]] SAGITTA_INLINE Sensor const& layer_in(int event, int layer) const {
     return seen[event * layers + layer];
   }
 
-  [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Layer const& layer) const {
+  [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Sensor const& layer) const {
     float const place =
-        ((layer.is_barrel ? z[hit] : r[hit]) - layer.low) / (layer.high - layer.low);
+        ((layer.is_cylinder() ? z[hit] : r[hit]) - layer.low) / (layer.high - layer.low);
     return band_counts[(detail[hit].event * layers + detail[hit].layer) * bands +
                        truncate(clamp(place * bands, 0.F, bands - 1.F))];
   }
 
   /// Hits per cm² around one that is in `layer`.
-  [[nodiscard]] SAGITTA_INLINE float density(int hit, Layer const& layer) const {
+  [[nodiscard]] SAGITTA_INLINE float density(int hit, Sensor const& layer) const {
     float const width = (layer.high - layer.low) / bands;
-    float const radius = layer.is_barrel ? r[hit] : max(r[hit], 0.5F * width);
+    float const radius = layer.is_cylinder() ? r[hit] : max(r[hit], 0.5F * width);
     return to_float(band_count(hit, layer) * sampling + 1) / (2 * pi * radius * width);
   }
 
@@ -74,14 +80,14 @@ struct HitsView {
   template <int Usual, class Test, class Visit>
   SAGITTA_INLINE void search(int event, int layer, float centre, float reach, Test const& test,
                              Visit const& visit) const {
-    constexpr int packs = on_device ? 1 : (Usual + lanes - 1) / lanes;
+    constexpr int packs = packs_for(Usual);
     reach = min(reach, 3.F);
     for (float shift = 0;;) {
       Slice const slice{centre - reach - shift, centre + reach - shift};
       Range const range = grid.covering(event * layers + layer, slice);
       auto const lanes_at = [&](int at) {
-        Real const own_phi = Lanes<Real>::load(phi + at);
-        HitPack const pack{own_phi + shift, Lanes<Real>::load(r + at), Lanes<Real>::load(z + at)};
+        Real const own_phi = load(phi, at);
+        HitPack const pack{own_phi + shift, load(r, at), load(z, at)};
         Mask const passes = test(pack);
         return lane_bits(Lanes<Real>::index() + at < range.end && slice.holds(own_phi) &&
                          is_free(pack.r) && passes);
@@ -113,14 +119,15 @@ struct HitsView {
 inline constexpr float least_overlap_gap = 0.02F;
 
 struct Hits {
-  HitsView view;
-  int count;
+  HitsView view{};
+  int count = 0;
   int events;
   Buffer<float> phi, r, z;
   Buffer<HitDetail> detail;
-  Buffer<int> offsets, band_counts;
-  Buffer<std::uint32_t> rejected;  ///< Per event.
-  Buffer<Layer> seen{};
+  GridTable grid;
+  Buffer<int> band_counts;
+  Buffer<std::uint32_t> rejected{};  ///< Per event.
+  Buffer<Sensor> seen{};
 };
 
 /// Bins the valid hits of a batch by layer and φ. `first_event` only serves messages.
@@ -131,4 +138,4 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
 /// layer's surface, and searches reach just as far as that.
 void survey_layers(Stream& stream, Hits& hits, bool has_own_errors, Model const& model);
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,9 +1,8 @@
 // From the input's space points to hits that are binned by layer and φ.
-#include "algorithms/tables/hit_errors.hpp"
 #include "algorithms/silicon/hits.hpp"
-#include "algorithms/primitives/bucket_sort.hpp"
+#include "algorithms/tables/hit_errors.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 /// A hit on the beam line is taken to be this far from it, in cm, so that it has a radius to divide
@@ -15,14 +14,10 @@ struct Located {
   float phi;
   float r;
   int event;
-  int layer;  ///< −1 if it is invalid.
+  int layer;  ///< `no_layer` if it is invalid.
 };
 
-struct Input {
-  float const* x;
-  float const* y;
-  float const* z;
-  std::uint16_t const* layer;
+struct Input : Columns<SpacePoints> {
   ErrorColumns errors;
 };
 
@@ -31,25 +26,20 @@ struct Locate {
   Input in;
   EventsView events;
   Model model;
-  Located* located;
+  View<Located> located;
 
-  /// −1 for an invalid hit, at radius r from the layers' axis.
+  /// For a hit at radius r from the layers' axis.
   [[nodiscard]] SAGITTA_INLINE int layer_of(int i, float r) const {
-    int const layer = in.layer != nullptr
-                          ? in.layer[i]
-                          : nearest_layer(model.layers, model.layer_count, r, in.z[i]);
-    bool const valid = is_finite(r + in.z[i]) && layer < model.layer_count &&
-                       distance_to(model.layers[layer], r, in.z[i]) < max_stray &&
-                       in.errors.check(i, model.layers[layer], events);
-    return valid ? layer : -1;
+    int const layer = valid_layer(model.layers, in.stated_layer(i), r, in.z[i]);
+    return layer != no_layer && in.errors.check(i, model.layers[layer], events) ? layer : no_layer;
   }
 
   SAGITTA_INLINE void operator()(Range todo) const {
     int event = events.event_of(todo.begin);
     for (int first = todo.begin; first < todo.end; first += lanes) {
       int const count = min(lanes, todo.end - first);
-      Real const x = load_some<Real>(in.x + first, count);
-      Real const y = load_some<Real>(in.y + first, count);
+      Real const x = load(in.x, first, count);
+      Real const y = load(in.y, first, count);
       Real const from_axis = sqrt(square(x) + square(y));
       Real const r =
           max(sqrt(square(x - model.beam_x) + square(y - model.beam_y)), Real(least_radius));
@@ -61,7 +51,7 @@ struct Locate {
         }
         located[i] = {lane(phi, l), with_taken(lane(r, l), false), event,
                       layer_of(i, lane(from_axis, l))};
-        if (located[i].layer < 0) {
+        if (located[i].layer == no_layer) {
           events.reject(i);
         }
       }
@@ -72,15 +62,15 @@ struct Locate {
 /// Sorts the input's row numbers, with φ beside them.
 struct RowsToGrid {
   Input in;
-  Located const* located;
+  ConstView<Located> located;
   Grid grid;
   int layers;
-  float* phi;
-  int* rows;
+  View<float> phi;
+  View<int> rows;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     Located const& hit = located[i];
-    return hit.layer < 0 ? -1 : (hit.event * layers + hit.layer) * grid.bins + grid.bin(hit.phi);
+    return hit.layer == no_layer ? -1 : grid.bucket(hit.event * layers + hit.layer, hit.phi);
   }
   SAGITTA_INLINE void store(int i, int slot) const {
     phi[slot] = located[i].phi;
@@ -90,10 +80,10 @@ struct RowsToGrid {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
     }
-    Array<float const*, 5> const columns{in.z, in.x, in.y, in.errors.sigma_u, in.errors.sigma_v};
-    for (int k = 0; k < 5; ++k) {
-      if (columns[k] != nullptr && columns[k][rows[a]] != columns[k][rows[b]]) {
-        return columns[k][rows[a]] < columns[k][rows[b]];
+    Array<ConstView<float> const*, 5> const columns{&in.z, &in.x, &in.y, &in.sigma_u, &in.sigma_v};
+    for (auto const* const pointer : columns.values) {
+      if (auto const& column = *pointer; is_given(column) && column[rows[a]] != column[rows[b]]) {
+        return column[rows[a]] < column[rows[b]];
       }
     }
     return rows[a] < rows[b];
@@ -107,9 +97,9 @@ struct RowsToGrid {
 struct GatherHits {
   static constexpr char const* label = "sagitta::pixel::gather_hits";
   Input in;
-  Located const* located;
-  int const* rows;
-  int const* event_offsets;
+  ConstView<Located> located;
+  ConstView<int> rows;
+  ConstView<int> event_offsets;
   Model model;
   HitsView hits;
   Counting counting;
@@ -117,7 +107,7 @@ struct GatherHits {
   SAGITTA_INLINE void operator()(int slot) const {
     int const i = rows[slot];
     Located const hit = located[i];
-    Layer const& layer = model.layers[hit.layer];
+    Sensor const& layer = model.layers[hit.layer];
     // A hit that is given again would double every path through it.
     int const before = slot > 0 ? rows[slot - 1] : i;
     bool const is_repeat = slot > 0 && hits.phi[slot - 1] == hit.phi && in.z[before] == in.z[i] &&
@@ -133,7 +123,7 @@ struct GatherHits {
                          hit.event,
                          static_cast<std::uint32_t>(i - event_offsets[hit.event])};
     if ((slot - hits.first_of(hit.event)) % HitsView::sampling == 0) {
-      counting.add(&hits.band_count(slot, layer), 1);
+      counting.add(hits.band_count(slot, layer), 1);
     }
   }
 };
@@ -142,49 +132,36 @@ struct GatherHits {
 
 Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t first_event,
                 Model const& model) {
-  SpacePoints const& p = input.resident;
   ErrorCheck const errors(stream, input);
-  Input const in{p.x.data(), p.y.data(), p.z.data(), p.layer.data(), errors.columns()};
+  Input const in{input.resident, errors.columns()};
   BatchEvents events(stream, input.host.offsets);
   int const size = events.hits();
   int const lines = events.count() * model.layer_count;
   int const bins = std::max(1, size / lines);
-  Hits hits{{},
-            0,
-            events.count(),
-            stream.buffer<float>(size + overread),
-            stream.buffer<float>(size + overread),
-            stream.buffer<float>(size + overread),
-            stream.buffer<HitDetail>(size),
-            stream.filled<int>(lines * bins + 1, 0),
-            stream.filled<int>(lines * HitsView::bands, 0),
-            {}};
-  hits.view = {hits.phi.data(),
-               hits.r.data(),
-               hits.z.data(),
-               hits.detail.data(),
-               {hits.offsets.data(), bins, -pi, to_float(bins) / (2 * pi)},
-               model.layer_count,
-               hits.band_counts.data(),
-               nullptr};
+  Hits hits{.events = events.count(),
+            .phi = stream.buffer<float>(size + overread),
+            .r = stream.buffer<float>(size + overread),
+            .z = stream.buffer<float>(size + overread),
+            .detail = stream.buffer<HitDetail>(size),
+            .grid = {stream, lines, bins, -pi, 2 * pi},
+            .band_counts = stream.filled<int>(lines * HitsView::bands, 0)};
+  hits.view = {hits.phi,          hits.r,           hits.z, hits.detail, hits.grid.view,
+               model.layer_count, hits.band_counts, {}};
 
   auto const located = stream.buffer<Located>(size);
   auto const rows = stream.buffer<int>(size);
-  launch(stream, size, Locate{in, events.view(), model, located.data()});
-  hits.count = bucket_sort(stream, size,
-                           RowsToGrid{in, located.data(), hits.view.grid, model.layer_count,
-                                      hits.phi.data(), rows.data()},
-                           hits.offsets);
+  launch(stream, size, Locate{in, events.view(), model, located});
+  hits.count = hits.grid.sort(
+      stream, size, RowsToGrid{in, located, hits.view.grid, model.layer_count, hits.phi, rows});
   if (hits.count < size) {
     errors.finish(stream, "hits", first_event);
     if (model.strict) {
       throw events.first_error(stream, input.host, first_event);
     }
   }
-  launch(stream, hits.count,
-         GatherHits{in, located.data(), rows.data(), events.view().offsets, model, hits.view, {}});
+  launch(stream, hits.count, GatherHits{in, located, rows, events.offsets(), model, hits.view, {}});
   hits.rejected = events.take_rejected();
   return hits;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

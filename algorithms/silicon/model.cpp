@@ -1,70 +1,81 @@
+// From the geometry and the settings to what the silicon kernels read.
 #include "algorithms/silicon/model.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
+/// GeV. Softer tracks cost much more time, and are asked for with the setting `min_pt`.
 constexpr float default_min_pt = 0.5F;
 /// Scattering makes a track seem softer than it is, by up to this factor.
 constexpr float curvature_margin = 1.05F;
+/// cm. A thin target is taken to be this long, since a track's z0 is not known any better.
+constexpr float least_beam_sigma_z = 0.05F;
+/// Without a setting, a track's z0 may be so many widths from the beam spot, and so many cm more.
+constexpr float beam_sigmas = 3.5F;
+constexpr float z0_margin = 0.3F;
 
-Wall wall_of(Material const& material) {
-  return {material.is_cylinder,
-          material.position,
-          material.low,
-          material.high,
-          material.thickness / material.radiation_length,
-          loss_per_gram * material.density * material.thickness};
+/// In a weak field a measured curvature is mostly scattering and errors, and says little about how
+/// much the track scatters. So (q/pT)² is taken as its mean given the measurement, with a normal
+/// prior as wide as 1 / `usual_pt`. Without a field only the prior is left.
+void weigh_curvature(std::vector<Sensor> const& layers, float mean_thickness, Model& model) {
+  float lever = 0;
+  float sigma_u = 0;
+  for (Sensor const& layer : layers) {
+    lever = std::max(lever, layer.is_cylinder() ? layer.position : layer.high);
+    sigma_u += layer.sigma_u / static_cast<float>(layers.size());
+  }
+  // A kink halfway looks like a curvature of 2 θ / lever, and a sagitta s like one of 8 s / lever².
+  float const noise2 = square(2 * highland / (usual_pt * lever)) * mean_thickness +
+                       square(8 * sigma_u / square(lever));
+  float const spread2 = square(model.bend / usual_pt) + noise2;
+  model.qpt2_per_curvature2 = square(model.bend / (square(usual_pt) * spread2));
+  model.least_qpt2 = noise2 / (square(usual_pt) * spread2);
 }
 
 }  // namespace
 
-Setup make_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                 Settings const& settings) {
-  SiliconGeometry const& geometry = detector.silicon;
-  FieldTable const field(detector, conditions);
-  Setup setup{};
-  Model& m = setup.model;
-  std::vector<Wall> walls;
+Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditions,
+             Settings const& settings)
+    : tables(stream) {
+  std::vector<Sensor> const& layers = geometry.silicon.sensors;
+  Model& m = model;
+  std::vector<Surface> walls(layers.begin(), layers.end());
   float mean_thickness = 0;
-  for (Layer const& layer : geometry.layers) {
-    walls.push_back(wall_of(layer.material()));
-    mean_thickness += layer.thickness / static_cast<float>(geometry.layers.size());
+  for (Sensor const& layer : layers) {
+    mean_thickness += layer.radiation_lengths / static_cast<float>(layers.size());
   }
-  for (Material const& material : detector.material) {
-    m.passive_lengths += walls.emplace_back(wall_of(material)).lengths;
+  for (Surface const& wall : geometry.passive) {
+    m.passive_lengths += walls.emplace_back(wall).matter.lengths;
   }
-  setup.layers = stream.upload<Layer>(geometry.layers);
-  setup.field = stream.upload<FieldCell>(field.cells);
-  setup.walls = stream.upload<Wall>(walls);
+  m.layers = tables(layers);
+  m.layer_count = static_cast<int>(layers.size());
+  m.walls = tables(walls);
 
-  m.layers = setup.layers.data();
-  m.layer_count = setup.layers.count();
-  m.walls = setup.walls.data();
-  m.wall_count = setup.walls.count();
-  m.field = field.view;
-  m.field.cells = field.cells.empty() ? nullptr : setup.field.data();
-  m.field_variation = field.variation;
-  m.bend = field.view.bend;
-  m.beam_x = conditions.beam_x;
-  m.beam_y = conditions.beam_y;
-  m.beam_z = conditions.beam_z;
+  FieldTable const field(geometry, conditions);
+  m.field = field.view(tables);
+  m.field_variation = field.variation();
+  m.bend = m.field.bend;
+  m.beam_x = geometry.beam.x;
+  m.beam_y = geometry.beam.y;
+  m.beam_z = geometry.beam.z;
   m.beam_offset = sqrt(square(m.beam_x) + square(m.beam_y));
-  m.beam_sigma_z = std::max(conditions.beam_sigma_z.value_or(detector.beam_sigma_z), 0.05F);
+  m.beam_sigma_z = std::max(geometry.beam.sigma_z, least_beam_sigma_z);
+
   float const min_pt = settings.min_pt > 0 ? settings.min_pt : default_min_pt;
   m.max_half_curvature = 0.5F * curvature_margin * std::abs(m.bend) / min_pt;
-  // Three layers, on average half of the way out.
+  // Highland's angle in three layers, which are on average half of the way out.
   m.z0_scattering = 0.5F * highland * sqrt(3 * mean_thickness) / min_pt;
   m.mass2 = square(settings.mass);
+  weigh_curvature(layers, mean_thickness, m);
   m.cuts = settings.pixel;
   if (m.cuts.max_z0 == 0) {
-    m.cuts.max_z0 = 0.3F + 3.5F * m.beam_sigma_z;
+    m.cuts.max_z0 = z0_margin + beam_sigmas * m.beam_sigma_z;
   }
   m.strict = settings.strict;
-  plan_passes(stream, geometry, setup);
-  return setup;
+  passes = plan_passes(tables, geometry.silicon, m);
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -4,11 +4,13 @@
 
 #include "core/geometry/field.hpp"
 #include "core/track/helix.hpp"
-#include "sagitta/core/detector.hpp"
-#include "sagitta/core/settings.hpp"
 #include "policies/stream.hpp"
+#include "sagitta/core/settings.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
+
+/// Three hits fix a helix.
+inline constexpr int fewest_hits = 3;
 
 /// A layer, and one further in whose hit may be the one before on a track.
 struct LayerPair {
@@ -19,8 +21,8 @@ struct LayerPair {
 
 /// For each outer layer its pairs. Which is nearest depends on the track.
 struct PairTable {
-  LayerPair const* pairs;
-  int const* offsets;
+  std::span<LayerPair const> pairs;
+  std::span<int const> offsets;
 
   [[nodiscard]] SAGITTA_INLINE Range of(int outer) const {
     return {offsets[outer], offsets[outer + 1]};
@@ -52,10 +54,11 @@ inline constexpr float layer_edge = 0.3F;
 /// Where a ray meets the middle of a layer's depth.
 template <class T>
 struct CrossingOf {
-  T path;
-  T radius;
-  T inside;  ///< The distance to the layer's nearer edge; negative for a miss.
-  T blur;    ///< How far the ray moves along the layer, from its middle to its outermost modules.
+  T path = 0.F;
+  T radius = 0.F;
+  T inside = 0.F;  ///< The distance to the layer's nearer edge; negative for a miss.
+  T blur =
+      0.F;  ///< How far the ray moves along the layer, from its middle to its outermost modules.
 
   [[nodiscard]] SAGITTA_INLINE MaskOf<T> is_possible() const { return inside > -layer_edge - blur; }
   [[nodiscard]] SAGITTA_INLINE MaskOf<T> is_certain() const { return inside > layer_edge + blur; }
@@ -63,38 +66,28 @@ struct CrossingOf {
 using Crossing = CrossingOf<float>;
 
 template <class T>
-SAGITTA_INLINE CrossingOf<T> cross(RayOf<T> const& ray, Layer const& layer) {
-  T const per_tgl = layer.is_barrel ? ray.tgl : 1.F / ray.tgl;
+SAGITTA_INLINE CrossingOf<T> cross(RayOf<T> const& ray, Sensor const& layer) {
+  T const per_tgl = layer.is_cylinder() ? ray.tgl : 1.F / ray.tgl;
   T const path =
-      layer.is_barrel ? ray.path_to(layer.position) : (layer.position - ray.z0) * per_tgl;
+      layer.is_cylinder() ? ray.path_to(layer.position) : (layer.position - ray.z0) * per_tgl;
   T const turn = ray.half_curvature * path;
-  T const radius = layer.is_barrel ? T(layer.position) : path * sinc(turn);
-  T const along = layer.is_barrel ? ray.z0 + ray.tgl * path : radius;
-  MaskOf<T> const meets = path > T(0.F) && abs(turn) < T(layer.is_barrel ? asinc(1.F) : 1.5F);
+  T const radius = layer.is_cylinder() ? T(layer.position) : path * sinc(turn);
+  T const along = layer.is_cylinder() ? ray.z0 + ray.tgl * path : radius;
+  MaskOf<T> const meets = path > T(0.F) && abs(turn) < T(layer.is_cylinder() ? asinc(1.F) : 1.5F);
   return {path, radius, select(meets, min(along - layer.low, layer.high - along), T(-1e30F)),
           min(layer.depth * abs(per_tgl), T(layer.high - layer.low))};
 }
 
 /// What a length along a layer's surface, in z or r, is in z at a fixed path.
 template <class T>
-SAGITTA_INLINE T z_per_v(Layer const& layer, T tgl) {
-  return layer.is_barrel ? T(1.F) : abs(tgl);
+SAGITTA_INLINE T z_per_v(Sensor const& layer, T tgl) {
+  return layer.is_cylinder() ? T(1.F) : abs(tgl);
 }
-
-/// A layer or a piece of material, as the fit crosses it.
-struct Wall {
-  bool is_cylinder;
-  float position;  ///< From the layers' axis.
-  float low;
-  float high;
-  float lengths;  ///< Radiation lengths, at normal incidence.
-  float loss;     ///< GeV, of a minimum-ionising particle at normal incidence.
-};
 
 /// A detector, its conditions and the cuts, as kernels read them. In x and y, positions count from
 /// the beam line. A *line* is one layer of one event.
 struct Model {
-  Layer const* layers;
+  std::span<Sensor const> layers;
   int layer_count;
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;
@@ -108,17 +101,18 @@ struct Model {
   float mass2;
   PixelSettings cuts;
   bool strict;
-  Field field;            ///< For the final fit. Tracks are found with its mean, `bend`.
-  float field_variation;  ///< As a FieldTable's.
-  Wall const* walls;      ///< The layers by their numbers, and then the other material.
-  int wall_count;
-  float passive_lengths;  ///< The radiation lengths of that material, in all.
+  Field field;                     ///< For the final fit. Tracks are found with its mean, `bend`.
+  float field_variation;           ///< As a FieldTable's.
+  std::span<Surface const> walls;  ///< The layers by their numbers, and then the other material.
+  float passive_lengths;           ///< The radiation lengths of that material, in all.
+  /// The (q/pT)² to expect of a track is this times its squared curvature, plus `least_qpt2`.
+  float qpt2_per_curvature2;
+  float least_qpt2;  ///< What the field is too weak to tell from a straight line.
 
   /// 1 / (βp)² for a particle of the given squared mass.
   template <class T>
   [[nodiscard]] SAGITTA_INLINE T by_beta_p2(T curvature, T tgl, float of_mass2) const {
-    T const qpt = bend != 0 ? curvature * (1 / bend) : T(1 / usual_pt);
-    T const by_p2 = square(qpt) / (1.F + square(tgl));
+    T const by_p2 = (qpt2_per_curvature2 * square(curvature) + least_qpt2) / (1.F + square(tgl));
     return by_p2 * (1.F + of_mass2 * by_p2);
   }
 };
@@ -134,19 +128,15 @@ struct Pass {
 
 /// Owns what a Model points to.
 struct Setup {
-  Model model;
+  Setup(Stream& stream, Geometry const& geometry, Conditions const& conditions,
+        Settings const& settings);
+
+  RunTables tables;
+  Model model{};
   std::vector<Pass> passes;
-  Buffer<Layer> layers;
-  Buffer<FieldCell> field;
-  Buffer<Wall> walls;
-  std::vector<Buffer<LayerPair>> pairs;
-  std::vector<Buffer<int>> pair_offsets;
 };
 
-/// Adds the passes to a setup that has its model. Throws ConfigError if none can find a track.
-void plan_passes(Stream& stream, SiliconGeometry const& geometry, Setup& setup);
+/// Throws ConfigError if no pass can find a track.
+std::vector<Pass> plan_passes(RunTables& tables, HitSource const& source, Model const& model);
 
-Setup make_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                 Settings const& settings);
-
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

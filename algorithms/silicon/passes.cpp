@@ -4,17 +4,17 @@
 #include <cmath>
 #include <map>
 
-#include "algorithms/silicon/model.hpp"
+#include "algorithms/silicon/tracks.hpp"
 #include "core/support/text.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
+/// The rays' spacing in η, and their number over the range of z0.
 constexpr float eta_step = 0.01F;
 constexpr int z_steps = 16;
 /// Fewer hits than this are so easily lined up by chance that they get a pass of their own.
 constexpr int usual_min_hits = 4;
-constexpr int fewest_hits = 3;
 /// Without a setting, three hits will do if over this share of the acceptance in η has no more
 /// layers. Below it, that is only the rim of a larger detector.
 constexpr double short_share = 0.25;
@@ -52,23 +52,23 @@ using Routes = std::map<Route, Bundle>;
 using SeenPairs = std::map<std::pair<int, int>, EtaRange>;
 
 /// No ray beyond this meets a layer. On a disk that reaches the axis, the errors of hits set it.
-float largest_eta(std::vector<Layer> const& layers, Model const& model) {
+float largest_eta(std::vector<Sensor> const& layers, Model const& model) {
   float tgl = 0;
-  for (Layer const& layer : layers) {
-    float const z = layer.is_barrel ? std::max(std::abs(layer.low - model.beam_z),
-                                               std::abs(layer.high - model.beam_z))
-                                    : std::abs(layer.position - model.beam_z) + layer.depth;
-    float const r = layer.is_barrel ? layer.position - layer.depth : layer.low;
+  for (Sensor const& layer : layers) {
+    float const z = layer.is_cylinder() ? std::max(std::abs(layer.low - model.beam_z),
+                                                   std::abs(layer.high - model.beam_z))
+                                        : std::abs(layer.position - model.beam_z) + layer.depth;
+    float const r = layer.is_cylinder() ? layer.position - layer.depth : layer.low;
     tgl = std::max(tgl, (z + model.cuts.max_z0) / std::max(r - model.beam_offset, layer.sigma_v));
   }
   return asinh(tgl);
 }
 
-Routes trace(std::vector<Layer> layers, Model const& model) {
+Routes trace(std::vector<Sensor> layers, Model const& model) {
   int const eta_steps = 1 + truncate(largest_eta(layers, model) / eta_step);
-  for (Layer& layer : layers) {
+  for (Sensor& layer : layers) {
     // Seen from the beam line, a barrel is deeper, and the edges of a disk are further apart.
-    float const wider = layer.is_barrel ? 0 : model.beam_offset;
+    float const wider = layer.is_cylinder() ? 0 : model.beam_offset;
     layer.depth += model.beam_offset - wider;
     layer.low -= wider;
     layer.high += wider;
@@ -82,8 +82,10 @@ Routes trace(std::vector<Layer> layers, Model const& model) {
     // Half of the rays are straight, and half bend as much as a track may.
     for (int step = 0; step < 2 * (z_steps + 1); ++step) {
       int const z_index = step / 2;
-      Ray const ray{to_float(step % 2) * model.max_half_curvature, 0, tgl,
-                    model.beam_z + model.cuts.max_z0 * (to_float(2 * z_index) / z_steps - 1)};
+      Ray const ray{.half_curvature = to_float(step % 2) * model.max_half_curvature,
+                    .phi0 = 0,
+                    .tgl = tgl,
+                    .z0 = model.beam_z + model.cuts.max_z0 * (to_float(2 * z_index) / z_steps - 1)};
       by_path.clear();
       route.live = route.dead = 0;
       for (int layer = 0; layer < model.layer_count; ++layer) {
@@ -133,31 +135,38 @@ bool are_many_short(Routes const& routes) {
   return with_three >= short_share * (with_three + with_more);
 }
 
+struct PassPlan {
+  int min_hits;
+  int least_skip = 0;  ///< Layers between a track's two outermost hits.
+  int most_skip = 0;
+};
+
 class Planner {
  public:
-  Planner(Stream& stream, SiliconGeometry const& geometry, Setup& setup)
-      : stream_(stream), geometry_(geometry), setup_(setup) {}
+  Planner(RunTables& tables, HitSource const& source, int max_skipped)
+      : tables_(tables), source_(source), max_skipped_(max_skipped) {}
 
-  /// Adds the pass whose outermost hits have from `least_skip` to `most_skip` layers between.
-  void add(Routes const& routes, int min_hits, int least_skip, int most_skip) {
-    SeenPairs const starts = allowed(pairs_on(routes, min_hits, least_skip, most_skip));
+  std::vector<Pass> passes;
+
+  void add(Routes const& routes, PassPlan const& plan) {
+    SeenPairs const starts =
+        allowed(pairs_on(routes, plan.min_hits, plan.least_skip, plan.most_skip));
     if (starts.empty()) {
       return;
     }
-    Pass pass{upload(starts), {}, min_hits};
-    for (int room = min_hits - 1; room >= 2; --room) {
-      pass.next.push_back(
-          upload(allowed(pairs_on(routes, room, 0, setup_.model.cuts.max_skipped_layers))));
+    Pass pass{upload(starts), {}, plan.min_hits};
+    for (int room = plan.min_hits - 1; room >= 2; --room) {
+      pass.next.push_back(upload(allowed(pairs_on(routes, room, 0, max_skipped_))));
     }
-    setup_.passes.push_back(pass);
+    passes.push_back(pass);
   }
 
  private:
   [[nodiscard]] SeenPairs allowed(SeenPairs seen) const {
     std::erase_if(seen, [&](auto const& entry) {
       std::array const pair{entry.first.second, entry.first.first};
-      return !geometry_.pairs.empty() &&
-             std::ranges::find(geometry_.pairs, pair) == geometry_.pairs.end();
+      return !source_.pairs.empty() &&
+             std::ranges::find(source_.pairs, pair) == source_.pairs.end();
     });
     return seen;
   }
@@ -165,26 +174,25 @@ class Planner {
   PairTable upload(SeenPairs const& seen) {
     constexpr double eta_margin = 5 * eta_step;
     std::vector<LayerPair> pairs;
-    std::vector<int> offsets(geometry_.layers.size() + 1);
+    std::vector<int> offsets(source_.sensors.size() + 1);
     for (auto const& [layers, etas] : seen) {
       pairs.push_back({layers.second, static_cast<float>(std::sinh(etas.least - eta_margin)),
                        static_cast<float>(std::sinh(etas.most + eta_margin))});
       std::fill(offsets.begin() + layers.first + 1, offsets.end(), pairs.size());
     }
-    return {setup_.pairs.emplace_back(stream_.upload<LayerPair>(pairs)).data(),
-            setup_.pair_offsets.emplace_back(stream_.upload<int>(offsets)).data()};
+    return {tables_(pairs), tables_(offsets)};
   }
 
-  Stream& stream_;
-  SiliconGeometry const& geometry_;
-  Setup& setup_;
+  RunTables& tables_;
+  HitSource const& source_;
+  int max_skipped_;
 };
 
 }  // namespace
 
-void plan_passes(Stream& stream, SiliconGeometry const& geometry, Setup& setup) {
-  PixelSettings const& cuts = setup.model.cuts;
-  Routes const routes = trace(geometry.layers, setup.model);
+std::vector<Pass> plan_passes(RunTables& tables, HitSource const& source, Model const& model) {
+  PixelSettings const& cuts = model.cuts;
+  Routes const routes = trace(source.sensors, model);
   auto const only = [&](auto const& keep) {
     Routes kept = routes;
     std::erase_if(kept, [&](auto const& entry) { return !keep(entry.first); });
@@ -196,28 +204,41 @@ void plan_passes(Stream& stream, SiliconGeometry const& geometry, Setup& setup) 
 
   // First the tracks that start on adjacent layers, then those that skip one there. Shorter tracks
   // get only the hits that are left.
-  Planner planner(stream, geometry, setup);
-  planner.add(routes, long_hits, 0, 0);
-  planner.add(routes, long_hits, 1, skip);
+  Planner planner(tables, source, skip);
+  planner.add(routes, {.min_hits = long_hits});
+  planner.add(routes, {.min_hits = long_hits, .least_skip = 1, .most_skip = skip});
   if (min_hits < long_hits) {
-    planner.add(routes, min_hits, 0, skip);
+    planner.add(routes, {.min_hits = min_hits, .most_skip = skip});
   }
   if (cuts.min_hits == 0 && are_many_short(routes)) {
-    planner.add(only([](Route const& route) { return route.live <= fewest_hits; }), fewest_hits, 0,
-                skip);
+    planner.add(only([](Route const& route) { return route.live <= fewest_hits; }),
+                {.min_hits = fewest_hits, .most_skip = skip});
   }
   // A dead layer counts as a hit, in the directions where it is crossed.
   for (int dead = 1; min_hits - dead >= fewest_hits; ++dead) {
-    planner.add(only([dead](Route const& route) { return route.dead >= dead; }), min_hits - dead, 0,
-                skip);
+    planner.add(only([dead](Route const& route) { return route.dead >= dead; }),
+                {.min_hits = min_hits - dead, .most_skip = skip});
   }
-  if (setup.passes.empty()) {
-    throw ConfigError(text("no track from the beam spot at z = ", setup.model.beam_z,
-                           " cm crosses ", cuts.min_hits > 0 ? min_hits : fewest_hits,
+  if (planner.passes.empty()) {
+    throw ConfigError(text("no track from the beam spot at z = ", model.beam_z, " cm crosses ",
+                           cuts.min_hits > 0 ? min_hits : fewest_hits,
                            " live layers of the detector",
-                           geometry.pairs.empty() ? "" : " by its pairs",
+                           source.pairs.empty() ? "" : " by its pairs",
                            cuts.min_hits > fewest_hits ? ", as pixel.min_hits asks" : ""));
   }
+  return std::move(planner.passes);
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+std::vector<Candidates> find_tracks(Stream& stream, Hits& hits, Setup const& setup) {
+  Model const& model = setup.model;
+  std::vector<Candidates> found;
+  for (Pass const& pass : setup.passes) {
+    auto doublets = find_doublets(stream, hits, pass, model);
+    auto const cells = connect_cells(stream, std::move(doublets), hits, pass, model);
+    auto candidates = fit_paths(stream, cells, hits, pass, model);
+    found.push_back(select_tracks(stream, std::move(candidates), hits, model));
+  }
+  return found;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

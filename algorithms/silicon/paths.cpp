@@ -1,16 +1,16 @@
 // From accepted candidates, or from stored tracks, to the lists of hits that the final fit takes.
-#include "algorithms/tables/batch_events.hpp"
 #include "algorithms/silicon/tracks.hpp"
+#include "algorithms/tables/batch_events.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 struct ListCandidates {
   static constexpr char const* label = "sagitta::pixel::list_candidates";
-  Candidate const* candidates;
+  ConstView<Candidate> candidates;
   HitsView hits;
-  FittedTrack* tracks;
-  HitPath* paths;
+  View<FittedTrack> tracks;
+  View<HitPath> paths;
 
   SAGITTA_INLINE void operator()(int i) const {
     Candidate const& candidate = candidates[i];
@@ -33,7 +33,7 @@ struct ListCandidates {
     paths[i] = {list, candidate.count};
     FittedTrack& track = tracks[i];
     track = {};
-    track.first.frame = {1, 0};
+    track.first.frame = {.cos = 1, .sin = 0};
     track.hits = candidate.count;
     track.event = hits.detail[last].event;
   }
@@ -41,9 +41,9 @@ struct ListCandidates {
 
 struct NumberRows {
   static constexpr char const* label = "sagitta::pixel::number_rows";
-  HitDetail const* detail;
-  int const* event_offsets;
-  int* hit_of_row;
+  ConstView<HitDetail> detail;
+  ConstView<int> event_offsets;
+  View<int> hit_of_row;
 
   SAGITTA_INLINE void operator()(int hit) const {
     hit_of_row[event_offsets[detail[hit].event] + static_cast<int>(detail[hit].source)] = hit;
@@ -52,22 +52,22 @@ struct NumberRows {
 
 struct ListStored {
   static constexpr char const* label = "sagitta::pixel::list_stored";
-  FittedTrack const* tracks;
-  std::uint64_t const* offsets;
-  std::uint32_t const* rows;
-  int const* event_offsets;
-  int const* hit_of_row;  ///< −1 if it is invalid.
-  int* lists;
-  HitPath* paths;
+  ConstView<FittedTrack> tracks;
+  ConstView<std::uint64_t> offsets;
+  ConstView<std::uint32_t> rows;
+  ConstView<int> event_offsets;
+  ConstView<int> hit_of_row;  ///< −1 if it is invalid.
+  View<int> lists;
+  View<HitPath> paths;
 
   SAGITTA_INLINE void operator()(int i) const {
-    int* const list = lists + offsets[i];
+    auto const list = span_of(lists, offsets[i], static_cast<int>(offsets[i + 1] - offsets[i]));
     int count = 0;
     for (std::uint64_t k = offsets[i]; k < offsets[i + 1]; ++k) {
       list[count] = hit_of_row[event_offsets[tracks[i].event] + static_cast<int>(rows[k])];
       count += list[count] >= 0 ? 1 : 0;
     }
-    paths[i] = {list, count};
+    paths[i] = {list.data(), count};
   }
 };
 
@@ -82,8 +82,7 @@ Paths collect_paths(Stream& stream, std::vector<Candidates> const& found, Hits c
   int first = 0;
   for (Candidates const& of_pass : found) {
     launch(stream, of_pass.heads.count(),
-           ListCandidates{of_pass.heads.data(), hits.view, all.tracks.data() + first,
-                          all.paths.data() + first});
+           ListCandidates{of_pass.heads, hits.view, all.tracks.from(first), all.paths.from(first)});
     first += of_pass.heads.count();
   }
   return all;
@@ -93,14 +92,13 @@ Paths collect_paths(Stream& stream, StoredTracks const& stored, Hits const& hits
                     std::span<std::uint64_t const> event_offsets) {
   BatchEvents const events(stream, event_offsets);
   auto const hit_of_row = stream.filled<int>(events.hits(), 0xFF);
-  launch(stream, hits.count,
-         NumberRows{hits.view.detail, events.view().offsets, hit_of_row.data()});
+  launch(stream, hits.count, NumberRows{hits.view.detail, events.offsets(), hit_of_row});
   Paths all{stream.upload<FittedTrack>(stored.tracks), stream.buffer<HitPath>(stored.tracks.size()),
             stream.buffer<int>(stored.hits.index.size())};
   launch(stream, all.tracks.count(),
-         ListStored{all.tracks.data(), stored.hits.offsets.data(), stored.hits.index.data(),
-                    events.view().offsets, hit_of_row.data(), all.hits.data(), all.paths.data()});
+         ListStored{all.tracks, stored.hits.offsets, stored.hits.index, events.offsets(),
+                    hit_of_row, all.hits, all.paths});
   return all;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,11 +1,11 @@
 // From paths in the cell graph to scored candidates. The paths of a level have the same
 // number of hits, so a launch solves a batch of systems of one size.
+#include "algorithms/primitives/scan.hpp"
 #include "algorithms/silicon/helix_fit.hpp"
 #include "algorithms/silicon/tracks.hpp"
-#include "algorithms/primitives/scan.hpp"
 #include "core/track/kalman.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 /// Longer paths are scored on this many of their hits, evenly spread.
@@ -23,7 +23,7 @@ constexpr float prompt_share = 0.9F;
 constexpr float overlap_log_odds = 2;
 
 struct EndsPath {
-  Cell const* cells;
+  ConstView<Cell> cells;
 
   SAGITTA_INLINE bool operator()(int i) const { return !cells[i].goes_on; }
 };
@@ -41,7 +41,8 @@ struct Scoring {
     int inside = 0;
     bool beyond = false;
     for (int layer = 0; layer < model.layer_count; ++layer) {
-      if (!model.layers[layer].is_barrel && (model.layers[layer].position - ray.z0) * ray.tgl < 0) {
+      if (!model.layers[layer].is_cylinder() &&
+          (model.layers[layer].position - ray.z0) * ray.tgl < 0) {
         continue;
       }
       Crossing const at = cross(ray, hits.layer_in(event, layer));
@@ -82,7 +83,7 @@ struct Scoring {
   /// Adds the hits that the particle left on other modules of a hit's layer.
   SAGITTA_INLINE void add_overlaps(Candidate& track, int own, Ray const& ray, float angle2) const {
     HitDetail const& detail = hits.detail[own];
-    Layer const& layer = hits.layer_in(detail.event, detail.layer);
+    Sensor const& layer = hits.layer_in(detail.event, detail.layer);
     if (2 * layer.depth <= least_overlap_gap) {
       return;
     }
@@ -90,19 +91,19 @@ struct Scoring {
     float const r = hits.r[own];
     float const z = hits.z[own];
     float const path_per_r = ray.path_per_r(r);
-    float const depth = 2 * layer.depth / (layer.is_barrel ? 1 : max(abs(ray.tgl), 0.1F));
+    float const depth = 2 * layer.depth / (layer.is_cylinder() ? 1 : max(abs(ray.tgl), 0.1F));
     // Both hits' errors, and as much again for the direction between them. That is also off by the
     // scattering in a few layers, since the ray is the track's start.
     float const secant2 = 1 + square(ray.tgl);
     float const var_phi = 4 * detail.var_u / square(r);
-    float const var_z = 4 * detail.var_v * (layer.is_barrel ? 1 : square(ray.tgl));
+    float const var_z = 4 * detail.var_v * (layer.is_cylinder() ? 1 : square(ray.tgl));
     float const kink2 = to_float(track.layers) * angle2 * secant2;
     float const kink_phi2 = kink2 / square(r);
     auto const test = [&](HitPack const& hit) {
       Real const further = (hit.r - r) * path_per_r;
       Real const wide_phi = var_phi + kink_phi2 * square(further);
       Real const wide_z = var_z + kink2 * secant2 * square(further);
-      return abs(layer.is_barrel ? hit.r - r : hit.z - z) > Real(least_overlap_gap) &&
+      return abs(layer.is_cylinder() ? hit.r - r : hit.z - z) > Real(least_overlap_gap) &&
              square(hit.phi - phi - ray.half_curvature * further) * wide_z +
                      square(hit.z - z - ray.tgl * further) * wide_phi <
                  model.cuts.search_chi2 * wide_phi * wide_z;
@@ -121,7 +122,10 @@ struct Scoring {
   /// Completes the candidate of lane l, whose score has the fit in it.
   SAGITTA_INLINE void finish(Candidate& track, HelixFit const& fit, int l,
                              bool may_have_holes) const {
-    Ray const ray{lane(fit.ray.half_curvature, l), 0, lane(fit.ray.tgl, l), lane(fit.ray.z0, l)};
+    Ray const ray{.half_curvature = lane(fit.ray.half_curvature, l),
+                  .phi0 = 0,
+                  .tgl = lane(fit.ray.tgl, l),
+                  .z0 = lane(fit.ray.z0, l)};
     track.score -= may_have_holes ? model.cuts.hole_penalty * to_float(holes(track, ray)) : 0;
     if (!(track.score > model.cuts.min_score)) {
       return;
@@ -137,20 +141,21 @@ struct Scoring {
 template <int N>
 struct FitPaths {
   static constexpr char const* label = "sagitta::pixel::fit";
-  Cell const* cells;
-  int const* ends;
+  ConstView<Cell> cells;
+  ConstView<int> ends;
   int layers;
   Scoring scoring;
-  Candidate* candidates;
-  int* hit_lists;
+  View<Candidate> candidates;
+  View<int> hit_lists;
 
   /// Walks path i, and starts its candidate.
   SAGITTA_INLINE void walk(int i) const {
     Candidate& track = candidates[i];
-    Cell const* cell = cells + ends[i];
+    Cell const* cell = &cells[ends[i]];
     track.state = Candidate::State::dropped;
     track.score = cell->log_odds;
-    track.hits = hit_lists + static_cast<std::size_t>(i) * layers * hits_per_layer;
+    track.hits = checked(hit_lists, static_cast<std::size_t>(i) * layers * hits_per_layer,
+                         layers * hits_per_layer);
     track.layers = track.count = layers;
     for (int k = 0; k < layers - 3; ++k, cell = cell->parent) {
       track.hits[k] = cell->hit;
@@ -190,7 +195,7 @@ struct FitPaths {
 };
 
 template <int N = 3>
-void launch_fits(Stream& stream, int count, int layers, auto... rest) {
+void launch_fits(Stream& stream, int count, int layers, auto const&... rest) {
   if constexpr (N < most_fitted) {
     if (layers > N) {
       launch_fits<N + 1>(stream, count, layers, rest...);
@@ -208,21 +213,20 @@ Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, P
   std::uint64_t total = 0;
   for (int level = pass.min_hits - 3; level < std::ssize(graph); ++level) {
     total +=
-        ends.emplace_back(compact(stream, graph[level].count, EndsPath{graph[level].items.data()}))
-            .count;
+        ends.emplace_back(compact(stream, graph[level].count, EndsPath{graph[level].items})).count;
   }
   Candidates candidates{stream.buffer<Candidate>(countable(total)), {}};
-  Candidate* next = candidates.heads.data();
+  int first = 0;
   int layers = pass.min_hits;
   for (Selection const& of_level : ends) {
     auto const& lists = candidates.hits.emplace_back(
         stream.buffer<int>(static_cast<std::size_t>(of_level.count) * layers * hits_per_layer));
-    launch_fits(stream, of_level.count, layers, graph[layers - 3].items.data(),
-                of_level.indices.data(), layers, Scoring{hits.view, model}, next, lists.data());
-    next += of_level.count;
+    launch_fits(stream, of_level.count, layers, graph[layers - 3].items, of_level.indices, layers,
+                Scoring{hits.view, model}, candidates.heads.from(first), lists);
+    first += of_level.count;
     ++layers;
   }
   return candidates;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,39 +1,42 @@
 // Removal of duplicates, and of fakes that live on other tracks' hits. In each round the open
-// candidates bid for their hits on the hit-to-track map, and those that win all are accepted. The
+// candidates bid for their hits, and those that win all are accepted. The
 // outcome is that of going through them from best to worst.
-#include "algorithms/silicon/tracks.hpp"
+#include "algorithms/primitives/claims.hpp"
 #include "algorithms/primitives/scan.hpp"
+#include "algorithms/silicon/tracks.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 // A rank is the round, the score and a hash of the hits, from the top bit down. So a round's bids
-// beat those of the rounds before, and the map needs no clearing.
+// beat those of the rounds before, and the claims need no clearing.
 constexpr unsigned hash_bits = 28;
 constexpr unsigned score_bits = 20;
 constexpr int max_rounds = 1 << 16;
-constexpr float score_steps = 2048;
+constexpr float score_steps = 2048;  ///< In one unit of log odds.
+/// 2⁶⁴ over the golden ratio, the multiplier of Fibonacci hashing.
+constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
 
 using State = Candidate::State;
 
 struct HasState {
-  Candidate const* candidates;
-  int const* among;  ///< Null for all.
+  ConstView<Candidate> candidates;
+  ConstView<int> among;  ///< Absent for all.
   State state;
 
   SAGITTA_INLINE bool operator()(int i) const {
-    return candidates[among != nullptr ? among[i] : i].state == state;
+    return candidates[is_given(among) ? among[i] : i].state == state;
   }
 };
 
 struct Bid {
   static constexpr char const* label = "sagitta::pixel::bid";
-  Candidate* candidates;
-  int const* open;
+  View<Candidate> candidates;
+  ConstView<int> open;
   HitsView hits;
   PixelSettings cuts;
   int round;
-  std::uint64_t* map;
+  Claims<std::uint64_t> claims;
 
   SAGITTA_INLINE void operator()(int i) const {
     Candidate& track = candidates[open[i]];
@@ -41,11 +44,12 @@ struct Bid {
     std::uint64_t hash = 0;
     track.shared = 0;
     for (int k = 0; k < track.layers; ++k) {
-      hash = (hash + static_cast<std::uint64_t>(track.hits[k] - first) + 1) * 0x9E3779B97F4A7C15U;
+      hash = (hash + static_cast<std::uint64_t>(track.hits[k] - first) + 1) * golden_ratio;
       track.shared += is_free(hits.r[track.hits[k]]) ? 0 : 1;
     }
     float const score = track.score - cuts.share_penalty * to_float(track.shared) - cuts.min_score;
-    if (track.shared > cuts.max_shared_hits || track.layers - track.shared < 3 || score <= 0) {
+    if (track.shared > cuts.max_shared_hits || track.layers - track.shared < fewest_hits ||
+        score <= 0) {
       track.state = State::dropped;
       return;
     }
@@ -55,7 +59,7 @@ struct Bid {
                  hash >> (64 - hash_bits);
     for (int k = 0; k < track.count; ++k) {
       if (is_free(hits.r[track.hits[k]])) {
-        Kokkos::atomic_fetch_max(map + track.hits[k], track.rank);
+        claims.bid(track.hits[k], track.rank);
       }
     }
   }
@@ -63,10 +67,10 @@ struct Bid {
 
 struct Award {
   static constexpr char const* label = "sagitta::pixel::award";
-  Candidate* candidates;
-  int const* open;
-  float* r;
-  std::uint64_t const* map;
+  View<Candidate> candidates;
+  ConstView<int> open;
+  View<float> r;
+  Claims<std::uint64_t> claims;
 
   SAGITTA_INLINE void operator()(int i) const {
     Candidate& track = candidates[open[i]];
@@ -75,7 +79,7 @@ struct Award {
     }
     int won = 0;
     for (int k = 0; k < track.layers; ++k) {
-      won += map[track.hits[k]] == track.rank ? 1 : 0;
+      won += claims.is_won(track.hits[k], track.rank) ? 1 : 0;
     }
     if (won + track.shared < track.layers) {
       return;
@@ -84,10 +88,10 @@ struct Award {
     int kept = 0;
     for (int k = 0; k < track.count; ++k) {
       int const hit = track.hits[k];
-      if (map[hit] == track.rank) {
+      if (claims.is_won(hit, track.rank)) {
         r[hit] = with_taken(r[hit], true);
       }
-      if (k < track.layers || map[hit] == track.rank) {
+      if (k < track.layers || claims.is_won(hit, track.rank)) {
         track.hits[kept++] = hit;
       }
     }
@@ -98,24 +102,22 @@ struct Award {
 }  // namespace
 
 Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model) {
-  Candidate* const all = candidates.heads.data();
+  auto const& all = candidates.heads;
   int const count = candidates.heads.count();
-  Selection open = compact(stream, count, HasState{all, nullptr, State::open});
-  auto const map = stream.filled<std::uint64_t>(open.count > 0 ? hits.count : 0, 0);
+  Selection open = compact(stream, count, HasState{all, {}, State::open});
+  ClaimTable<std::uint64_t> const claims(stream, open.count > 0 ? hits.count : 0);
   for (int round = 1; open.count > 0; ++round) {
     if (round == max_rounds) {
       throw OverLimit(text("the candidates are not settled after ", max_rounds, " rounds"));
     }
-    launch(stream, open.count,
-           Bid{all, open.indices.data(), hits.view, model.cuts, round, map.data()});
-    launch(stream, open.count, Award{all, open.indices.data(), hits.view.r, map.data()});
-    Selection const left =
-        compact(stream, open.count, HasState{all, open.indices.data(), State::open});
+    launch(stream, open.count, Bid{all, open.indices, hits.view, model.cuts, round, claims});
+    launch(stream, open.count, Award{all, open.indices, hits.view.r, claims});
+    Selection const left = compact(stream, open.count, HasState{all, open.indices, State::open});
     open = {gather(stream, open.indices, left), left.count};
   }
-  return {gather(stream, candidates.heads,
-                 compact(stream, count, HasState{all, nullptr, State::accepted})),
-          std::move(candidates.hits)};
+  return {
+      gather(stream, candidates.heads, compact(stream, count, HasState{all, {}, State::accepted})),
+      std::move(candidates.hits)};
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

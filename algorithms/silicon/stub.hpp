@@ -4,7 +4,7 @@
 
 // The helix through a doublet and the beam line, and where it expects the next hit inwards. Each
 // lane has a doublet of its own.
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// One hit in each lane.
 struct LaneHits {
@@ -15,13 +15,13 @@ struct LaneHits {
   PerLane<Real> var_v{};
   PerLane<Real> on_disk{};
 
-  SAGITTA_INLINE void set(int l, HitsView const& hits, Layer const* layers, int hit) {
+  SAGITTA_INLINE void set(int l, HitsView const& hits, std::span<Sensor const> layers, int hit) {
     phi[l] = hits.phi[hit];
     r[l] = hits.r[hit];
     z[l] = hits.z[hit];
     var_u[l] = hits.detail[hit].var_u;
     var_v[l] = hits.detail[hit].var_v;
-    on_disk[l] = to_float(static_cast<int>(!layers[hits.detail[hit].layer].is_barrel));
+    on_disk[l] = to_float(static_cast<int>(!layers[hits.detail[hit].layer].is_cylinder()));
   }
 
   /// The variance in z at a fixed path.
@@ -65,9 +65,9 @@ struct Stub {
   }
 
   /// The variance of the scattering angle in a layer, with Highland's logarithm taken as 0.87.
-  [[nodiscard]] SAGITTA_INLINE Real angle2(Layer const& layer, Model const& model) const {
-    Real const path =
-        layer.thickness * sqrt(1.F + square(ray.tgl)) / max(z_per_v(layer, ray.tgl), Real(0.05F));
+  [[nodiscard]] SAGITTA_INLINE Real angle2(Sensor const& layer, Model const& model) const {
+    Real const path = layer.radiation_lengths * sqrt(1.F + square(ray.tgl)) /
+                      max(z_per_v(layer, ray.tgl), Real(0.05F));
     return square(0.87F * highland) * path *
            model.by_beta_p2(2.F * ray.half_curvature, ray.tgl, square(model.cuts.search_mass));
   }
@@ -82,10 +82,10 @@ struct Stub {
 
   /// The errors are those of a line through both hits in s-z, and across the track those of a
   /// parabola through them and the beam line. `kink2` is the scattering at the inner hit.
-  [[nodiscard]] SAGITTA_INLINE Expected expect(Layer const& layer, CrossingOf<Real> const& at,
+  [[nodiscard]] SAGITTA_INLINE Expected expect(Sensor const& layer, CrossingOf<Real> const& at,
                                                Real kink2, Model const& model) const {
     Real const path_per_r = ray.path_per_r(at.radius);
-    Real const depth = layer.is_barrel ? layer.depth * path_per_r : at.blur;
+    Real const depth = layer.is_cylinder() ? layer.depth * path_per_r : at.blur;
     // The errors are largest on the modules that lie furthest in.
     Real const s = max(at.path - depth, 0.5F * at.path);
     Real const a = outer_path;
@@ -117,4 +117,4 @@ struct Stub {
   }
 };
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -2,7 +2,7 @@
 #include "algorithms/silicon/hits.hpp"
 #include "policies/launch.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 /// The largest of some values among a line's hits, each as `sortable` gives it; 0 without hits.
@@ -17,7 +17,7 @@ struct BoundLines {
   static constexpr char const* label = "sagitta::pixel::bound_lines";
   HitsView hits;
   bool has_own_errors;
-  Bounds* bounds;
+  View<Bounds> bounds;
 
   /// Few values raise a bound, so most need no atomic.
   SAGITTA_INLINE static void raise(std::uint32_t& bound, float value) {
@@ -27,13 +27,12 @@ struct BoundLines {
   }
 
   /// Raises `up` to the largest of some values, and `down` to the largest of their negatives.
-  SAGITTA_INLINE static void cover(float const* values, Range range, std::uint32_t& up,
+  SAGITTA_INLINE static void cover(View<float> const& values, Range range, std::uint32_t& up,
                                    std::uint32_t& down) {
     Real least = values[range.begin];
     Real most = least;
     for (int at = range.begin; at < range.end; at += lanes) {
-      Real const some =
-          select(Lanes<Real>::index() + at < range.end, Lanes<Real>::load(values + at), least);
+      Real const some = select(Lanes<Real>::index() + at < range.end, load(values, at), least);
       least = min(least, some);
       most = max(most, some);
     }
@@ -65,18 +64,18 @@ struct BoundLines {
 
 struct DescribeLines {
   static constexpr char const* label = "sagitta::pixel::describe_lines";
-  Bounds const* bounds;
+  ConstView<Bounds> bounds;
   Model model;
-  Layer* seen;
+  View<Sensor> seen;
 
   SAGITTA_INLINE void operator()(int line) const {
     Bounds const& own = bounds[line];
-    Layer layer = model.layers[line % model.layer_count];
+    Sensor layer = model.layers[line % model.layer_count];
     if (own[r_out] != 0) {
       Slice const r{-from_sortable(own[r_in]), from_sortable(own[r_out])};
       Slice const z{-from_sortable(own[z_down]), from_sortable(own[z_up])};
-      Slice const across = layer.is_barrel ? r : z;
-      Slice const along = layer.is_barrel ? z : r;
+      Slice const across = layer.is_cylinder() ? r : z;
+      Slice const along = layer.is_cylinder() ? z : r;
       layer.position = 0.5F * (across.high + across.low);
       layer.depth = 0.5F * (across.high - across.low);
       layer.low = min(layer.low, along.low);
@@ -95,10 +94,10 @@ struct DescribeLines {
 void survey_layers(Stream& stream, Hits& hits, bool has_own_errors, Model const& model) {
   int const lines = hits.events * model.layer_count;
   auto const bounds = stream.filled<Bounds>(lines, 0);
-  hits.seen = stream.buffer<Layer>(lines);
-  hits.view.seen = hits.seen.data();
-  launch(stream, hits.count, BoundLines{hits.view, has_own_errors, bounds.data()});
-  launch(stream, lines, DescribeLines{bounds.data(), model, hits.seen.data()});
+  hits.seen = stream.buffer<Sensor>(lines);
+  hits.view.seen = hits.seen.from(0);
+  launch(stream, hits.count, BoundLines{hits.view, has_own_errors, bounds});
+  launch(stream, lines, DescribeLines{bounds, model, hits.seen});
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "algorithms/silicon/hits.hpp"
-#include "algorithms/primitives/append.hpp"
 #include "algorithms/fit/track_table.hpp"
+#include "algorithms/primitives/append.hpp"
+#include "algorithms/silicon/hits.hpp"
 #include "sagitta/core/refit.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::silicon {
 
 struct Doublet {
   int outer;
@@ -60,6 +60,9 @@ Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, P
 /// Keeps the best candidates that do not live on better ones' hits, and marks their hits taken.
 Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model);
 
+/// All of the above, for each pass.
+std::vector<Candidates> find_tracks(Stream& stream, Hits& hits, Setup const& setup);
+
 /// A track's hits, in the order of flight.
 struct HitPath {
   int const* hits;
@@ -85,11 +88,7 @@ Paths collect_paths(Stream& stream, StoredTracks const& stored, Hits const& hits
 void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& options,
                 Model const& model);
 
-/// Clusters tracks along z, and gives each its vertex.
-VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, int events,
-                          Model const& model);
-
 /// Sorts tracks into columns.
 TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model);
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -56,27 +56,29 @@ void spread(Clusters const& c, std::size_t i, int pads, std::vector<Deposit>& de
 
 void digitise(TpcGeometry const& geometry, Clusters const& clusters, std::size_t event,
               Random& random, Digits& digits, std::span<float const> gains) {
+  ChamberTable const table(geometry);
+  Chamber const chamber = table.view();
   std::vector<Deposit> deposits;
   for (std::size_t i = clusters.offsets[event]; i < clusters.offsets[event + 1]; ++i) {
-    spread(clusters, i, geometry.rows[clusters.row[i]].pads, deposits);
+    spread(clusters, i, chamber.rows[clusters.row[i]].pads, deposits);
   }
   std::ranges::stable_sort(deposits, {}, &Deposit::cell);
-  std::vector<int> const first_pads = geometry.first_pads();
   std::normal_distribution noise(0.0, pad_noise);
   for (std::size_t i = 0; i < deposits.size();) {
     std::uint64_t const cell = deposits[i].cell;
-    double const gain = gains.empty() ? 1
-                                      : gains[(cell >> 52U) * first_pads.back() +
-                                              first_pads[cell >> 40U & 0xFFFU] + (cell & 0xFFFFU)];
+    auto const sector = static_cast<std::uint16_t>(cell >> 52U);
+    auto const row = static_cast<std::uint16_t>(cell >> 40U & 0xFFFU);
+    auto const pad = static_cast<std::uint16_t>(cell);
+    double const gain = gains.empty() ? 1 : gains[chamber.pad_number(sector, row, pad)];
     double charge = noise(random);
     for (; i < deposits.size() && deposits[i].cell == cell; ++i) {
       charge += gain * deposits[i].charge;
     }
     if (charge > threshold) {
-      digits.sector.push_back(static_cast<std::uint16_t>(cell >> 52U));
-      digits.row.push_back(static_cast<std::uint16_t>(cell >> 40U & 0xFFFU));
+      digits.sector.push_back(sector);
+      digits.row.push_back(row);
       digits.time.push_back(static_cast<std::uint32_t>(cell >> 16U & 0xFFFFFFU));
-      digits.pad.push_back(static_cast<std::uint16_t>(cell));
+      digits.pad.push_back(pad);
       push(digits.charge, std::min(charge, full_scale));
     }
   }

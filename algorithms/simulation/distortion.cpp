@@ -37,15 +37,15 @@ std::optional<Crossing> further(Crossing at, double dx) {
 }
 
 /// The same track on the plane of the same row in a neighbouring sector.
-std::optional<Crossing> in_neighbour(Crossing at, int step, TpcGeometry const& geometry) {
-  double const turn = 2 * std::numbers::pi * step / geometry.sectors;
-  double const x = geometry.rows[at.row].x;
+std::optional<Crossing> in_neighbour(Crossing at, int step, Chamber const& chamber) {
+  double const turn = 2 * std::numbers::pi * step / chamber.ring.sectors;
+  double const x = chamber.rows[at.row].x;
   Plane const place = Plane(x, at.y) * std::polar(1.0, -turn);
   double const heading = std::atan(at.slope_y);
   if (std::cos(heading - turn) < 0.2) {
     return {};
   }
-  at.sector = (at.sector + step + geometry.sectors) % geometry.sectors;
+  at.sector = step > 0 ? chamber.planes[at.sector].left : chamber.planes[at.sector].right;
   at.y = place.imag();
   at.slope_y = std::tan(heading - turn);
   at.slope_z *= std::cos(heading) / std::cos(heading - turn);
@@ -53,19 +53,19 @@ std::optional<Crossing> in_neighbour(Crossing at, int step, TpcGeometry const& g
 }
 
 /// Finds the place on the row that the map takes onto the track.
-std::optional<Crossing> as_read(Crossing const& track, TpcGeometry const& geometry,
+std::optional<Crossing> as_read(Crossing const& track, Chamber const& chamber,
                                 DistortionMap const& map) {
   constexpr int iterations = 5;
-  PadRow const& row = geometry.rows[track.row];
+  PlaneRow const& row = chamber.rows[track.row];
   double const side = track.z < 0 ? -1 : 1;
   std::size_t const line =
-      (track.sector + (side < 0 ? geometry.sectors : 0)) * geometry.rows.size() + track.row;
-  float const reach = 0.5F * static_cast<float>(row.pads - 1) * row.pad_width;
+      (track.sector + (side < 0 ? chamber.ring.sectors : 0)) * chamber.rows.size() + track.row;
+  float const reach = row.pad_centre * row.pad_width;
   std::optional<Crossing> seen = track;
   for (int i = 0; i < iterations && seen; ++i) {
     auto const shift = [&, y = seen->y, z = seen->z](std::vector<float> const& values) {
       return spline({-reach, reach, map.pad_nodes}, side * y, [&](int pad) {
-        return spline(map.drift, geometry.half_length - side * z, [&](int drift) {
+        return spline(map.drift, chamber.half_length - side * z, [&](int drift) {
           return double{values[(line * map.pad_nodes + pad) * map.drift.nodes + drift]};
         });
       });
@@ -80,17 +80,17 @@ std::optional<Crossing> as_read(Crossing const& track, TpcGeometry const& geomet
 
 }  // namespace
 
-std::vector<Crossing> distorted(Crossing const& crossing, TpcGeometry const& geometry,
+std::vector<Crossing> distorted(Crossing const& crossing, Chamber const& chamber,
                                 DistortionMap const& map) {
   constexpr double near_edge = 8;
-  double const live = geometry.live_half_width(geometry.rows[crossing.row]);
+  double const live = chamber.rows[crossing.row].live;
   std::vector<Crossing> all;
   for (auto const& track :
        {std::optional(crossing), std::abs(crossing.y) > live - near_edge
-                                     ? in_neighbour(crossing, crossing.y > 0 ? 1 : -1, geometry)
+                                     ? in_neighbour(crossing, crossing.y > 0 ? 1 : -1, chamber)
                                      : std::nullopt}) {
     // A cluster that the distortion takes across the electrode's plane is left out.
-    if (auto const seen = track ? as_read(*track, geometry, map) : std::nullopt;
+    if (auto const seen = track ? as_read(*track, chamber, map) : std::nullopt;
         seen && seen->z * track->z > 0) {
       all.push_back(*seen);
     }

@@ -49,15 +49,16 @@ void simulate_event(Detector const& detector, Conditions const& conditions,
     append_particle(particle, truth);
   }
   hits.is_clusters = detector.tpc.takes_clusters() && !response.as_points;
-  if (detector.kind == DetectorKind::tpc) {
+  Geometry const geometry = compile(detector, conditions);
+  if (geometry.has_chamber) {
     std::vector<Path> paths;
-    add_tpc_hits(detector, conditions, particles, response, random, hits, truth, paths);
+    add_tpc_hits(geometry, conditions, particles, response, random, hits, truth, paths);
     if (matching != nullptr) {
-      add_matching_hits(detector, conditions.readout, particles, paths, response, random,
+      add_matching_hits(geometry, conditions.readout, particles, paths, response, random,
                         *matching);
     }
   } else {
-    add_silicon_hits(detector, conditions, particles, response, random, hits, truth);
+    add_silicon_hits(geometry, conditions, particles, response, random, hits, truth);
   }
   hits.offsets.push_back(hits.row.size());
   truth.offsets.push_back(truth.px.size());

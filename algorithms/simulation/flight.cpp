@@ -102,14 +102,14 @@ bool cross_gas(Flight& flight, double arc, Gas const& gas, Random& random) {
   return interact(flight, path / gas.radiation_length, gas.mip_loss * path, random);
 }
 
-bool cross_wall(Flight& flight, Material const& wall, Random& random) {
-  double const path = wall.thickness * std::hypot(1.0, flight.tgl) /
-                      std::max(std::abs(wall.is_cylinder ? flight.outwards() : flight.tgl), 0.05);
-  double const lengths = path / wall.radiation_length;
+bool cross_wall(Flight& flight, Surface const& wall, Random& random) {
+  double const path = wall.matter.thickness * std::hypot(1.0, flight.tgl) /
+                      std::max(std::abs(wall.is_cylinder() ? flight.outwards() : flight.tgl), 0.05);
+  double const lengths = path / wall.matter.radiation_length;
+  // The logarithm of Highland's formula.
   double const correction = 1 + 0.038 * std::log(std::max(lengths, 1e-5));
 
-  return interact(flight, lengths * correction * correction, loss_per_gram * wall.density * path,
-                  random);
+  return interact(flight, lengths * correction * correction, wall.matter.loss * path, random);
 }
 
 }  // namespace sagitta

@@ -2,6 +2,7 @@
 
 #include <complex>
 
+#include "core/geometry/geometry.hpp"
 #include "sagitta/algorithms/detail/simulation.hpp"
 
 // One particle in the field and in matter.
@@ -34,6 +35,6 @@ Flight advance(Flight const& from, double arc, Conditions const& conditions);
 
 /// Each scatters and slows a particle, and returns false if it has stopped.
 bool cross_gas(Flight& flight, double arc, Gas const& gas, Random& random);
-bool cross_wall(Flight& flight, Material const& wall, Random& random);
+bool cross_wall(Flight& flight, Surface const& wall, Random& random);
 
 }  // namespace sagitta

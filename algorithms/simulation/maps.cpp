@@ -19,7 +19,8 @@ FieldMap solenoid_field(Detector const& detector, double bz, double variation) {
                             ? detector.tpc.half_length
                             : std::max({extent.high_z, -extent.low_z, extent.radius});
   double const fall = bz * variation / (length * length);
-  FieldMap map{{0, extent.radius, 25}, {extent.low_z, extent.high_z, 49}};
+  FieldMap map{.r = {.first = 0, .last = extent.radius, .nodes = 25},
+               .z = {.first = extent.low_z, .last = extent.high_z, .nodes = 49}};
   for (int i = 0; i < map.r.nodes; ++i) {
     for (int j = 0; j < map.z.nodes; ++j) {
       double const r = node(map.r, i);
@@ -32,18 +33,21 @@ FieldMap solenoid_field(Detector const& detector, double bz, double variation) {
 }
 
 DistortionMap space_charge(TpcGeometry const& geometry, double largest) {
-  DistortionMap map{5, {0, geometry.half_length, 7}};
-  double const inner = geometry.rows.front().x;
-  double const depth = geometry.rows.back().x - inner;
-  for (int sector = 0; sector < 2 * geometry.sectors; ++sector) {
-    double const side = sector < geometry.sectors ? 1 : -1;
-    for (PadRow const& row : geometry.rows) {
-      float const reach = 0.5F * static_cast<float>(row.pads - 1) * row.pad_width;
+  ChamberTable const table(geometry);
+  Chamber const chamber = table.view();
+  DistortionMap map{.pad_nodes = 5, .drift = {.first = 0, .last = chamber.half_length, .nodes = 7}};
+  double const inner = chamber.rows.front().x;
+  double const depth = chamber.rows.back().x - inner;
+  for (int sector = 0; sector < chamber.plane_count; ++sector) {
+    double const side = chamber.planes[sector].side;
+    for (PlaneRow const& row : chamber.rows) {
+      float const reach = row.pad_centre * row.pad_width;
       for (int i = 0; i < map.pad_nodes * map.drift.nodes; ++i) {
         Plane const place(row.x, side * node({-reach, reach, map.pad_nodes}, i / map.drift.nodes));
-        double const drift = node(map.drift, i % map.drift.nodes) / geometry.half_length;
+        double const drift = node(map.drift, i % map.drift.nodes) / chamber.half_length;
         double const outwards = (std::abs(place) - inner) / depth;
-        double const azimuth = geometry.sector_azimuth(sector % geometry.sectors) + std::arg(place);
+        double const azimuth =
+            chamber.ring.azimuth(sector % chamber.ring.sectors) + std::arg(place);
         // The ions pull the electrons towards the middle rows, and the magnetic field turns the
         // pull.
         double const pull = largest * drift * (0.5 + 0.5 * drift) *

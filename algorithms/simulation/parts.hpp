@@ -32,7 +32,7 @@ struct Crossing {
   double curvature;   ///< Of its path, taken towards +x.
 };
 
-/// Where it goes outwards through a layer of silicon or of the TRD.
+/// Where it goes outwards through a sensor.
 struct Passage {
   int layer;
   Flight at;
@@ -41,21 +41,20 @@ struct Passage {
 struct Path {
   std::vector<Crossing> rows;
   std::vector<Passage> silicon;
-  std::vector<Passage> trd;
+  PerSource<std::vector<Passage>> matched;
 };
 
 /// Steps a particle through the field, the gas and the material until it leaves or stops.
 class Transport {
  public:
-  Transport(Detector const& detector, Conditions const& conditions);
+  Transport(Geometry const& geometry, Conditions const& conditions);
   Path operator()(Particle const& particle, Random& random) const;
 
  private:
-  enum class Station { none, silicon, trd };
   struct Wall {
-    Material material;
-    Station station;
-    int layer;
+    Surface surface;
+    Source const* source = nullptr;  ///< Null in a detector without a chamber.
+    int layer = no_layer;            ///< That value if it gives no hits.
   };
   struct Step {
     Flight to;
@@ -67,29 +66,26 @@ class Transport {
   [[nodiscard]] Step step_from(Flight const& from) const;
   static void add_crossing(Wall const& wall, Flight const& at, Path& path);
 
-  Detector const& detector_;
+  Geometry const& geometry_;
+  Chamber chamber_;
   Conditions const& conditions_;
-  Extent extent_;
   std::vector<Wall> walls_;
   double step_ = 1;
 };
 
-/// That of the middle of the TRD sector which holds a place.
-double trd_azimuth(TrdGeometry const& trd, Plane place);
-
 /// Where a crossing seems to be, before the map corrects it: in one sector or, near an edge, in
 /// none or in two.
-std::vector<Crossing> distorted(Crossing const& crossing, TpcGeometry const& geometry,
+std::vector<Crossing> distorted(Crossing const& crossing, Chamber const& chamber,
                                 DistortionMap const& map);
 
 /// Each appends the hits of an event and their labels. The first leaves each particle's `paths`.
-void add_tpc_hits(Detector const& detector, Conditions const& conditions,
+void add_tpc_hits(Geometry const& geometry, Conditions const& conditions,
                   std::vector<Particle> const& particles, Response const& response, Random& random,
                   HitTable& hits, Truth& truth, std::vector<Path>& paths);
-void add_silicon_hits(Detector const& detector, Conditions const& conditions,
+void add_silicon_hits(Geometry const& geometry, Conditions const& conditions,
                       std::vector<Particle> const& particles, Response const& response,
                       Random& random, HitTable& hits, Truth& truth);
-void add_matching_hits(Detector const& detector, Readout readout,
+void add_matching_hits(Geometry const& geometry, Readout readout,
                        std::vector<Particle> const& particles, std::vector<Path> const& paths,
                        Response const& response, Random& random, MatchingTables& tables);
 

@@ -28,10 +28,10 @@ struct Helix {
   }
 
   /// The path to a layer that is moved outwards by `offset`, if the helix meets it on its way out.
-  [[nodiscard]] std::optional<double> arc_to(Layer const& layer, double offset = 0) const {
+  [[nodiscard]] std::optional<double> arc_to(Sensor const& layer, double offset = 0) const {
     double const position = layer.position + std::copysign(offset, layer.position);
     double arc = (position - z) / tgl;
-    if (layer.is_barrel) {
+    if (layer.is_cylinder()) {
       arc = 0;
       double step = 1;
       for (int newton = 0; newton < 12 && std::abs(step) > 1e-9; ++newton) {
@@ -41,8 +41,8 @@ struct Helix {
       }
     }
     Helix const at = after(arc);
-    double const along = layer.is_barrel ? at.z : std::abs(at.place);
-    bool const on_surface = !layer.is_barrel || std::abs(std::abs(at.place) - position) < 1e-6;
+    double const along = layer.is_cylinder() ? at.z : std::abs(at.place);
+    bool const on_surface = !layer.is_cylinder() || std::abs(std::abs(at.place) - position) < 1e-6;
     bool const meets = arc > 1e-4 && std::abs(curvature * arc) < std::numbers::pi && on_surface &&
                        at.outwards() > 0 && along > layer.low && along < layer.high;
     return meets ? std::optional(arc) : std::nullopt;
@@ -56,13 +56,9 @@ struct Helix {
 
 class Tracker {
  public:
-  Tracker(SiliconGeometry const& geometry, Response const& response, Random& random, HitTable& hits,
+  Tracker(HitSource const& source, Response const& response, Random& random, HitTable& hits,
           Truth& truth)
-      : layers_(geometry.layers),
-        response_(response),
-        random_(random),
-        hits_(hits),
-        truth_(truth) {}
+      : layers_(source.sensors), response_(response), random_(random), hits_(hits), truth_(truth) {}
 
   void cross(Particle const& particle, int label, double bz) {
     Flight flight = flight_of(particle);
@@ -86,7 +82,7 @@ class Tracker {
       }
       helix = helix.after(*arc);
       flight = {helix.place, helix.z, helix.phi, helix.tgl, flight.pt, flight.charge, flight.mass};
-      bool const goes_on = cross_wall(flight, next->material(), random_);
+      bool const goes_on = cross_wall(flight, *next, random_);
       helix = {helix.place, helix.z, flight.phi, flight.tgl, bend / flight.pt};
       if (!goes_on) {
         measure(helix, static_cast<std::uint16_t>(next - layers_.begin()), label);
@@ -122,13 +118,13 @@ class Tracker {
   double chance() { return std::uniform_real_distribution()(random_); }
 
   void measure(Helix const& at, std::uint16_t number, int label) {
-    Layer const& layer = layers_[number];
+    Sensor const& layer = layers_[number];
     double const r = std::abs(at.place);
     double const phi = std::arg(at.place) + layer.sigma_u / r * normal_(random_);
     double const along = layer.sigma_v * normal_(random_);
     if (chance() >= response_.missing && !layer.dead) {
-      add(std::polar(r + (layer.is_barrel ? 0 : along), phi), at.z + (layer.is_barrel ? along : 0),
-          number, label);
+      add(std::polar(r + (layer.is_cylinder() ? 0 : along), phi),
+          at.z + (layer.is_cylinder() ? along : 0), number, label);
     }
   }
 
@@ -140,7 +136,7 @@ class Tracker {
     truth_.hit_particle.push_back(label);
   }
 
-  std::vector<Layer> const& layers_;
+  std::vector<Sensor> const& layers_;
   Response const& response_;
   Random& random_;
   HitTable& hits_;
@@ -150,15 +146,15 @@ class Tracker {
 
 }  // namespace
 
-void add_silicon_hits(Detector const& detector, Conditions const& conditions,
+void add_silicon_hits(Geometry const& geometry, Conditions const& conditions,
                       std::vector<Particle> const& particles, Response const& response,
                       Random& random, HitTable& hits, Truth& truth) {
-  Tracker tracker(detector.silicon, response, random, hits, truth);
-  Transport const transport(detector, conditions);
+  Tracker tracker(geometry.silicon, response, random, hits, truth);
+  Transport const transport(geometry, conditions);
   int label = 0;
   for (Particle const& particle : particles) {
     ++label;
-    if (conditions.field.empty() && detector.material.empty()) {
+    if (conditions.field.empty() && geometry.passive.empty()) {
       tracker.cross(particle, label, conditions.bz);
       continue;
     }

@@ -28,15 +28,18 @@ struct Hit {
   double width2_z;
 };
 
-class Chamber {
+class Recorder {
  public:
-  Chamber(TpcGeometry const& geometry, Response const& response, Random& random)
-      : geometry_(geometry), response_(response), random_(random) {}
+  Recorder(Geometry const& geometry, Response const& response, Random& random)
+      : chamber_(geometry.chamber.view()),
+        resolution_(geometry.resolution),
+        response_(response),
+        random_(random) {}
 
   void measure(Crossing const& at, double t0, int particle) {
-    PadRow const& row = geometry_.rows[at.row];
-    Resolution const& r = geometry_.resolution;
-    double const drift = geometry_.half_length - std::abs(at.z);
+    PlaneRow const& row = chamber_.rows[at.row];
+    Resolution const& r = resolution_;
+    double const drift = chamber_.half_length - std::abs(at.z);
     double const scale = chance() < response_.outliers ? 3 : 1;
     auto const spread2 = [&](double diffusion, double slope) {
       return diffusion * diffusion * drift + std::pow(row.height * slope, 2) / 12;
@@ -50,10 +53,10 @@ class Chamber {
       return;
     }
     double const y = at.y + error(r.floor_y, r.diffusion_y, at.slope_y);
-    if (std::abs(y) < geometry_.live_half_width(row)) {
+    if (std::abs(y) < row.live) {
       hits_.push_back(
           {at.z < 0 ? 1 : 0, at.sector, at.row,
-           drift + error(r.floor_z, r.diffusion_z, at.slope_z) + t0 * geometry_.drift_per_bin, y,
+           drift + error(r.floor_z, r.diffusion_z, at.slope_z) + t0 * chamber_.drift_per_bin, y,
            charge_per_cm * row.height * std::hypot(1.0, at.slope_y, at.slope_z) * at.ionisation *
                fluctuation(),
            particle, std::pow(r.response_y, 2) + spread2(r.diffusion_y, at.slope_y),
@@ -66,11 +69,11 @@ class Chamber {
     auto const signal = static_cast<int>(hits_.size());
     for (auto left = std::lround(response_.noise * signal); left > 0; --left) {
       double const t0 = particles[hits_[pick(signal)].particle - 1].t0;
-      int const row = pick(static_cast<int>(geometry_.rows.size()));
-      hits_.push_back({pick(2), pick(geometry_.sectors), row,
-                       chance() * geometry_.half_length + t0 * geometry_.drift_per_bin,
-                       (2 * chance() - 1) * geometry_.live_half_width(geometry_.rows[row]),
-                       noise_charge, 0, noise_width * noise_width, noise_width * noise_width});
+      int const row = pick(chamber_.row_count);
+      hits_.push_back({pick(2), pick(chamber_.ring.sectors), row,
+                       chance() * chamber_.half_length + t0 * chamber_.drift_per_bin,
+                       (2 * chance() - 1) * chamber_.rows[row].live, noise_charge, 0,
+                       noise_width * noise_width, noise_width * noise_width});
     }
   }
 
@@ -111,74 +114,74 @@ class Chamber {
   }
   int pick(int count) { return std::uniform_int_distribution(0, count - 1)(random_); }
 
-  TpcGeometry const& geometry_;
+  Chamber chamber_;
+  Resolution resolution_;
   Response const& response_;
   Random& random_;
   std::normal_distribution<> normal_;
   std::vector<Hit> hits_;
 };
 
-double pad_of(PadRow const& row, Hit const& hit) {
-  return (hit.side == 0 ? hit.y : -hit.y) / row.pad_width + 0.5 * (row.pads - 1);
+int plane_of(Hit const& hit, Chamber const& chamber) {
+  return hit.sector + hit.side * chamber.ring.sectors;
 }
 
-void append_hit(TpcGeometry const& geometry, Hit const& hit, double time_offset, HitTable& hits) {
-  PadRow const& row = geometry.rows[hit.row];
+void append_hit(Chamber const& chamber, Hit const& hit, HitTable& hits) {
+  PlaneRow const& row = chamber.rows[hit.row];
+  PadPlane const& plane = chamber.planes[plane_of(hit, chamber)];
   hits.row.push_back(static_cast<std::uint16_t>(hit.row));
   if (hits.is_clusters) {
-    hits.sector.push_back(static_cast<std::uint16_t>(hit.sector + hit.side * geometry.sectors));
-    push(hits.pad, pad_of(row, hit));
-    push(hits.time, hit.drift / geometry.drift_per_bin + time_offset);
+    hits.sector.push_back(static_cast<std::uint16_t>(plane_of(hit, chamber)));
+    push(hits.pad, plane.pad_at(row, hit.y));
+    push(hits.time, plane.time_of(hit.drift));
     push(hits.sigma_pad, std::sqrt(hit.width2_y) / row.pad_width);
-    push(hits.sigma_time, std::sqrt(hit.width2_z) / geometry.drift_per_bin);
+    push(hits.sigma_time, std::sqrt(hit.width2_z) / plane.drift_per_bin);
     push(hits.q_tot, std::min(hit.charge, 65535.0));
     push(hits.q_max, std::min(hit.charge / std::max(2 * std::numbers::pi * hits.sigma_pad.back() *
                                                         hits.sigma_time.back(),
                                                     1.0),
                               1023.0));
   } else {
-    double const azimuth = geometry.sector_azimuth(hit.sector);
+    double const azimuth = chamber.ring.azimuth(hit.sector);
     push(hits.x, row.x * std::cos(azimuth) - hit.y * std::sin(azimuth));
     push(hits.y, row.x * std::sin(azimuth) + hit.y * std::cos(azimuth));
-    push(hits.z, (hit.side == 0 ? 1 : -1) * (geometry.half_length - hit.drift));
+    push(hits.z, plane.side * (plane.drift_length - hit.drift));
   }
 }
 
 }  // namespace
 
-void add_tpc_hits(Detector const& detector, Conditions const& conditions,
+void add_tpc_hits(Geometry const& geometry, Conditions const& conditions,
                   std::vector<Particle> const& particles, Response const& response, Random& random,
                   HitTable& hits, Truth& truth, std::vector<Path>& paths) {
   Calibration const& calibration = conditions.calibration;
-  TpcGeometry geometry = detector.tpc;
-  geometry.drift_per_bin = calibration.drift_per_bin.value_or(geometry.drift_per_bin);
-  Chamber chamber(geometry, response, random);
-  Transport const transport(detector, conditions);
+  Chamber const chamber = geometry.chamber.view();
+  Recorder recorder(geometry, response, random);
+  Transport const transport(geometry, conditions);
   for (Particle const& particle : particles) {
     auto const rows = std::move(paths.emplace_back(transport(particle, random)).rows);
     auto const label = static_cast<int>(paths.size());
     for (Crossing const& crossing : rows) {
       if (calibration.distortion.empty() || !hits.is_clusters) {
-        chamber.measure(crossing, particle.t0, label);
+        recorder.measure(crossing, particle.t0, label);
         continue;
       }
-      for (Crossing const& seen : distorted(crossing, geometry, calibration.distortion)) {
-        chamber.measure(seen, particle.t0, label);
+      for (Crossing const& seen : distorted(crossing, chamber, calibration.distortion)) {
+        recorder.measure(seen, particle.t0, label);
       }
     }
   }
-  chamber.add_noise(particles);
-  std::vector<int> const first_pads = geometry.first_pads();
-  for (Hit hit : chamber.merged()) {
-    if (PadRow const& row = geometry.rows[hit.row];
+  recorder.add_noise(particles);
+  for (Hit hit : recorder.merged()) {
+    int const plane = plane_of(hit, chamber);
+    if (PlaneRow const& row = chamber.rows[hit.row];
         hits.is_clusters && !calibration.pad_gain.empty() && !response.for_digits) {
-      std::size_t const sector = hit.sector + hit.side * geometry.sectors;
-      hit.charge *=
-          calibration.pad_gain[sector * first_pads.back() + first_pads[hit.row] +
-                               std::clamp(std::lround(pad_of(row, hit)), 0L, row.pads - 1L)];
+      long const pad = std::lround(chamber.planes[plane].pad_at(row, hit.y));
+      hit.charge *= calibration.pad_gain[chamber.pad_number(
+          plane, hit.row, static_cast<int>(std::clamp(pad, 0L, row.pads - 1L)))];
     }
-    if (hit.charge > 0 && !geometry.is_dead(hit.sector + hit.side * geometry.sectors, hit.row)) {
-      append_hit(geometry, hit, calibration.time_offset, hits);
+    if (hit.charge > 0 && !chamber.is_dead(plane, hit.row)) {
+      append_hit(chamber, hit, hits);
       truth.hit_particle.push_back(hit.particle);
     }
   }

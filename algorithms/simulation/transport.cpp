@@ -11,25 +11,20 @@ namespace {
 /// A looper is given up after this many times the outer radius.
 constexpr double max_path = 6;
 
-int sector_of(Plane place, double first_azimuth, int sectors) {
-  double const turns = (std::arg(place) - first_azimuth) / (2 * std::numbers::pi);
-  return static_cast<int>(std::lround((turns + 2) * sectors)) % sectors;
-}
-
-void add_row(TpcGeometry const& geometry, Flight const& from, Flight const& to, double arc,
+void add_row(Chamber const& chamber, Flight const& from, Flight const& to, double arc,
              std::vector<Crossing>& crossings) {
-  int const sector = sector_of(to.place, geometry.sector_azimuth(0), geometry.sectors);
-  Plane const frame = std::polar(1.0, -geometry.sector_azimuth(sector));
+  int const sector = chamber.ring.sector_at(std::arg(to.place));
+  Plane const frame = std::polar(1.0, -chamber.ring.azimuth(sector));
   Plane const start = from.place * frame;
   Plane const move = to.place * frame - start;
   auto const beyond = [&](double x) {
-    return std::ranges::upper_bound(geometry.rows, x, {}, &PadRow::x) - geometry.rows.begin();
+    return std::ranges::upper_bound(chamber.rows, x, {}, &PlaneRow::x) - chamber.rows.begin();
   };
   auto const before = beyond(start.real());
   auto const after = beyond((to.place * frame).real());
   if (before != after) {
     auto const row = std::min(before, after);
-    double const dx = geometry.rows[row].x - start.real();
+    double const dx = chamber.rows[row].x - start.real();
     double const slope_y = move.imag() / move.real();
     double const slope_z = (to.z - from.z) / move.real();
     crossings.push_back({sector, static_cast<int>(row), start.imag() + slope_y * dx,
@@ -38,33 +33,24 @@ void add_row(TpcGeometry const& geometry, Flight const& from, Flight const& to, 
   }
 }
 
-/// Whether a particle on the surface of `material` is between its edges.
-bool is_within(Material const& material, Flight const& at) {
-  double const along = material.is_cylinder ? at.z : std::abs(at.place);
-  return along > material.low && along < material.high;
+/// Whether a particle on a surface is between its edges.
+bool is_within(Surface const& surface, Flight const& at) {
+  double const along = surface.is_cylinder() ? at.z : std::abs(at.place);
+  return along > surface.low && along < surface.high;
 }
 
 }  // namespace
 
-double trd_azimuth(TrdGeometry const& trd, Plane place) {
-  double const first = trd.first_sector_deg * std::numbers::pi / 180;
-  return first + 2 * std::numbers::pi * sector_of(place, first, trd.sectors) / trd.sectors;
-}
-
-Transport::Transport(Detector const& detector, Conditions const& conditions)
-    : detector_(detector), conditions_(conditions), extent_(detector.extent()) {
-  for (Material const& material : detector.material) {
-    walls_.push_back({material, Station::none, 0});
+Transport::Transport(Geometry const& geometry, Conditions const& conditions)
+    : geometry_(geometry), chamber_(geometry.chamber.view()), conditions_(conditions) {
+  for (Surface const& surface : geometry.passive) {
+    walls_.push_back({surface});
   }
-  for (auto const& [layers, station] : {std::pair(&detector.silicon.layers, Station::silicon),
-                                        {&detector.its.layers, Station::silicon},
-                                        {&detector.trd.layers, Station::trd}}) {
-    for (std::size_t i = 0; i < layers->size(); ++i) {
-      walls_.push_back({(*layers)[i].material(), station, static_cast<int>(i)});
-    }
-  }
+  geometry.for_each_sensor([this](Sensor const& sensor, Source const* source, int layer) {
+    walls_.push_back({sensor, source, layer});
+  });
   // A step is shorter than the rows' spacing, so it crosses one at most.
-  auto const& rows = detector.tpc.rows;
+  auto const& rows = chamber_.rows;
   for (std::size_t row = 1; row < rows.size(); ++row) {
     step_ = std::min(step_, 0.9 * (rows[row].x - rows[row - 1].x));
   }
@@ -72,14 +58,15 @@ Transport::Transport(Detector const& detector, Conditions const& conditions)
 
 double Transport::height_over(Wall const& wall, Flight const& at) const {
   double place = at.z;
-  if (wall.material.is_cylinder) {
+  if (wall.surface.is_cylinder()) {
     place = std::sqrt(std::norm(at.place));
   }
-  // Well inside the TRD, the radius tells the side as well as the distance from the plane.
-  if (wall.station == Station::trd && place > wall.material.position - 2 * step_) {
-    place *= std::cos(std::arg(at.place) - trd_azimuth(detector_.trd, at.place));
+  // Well inside flat sectors, the radius tells the side as well as the distance from the plane.
+  if (Ring const& ring = wall.surface.ring;
+      !ring.is_round() && place > wall.surface.position - 2 * step_) {
+    place *= std::cos(std::arg(at.place) - ring.azimuth(ring.sector_at(std::arg(at.place))));
   }
-  return place - wall.material.position;
+  return place - wall.surface.position;
 }
 
 Transport::Step Transport::step_from(Flight const& from) const {
@@ -99,18 +86,20 @@ Transport::Step Transport::step_from(Flight const& from) const {
 }
 
 void Transport::add_crossing(Wall const& wall, Flight const& at, Path& path) {
-  if (wall.station != Station::none && at.outwards() > 0) {
-    (wall.station == Station::trd ? path.trd : path.silicon).push_back({wall.layer, at});
+  if (wall.layer != no_layer && at.outwards() > 0) {
+    (wall.source != nullptr ? path.matched[*wall.source] : path.silicon)
+        .push_back({wall.layer, at});
   }
 }
 
 Path Transport::operator()(Particle const& particle, Random& random) const {
-  TpcGeometry const& tpc = detector_.tpc;
-  bool const is_tpc = detector_.kind == DetectorKind::tpc;
-  double const gas_begins = is_tpc ? 0.95 * tpc.rows.front().x : 0;
+  Extent const& extent = geometry_.extent;
+  bool const is_tpc = geometry_.has_chamber;
+  double const gas_begins = is_tpc ? 0.95 * chamber_.rows.front().x : 0;
   double const gas_ends =
-      is_tpc ? 1.02 * tpc.rows.back().x / std::cos(std::numbers::pi / tpc.sectors) : 0;
-  double const outside = std::max(gas_ends, 1.001 * extent_.radius);
+      is_tpc ? 1.02 * chamber_.rows.back().x / std::cos(std::numbers::pi / chamber_.ring.sectors)
+             : 0;
+  double const outside = std::max(gas_ends, 1.001 * extent.radius);
 
   Path path;
   Flight flight = flight_of(particle);
@@ -118,21 +107,22 @@ Path Transport::operator()(Particle const& particle, Random& random) const {
     auto const [to, arc, wall] = step_from(flight);
     double const r = std::abs(to.place);
     if (r > gas_begins && std::abs(flight.place) <= gas_ends && is_tpc) {
-      add_row(tpc, flight, to, arc, path.rows);
+      add_row(chamber_, flight, to, arc, path.rows);
     }
     flight = to;
-    if (wall != nullptr && is_within(wall->material, to)) {
+    if (wall != nullptr && is_within(wall->surface, to)) {
       add_crossing(*wall, to, path);
-      if (!cross_wall(flight, wall->material, random)) {
+      if (!cross_wall(flight, wall->surface, random)) {
         break;
       }
     }
-    bool const has_left = r > outside || to.z < extent_.low_z || to.z > extent_.high_z;
+    bool const has_left = r > outside || to.z < extent.low_z || to.z > extent.high_z;
     if (has_left || (!is_tpc && to.outwards() < 0)) {
       break;
     }
     bool const in_gas = r > gas_begins && r <= gas_ends;
-    if (in_gas && (std::abs(to.z) > tpc.half_length || !cross_gas(flight, arc, tpc.gas, random))) {
+    if (in_gas &&
+        (std::abs(to.z) > chamber_.half_length || !cross_gas(flight, arc, geometry_.gas, random))) {
       break;
     }
   }

@@ -18,11 +18,11 @@ struct Batch {
 };
 
 struct PartPlace {
-  std::size_t first_event;  ///< For messages.
-  std::size_t first_row;    ///< Within that event.
+  std::size_t first_event;    ///< For messages.
+  std::size_t first_row = 0;  ///< Within that event.
   Range sectors;
-  bool continues;  ///< Whether the part before has the start of its event.
-  bool goes_on;    ///< Whether the next part has more of it.
+  bool continues = false;  ///< Whether the part before has the start of its event.
+  bool goes_on = false;    ///< Whether the next part has more of it.
 };
 
 /// Digits or pages: a batch, or some sectors of one large event.
@@ -38,5 +38,9 @@ struct Part {
     return all;
   }
 };
+
+/// Appends the log of some events to another. If it `continues`, its one event is the rest of the
+/// last.
+void append_log(RawLog const& from, RawLog& to, bool continues);
 
 }  // namespace sagitta

@@ -41,8 +41,10 @@ class BatchEvents {
 
   [[nodiscard]] int count() const { return static_cast<int>(on_host_.size()) - 1; }
   [[nodiscard]] int hits() const { return on_host_.back(); }
-  [[nodiscard]] EventsView view() const {
-    return {{offsets_, count()}, rejected_, first_invalid_};
+  [[nodiscard]] EventsView view() const { return {{offsets_, count()}, rejected_, first_invalid_}; }
+  [[nodiscard]] ConstView<int> offsets() const { return offsets_; }
+  [[nodiscard]] bool has_rejected(Stream& stream) const {
+    return stream.read(first_invalid_) < hits();
   }
   [[nodiscard]] Buffer<std::uint32_t> take_rejected() { return std::move(rejected_); }
 

@@ -22,6 +22,11 @@ struct ErrorColumns {
     return is_given(sigma_u) || is_given(sigma_v);
   }
 
+  /// Whether a column is absent, or has an error that a sensor can have: from 10 nm to 1 m.
+  SAGITTA_INLINE static bool is_error(ConstView<float> const& column, int i) {
+    return !is_given(column) || (column[i] > 1e-6F && column[i] < 100);
+  }
+
   /// Whether the errors of hit i are possible. Call it once for a hit.
   [[nodiscard]] SAGITTA_INLINE bool check(int i, Sensor const& layer,
                                           EventsView const& events) const {
@@ -40,8 +45,7 @@ struct ErrorColumns {
 class ErrorCheck {
  public:
   ErrorCheck(Stream& stream, Staged<SpacePoints> const& input)
-      : offsets_(input.host.offsets),
-        columns_{input.resident.sigma_u, input.resident.sigma_v, {}} {
+      : offsets_(input.host.offsets), columns_{input.resident.sigma_u, input.resident.sigma_v, {}} {
     if (columns_.are_given()) {
       counts_ = stream.filled<int>(offsets_.size() - 1, 0);
       columns_.too_coarse = counts_.from(0);

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "algorithms/primitives/append.hpp"
 #include "core/tables/events.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -72,15 +73,37 @@ template Staged<SpacePoints> stage(Stream&, SpacePoints const&);
 template Staged<TpcDigits> stage(Stream&, TpcDigits const&);
 template Staged<TpcPages> stage(Stream&, TpcPages const&);
 
-ClusterColumns<View> ClusterTable::allocate(Stream& stream, std::size_t size) {
-  ClusterColumns<View> views{};
-  for_each_column(
-      [&]<class T>(ColumnInfo, Buffer<T>& column, View<T>& view) {
-        column = stream.buffer<T>(size);
-        view = column.from(0);
-      },
-      *this, views);
-  return views;
+Staged<TpcClusters> join(Stream& stream,
+                         std::vector<std::shared_ptr<ClusterTable const>> const& parts,
+                         std::vector<std::uint64_t>& offsets) {
+  std::vector<int> own(parts.front()->offsets.size());
+  stream.download(own.data(), parts.front()->offsets.data(), own.size());
+  offsets.assign(own.begin(), own.end());
+  for (auto const& part : std::span(parts).subspan(1)) {
+    offsets.back() += part->sector.size();
+  }
+  Staged<TpcClusters> all{{.offsets = offsets}, {}, {}};
+  std::vector<Copy> copies;
+  auto const join_column = [&]<class T>(ConstView<T>& column,
+                                        Buffer<T> ClusterColumns<Buffer>::*member) {
+    std::byte* to =
+        all.copies.emplace_back(stream.buffer<std::byte>(countable(offsets.back()) * sizeof(T)))
+            .data();
+    column = ConstView<T>(reinterpret_cast<T const*>(to), offsets.back());
+    for (auto const& part : parts) {
+      Buffer<T> const& from = (*part).*member;
+      to += copies.emplace_back(Copy{to, from.data(), from.size() * sizeof(T)}).bytes;
+    }
+  };
+  join_column(all.resident.sector, &ClusterTable::sector);
+  join_column(all.resident.row, &ClusterTable::row);
+  join_column(all.resident.pad, &ClusterTable::pad);
+  join_column(all.resident.time, &ClusterTable::time);
+  join_column(all.resident.q_max, &ClusterTable::q_max);
+  join_column(all.resident.q_tot, &ClusterTable::q_tot);
+  join_column(all.resident.flags, &ClusterTable::flags);
+  stream.copy_within(copies);
+  return all;
 }
 
 void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues) {
@@ -100,8 +123,8 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
   append(offsets, table.offsets);
 
   append(vertex_offsets, table.vertices.offsets);
-  append(list_offsets["hit"], table.hit_offsets);
-  append(tracks.hit_index, table.hit_index);
+  append(list_offsets["hit"], table.hits.offsets);
+  append(tracks.hit_index, table.hits.index);
   for (Source const& source : sources) {
     append(list_offsets[source.key], table.matched[source].offsets);
     append(tracks.*source.index, table.matched[source].index);

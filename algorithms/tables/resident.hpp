@@ -66,15 +66,31 @@ Staged<Hits> stage(Stream& stream, Hits const& hits);
 /// The clusters of a batch, where kernels wrote them.
 struct ClusterTable : ClusterColumns<Buffer> {
   Buffer<int> offsets;
-
-  /// Makes room for `size` clusters in every column.
-  ClusterColumns<View> allocate(Stream& stream, std::size_t size);
 };
+
+/// The columns that tracking reads of some tables, as one input with these `offsets`. All tables
+/// but the first continue its last event.
+Staged<TpcClusters> join(Stream& stream,
+                         std::vector<std::shared_ptr<ClusterTable const>> const& parts,
+                         std::vector<std::uint64_t>& offsets);
 
 /// The digits of a batch, where kernels wrote them.
 struct DigitTable : DigitColumns<Buffer> {
   Buffer<int> offsets;
 };
+
+/// Makes room for `size` rows in every column of a table.
+template <template <template <class> class> class Table>
+Table<View> allocate(Stream& stream, Table<Buffer>& table, std::size_t size) {
+  Table<View> views{};
+  for_each_column(
+      [&]<class T>(ColumnInfo, Buffer<T>& column, View<T>& view) {
+        column = stream.buffer<T>(size);
+        view = column.from(0);
+      },
+      table, views);
+  return views;
+}
 
 /// Each appends a table's events. If it `continues`, its one event is the rest of the last.
 void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues);
@@ -110,8 +126,7 @@ struct TrackTable {
   TrackColumns<Buffer> columns;
   Buffer<int> offsets;
   Buffer<std::uint32_t> rejected_hits;
-  Buffer<std::uint64_t> hit_offsets;
-  Buffer<std::uint32_t> hit_index;
+  HitLists hits;
   PerSource<HitLists> matched;  ///< Empty where there are no such hits.
   VertexTable vertices;
 };

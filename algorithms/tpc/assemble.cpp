@@ -1,16 +1,16 @@
 // From links to chains of segments in the order of flight, and the start of their final fits.
-#include "algorithms/tpc/direction.hpp"
 #include "algorithms/primitives/components.hpp"
 #include "algorithms/primitives/scan.hpp"
+#include "algorithms/tpc/direction.hpp"
 #include "algorithms/tpc/legs.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 struct LinksToEdges {
   static constexpr char const* label = "sagitta::tpc::links_to_edges";
-  Link const* links;
-  Edge* edges;
+  ConstView<Link> links;
+  View<Edge> edges;
 
   SAGITTA_INLINE void operator()(int end) const {
     edges[end] = {segment_of(end), links[end].end > end ? segment_of(links[end].end) : -1};
@@ -23,17 +23,17 @@ struct CountOrigins {
 
   SAGITTA_FUNCTION void operator()(int s) const {
     Segment const& segment = finder.segments[s];
-    if (segment.count < 3) {
+    if (segment.count < min_fit_hits) {
       return;
     }
     Pointing const inner(finder.states, 2 * s, finder.model);
     if (Origins::is_counted(segment, inner, finder.model)) {
-      int* const counts = finder.origins.of(segment.group);
+      auto const counts = finder.origins.of(segment.group);
       int const bin = Origins::bin_of(inner.z + inner.tgl * inner.arc, finder.model);
       if (bin >= 0 && bin < Origins::bins) {
-        Kokkos::atomic_add(counts + bin, 1);
+        Kokkos::atomic_add(&counts[bin], 1);
       }
-      Kokkos::atomic_add(counts + Origins::bins, 1);
+      Kokkos::atomic_add(&counts[Origins::bins], 1);
     }
   }
 };
@@ -41,10 +41,10 @@ struct CountOrigins {
 /// The lowest segment of each component walks it.
 struct WalkChains {
   static constexpr char const* label = "sagitta::tpc::walk_chains";
-  int const* components;
-  Link const* links;
+  ConstView<int> components;
+  ConstView<Link> links;
   DirectionFinder finder;
-  Chain* chains;
+  View<Chain> chains;
 
   /// A free end of the segment's chain. A ring is opened at the segment.
   [[nodiscard]] SAGITTA_INLINE int free_end(int segment) const {
@@ -56,15 +56,15 @@ struct WalkChains {
   }
 
   SAGITTA_FUNCTION void operator()(int segment) const {
-    Segment const* const segments = finder.segments;
-    TpcModel const& model = finder.model;
+    auto const& segments = finder.segments;
+    Model const& model = finder.model;
     Chain& chain = chains[segment];
     chain.hits = 0;
-    if (components[segment] != segment || segments[segment].count < 3) {
+    if (components[segment] != segment || segments[segment].count < min_fit_hits) {
       return;
     }
     int const first = free_end(segment);
-    Chain made{first, 0, 0, 0, 0, 0, {no_end, 0, no_match}};
+    Chain made{.entry = first};
     float low = no_match;
     float high = -no_match;
     int last = first;
@@ -82,7 +82,7 @@ struct WalkChains {
         made.crossing = link;
       }
     }
-    bool const crosses = model.continuous() ? made.crossing.end != no_end : low < 0 && high > 0;
+    bool const crosses = model.is_continuous ? made.crossing.end != no_end : low < 0 && high > 0;
     made.flags |=
         (crosses ? track_flag::crosses_electrode : 0) | (made.pieces > 1 ? track_flag::merged : 0);
     made.least_shift = -low;
@@ -95,7 +95,7 @@ struct WalkChains {
 };
 
 struct IsLongEnough {
-  Chain const* chains;
+  ConstView<Chain> chains;
   int min_hits;
 
   SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
@@ -103,13 +103,13 @@ struct IsLongEnough {
 
 struct StartFinalFits {
   static constexpr char const* label = "sagitta::tpc::start_final_fits";
-  Chain const* chains;
-  Segment const* segments;
+  ConstView<Chain> chains;
+  ConstView<Segment> segments;
   EndStates states;
-  Link const* links;
-  TpcModel model;
-  Fit* fits;
-  Leg* legs;
+  ConstView<Link> links;
+  Model model;
+  View<Fit> fits;
+  View<Leg> legs;
 
   /// Drift velocity · t0: exact across the electrode, else what takes the track to the middle of
   /// the beam spot.
@@ -134,8 +134,11 @@ struct StartFinalFits {
       last = other_end(links[last].end);
       ++pieces;
     }
-    Fit fit{states[last], last, pieces, is_outer(chain.entry) ? -1.F : 1.F, 0, 0, 0, false};
-    if (model.continuous()) {
+    Fit fit{.at = states[last],
+            .entry = last,
+            .pieces = pieces,
+            .flight = is_outer(chain.entry) ? -1.F : 1.F};
+    if (model.is_continuous) {
       fit.shift = shift_of(chain);
       fit.at.state.p[par_z] += fit.shift;
       if (segments[segment_of(last)].group % 2 == 1) {
@@ -150,38 +153,35 @@ struct StartFinalFits {
 }  // namespace
 
 Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& fits,
-                           TpcModel const& model) {
+                           Model const& model) {
   Points const& points = legs.points;
   Segments const& segments = legs.segments;
   Buffer<Link> const& links = legs.links;
   int const count = segments.heads.count();
   auto const edges = stream.buffer<Edge>(links.size());
-  launch(stream, links.count(), LinksToEdges{links.data(), edges.data()});
+  launch(stream, links.count(), LinksToEdges{links, edges});
   auto const components = connected_components(stream, count, edges);
   auto const walked = stream.buffer<Chain>(count);
   auto const origins = stream.filled<int>(
-      model.continuous() ? 0 : std::size_t{Origins::bins + 1} * points.events, 0);
-  DirectionFinder const finder{
-      segments.heads.data(),
-      fits.states(),
-      {origins.data()},
-      {legs.clusters.sector.data(), points.source.data(), points.input_offsets.data()},
-      model};
-  launch(stream, model.continuous() ? 0 : count, CountOrigins{finder});
-  launch(stream, count, WalkChains{components.data(), links.data(), finder, walked.data()});
-  return gather(stream, walked,
-                compact(stream, count, IsLongEnough{walked.data(), model.cuts.min_hits}));
+      model.is_continuous ? 0 : std::size_t{Origins::bins + 1} * points.events, 0);
+  DirectionFinder const finder{segments.heads,
+                               fits.states(),
+                               {origins},
+                               {legs.clusters.sector, points.source, points.input_offsets},
+                               model};
+  launch(stream, model.is_continuous ? 0 : count, CountOrigins{finder});
+  launch(stream, count, WalkChains{components, links, finder, walked});
+  return gather(stream, walked, compact(stream, count, IsLongEnough{walked, model.cuts.min_hits}));
 }
 
 Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
-                             SegmentFits const& fits, Buffer<Link> const& links,
-                             TpcModel const& model, Buffer<Leg>& legs) {
+                             SegmentFits const& fits, Buffer<Link> const& links, Model const& model,
+                             Buffer<Leg>& legs) {
   auto final_fits = stream.buffer<Fit>(chains.size());
   legs = stream.buffer<Leg>(chains.size());
   launch(stream, chains.count(),
-         StartFinalFits{chains.data(), segments.heads.data(), fits.states(), links.data(), model,
-                        final_fits.data(), legs.data()});
+         StartFinalFits{chains, segments.heads, fits.states(), links, model, final_fits, legs});
   return final_fits;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -4,7 +4,7 @@
 #include "algorithms/tpc/legs.hpp"
 #include "policies/launch.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// A longer leg is measured in stretches of this many clusters.
@@ -37,8 +37,8 @@ SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, in
   Whole low = bits_of(left_out);
   Whole high = 0;
   each([&](Real value) {
-    low = least(low, whole(bits_of(value)));
-    high = most(high, choose(value < Real(left_out), whole(bits_of(value)), 0));
+    low = min(low, whole(bits_of(value)));
+    high = max(high, select(value < Real(left_out), whole(bits_of(value)), 0));
   });
   Range bounds{min_of_lanes(low.as_int()), -min_of_lanes((-high).as_int())};
   float const lowest = from_bits(bounds.begin);
@@ -88,24 +88,24 @@ struct Stretch {
 
 struct MeasureDedx {
   static constexpr char const* label = "sagitta::tpc::dedx";
-  Keyed const* order;
-  FittedTrack const* tracks;
-  Leg const* legs;
-  Segment const* segments;
-  Link const* links;
+  ConstView<Keyed> order;
+  ConstView<FittedTrack> tracks;
+  ConstView<Leg> legs;
+  ConstView<Segment> segments;
+  ConstView<Link> links;
   bool has_marks;
-  int const* input_offsets;
-  std::uint64_t const* hit_offsets;
-  std::uint32_t const* hit_index;
-  float const* q_tot;
-  float const* q_max;
-  std::uint16_t const* sector;
-  float const* pad;
-  float const* gains;
-  TpcModel model;
-  float* dedx;
-  float* dedx_max;
-  std::uint16_t* dedx_hits;
+  ConstView<int> input_offsets;
+  ConstView<std::uint64_t> hit_offsets;
+  ConstView<std::uint32_t> hit_index;
+  ConstView<float> q_tot;
+  ConstView<float> q_max;
+  ConstView<std::uint16_t> sector;
+  ConstView<float> pad;
+  std::span<float const> gains;
+  Model model;
+  View<float> dedx;
+  View<float> dedx_max;
+  View<std::uint16_t> dedx_hits;
 
   struct Sums {
     float total = 0;
@@ -114,27 +114,26 @@ struct MeasureDedx {
   };
 
   /// 0 for a dead pad.
-  [[nodiscard]] SAGITTA_INLINE float gain_of(int row, RowModel const& on) const {
-    if (gains == nullptr) {
+  [[nodiscard]] SAGITTA_INLINE float gain_of(int row, int on_row) const {
+    if (gains.empty()) {
       return 1;
     }
-    int const own = truncate(clamp(pad[row] + 0.5F, 0.F, 2 * on.pad_centre));
-    return gains[static_cast<std::size_t>(sector[row]) * model.pads_per_sector + on.first_pad +
-                 own];
+    int const own = truncate(clamp(pad[row] + 0.5F, 0.F, 2 * model.rows[on_row].pad_centre));
+    return gains[model.pad_number(sector[row], on_row, own)];
   }
 
   SAGITTA_INLINE void add(Stretch& s, SegmentHit const& hit, int row, Direction<float> centre,
                           float shift) const {
-    RowModel const& on = model.rows[hit.at.row];
-    float const gain = gain_of(row, on);
-    float const total = q_tot != nullptr ? q_tot[row] : 1;
-    float const peak = q_max != nullptr ? q_max[row] : left_out / 2;
+    PlaneRow const& on = model.rows[hit.at.row];
+    float const gain = gain_of(row, hit.at.row);
+    float const total = is_given(q_tot) ? q_tot[row] : 1;
+    float const peak = is_given(q_max) ? q_max[row] : left_out / 2;
     bool const counts = gain > 0 && total > 0 && peak > 0 && total < left_out && peak < left_out &&
                         !(has_marks && (bits_of(hit.z) & (split_mark | edge_mark)) != 0);
-    float const by_gain = gains != nullptr && counts ? 1 / gain : 1;
+    float const by_gain = !gains.empty() && counts ? 1 / gain : 1;
     int const i = s.size++;
     s.total[i] = counts ? total * by_gain : -1;
-    s.largest[i] = q_max != nullptr ? peak * by_gain : 1;
+    s.largest[i] = is_given(q_max) ? peak * by_gain : 1;
     s.x[i] = on.x;
     s.y[i] = hit.y;
     s.drift[i] = hit.z + shift;
@@ -155,7 +154,8 @@ struct MeasureDedx {
       // The way to the circle's centre is across the track.
       Real const ahead2 = square(at(s.centre_y) - curvature * at(s.y));
       Real const across2 = square(at(s.centre_x) - curvature * at(s.x));
-      Real const slope_y2 = min(across2 / max(ahead2, Real(1e-6F)), Real(36.F));
+      Real const slope_y2 =
+          min(across2 / max(ahead2, Real(1e-6F)), Real(square(max_cluster_slope)));
       Real const slope_z2 = square(tgl) * (1.F + slope_y2);
       Real const height2 = square(at(s.height));
       Real const by_path = 1.F / sqrt(height2 * (1.F + slope_y2 + slope_z2));
@@ -196,16 +196,16 @@ struct MeasureDedx {
     Direction<float> const centre{circle.curvature * circle.x - circle.heading.sin,
                                   circle.curvature * circle.y + circle.heading.cos};
     int const first_row = input_offsets[track.event];
-    std::uint32_t const* rows = hit_index + hit_offsets[row];
-    std::uint32_t const* const end = hit_index + hit_offsets[row + 1];
-    auto const ask_for = [&](std::uint32_t const* coming) {
+    std::uint64_t listed = hit_offsets[row];
+    std::uint64_t const end = hit_offsets[row + 1];
+    auto const ask_for = [&](std::uint64_t coming) {
       if (!on_device && coming < end) {
-        prefetch(q_tot, first_row + *coming);
-        prefetch(q_max, first_row + *coming);
+        prefetch(q_tot, first_row + hit_index[coming]);
+        prefetch(q_max, first_row + hit_index[coming]);
       }
     };
     for (int h = 0; h < ahead; ++h) {
-      ask_for(rows + h);
+      ask_for(listed + h);
     }
     Stretch s;
     Sums sums;
@@ -215,25 +215,26 @@ struct MeasureDedx {
       int const step = is_outer(entry) ? 1 : -1;
       for (int left = segments[segment_of(entry)].count, before = hit->at.row; left > 0;
            --left, hit += step) {
-        ask_for(rows + ahead);
+        ask_for(listed + ahead);
         int const gap = abs(hit->at.row - before) - 1;
         s.gaps += (gap == 1 || gap == 2) &&
-                          !model.is_dead(
-                              segments[segment_of(entry)].group * model.sectors + hit->at.sector,
-                              (hit->at.row + before) / 2, hit->z)
+                          !model.is_dead_in(segments[segment_of(entry)].group * model.ring.sectors +
+                                                hit->at.sector,
+                                            (hit->at.row + before) / 2, hit->z)
                       ? gap
                       : 0;
         before = hit->at.row;
-        add(s, *hit, first_row + static_cast<int>(*rows++),
-            turn_between(model.frames[hit->at.sector], centre), track.t0 * model.drift_per_bin);
+        add(s, *hit, first_row + static_cast<int>(hit_index[listed++]),
+            turn_between(model.planes[hit->at.sector].frame, centre),
+            track.t0 * model.drift_per_bin);
         if (s.size == stretch) {
           finish(s, circle.curvature, track.in_gas.tgl, sums);
         }
       }
     }
     finish(s, circle.curvature, track.in_gas.tgl, sums);
-    dedx[row] = q_tot != nullptr ? sums.total / to_float(max(sums.used, 1)) : 0;
-    dedx_max[row] = q_max != nullptr ? sums.largest / to_float(max(sums.used, 1)) : 0;
+    dedx[row] = is_given(q_tot) ? sums.total / to_float(max(sums.used, 1)) : 0;
+    dedx_max[row] = is_given(q_max) ? sums.largest / to_float(max(sums.used, 1)) : 0;
     dedx_hits[row] = static_cast<std::uint16_t>(min(sums.used, 0xFFFF));
   }
 };
@@ -241,19 +242,18 @@ struct MeasureDedx {
 }  // namespace
 
 void measure_dedx(Stream& stream, TrackTable& table, Buffer<FittedTrack> const& tracks,
-                  Buffer<Keyed> const& order, Legs const& legs, float const* gains,
-                  TpcModel const& model) {
-  TpcClusters const& c = legs.clusters;
-  float const* const q_tot = c.q_tot.empty() ? legs.point_charges : c.q_tot.data();
-  if (q_tot != nullptr || !c.q_max.empty()) {
+                  Buffer<Keyed> const& order, Legs const& legs, std::span<float const> gains,
+                  Model const& model) {
+  auto const& c = legs.clusters;
+  auto const& q_tot = is_given(c.q_tot) ? c.q_tot : legs.point_charges;
+  if (is_given(q_tot) || is_given(c.q_max)) {
     launch(stream, tracks.count(),
-           MeasureDedx{order.data(), tracks.data(), legs.of_track.data(),
-                       legs.segments.heads.data(), legs.links.data(), legs.points.has_marks,
-                       legs.points.input_offsets.data(), table.hit_offsets.data(),
-                       table.hit_index.data(), q_tot, c.q_max.data(), c.sector.data(), c.pad.data(),
-                       c.pad.empty() ? nullptr : gains, model, table.columns.dedx.data(),
-                       table.columns.dedx_max.data(), table.columns.dedx_hits.data()});
+           MeasureDedx{order, tracks, legs.of_track, legs.segments.heads, legs.links,
+                       legs.points.has_marks, legs.points.input_offsets, table.hits.offsets,
+                       table.hits.index, q_tot, c.q_max, c.sector, c.pad,
+                       is_given(c.pad) ? gains : std::span<float const>(), model,
+                       table.columns.dedx, table.columns.dedx_max, table.columns.dedx_hits});
   }
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

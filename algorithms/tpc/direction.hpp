@@ -5,7 +5,7 @@
 // Which way a particle flew along a chain that curls. Its hits fit both ways, with opposite
 // charges, so each end is weighed as the start: of a particle from the beam line, or of one that
 // was made in the chamber. Weights are logarithms of densities, per cm of d0 and of z.
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 
 /// An end, followed back along its helix to the beam line.
 struct Pointing {
@@ -16,7 +16,7 @@ struct Pointing {
   float tgl;     ///< Backwards.
   float angle2;  ///< The variance of the heading, with the scattering on the way.
 
-  SAGITTA_INLINE Pointing(EndStates const& states, int end, TpcModel const& model) {
+  SAGITTA_INLINE Pointing(EndStates const& states, int end, Model const& model) {
     FramedState back = leaving(states, end, model);
     Circle const circle = circle_of(back, model.bend);
     auto const beam = bearing(circle, model.beam_x, model.beam_y);
@@ -43,30 +43,28 @@ struct Pointing {
 /// another time than the trigger shows as a peak for each side, away from the beam spot.
 struct Origins {
   static constexpr int bins = 512;  ///< Over two half lengths either side of the beam spot.
-  int* counts;                      ///< By event: the bins, and then their sum.
+  View<int> counts;                 ///< By event: the bins, and then their sum.
 
-  SAGITTA_INLINE static float bin_width(TpcModel const& model) {
-    return 4 * model.half_length / bins;
-  }
+  SAGITTA_INLINE static float bin_width(Model const& model) { return 4 * model.half_length / bins; }
   /// −1 or `bins` beyond the ends, where no collision can seem to be.
-  SAGITTA_INLINE static int bin_of(float z, TpcModel const& model) {
+  SAGITTA_INLINE static int bin_of(float z, Model const& model) {
     return floor_to_int(
         clamp((z - model.beam_z) / bin_width(model) + 0.5F * bins, -1.F, to_float(bins)));
   }
-  [[nodiscard]] SAGITTA_INLINE int* of(int event) const {
-    return counts + static_cast<std::ptrdiff_t>(event) * (bins + 1);
+  [[nodiscard]] SAGITTA_INLINE std::span<int> of(int event) const {
+    return span_of(counts, static_cast<std::size_t>(event) * (bins + 1), bins + 1);
   }
   SAGITTA_INLINE static bool is_counted(Segment const& segment, Pointing const& inner,
-                                        TpcModel const& model) {
+                                        Model const& model) {
     return segment.count >= model.cuts.min_hits && inner.is_from_beam();
   }
 };
 
 /// The sectors of the input's clusters, which tell a point's side whenever it was made.
 struct InputSides {
-  std::uint16_t const* sector;  ///< Null for space points.
-  std::uint32_t const* source;
-  int const* input_offsets;
+  ConstView<std::uint16_t> sector;  ///< Absent for space points.
+  ConstView<std::uint32_t> source;
+  ConstView<int> input_offsets;
 };
 
 /// The range of a chain's z, as its segments hold it.
@@ -78,11 +76,11 @@ struct Heights {
 
 class DirectionFinder {
  public:
-  Segment const* segments;
+  ConstView<Segment> segments;
   EndStates states;
   Origins origins;
   InputSides sides;
-  TpcModel model;
+  Model model;
 
   /// Whether the particle starts at `last` rather than at `first`.
   [[nodiscard]] SAGITTA_FUNCTION bool runs_backwards(Chain const& chain, int first, int last,
@@ -124,18 +122,18 @@ class DirectionFinder {
 
   /// In continuous readout: 1 or −1 for the side of an end.
   [[nodiscard]] SAGITTA_INLINE float side_at(int end) const {
-    return model.continuous() && segments[segment_of(end)].group % 2 == 1 ? -1 : 1;
+    return model.is_continuous && segments[segment_of(end)].group % 2 == 1 ? -1 : 1;
   }
 
   /// 1 or −1 if the z of two ends are on that side of the electrode at their true time; else 0.
   [[nodiscard]] SAGITTA_INLINE float common_side(int first, int last) const {
-    if (model.continuous() || sides.sector == nullptr) {
-      return model.continuous() ? 1 : 0;
+    if (model.is_continuous || !is_given(sides.sector)) {
+      return model.is_continuous ? 1 : 0;
     }
     auto const side = [&](int end) {
       int const row = sides.input_offsets[segments[segment_of(end)].group] +
                       static_cast<int>(sides.source[hit_at(segments, end).at.point]);
-      return sides.sector[row] < model.sectors ? 1.F : -1.F;
+      return model.planes[sides.sector[row]].side;
     };
     return 0.5F * (side(first) + side(last));
   }
@@ -144,7 +142,7 @@ class DirectionFinder {
   [[nodiscard]] SAGITTA_INLINE float rise(int from, int to, Heights heights) const {
     float const a = hit_at(segments, from).z;
     float const b = hit_at(segments, to).z;
-    if (!model.continuous() && !is_late(heights)) {
+    if (!model.is_continuous && !is_late(heights)) {
       return abs(b - model.beam_z) - abs(a - model.beam_z);
     }
     // Without the time, that is only known on average over the side.
@@ -210,7 +208,7 @@ class DirectionFinder {
       float const spot = sqrt(square(along) + square(model.beam_sigma_z));
       float const fits = square(bell(sticks_out(chain, end, heights, z), spot));
       float density = out_of_time * fits / (2 * model.half_length);
-      if (!model.continuous()) {
+      if (!model.is_continuous) {
         float others = pointing_near(segment.group, z, along, turns == 0 ? counted : 0);
         if (is_late(heights)) {
           others *= fits;
@@ -227,4 +225,4 @@ class DirectionFinder {
   }
 };
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -4,7 +4,7 @@
 
 // Whether two ends belong to one track. One test serves every kind of break: carry the better
 // measured end along its helix to the other, and compare all five parameters there.
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 
 /// Two segments may overlap by this much, in cm.
 inline constexpr float max_overlap = 3;
@@ -16,21 +16,20 @@ inline constexpr float slack_qpt = 0.01F;
 /// `gas`, with the walls spread over `arc` that a track crosses twice if it turns back beyond
 /// `end`.
 SAGITTA_INLINE Medium with_walls(Medium gas, int end, Circle const& circle, float arc,
-                                 TpcModel const& model) {
-  if (model.wall_count == 0 || !curls(circle, model)) {
+                                 Model const& model) {
+  if (model.walls.empty() || !curls(circle, model)) {
     return gas;
   }
   float const centre2 = square(eccentricity(circle));
   float scattering = 0;
   float loss = 0;
-  for (int i = 0; i < model.wall_count; ++i) {
-    Surface const& wall = model.walls[i];
+  for (Surface const& wall : model.walls) {
     float const r = wall.position * abs(circle.curvature);
     float const incidence2 = 1 - square((square(r) + 1 - centre2) / (2 * r));
     if (incidence2 > 0 && is_outer(end) == (wall.position > model.inner_radius)) {
-      float const path = 2 * wall.thickness / sqrt(max(incidence2, 0.01F));
-      scattering += path * wall.medium.scattering;
-      loss += path * wall.medium.loss;
+      float const path = 2 * wall.matter.thickness / sqrt(max(incidence2, 0.01F));
+      scattering += path * wall.matter.scattering;
+      loss += path * wall.matter.loss;
     }
   }
   if (scattering > 0) {
@@ -43,9 +42,9 @@ SAGITTA_INLINE Medium with_walls(Medium gas, int end, Circle const& circle, floa
 }
 
 struct Match {
-  float score;  ///< The lower the better; `no_match` if the two do not fit.
-  float shift;
-  float shift_variance;
+  float score = no_match;  ///< The lower the better; `no_match` if the two do not fit.
+  float shift = 0;
+  float shift_variance = 0;
 };
 
 struct Matcher {
@@ -55,8 +54,8 @@ struct Matcher {
   static constexpr float max_spread = 15;
 
   EndStates states;
-  float const* reach;
-  TpcModel model;
+  ConstView<float> reach;
+  Model model;
 
   /// Whether the gap leads through the place where collisions happen. Two particles that leave
   /// a collision back to back look like one that passes, and are far more common.
@@ -74,7 +73,7 @@ struct Matcher {
     if (pi * abs(from.p[par_tgl]) < region * abs(k) && curls(circle, model)) {
       return false;
     }
-    if (!model.continuous()) {
+    if (!model.is_continuous) {
       return abs(from.p[par_z] + from.p[par_tgl] * to_beam - model.beam_z) < region;
     }
     // Without the time, z tells only whether the track is at the electrode.
@@ -99,7 +98,7 @@ struct Matcher {
     gap.var(par_sin) += square(slack_angle);
     gap.var(par_tgl) += square(slack_angle);
     gap.var(par_qpt) += square(slack_qpt * a.p[par_qpt]);
-    Match match{0, 0, 0};
+    Match match;
     if (across) {
       // The shift moves the sides apart. It must leave each end on its own side of the electrode.
       match.shift = -0.5F * gap.p[par_z];
@@ -118,7 +117,6 @@ struct Matcher {
   /// Carries `from` to `to`. `across`: the ends are on opposite sides in continuous
   /// readout, so that their distance in z does not test the match but gives the track's time.
   [[nodiscard]] SAGITTA_FUNCTION Match operator()(int from, int to, bool across) const {
-    Match const none{no_match, 0, 0};
     FramedState a = leaving(states, from, model);
     FramedState b = leaving(states, to, model);
     reverse(b);
@@ -127,7 +125,7 @@ struct Matcher {
     float const arc = arc_ahead(circle, bearing(circle, target.x, target.y), max_overlap);
     float const lowest_z = min(a.state.p[par_z], b.state.p[par_z]);
     if (arc > model.inner_radius && passes_collisions(a.state, circle, arc, across)) {
-      return none;
+      return {};
     }
     if (across) {
       mirror_z(b.state);
@@ -141,10 +139,10 @@ struct Matcher {
     if (!rotate<float>(a.state, turn_between(a.frame, b.frame), model.bend, max_kink_sin, true) ||
         !propagate<float>(a.state, b.state.x, model.bend, max_kink_sin, true).done ||
         !(a.state.var(par_y) < square(max_spread))) {
-      return none;
+      return {};
     }
     return compare(a.state, b.state, lowest_z, arc, across);
   }
 };
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

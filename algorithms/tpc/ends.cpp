@@ -2,32 +2,31 @@
 #include "algorithms/tpc/tracks.hpp"
 #include "policies/launch.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
-/// A segment that is left with fewer hits has no direction.
-constexpr int min_fit_hits = 3;
 /// An end reaches only as far as its curvature keeps it within this many cm of its track.
 constexpr float max_drift_off = 6;
 
 struct StartOutwardFits {
   static constexpr char const* label = "sagitta::tpc::start_outward_fits";
-  Segment const* segments;
-  Fit* fits;
+  ConstView<Segment> segments;
+  View<Fit> fits;
 
   SAGITTA_INLINE void operator()(int s) const {
-    fits[s] = {
-        segments[s].inner, 2 * s, segments[s].count >= min_fit_hits ? 1 : 0, 0, 0, 0, 0, false};
+    fits[s] = {.at = segments[s].inner,
+               .entry = 2 * s,
+               .pieces = segments[s].count >= min_fit_hits ? 1 : 0};
   }
 };
 
 struct StartInwardFits {
   static constexpr char const* label = "sagitta::tpc::start_inward_fits";
-  Segment const* segments;
-  Fit const* outer;
-  TpcModel model;
-  Fit* inner;
-  float* reach;
+  ConstView<Segment> segments;
+  ConstView<Fit> outer;
+  Model model;
+  View<Fit> inner;
+  View<float> reach;
 
   /// Whether a track that does not curl ends with the rows.
   [[nodiscard]] SAGITTA_INLINE bool is_at_wall(int end) const {
@@ -45,7 +44,8 @@ struct StartInwardFits {
     }
     // Where the track cannot go on, the state from following is good enough.
     bool const open = reach[2 * s] > 0;
-    inner[s] = {open ? outer[s].at : segments[s].inner, 2 * s + 1, open ? 1 : 0, 0, 0, 0, 0, false};
+    inner[s] = {
+        .at = open ? outer[s].at : segments[s].inner, .entry = 2 * s + 1, .pieces = open ? 1 : 0};
   }
 };
 
@@ -53,8 +53,8 @@ struct StartInwardFits {
 struct ExtendReach {
   static constexpr char const* label = "sagitta::tpc::extend_reach";
   EndStates states;
-  TpcModel model;
-  float* reach;
+  Model model;
+  View<float> reach;
 
   SAGITTA_INLINE void operator()(int end) const {
     if (reach[end] == 0) {
@@ -79,18 +79,16 @@ struct ExtendReach {
 }  // namespace
 
 SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const& points,
-                         TpcModel const& model) {
+                         Model const& model) {
   int const count = segments.heads.count();
   SegmentFits fits{stream.buffer<Fit>(count), stream.buffer<Fit>(count),
                    stream.buffer<float>(2 * segments.heads.size())};
-  launch(stream, count, StartOutwardFits{segments.heads.data(), fits.outer.data()});
+  launch(stream, count, StartOutwardFits{segments.heads, fits.outer});
   run_fits(stream, fits.outer, segments, points, model);
-  launch(stream, count,
-         StartInwardFits{segments.heads.data(), fits.outer.data(), model, fits.inner.data(),
-                         fits.reach.data()});
+  launch(stream, count, StartInwardFits{segments.heads, fits.outer, model, fits.inner, fits.reach});
   run_fits(stream, fits.inner, segments, points, model);
-  launch(stream, 2 * count, ExtendReach{fits.states(), model, fits.reach.data()});
+  launch(stream, 2 * count, ExtendReach{fits.states(), model, fits.reach});
   return fits;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

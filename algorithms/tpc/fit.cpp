@@ -2,7 +2,7 @@
 #include "algorithms/tpc/tracks.hpp"
 #include "policies/launch.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// After this many rejected hits in a row it is the track that is wrong.
@@ -32,7 +32,8 @@ struct NextHits {
   PerLane<Real> turn_cos{};
   PerLane<Real> turn_sin{};
   PerLane<Real> flight{};
-  PerLane<Real> active{};
+  PerLane<Real> is_active{};   ///< 1 or 0, as is the next.
+  PerLane<Real> is_turning{};  ///< Into another sector.
 };
 
 struct Tally {
@@ -43,20 +44,20 @@ struct Tally {
 
 struct RunFits {
   static constexpr char const* label = "sagitta::tpc::fit";
-  Fit* fits;
-  Segment const* segments;
-  Link const* links;
-  float const* dx;
-  TpcModel model;
+  View<Fit> fits;
+  ConstView<Segment> segments;
+  ConstView<Link> links;
+  ConstView<float> dx;
+  Model model;
   HitErrors errors;
   Medium medium;
   bool has_marks;
   Field field;
-  ExactPoint const* exact;
+  ConstView<ExactPoint> exact;
   bool is_rough;
 
   [[nodiscard]] SAGITTA_INLINE bool in_true_z() const {
-    return links != nullptr || !model.continuous();
+    return is_given(links) || !model.is_continuous;
   }
 
   SAGITTA_INLINE void enter(Cursor& cursor, int end) const {
@@ -65,13 +66,14 @@ struct RunFits {
     cursor.left = segment.count;
     cursor.step = is_outer(end) ? 1 : -1;
     cursor.hit = &hit_at(segments, end);
-    cursor.side = links != nullptr && segment.group % model.sides == 1 ? -1 : 1;
+    cursor.side = is_given(links) && segment.group % model.sides == 1 ? -1 : 1;
     --cursor.pieces;
     prefetch(cursor.hit, 4 * cursor.step);
     prefetch(cursor.hit, 8 * cursor.step);
   }
 
-  /// Puts a state on a hit, with its direction and curvature kept but hardly trusted.
+  /// Puts a state on a hit, with its direction and curvature kept but hardly trusted. The errors
+  /// are a few mm, 0.2 in sin φ, 0.1 in tan λ, and 1 / GeV or a third in q/pT.
   SAGITTA_INLINE static void restart(TrackState<float>& t, float x, float y, float z) {
     auto const sane = [](float value, float limit) {
       return is_finite(value) ? clamp(value, -limit, limit) : 0.F;
@@ -114,6 +116,7 @@ struct RunFits {
       TrackState<float> t = fit.at.state;
       inflate(t, guess_inflation);
       if (is_rough) {
+        // What a distortion or a new field may move a track by: 3 cm, 0.1 rad and a fifth of q/pT.
         t.var(par_y) += 10;
         t.var(par_z) += 10;
         t.var(par_sin) += 0.01F;
@@ -132,16 +135,16 @@ struct RunFits {
   }
 
   /// Loads a lane's next hit, and tells whether it is in another sector.
-  SAGITTA_INLINE bool load(Cursor& cursor, int l, NextHits& next) const {
+  SAGITTA_INLINE bool take_hit(Cursor& cursor, int l, NextHits& next) const {
     SegmentHit const hit = *cursor.hit;
     prefetch(cursor.hit, 12 * cursor.step);
     cursor.hit += cursor.step;
     --cursor.left;
-    RowModel const& row = model.rows[hit.at.row];
-    next.x[l] = row.x + (dx != nullptr ? dx[hit.at.point] : 0.F);
+    PlaneRow const& row = model.rows[hit.at.row];
+    next.x[l] = row.x + (is_given(dx) ? dx[hit.at.point] : 0.F);
     next.y[l] = hit.y;
     next.z[l] = cursor.side * (hit.z + cursor.shift);
-    if (exact != nullptr) {
+    if (is_given(exact)) {
       prefetch(exact, cursor.left > 6 ? cursor.hit[6 * cursor.step].at.point : 0);
       ExactPoint const point = exact[hit.at.point];
       next.x[l] = row.x + point.dx;
@@ -153,7 +156,8 @@ struct RunFits {
     if (hit.at.sector == cursor.sector) {
       return false;
     }
-    auto const turn = turn_between(model.frames[cursor.sector], model.frames[hit.at.sector]);
+    auto const turn =
+        turn_between(model.planes[cursor.sector].frame, model.planes[hit.at.sector].frame);
     next.turn_cos[l] = turn.cos;
     next.turn_sin[l] = turn.sin;
     cursor.sector = hit.at.sector;
@@ -163,10 +167,10 @@ struct RunFits {
   /// Filters one hit in each active lane. Returns the lanes that have lost their track.
   SAGITTA_INLINE Mask filter(TrackState<Real>& t, NextHits const& next, bool some_turn,
                              Tally& tally) const {
-    Mask const active = next.active.all() > Real(0.F);
+    Mask const active = next.is_active.all() > Real(0.F);
     Mask ready = active;
     if (some_turn) {
-      Mask const turning = next.active.all() > Real(1.F);
+      Mask const turning = next.is_turning.all() > Real(0.F);
       ready = (active && !turning) || rotate<Real>(t, {next.turn_cos.all(), next.turn_sin.all()},
                                                    model.bend, max_sin, turning);
     }
@@ -175,9 +179,7 @@ struct RunFits {
 
     Real const dy = next.y.all() - t.p[par_y];
     Real const dz = next.z.all() - t.p[par_z];
-    // Beyond this slope a cluster is no wider: the track curves away within the row.
-    constexpr float max_slope = 6;
-    Real const secant = min(step.secant, Real(max_slope));
+    Real const secant = min(step.secant, Real(max_cluster_slope));
     auto hit = errors.at(next.height.all(), model.drift(next.z.all(), in_true_z()),
                          t.p[par_sin] * secant, t.p[par_tgl] * secant);
     if (has_marks) {
@@ -211,10 +213,11 @@ struct RunFits {
         if (cursor.left == 0) {
           refill(cursor, l, todo, t, tally, next);
         }
-        next.active[l] = 0;
+        next.is_active[l] = next.is_turning[l] = 0;
         if (cursor.left > 0) {
-          bool const turns = load(cursor, l, next);
-          next.active[l] = turns ? 2 : 1;
+          bool const turns = take_hit(cursor, l, next);
+          next.is_active[l] = 1;
+          next.is_turning[l] = turns ? 1 : 0;
           some_turn = some_turn || turns;
           busy = true;
         }
@@ -239,13 +242,13 @@ struct RunFits {
 }  // namespace
 
 void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
-              TpcModel const& model, Final const& final) {
-  bool const is_final = final.links != nullptr;
+              Model const& model, Final const& final) {
+  bool const is_final = is_given(final.links);
   launch(stream, fits.count(),
-         RunFits{fits.data(), segments.heads.data(), final.links, points.buffers.dx.data(), model,
+         RunFits{fits, segments.heads, final.links, points.buffers.dx, model,
                  is_final ? model.errors : model.search_errors,
                  is_final ? model.medium : model.search_medium, points.has_marks,
                  is_final ? model.field : Field{model.bend}, final.exact, final.is_rough});
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

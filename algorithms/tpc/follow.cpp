@@ -3,7 +3,7 @@
 #include "algorithms/tpc/segments.hpp"
 #include "policies/launch.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// No cluster is found on a track that crosses a row more obliquely than this |sin φ|.
@@ -12,6 +12,7 @@ constexpr float max_follow_sin = 0.985F;
 constexpr float turn_inflation = 25;
 /// The outward run must find this many hits to be worth the way back.
 constexpr int min_outward_hits = 3;
+/// How far ahead a CPU asks for points, so that they are in its cache in time.
 constexpr int rows_ahead = 2;
 
 /// What a row adds to a lane's doubt. Following stops at `max_missed_rows` misses' worth.
@@ -44,22 +45,27 @@ struct NextRows {
 
 struct Follow {
   static constexpr char const* label = "sagitta::tpc::follow";
-  Seed const* seeds;
+  ConstView<Seed> seeds;
   PointColumns points;
   Grid grid;
   Occupancy occupancy;
   PassCuts pass;
-  TpcModel model;
-  Candidate* candidates;
-  RowHit* hits;
+  Model model;
+  View<Candidate> candidates;
+  View<RowHit> hits;
 
   [[nodiscard]] SAGITTA_INLINE TrackState<float> start(int index, Walker& walker) const {
     Seed const& seed = seeds[index];
-    int const sector = seed.volume % model.sectors;
-    walker = {index, 1, seed.row, sector, seed.volume - sector,
-              0,     0, seed.row, 0,      occupancy.at(seed.volume, seed.row, seed.z)};
+    int const sector = seed.volume % model.ring.sectors;
+    walker = {.seed = index,
+              .step = 1,
+              .row = seed.row,
+              .sector = sector,
+              .first_volume = seed.volume - sector,
+              .sure_row = seed.row,
+              .density = occupancy.at(seed.volume, seed.row, seed.z)};
     // The seed's own hits are found again, so its errors are generous. It has no curvature yet.
-    RowModel const& row = model.rows[seed.row];
+    PlaneRow const& row = model.rows[seed.row];
     float const cos = 1 / sqrt(1 + square(seed.slope_y));
     auto const hit =
         model.search_errors.at(row.height, model.usual_drift(), seed.slope_y, seed.slope_z);
@@ -87,7 +93,7 @@ struct Follow {
     constexpr int best_quality = 127;
     int const quality = walker.quality * best_quality / (model.row_count * RowHit::max_closeness);
     candidates[walker.seed] = {{t, walker.sector},
-                               walker.first_volume / model.sectors,
+                               walker.first_volume / model.ring.sectors,
                                walker.step < 0 ? walker.count : 0,
                                quality};
     walker.step = 0;
@@ -111,7 +117,9 @@ struct Follow {
       for (int l = 0; l < lanes; ++l) {
         if ((bits >> l & 1U) != 0) {
           int const sector = walkers[l].sector + truncate(lane(side, l));
-          walkers[l].sector = sector < 0 ? model.sectors - 1 : sector == model.sectors ? 0 : sector;
+          walkers[l].sector = sector < 0                     ? model.ring.sectors - 1
+                              : sector == model.ring.sectors ? 0
+                                                             : sector;
         }
       }
     }
@@ -124,7 +132,7 @@ struct Follow {
                            float z) const {
     if (!(found.chi2 < cut)) {
       constexpr float edge = 0.3F;  // cm: the prediction may be off by this much.
-      if (!model.is_dead(walker.first_volume + walker.sector, walker.row, z)) {
+      if (!model.is_dead_in(walker.first_volume + walker.sector, walker.row, z)) {
         walker.doubt += abs(y) + edge > model.rows[walker.row].live ? edge_cost : miss_cost;
       }
       return false;
@@ -133,12 +141,11 @@ struct Follow {
     int const closeness = truncate(RowHit::max_closeness * 4 / (4 + found.chi2));
     if (walker.step < 0) {
       RowHit& hit = hits[static_cast<std::size_t>(walker.seed) * model.row_count + walker.count];
-      hit = {found.point,
-             static_cast<std::uint16_t>(walker.row),
-             static_cast<std::uint8_t>(walker.sector),
-             static_cast<std::uint8_t>(closeness),
-             static_cast<std::uint8_t>(taken),
-             0};
+      hit = {.point = found.point,
+             .row = static_cast<std::uint16_t>(walker.row),
+             .sector = static_cast<std::uint8_t>(walker.sector),
+             .closeness = static_cast<std::uint8_t>(closeness),
+             .was_taken = static_cast<std::uint8_t>(taken)};
     }
     ++walker.count;
     walker.quality += taken ? 0 : closeness;
@@ -168,13 +175,13 @@ struct Follow {
     Real const density = next.density.all();
     Real const height = next.height.all();
     auto hit =
-        model.search_errors.at(height, model.drift(z, !model.continuous()), step.slope, slope_z);
+        model.search_errors.at(height, model.drift(z, !model.is_continuous), step.slope, slope_z);
     hit.y += model.cuts.crowding_error * density;
     hit.z += model.cuts.crowding_error * density;
     Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
     Real const cut = model.cuts.search_chi2 / (1.F + model.cuts.crowding_cut * density);
     Real reach = sqrt(cut * (t.var(par_z) + hit.z));
-    if (points.dx != nullptr) {
+    if (is_given(points.dx)) {
       reach += 0.5F * height * abs(slope_z);
     }
     Real const low = z - reach;
@@ -216,7 +223,7 @@ struct Follow {
           book(walkers[l], found[l], lane(cut, l), lane(y, l), lane(z, l))) {
         hit_y[l] = points.y[found[l].point];
         hit_z[l] = points.z[found[l].point];
-        hit_dx[l] = points.dx != nullptr ? points.dx[found[l].point] : 0.F;
+        hit_dx[l] = is_given(points.dx) ? points.dx[found[l].point] : 0.F;
         use[l] = 1;
       }
     }
@@ -268,13 +275,13 @@ struct Follow {
 }  // namespace
 
 Candidates follow(Stream& stream, Buffer<Seed> const& seeds, Points const& points,
-                  Occupancy const& occupancy, PassCuts const& pass, TpcModel const& model) {
+                  Occupancy const& occupancy, PassCuts const& pass, Model const& model) {
   Candidates candidates{stream.buffer<Candidate>(seeds.size()),
                         stream.buffer<RowHit>(seeds.size() * model.row_count)};
   launch(stream, seeds.count(),
-         Follow{seeds.data(), points.buffers.columns(), points.grid, occupancy, pass, model,
-                candidates.heads.data(), candidates.hits.data()});
+         Follow{seeds, points.buffers.columns(), points.grid.view, occupancy, pass, model,
+                candidates.heads, candidates.hits});
   return candidates;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -2,16 +2,16 @@
 #include <algorithm>
 
 #include "algorithms/tpc/locate.hpp"
-#include "algorithms/primitives/bucket_sort.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
+/// Fewer would cost more in cache misses on the grid than they save in points.
 constexpr float points_per_bin = 1.5F;
 
 struct FindTimeRange {
   static constexpr char const* label = "sagitta::tpc::find_time_range";
-  float const* time;
+  ConstView<float> time;
 
   SAGITTA_INLINE void operator()(int i, Extremes& range) const {
     float const value = time[i];
@@ -25,7 +25,7 @@ struct FindTimeRange {
 struct CorrectClusters {
   static constexpr char const* label = "sagitta::tpc::correct_clusters";
   LocateCluster locate;
-  ExactPoint* corrected;
+  View<ExactPoint> corrected;
 
   SAGITTA_INLINE void operator()(Range todo) const {
     Corrector corrector(locate);
@@ -47,7 +47,7 @@ struct HitsToGrid {
   EventsView events;
   Grid grid;
   PointColumns points;
-  std::uint32_t* source;
+  View<std::uint32_t> source;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     Located const hit = locate(i);
@@ -55,8 +55,7 @@ struct HitsToGrid {
       events.reject(i);
       return -1;
     }
-    return (events.event_of(i) * locate.model.lines_per_event() + hit.line) * grid.bins +
-           grid.bin(hit.z);
+    return grid.bucket(events.event_of(i) * locate.model.lines_per_event() + hit.line, hit.z);
   }
 
   SAGITTA_INLINE void store(int i, int slot) const {
@@ -64,7 +63,7 @@ struct HitsToGrid {
     points.y[slot] = with_taken(hit.y, false);
     points.z[slot] = hit.z;
     source[slot] = i - events.offsets[events.event_of(i)];
-    if (points.dx != nullptr) {
+    if (is_given(points.dx)) {
       points.dx[slot] = hit.dx;
     }
   }
@@ -76,7 +75,7 @@ struct HitsToGrid {
     if (points.y[a] != points.y[b]) {
       return points.y[a] < points.y[b];
     }
-    if (points.dx != nullptr && points.dx[a] != points.dx[b]) {
+    if (is_given(points.dx) && points.dx[a] != points.dx[b]) {
       return points.dx[a] < points.dx[b];
     }
     return source[a] < source[b];
@@ -86,7 +85,7 @@ struct HitsToGrid {
     exchange(points.y[a], points.y[b]);
     exchange(points.z[a], points.z[b]);
     exchange(source[a], source[b]);
-    if (points.dx != nullptr) {
+    if (is_given(points.dx)) {
       exchange(points.dx[a], points.dx[b]);
     }
   }
@@ -94,34 +93,29 @@ struct HitsToGrid {
 
 template <class Hits, class Locate>
 Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
-                      Locate const& locate, float z_low, float z_high) {
+                      Locate const& locate, Slice z_range) {
   BatchEvents events(stream, hits.offsets);
   int const size = events.hits();
   int const lines = events.count() * locate.model.lines_per_event();
   int const bins = std::max(1, truncate(to_float(size / lines) / points_per_bin));
 
-  Points points{events.count(),
-                0,
-                z_high,
-                {nullptr, bins, z_low, to_float(bins) / std::max(z_high - z_low, 1.F)},
-                PointBuffers(stream, size, std::is_same_v<Hits, SpacePoints>),
-                stream.buffer<std::uint32_t>(size),
-                stream.filled<int>(lines * bins + 1, 0),
-                {},
-                false};
-  points.grid.offsets = points.offsets.data();
-  points.count = bucket_sort(stream, size,
-                             HitsToGrid<Locate>{locate, events.view(), points.grid,
-                                                points.buffers.columns(), points.source.data()},
-                             points.offsets);
+  Points points{
+      .events = events.count(),
+      .z_range = z_range,
+      .buffers = {stream, size, std::is_same_v<Hits, SpacePoints>},
+      .source = stream.buffer<std::uint32_t>(size),
+      .grid = {stream, lines, bins, z_range.low, std::max(z_range.high - z_range.low, 1.F)}};
+  points.count = points.grid.sort(stream, size,
+                                  HitsToGrid<Locate>{locate, events.view(), points.grid.view,
+                                                     points.buffers.columns(), points.source});
   if (locate.model.strict && points.count < size) {
     throw events.first_error(stream, hits, first_event);
   }
   points.rejected = events.take_rejected();
   points.input_offsets = events.take_offsets();
-  if (locate.model.distortion.nodes != nullptr) {
-    points.event_offsets =
-        every_nth(stream, points.offsets, locate.model.lines_per_event() * bins, points.events + 1);
+  if (locate.model.distortion.is_map()) {
+    points.event_offsets = every_nth(stream, points.grid.offsets,
+                                     locate.model.lines_per_event() * bins, points.events + 1);
   }
   return points;
 }
@@ -129,35 +123,32 @@ Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
 }  // namespace
 
 Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,
-                    TpcModel const& model) {
-  TpcClusters const& c = clusters.resident;
-  float z_low = -model.half_length;
-  float z_high = model.half_length;
-  if (model.continuous()) {
-    Extremes const times =
-        launch_extremes(stream, static_cast<int>(c.time.size()), FindTimeRange{c.time.data()});
+                    Model const& model) {
+  auto const& c = clusters.resident;
+  Slice z_range{-model.half_length, model.half_length};
+  if (model.is_continuous) {
+    Extremes const times = launch_extremes(stream, size_of(c.time), FindTimeRange{c.time});
     if (times.min_val <= times.max_val) {
-      z_low = model.half_length - model.drift_per_bin * (times.max_val - model.time_offset);
-      z_high = model.half_length - model.drift_per_bin * (times.min_val - model.time_offset);
+      z_range = {model.height_at(times.max_val), model.height_at(times.min_val)};
     }
   }
   LocateCluster locate = locator_of(c, model);
   Buffer<ExactPoint> corrected;
-  if (model.distortion.nodes != nullptr && !model.continuous()) {
+  if (model.distortion.is_map() && !model.is_continuous) {
     corrected = stream.buffer<ExactPoint>(c.time.size());
-    launch(stream, corrected.count(), CorrectClusters{locate, corrected.data()});
-    locate.corrected = corrected.data();
+    launch(stream, corrected.count(), CorrectClusters{locate, corrected});
+    locate.corrected = corrected;
   }
-  Points points = sort_into_grid(stream, clusters.host, first_event, locate, z_low, z_high);
+  Points points = sort_into_grid(stream, clusters.host, first_event, locate, z_range);
   points.corrected = std::move(corrected);
-  points.has_marks = !c.flags.empty();
+  points.has_marks = is_given(c.flags);
   return points;
 }
 
 Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
-                    TpcModel const& model) {
+                    Model const& model) {
   return sort_into_grid(stream, hits.host, first_event, locator_of(hits.resident, model),
-                        -model.half_length, model.half_length);
+                        {-model.half_length, model.half_length});
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -2,9 +2,8 @@
 #include "algorithms/tpc/legs.hpp"
 
 #include "algorithms/tpc/locate.hpp"
-#include "algorithms/primitives/shares.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 using Knowledge = FittedTrack::Knowledge;
@@ -12,19 +11,18 @@ using Knowledge = FittedTrack::Knowledge;
 /// Leaves each fit's shift with its points.
 struct SpreadShifts {
   static constexpr char const* label = "sagitta::tpc::spread_shifts";
-  Fit const* fits;
-  Segment const* segments;
-  Link const* links;
-  ExactPoint* exact;
+  ConstView<Fit> fits;
+  ConstView<Segment> segments;
+  ConstView<Link> links;
+  View<ExactPoint> exact;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    Fit const& fit = fits[share.item];
+  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+    Fit const& fit = fits[i];
     for (int piece = 0, entry = fit.entry; piece < fit.pieces;
          ++piece, entry = links[other_end(entry)].end) {
       Segment const& segment = segments[segment_of(entry)];
-      for (int h = share.first; h < segment.count; h += Share::stride) {
-        exact[segment.hits[h].at.point].z = fit.shift;
-      }
+      Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, segment.count),
+                           [&](int h) { exact[segment.hits[h].at.point].z = fit.shift; });
     }
   }
 };
@@ -33,10 +31,10 @@ struct SpreadShifts {
 struct CorrectPoints {
   static constexpr char const* label = "sagitta::tpc::correct_points";
   LocateCluster locate;
-  EventsView events;  ///< Of the points.
-  int const* input_offsets;
-  std::uint32_t const* source;
-  ExactPoint* exact;
+  EventOffsets events;  ///< Of the points.
+  ConstView<int> input_offsets;
+  ConstView<std::uint32_t> source;
+  View<ExactPoint> exact;
 
   SAGITTA_INLINE void operator()(Range todo) const {
     Corrector corrector(locate);
@@ -46,11 +44,11 @@ struct CorrectPoints {
         ++event;
       }
       int const row = input_offsets[event] + static_cast<int>(source[point]);
-      if (locate.corrected != nullptr) {
+      if (is_given(locate.corrected)) {
         exact[point] = locate.corrected[row];
         continue;
       }
-      float const shift = locate.model.continuous() ? exact[point].z : 0;
+      float const shift = locate.model.is_continuous ? exact[point].z : 0;
       if (is_finite(shift) && locate.is_valid(row)) {
         corrector.add(row, shift, exact[point]);
       }
@@ -60,49 +58,44 @@ struct CorrectPoints {
 };
 
 Buffer<ExactPoint> correct_points(Stream& stream, Buffer<Fit> const& fits, Legs const& legs,
-                                  TpcModel const& model) {
+                                  Model const& model) {
   Points const& points = legs.points;
   // A point that no fit takes keeps a NaN as its shift.
-  auto exact = model.continuous() ? stream.filled<ExactPoint>(points.count, 0xFF)
-                                  : stream.buffer<ExactPoint>(points.count);
+  auto exact = model.is_continuous ? stream.filled<ExactPoint>(points.count, 0xFF)
+                                   : stream.buffer<ExactPoint>(points.count);
   LocateCluster locate = locator_of(legs.clusters, model);
-  locate.corrected = points.corrected.data();
-  if (model.continuous()) {
-    launch_shares(
-        stream, fits.count(),
-        SpreadShifts{fits.data(), legs.segments.heads.data(), legs.links.data(), exact.data()});
+  locate.corrected = points.corrected;
+  if (model.is_continuous) {
+    launch(stream, fits.count(), SpreadShifts{fits, legs.segments.heads, legs.links, exact});
   }
   launch(stream, points.count,
          CorrectPoints{locate,
-                       {points.event_offsets.data(), points.events, nullptr, nullptr},
-                       points.input_offsets.data(),
-                       points.source.data(),
-                       exact.data()});
+                       {points.event_offsets, points.events},
+                       points.input_offsets,
+                       points.source,
+                       exact});
   return exact;
 }
 
 struct StartLegs {
   static constexpr char const* label = "sagitta::tpc::start_legs";
-  FittedTrack const* tracks;
-  Leg const* legs;
-  Segment const* segments;
+  ConstView<FittedTrack> tracks;
+  ConstView<Leg> legs;
+  ConstView<Segment> segments;
   bool with_flight;
-  TpcModel model;
+  Model model;
   matching::Model around;
-  Fit* fits;
+  View<Fit> fits;
 
   SAGITTA_FUNCTION void operator()(int i) const {
     FittedTrack const& track = tracks[i];
     Leg const& leg = legs[i];
     Fit& fit = fits[i];
-    fit = {{},
-           with_flight ? leg.first : leg.last,
-           leg.pieces,
-           track.starts_inwards ? -1.F : 1.F,
-           track.t0 * model.drift_per_bin,
-           0,
-           0,
-           false};
+    fit = {.at = {},
+           .entry = with_flight ? leg.first : leg.last,
+           .pieces = leg.pieces,
+           .flight = track.starts_inwards ? -1.F : 1.F,
+           .shift = track.t0 * model.drift_per_bin};
     if (leg.pieces == 0) {
       return;
     }
@@ -121,8 +114,8 @@ struct StartLegs {
     if (track.knowledge == Knowledge::stations) {
       around.loosen(t, track.side, square(track.t0_error));
     }
-    rotate<float>(t, turn_between(traveller.track.frame, model.frames[hit.at.sector]), model.bend,
-                  max_sin, true);
+    rotate<float>(t, turn_between(traveller.track.frame, model.planes[hit.at.sector].frame),
+                  model.bend, max_sin, true);
     if (track.knowledge != Knowledge::guess) {
       inflate(t, 1 / guess_inflation);
     }
@@ -132,9 +125,9 @@ struct StartLegs {
 
 struct EndLegs {
   static constexpr char const* label = "sagitta::tpc::end_legs";
-  Fit const* fits;
-  TpcModel model;
-  FittedTrack* tracks;
+  ConstView<Fit> fits;
+  Model model;
+  View<FittedTrack> tracks;
 
   SAGITTA_FUNCTION void operator()(int i) const {
     if (fits[i].pieces > 0) {
@@ -146,21 +139,20 @@ struct EndLegs {
 }  // namespace
 
 void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
-                    TpcModel const& model) {
+                    Model const& model) {
   auto const exact =
       legs.needs_exact_points ? correct_points(stream, fits, legs, model) : Buffer<ExactPoint>{};
-  run_fits(stream, fits, legs.segments, legs.points, model,
-           {legs.links.data(), exact.data(), is_rough});
+  run_fits(stream, fits, legs.segments, legs.points, model, {legs.links, exact, is_rough});
 }
 
 void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, matching::Way way,
-                 bool is_rough, TpcModel const& model, matching::Model const& around) {
+                 bool is_rough, Model const& model, matching::Model const& around) {
   auto fits = stream.buffer<Fit>(tracks.size());
   launch(stream, tracks.count(),
-         StartLegs{tracks.data(), legs.of_track.data(), legs.segments.heads.data(),
-                   way == matching::Way::outwards, model, around, fits.data()});
+         StartLegs{tracks, legs.of_track, legs.segments.heads, way == matching::Way::outwards,
+                   model, around, fits});
   run_final_fits(stream, fits, legs, is_rough, model);
-  launch(stream, tracks.count(), EndLegs{fits.data(), model, tracks.data()});
+  launch(stream, tracks.count(), EndLegs{fits, model, tracks});
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

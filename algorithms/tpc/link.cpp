@@ -1,10 +1,9 @@
 // Merging: finds for each open end the ends that could match it, and links the best pairs.
-#include "algorithms/tpc/end_comparison.hpp"
 #include "algorithms/primitives/key_sort.hpp"
 #include "algorithms/primitives/scan.hpp"
-#include "algorithms/primitives/shares.hpp"
+#include "algorithms/tpc/end_comparison.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// Open ends are sorted by group, bin of sin λ and z.
@@ -17,7 +16,16 @@ constexpr float quick_chi2 = 14;
 /// What the dip angle of a short segment may be off by, in radians.
 constexpr float short_dip_error = 0.03F;
 
-constexpr std::uint64_t no_offer = ~std::uint64_t{0};
+using Offers = Claims<std::uint64_t>;
+
+/// The lowest score ranks highest, and among equal ones the first partner.
+SAGITTA_INLINE std::uint64_t offer(float score, int partner) {
+  return ~(static_cast<std::uint64_t>(sortable(score)) << 32U |
+           static_cast<std::uint32_t>(partner));
+}
+SAGITTA_INLINE int partner_in(std::uint64_t offer) {
+  return static_cast<int>(~offer & 0xFFFFFFFFU);
+}
 
 SAGITTA_INLINE int dip_bin(float tgl) {
   return truncate(
@@ -41,15 +49,15 @@ struct Probes {
     doubt,
     fields
   };
-  float* values;
+  View<float> values;
   std::size_t stride;
-  Keyed const* keys;
+  ConstView<Keyed> keys;
 
   [[nodiscard]] SAGITTA_INLINE float& at(Field field, int i) const {
     return values[field * stride + i];
   }
   [[nodiscard]] SAGITTA_INLINE Real from(Field field, int i) const {
-    return Lanes<Real>::load(&at(field, i));
+    return load(values, field * stride + i);
   }
   [[nodiscard]] SAGITTA_INLINE int end(int i) const { return keys[i].item; }
 };
@@ -70,31 +78,31 @@ struct Tolerance {
 };
 
 struct IsOpen {
-  float const* reach;
+  ConstView<float> reach;
 
   SAGITTA_INLINE bool operator()(int end) const { return reach[end] > 0; }
 };
 
 struct KeyEnds {
   static constexpr char const* label = "sagitta::tpc::key_ends";
-  int const* open;
-  Segment const* segments;
+  ConstView<int> open;
+  ConstView<Segment> segments;
   EndStates states;
-  Keyed* keys;
+  View<Keyed> keys;
 
   SAGITTA_INLINE void operator()(int i) const {
     int const end = open[i];
     auto const& t = states[end].state;
     int const bin = segments[segment_of(end)].group * dip_bins +
                     dip_bin(is_outer(end) ? t.p[par_tgl] : -t.p[par_tgl]);
-    keys[i] = {static_cast<std::uint64_t>(bin) << 32U | sortable(t.p[par_z]), 0, end};
+    keys[i] = {.key = key_in_group(bin, t.p[par_z]), .item = end};
   }
 };
 
 struct MakeProbes {
   static constexpr char const* label = "sagitta::tpc::make_probes";
   EndStates states;
-  TpcModel model;
+  Model model;
   Probes probes;
 
   SAGITTA_INLINE void operator()(int i) const {
@@ -127,7 +135,7 @@ struct Seeker {
   Tolerance own;  ///< With the scattering on the way.
 
   SAGITTA_INLINE static Tolerance after(int end, Circle const& circle, Matcher const& match) {
-    TpcModel const& model = match.model;
+    Model const& model = match.model;
     TrackState<float> t = match.states[end].state;
     float const arc = 0.5F * match.reach[end];
     // What the search allows for the maps is in the ends' errors already. Adding it again for the
@@ -191,15 +199,16 @@ struct Seeker {
 struct MatchEnds {
   static constexpr char const* label = "sagitta::tpc::match_ends";
   Probes probes;
-  int const* bin_offsets;
-  Segment const* segments;
-  Link const* links;
-  std::uint64_t const* earlier;  ///< The offers of the last round; null in the first.
+  ConstView<int> bin_offsets;
+  ConstView<Segment> segments;
+  ConstView<Link> links;
+  Offers earlier;  ///< Of the last round; absent in the first.
   Matcher match;
-  std::uint64_t* offers;
+  Offers offers;
 
   [[nodiscard]] SAGITTA_INLINE bool is_single(int i) const {
-    return earlier == nullptr || (earlier[i] != no_offer && links[probes.end(i)].end == no_end);
+    return !is_given(earlier.best) ||
+           (earlier.highest(i) != Offers::none && links[probes.end(i)].end == no_end);
   }
 
   SAGITTA_INLINE void try_pair(Seeker const& seeker, int j, bool across) const {
@@ -209,49 +218,50 @@ struct MatchEnds {
       return;
     }
     if (float const score = match(probes.end(i), probes.end(j), across).score; score < no_match) {
-      auto const rank = static_cast<std::uint64_t>(sortable(score)) << 32U;
-      Kokkos::atomic_fetch_min(offers + i, rank | static_cast<std::uint32_t>(j));
-      Kokkos::atomic_fetch_min(offers + j, rank | static_cast<std::uint32_t>(i));
+      offers.bid(i, offer(score, j));
+      offers.bid(j, offer(score, i));
     }
   }
 
-  SAGITTA_INLINE void search(Seeker const& seeker, int group, Slice slice, bool across,
-                             int share) const {
+  SAGITTA_INLINE void search(Team const& team, Seeker const& seeker, int group, Slice slice,
+                             bool across) const {
     float const tgl = across ? seeker.tgl : -seeker.tgl;
     float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
     int const last_bin = group * dip_bins + dip_bin(tgl + spread);
     for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
-      Range const range{bin_offsets[bin], bin_offsets[bin + 1]};
-      for (int at = share + partition_point(
-                                range, [&](int j) { return probes.at(Probes::z, j) < slice.low; });
-           at < range.end && probes.at(Probes::z, at) < slice.high; at += lanes * Share::stride) {
-        Mask const near = Lanes<Real>::index() + at < range.end &&
-                          probes.from(Probes::z, at) < Real(slice.high) &&
-                          seeker.shares_circle(probes, at, tgl);
+      auto const first_from = [&](int begin, float z) {
+        return partition_point({begin, bin_offsets[bin + 1]},
+                               [&](int j) { return probes.at(Probes::z, j) < z; });
+      };
+      int const begin = first_from(bin_offsets[bin], slice.low);
+      int const end = first_from(begin, slice.high);
+      int const packs = (end - begin + lanes - 1) / lanes;
+      Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, packs), [&](int pack) {
+        int const at = begin + pack * lanes;
+        Mask const near = Lanes<Real>::index() + at < end && seeker.shares_circle(probes, at, tgl);
         for (unsigned bits = lane_bits(near); bits != 0;) {
           try_pair(seeker, at + pop_lane<Real>(bits), across);
         }
-      }
+      });
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Share share) const {
-    int const i = share.item;
+  SAGITTA_FUNCTION void operator()(Team const& team, int i) const {
     if (!is_single(i)) {
       return;
     }
     Seeker const seeker(probes, i, match);
-    TpcModel const& model = match.model;
+    Model const& model = match.model;
     float const rise =
         clamp(seeker.tgl * seeker.reach, -2 * model.half_length, 2 * model.half_length);
     float const pad =
         max_overlap * (1 + abs(seeker.tgl)) + 0.25F * sqrt(seeker.own.tgl2) * seeker.reach;
     int const group = segments[segment_of(probes.end(i))].group;
-    bool const may_cross = model.continuous() && seeker.tgl < sqrt(seeker.own.tgl2);
+    bool const may_cross = model.is_continuous && seeker.tgl < sqrt(seeker.own.tgl2);
     for (int across = 0; across <= (may_cross ? 1 : 0); ++across) {
       float const high = across != 0 ? abs(rise) : max(rise, 0.F);
-      search(seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},
-             across != 0, share.first);
+      search(team, seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},
+             across != 0);
     }
   }
 };
@@ -259,18 +269,18 @@ struct MatchEnds {
 struct AcceptOffers {
   static constexpr char const* label = "sagitta::tpc::accept_offers";
   Probes probes;
-  std::uint64_t const* offers;
-  Segment const* segments;
+  Offers offers;
+  ConstView<Segment> segments;
   Matcher match;
-  Link* links;
+  View<Link> links;
 
   SAGITTA_INLINE void operator()(int i) const {
-    auto const j = static_cast<int>(offers[i] & 0xFFFFFFFFU);
-    if (offers[i] == no_offer || static_cast<int>(offers[j] & 0xFFFFFFFFU) != i) {
+    int const j = partner_in(offers.highest(i));
+    if (offers.highest(i) == Offers::none || partner_in(offers.highest(j)) != i) {
       return;
     }
     int const end = probes.end(i);
-    Link link{probes.end(j), 0, -1};
+    Link link{.end = probes.end(j)};
     if (segments[segment_of(end)].group != segments[segment_of(link.end)].group) {
       Match const crossing = probes.at(Probes::doubt, i) < probes.at(Probes::doubt, j)
                                  ? match(end, link.end, true)
@@ -284,32 +294,30 @@ struct AcceptOffers {
 }  // namespace
 
 Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           int events, TpcModel const& model) {
-  Segment const* const heads = segments.heads.data();
+                           int events, Model const& model) {
+  ConstView<Segment> const heads = segments.heads;
   int const ends = 2 * segments.heads.count();
-  Selection const open = compact(stream, ends, IsOpen{fits.reach.data()});
+  Selection const open = compact(stream, ends, IsOpen{fits.reach});
   auto keys = stream.buffer<Keyed>(open.count);
-  launch(stream, open.count, KeyEnds{open.indices.data(), heads, fits.states(), keys.data()});
+  launch(stream, open.count, KeyEnds{open.indices, heads, fits.states(), keys});
   key_sort(stream, keys);
   auto const bins = group_offsets(stream, keys, events * model.sides * dip_bins);
   std::size_t const stride = keys.size() + lanes;
   auto const columns = stream.buffer<float>(Probes::fields * stride);
-  Probes const probes{columns.data(), stride, keys.data()};
+  Probes const probes{columns, stride, keys};
   launch(stream, open.count, MakeProbes{fits.states(), model, probes});
 
   static_assert(no_end == -1, "filled with ones below");
   auto links = stream.filled<Link>(ends, 0xFF);
-  Matcher const match{fits.states(), fits.reach.data(), model};
-  Buffer<std::uint64_t> earlier;
+  Matcher const match{fits.states(), fits.reach, model};
+  ClaimTable<std::uint64_t> earlier;
   for (int round = 0; round < rounds; ++round) {
-    auto offers = stream.filled<std::uint64_t>(open.count, 0xFF);
-    launch_shares(
-        stream, open.count,
-        MatchEnds{probes, bins.data(), heads, links.data(), earlier.data(), match, offers.data()});
-    launch(stream, open.count, AcceptOffers{probes, offers.data(), heads, match, links.data()});
+    ClaimTable<std::uint64_t> offers(stream, open.count);
+    launch(stream, open.count, MatchEnds{probes, bins, heads, links, earlier, match, offers});
+    launch(stream, open.count, AcceptOffers{probes, offers, heads, match, links});
     earlier = std::move(offers);
   }
   return links;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

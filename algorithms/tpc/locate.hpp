@@ -2,13 +2,9 @@
 
 #include "algorithms/tables/batch_events.hpp"
 #include "algorithms/tpc/points.hpp"
-#include "core/geometry/layers.hpp"
 
 // Where a row of the input is, in its sector's frame.
-namespace sagitta::SAGITTA_BACKEND {
-
-/// How far beyond the end plate a hit may seem to be, over the half length.
-inline constexpr float z_margin = 0.1F;
+namespace sagitta::SAGITTA_BACKEND::tpc {
 
 struct Located {
   bool valid;
@@ -19,22 +15,16 @@ struct Located {
 };
 
 struct LocateCluster {
-  std::uint16_t const* sector;
-  std::uint16_t const* row;
-  float const* pad;
-  float const* time;
-  std::uint8_t const* flags;
-  TpcModel model;
-  ExactPoint const* corrected = nullptr;  ///< As in Points.
-
-  /// In triggered readout, clusters of later collisions come up to another drift time late.
-  [[nodiscard]] SAGITTA_INLINE bool is_in_time(float bins) const {
-    float const drift = (bins - model.time_offset) * model.drift_per_bin / model.half_length;
-    return model.continuous() ? abs(bins) < max_time : drift > -z_margin && drift < 2 + z_margin;
-  }
+  ConstView<std::uint16_t> sector;
+  ConstView<std::uint16_t> row;
+  ConstView<float> pad;
+  ConstView<float> time;
+  ConstView<std::uint8_t> flags;
+  Model model;
+  ConstView<ExactPoint> corrected{};  ///< As in Points.
 
   [[nodiscard]] SAGITTA_INLINE float marked(float z, int i) const {
-    if (flags == nullptr) {
+    if (!is_given(flags)) {
       return z;
     }
     bool const split = (flags[i] & (cluster_flag::split_pad | cluster_flag::split_time)) != 0;
@@ -43,39 +33,38 @@ struct LocateCluster {
                      (narrow ? edge_mark : 0));
   }
 
-  [[nodiscard]] SAGITTA_INLINE bool is_known(int i) const {
-    return sector[i] < 2 * model.sectors && row[i] < model.row_count;
-  }
   [[nodiscard]] SAGITTA_INLINE bool is_valid(int i) const {
-    return is_known(i) && is_on_pads(pad[i], model.rows[row[i]].pad_centre) && is_in_time(time[i]);
-  }
-  [[nodiscard]] SAGITTA_INLINE float drift_of(int i) const {
-    return model.drift_per_bin * (time[i] - model.time_offset);
+    return model.is_valid_cluster(sector[i], row[i], pad[i], time[i]);
   }
 
   /// On the row's plane, for finding tracks. A distorted cluster gets there on a line from the
   /// beam spot, which is about the way that its track takes.
   SAGITTA_INLINE Located operator()(int i) const {
-    RowModel const& on = model.rows[is_known(i) ? row[i] : 0];
-    bool const valid = is_valid(i);
-    bool const negative = sector[i] >= model.sectors;
-    bool const folded = negative && !model.continuous();
-    float const u = (pad[i] - on.pad_centre) * on.pad_width;
-    float y = negative ? -u : u;
-    float height = model.half_length - drift_of(i);
+    if (!is_valid(i)) {
+      return {};
+    }
+    PlaneRow const& on = model.rows[row[i]];
+    PadPlane const& plane = model.planes[sector[i]];
+    LocalPoint const local = plane.to_local(on, pad[i], time[i]);
+    float y = local.y;
+    float z = local.z;
     auto const scale = [&](float dx) { return on.x / max(on.x + dx, 0.5F * on.x); };
-    if (corrected != nullptr && valid) {
+    if (is_given(corrected)) {
       y = corrected[i].y * scale(corrected[i].dx);
-      float const z = model.beam_z + (corrected[i].z - model.beam_z) * scale(corrected[i].dx);
-      height = negative ? -z : z;
-    } else if (model.distortion.nodes != nullptr && model.continuous() && valid) {
+      z = model.beam_z + (corrected[i].z - model.beam_z) * scale(corrected[i].dx);
+    } else if (model.distortion.is_map() && model.is_continuous) {
       Shift const by = model.distortion.roughly(sector[i] * model.row_count + row[i],
                                                 pad[i] * on.by_span, model.usual_drift());
       y = (y + by[1]) * scale(by[0]);
-      height += negative ? -by[2] : by[2];
+      z += by[2];
     }
-    return {valid, (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i], y,
-            marked(folded ? -height : height, i), 0};
+    // In triggered readout, the two planes at the ends of a sector are one volume.
+    bool const folded = sector[i] >= model.ring.sectors && !model.is_continuous;
+    return {.valid = true,
+            .line = (sector[i] - (folded ? model.ring.sectors : 0)) * model.row_count + row[i],
+            .y = y,
+            .z = marked(model.is_continuous ? plane.side * z : z, i),
+            .dx = 0};
   }
 };
 
@@ -86,15 +75,14 @@ class Corrector {
 
   /// For a valid cluster of a track whose time is `shift`, as a drift.
   SAGITTA_INLINE void add(int i, float shift, ExactPoint& point) {
-    TpcModel const& model = clusters_.model;
-    RowModel const& on = model.rows[clusters_.row[i]];
-    float const side = clusters_.sector[i] < model.sectors ? 1 : -1;
-    float const drift = clusters_.drift_of(i) - shift;
+    Model const& model = clusters_.model;
+    PlaneRow const& on = model.rows[clusters_.row[i]];
+    LocalPoint const local =
+        model.planes[clusters_.sector[i]].to_local(on, clusters_.pad[i], clusters_.time[i], shift);
     line_[size_] = from_bits(clusters_.sector[i] * model.row_count + clusters_.row[i]);
     across_[size_] = clusters_.pad[i] * on.by_span;
-    drift_[size_] = drift;
-    point = {0, side * (clusters_.pad[i] - on.pad_centre) * on.pad_width,
-             side * (model.half_length - drift)};
+    drift_[size_] = local.drift;
+    point = {.dx = 0, .y = local.y, .z = local.z};
     points_[size_] = &point;
     if (lanes == 1 || ++size_ == lanes) {
       correct(lanes);
@@ -106,7 +94,7 @@ class Corrector {
  private:
   SAGITTA_INLINE void correct(int count) {
     Distortion const& map = clusters_.model.distortion;
-    if (map.nodes != nullptr && count > 0) {
+    if (map.is_map() && count > 0) {
       auto const by = map.at(bits_of(line_.all()), across_.all(), drift_.all());
       for (int l = 0; l < count; ++l) {
         ExactPoint& point = *points_[l];
@@ -125,39 +113,21 @@ class Corrector {
 };
 
 struct LocatePoint {
-  float const* x;
-  float const* y;
-  float const* z;
-  std::uint16_t const* layer;
-  TpcModel model;
-
-  [[nodiscard]] SAGITTA_INLINE int nearest_row(float local_x) const {
-    return partition_point({0, model.row_count - 1}, [&](int row) {
-      return model.rows[row].x + model.rows[row + 1].x < 2 * local_x;
-    });
-  }
+  Columns<SpacePoints> in;
+  Model model;
 
   SAGITTA_INLINE Located operator()(int i) const {
-    if (!is_finite(square(x[i]) + square(y[i])) ||
-        !(abs(z[i]) < (1 + z_margin) * model.half_length) ||
-        (layer != nullptr && layer[i] >= model.row_count)) {
-      return {};
-    }
-    int const sector = sector_at(x[i], y[i], model.first_azimuth, model.sectors);
-    auto const local = turn_between<float>(model.frames[sector], {x[i], y[i]});
-    int const row = layer != nullptr ? layer[i] : nearest_row(local.cos);
-    float const dx = local.cos - model.rows[row].x;
-    return {abs(dx) < 1 + 2 * model.rows[row].height, sector * model.row_count + row, local.sin,
-            z[i], dx};
+    PlanePoint const point = model.locate(in.x[i], in.y[i], in.z[i], in.stated_layer(i));
+    return {point.is_valid, point.plane * model.row_count + point.row, point.y, in.z[i], point.dx};
   }
 };
 
-inline LocateCluster locator_of(TpcClusters const& c, TpcModel const& model) {
-  return {c.sector.data(), c.row.data(), c.pad.data(), c.time.data(), c.flags.data(), model};
+inline LocateCluster locator_of(Columns<TpcClusters> const& in, Model const& model) {
+  return {in.sector, in.row, in.pad, in.time, in.flags, model};
 }
 
-inline LocatePoint locator_of(SpacePoints const& p, TpcModel const& model) {
-  return {p.x.data(), p.y.data(), p.z.data(), p.layer.data(), model};
+inline LocatePoint locator_of(Columns<SpacePoints> const& in, Model const& model) {
+  return {in, model};
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -4,27 +4,19 @@
 
 #include "core/geometry/distortion.hpp"
 #include "core/track/navigator.hpp"
-#include "sagitta/core/detector.hpp"
-#include "sagitta/core/settings.hpp"
 #include "policies/stream.hpp"
+#include "sagitta/core/settings.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
-
-struct RowModel {
-  float x;
-  float height;
-  float live;  ///< Half the width that gives clusters.
-  float pad_width;
-  float pad_centre;  ///< The pad coordinate of y = 0.
-  int first_pad;     ///< Within a sector.
-  float by_span;     ///< 1 over the pads from the first to the last.
-};
+namespace sagitta::SAGITTA_BACKEND::tpc {
 
 template <class T>
 struct HitVariance {
   T y;
   T z;
 };
+
+/// Beyond this slope a cluster is no wider: the track curves away within the row.
+inline constexpr float max_cluster_slope = 6;
 
 /// The formula of `Resolution`, with its constants squared.
 struct HitErrors {
@@ -49,19 +41,8 @@ struct HitErrors {
 /// continuous readout the sides are apart, and both use |z| − drift velocity · t0 in its place.
 /// A *group* is one side of one event, a *volume* one sector of a group, a *line* one row of a
 /// volume.
-struct TpcModel {
-  RowModel const* rows;
-  Direction<float> const* frames;  ///< The x axis of each sector.
-  int row_count;
-  int sectors;
+struct Model : Chamber {
   int sides;
-  float first_azimuth;
-  float wedge;                   ///< The tangent of half a sector's angle.
-  Direction<float> next_sector;  ///< The turn from one sector to the next.
-  float half_length;
-  float drift_per_bin;
-  float inner_radius;
-  float outer_radius;
   float turning_radius;  ///< A track that turns back within this may be seen again.
 
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
@@ -73,29 +54,31 @@ struct TpcModel {
   HitErrors search_errors;
   Medium medium;
   Medium search_medium;
-  Surface const* walls;  ///< The cylinders that a looper may cross between its legs.
-  int wall_count;
+  std::span<Surface const> walls;  ///< The cylinders that a looper may cross between its legs.
   TpcSettings cuts;
   bool strict;
   Field field;  ///< For final fits. Tracks are found with its mean, `bend`.
   Distortion distortion;
-  float time_offset;
-  int pads_per_sector;
   Resolution resolution;
   DedxSettings dedx;
-  std::uint8_t const* dead;  ///< By sector of either side and row; null if none is.
 
-  [[nodiscard]] SAGITTA_INLINE bool continuous() const { return sides == 2; }
-  [[nodiscard]] SAGITTA_INLINE int lines_per_event() const { return sides * sectors * row_count; }
-
-  /// `volume` counts within the batch, and `z` tells the side where it does not.
-  [[nodiscard]] SAGITTA_INLINE bool is_dead(int volume, int row, float z) const {
-    return dead != nullptr &&
-           dead[(volume % (sides * sectors) + (!continuous() && z < 0 ? sectors : 0)) * row_count +
-                row] != 0;
+  [[nodiscard]] SAGITTA_INLINE int lines_per_event() const {
+    return sides * ring.sectors * row_count;
   }
 
-  /// The drift length that is assumed where it is not known.
+  /// `volume` counts within the batch, and `z` tells the side where it does not.
+  [[nodiscard]] SAGITTA_INLINE bool is_dead_in(int volume, int row, float z) const {
+    return !dead.empty() &&
+           is_dead(volume % (sides * ring.sectors) + (!is_continuous && z < 0 ? ring.sectors : 0),
+                   row);
+  }
+
+  /// What stands for the z of a cluster in continuous readout.
+  [[nodiscard]] float height_at(float time) const {
+    return half_length - drift_per_bin * (time - time_offset);
+  }
+
+  /// The drift length that is assumed where it is not known. Most hits are near the electrode.
   [[nodiscard]] SAGITTA_INLINE float usual_drift() const { return 0.7F * half_length; }
 
   template <class T>
@@ -121,22 +104,22 @@ struct PassCuts {
 
 struct Pass {
   PassCuts cuts;
-  Buffer<PassRow> rows;
+  std::span<PassRow const> rows;
   float widest_step;  ///< cm between neighbouring rows.
 };
 
-/// Owns what a TpcModel points to.
-struct TpcSetup {
-  TpcModel model;
+/// Owns what a Model points to.
+struct Setup {
+  Setup(Stream& stream, Geometry const& geometry, Calibration const& calibration,
+        Settings const& settings, Navigator const& around, float field_variation);
+
+  RunTables tables;
+  Model model{};
   std::vector<Pass> passes;
-  Buffer<RowModel> rows;
-  Buffer<Direction<float>> frames;
-  Buffer<Shift> distortion{};
-  Buffer<float> gains{};
-  Buffer<std::uint8_t> dead{};
+  std::span<float const> gains;  ///< By `pad_number`; empty if all are 1.
 };
 
-TpcSetup make_tpc_setup(Stream& stream, Detector const& detector, Conditions const& conditions,
-                        Settings const& settings, Navigator const& around, float field_variation);
+std::vector<Pass> plan_passes(RunTables& tables, Chamber const& on_host, Model const& model,
+                              Settings const& settings);
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

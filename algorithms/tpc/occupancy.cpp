@@ -4,7 +4,7 @@
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/tpc/points.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// A slab's length, over the drift length.
@@ -18,10 +18,10 @@ constexpr int sampled_rows = 4;
 struct FoldOccupancy {
   static constexpr char const* label = "sagitta::tpc::fold_occupancy";
   Occupancy map;
-  float* density;
+  View<float> density;
   Grid grid;
-  float const* z;
-  TpcModel model;
+  ConstView<float> z;
+  Model model;
 
   [[nodiscard]] SAGITTA_INLINE int points_below(int line, float limit) const {
     return partition_point(grid.covering(line, {limit, limit}),
@@ -48,19 +48,19 @@ struct FoldOccupancy {
 
 }  // namespace
 
-OccupancyMap map_occupancy(Stream& stream, Points const& points, TpcModel const& model) {
+OccupancyMap map_occupancy(Stream& stream, Points const& points, Model const& model) {
   float const slabs_per_cm = 1 / (slab_length * model.half_length);
   // With empty slabs at both ends in continuous readout, where the range depends on the batch.
-  int const spare = model.continuous() ? 3 : 0;
-  int const first = floor_to_int(points.grid.low * slabs_per_cm) - spare;
-  int const slabs = floor_to_int(points.z_high * slabs_per_cm) + spare - first + 1;
+  int const spare = model.is_continuous ? 3 : 0;
+  int const first = floor_to_int(points.z_range.low * slabs_per_cm) - spare;
+  int const slabs = floor_to_int(points.z_range.high * slabs_per_cm) + spare - first + 1;
   auto density = stream.buffer<float>(static_cast<std::size_t>(points.events) * model.sides *
-                                      model.sectors * Occupancy::bands * slabs);
-  Occupancy const view{density.data(), slabs, first, slabs_per_cm,
+                                      model.ring.sectors * Occupancy::bands * slabs);
+  Occupancy const view{density, slabs, first, slabs_per_cm,
                        Occupancy::bands / to_float(model.row_count)};
   launch(stream, density.count(),
-         FoldOccupancy{view, density.data(), points.grid, points.buffers.z.data(), model});
+         FoldOccupancy{view, density, points.grid.view, points.buffers.z, model});
   return {view, std::move(density)};
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

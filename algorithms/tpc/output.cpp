@@ -1,17 +1,16 @@
 // From fitted chains to the sorted columns of the result.
-#include "algorithms/primitives/shares.hpp"
 #include "algorithms/tpc/legs.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 struct FinishTracks {
   static constexpr char const* label = "sagitta::tpc::finish_tracks";
-  Chain const* chains;
-  Fit const* fits;
-  Segment const* segments;
-  TpcModel model;
-  FittedTrack* finished;
+  ConstView<Chain> chains;
+  ConstView<Fit> fits;
+  ConstView<Segment> segments;
+  Model model;
+  View<FittedTrack> finished;
 
   /// Settles a track's time, and moves it along z to match.
   SAGITTA_INLINE void set_time(Chain const& chain, float shift, FittedTrack& track) const {
@@ -37,12 +36,12 @@ struct FinishTracks {
     Chain const& chain = chains[i];
     Fit const& fit = fits[i];
     int const group = segments[segment_of(chain.entry)].group;
-    FittedTrack track{{}, {}, 0, 0, chain.hits, chain.flags, 0, 0, -1, group / model.sides};
+    FittedTrack track{.hits = chain.hits, .flags = chain.flags, .event = group / model.sides};
     track.side = side_of(group % 2 == 1, chain.flags, model);
     track.starts_inwards = is_outer(chain.entry);
     take_fit(fit, model, track);
     track.perigee = perigee_of(track.first, model.beam_x, model.beam_y, model.bend).state;
-    if (model.continuous()) {
+    if (model.is_continuous) {
       set_time(chain, fit.shift, track);
     }
     finished[i] = track;
@@ -51,43 +50,41 @@ struct FinishTracks {
 
 struct KeyTracks {
   static constexpr char const* label = "sagitta::tpc::key_tracks";
-  FittedTrack const* tracks;
-  Chain const* chains;
-  Segment const* segments;
+  ConstView<FittedTrack> tracks;
+  ConstView<Chain> chains;
+  ConstView<Segment> segments;
   bool by_time;
-  Keyed* keys;
+  View<Keyed> keys;
 
   SAGITTA_INLINE void operator()(int i) const {
     // 1 / |q/pT| can round two values to one, which keeps this order.
     float const order = by_time ? tracks[i].t0 : abs(tracks[i].perigee.p[par_qpt]);
-    keys[i] = {static_cast<std::uint64_t>(tracks[i].event) << 32U | sortable(order + 0.F),
+    keys[i] = {key_in_group(tracks[i].event, order + 0.F),
                hit_at(segments, chains[i].entry).at.point, i};
   }
 };
 
 struct WriteHits {
   static constexpr char const* label = "sagitta::tpc::write_hits";
-  Keyed const* order;
-  Chain const* chains;
-  Segment const* segments;
-  Link const* links;
-  std::uint32_t const* source;
-  std::uint64_t const* offsets;
-  std::uint32_t* hit_index;
+  ConstView<Keyed> order;
+  ConstView<Chain> chains;
+  ConstView<Segment> segments;
+  ConstView<Link> links;
+  ConstView<std::uint32_t> source;
+  ConstView<std::uint64_t> offsets;
+  View<std::uint32_t> hit_index;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    int const row = share.item;
+  SAGITTA_INLINE void operator()(Team const& team, int row) const {
     Chain const& chain = chains[order[row].item];
-    std::uint32_t* out = hit_index + offsets[row];
+    std::uint64_t first = offsets[row];
     int entry = chain.entry;
     for (int piece = 0; piece < chain.pieces; ++piece) {
       int const count = segments[segment_of(entry)].count;
       SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
-      for (int h = share.first; h < count; h += Share::stride) {
-        out[h] = source[hits[h * step].at.point];
-      }
-      out += count;
+      Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count),
+                           [&](int h) { hit_index[first + h] = source[hits[h * step].at.point]; });
+      first += count;
       entry = links[other_end(entry)].end;
     }
   }
@@ -96,30 +93,25 @@ struct WriteHits {
 }  // namespace
 
 Buffer<FittedTrack> finish_tracks(Stream& stream, Buffer<Chain> const& chains,
-                                  Buffer<Fit> const& fits, Legs const& legs,
-                                  TpcModel const& model) {
+                                  Buffer<Fit> const& fits, Legs const& legs, Model const& model) {
   auto finished = stream.buffer<FittedTrack>(chains.size());
-  launch(
-      stream, chains.count(),
-      FinishTracks{chains.data(), fits.data(), legs.segments.heads.data(), model, finished.data()});
+  launch(stream, chains.count(), FinishTracks{chains, fits, legs.segments.heads, model, finished});
   return finished;
 }
 
 TrackTable write_tracks(Stream& stream, Buffer<FittedTrack> const& tracks,
-                        Buffer<Chain> const& chains, Legs const& legs, TpcModel const& model,
+                        Buffer<Chain> const& chains, Legs const& legs, Model const& model,
                         Buffer<Keyed>& order) {
-  Segment const* const segments = legs.segments.heads.data();
+  ConstView<Segment> const segments = legs.segments.heads;
   order = stream.buffer<Keyed>(tracks.size());
-  launch(stream, tracks.count(),
-         KeyTracks{tracks.data(), chains.data(), segments, model.continuous(), order.data()});
+  launch(stream, tracks.count(), KeyTracks{tracks, chains, segments, model.is_continuous, order});
   key_sort(stream, order);
   TrackTable table = write_columns(stream, tracks, order, model.bend != 0);
-  launch_shares(
-      stream, tracks.count(),
-      WriteHits{order.data(), chains.data(), segments, legs.links.data(), legs.points.source.data(),
-                table.hit_offsets.data(), table.hit_index.data()});
+  launch(stream, tracks.count(),
+         WriteHits{order, chains, segments, legs.links, legs.points.source, table.hits.offsets,
+                   table.hits.index});
   table.offsets = group_offsets(stream, order, legs.points.events);
   return table;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -1,18 +1,18 @@
 #pragma once
 
 #include "algorithms/primitives/grid.hpp"
-#include "algorithms/tpc/model.hpp"
 #include "algorithms/tables/resident.hpp"
+#include "algorithms/tpc/model.hpp"
 #include "core/track/kalman.hpp"
 #include "sagitta/core/tables.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 
 /// Points in their sector's frame. A search may read a pack beyond the last one.
 struct PointColumns {
-  float* y;  ///< With the mark of `is_free`.
-  float* z;
-  float* dx;  ///< From the row's plane; null for clusters, which lie on it.
+  View<float> y;  ///< With the mark of `is_free`.
+  View<float> z;
+  View<float> dx;  ///< From the row's plane; absent for clusters, which lie on it.
 };
 
 /// Where clusters have flags, the lowest two bits of z say which errors are wider than usual.
@@ -22,11 +22,12 @@ inline constexpr int edge_mark = 2;
 struct PointBuffers {
   Buffer<float> y, z, dx;
 
+  PointBuffers() = default;
   PointBuffers(Stream& stream, int size, bool has_dx)
       : y(stream.buffer<float>(size + lanes)),
         z(stream.buffer<float>(size + lanes)),
         dx(has_dx ? stream.buffer<float>(size + lanes) : Buffer<float>{}) {}
-  [[nodiscard]] PointColumns columns() const { return {y.data(), z.data(), dx.data()}; }
+  [[nodiscard]] PointColumns columns() const { return {y, z, dx}; }
 };
 
 /// A point with all its corrections, in true z.
@@ -38,14 +39,13 @@ struct ExactPoint {
 
 /// The valid hits of a batch of events, sorted by line, z and y.
 struct Points {
-  int events;
-  int count;
-  float z_high;
-  Grid grid;
-  PointBuffers buffers;
-  Buffer<std::uint32_t> source;  ///< Each point's row in its event's input.
-  Buffer<int> offsets;
-  Buffer<std::uint32_t> rejected;  ///< Per event.
+  int events = 0;
+  int count = 0;
+  Slice z_range{};  ///< What the grid covers.
+  PointBuffers buffers{};
+  Buffer<std::uint32_t> source{};  ///< Each point's row in its event's input.
+  GridTable grid{};
+  Buffer<std::uint32_t> rejected{};  ///< Per event.
   bool has_marks = false;
   /// By input row, where there are distortions and the time is known from the start.
   Buffer<ExactPoint> corrected{};
@@ -56,7 +56,6 @@ struct Points {
   void drop_grid() {
     buffers.y = {};
     buffers.z = {};
-    offsets = {};
     grid = {};
   }
 };
@@ -89,11 +88,11 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
     Int least = none;
     int at = 0;
     do {
-      Real dy = Lanes<Real>::load(points.y + first + at) - window.y;
-      Real const z = Lanes<Real>::load(points.z + first + at);
+      Real dy = load(points.y, first + at) - window.y;
+      Real const z = load(points.z, first + at);
       Real dz = z - window.z;
-      if (points.dx != nullptr) {
-        Real const dx = Lanes<Real>::load(points.dx + first + at);
+      if (is_given(points.dx)) {
+        Real const dx = load(points.dx, first + at);
         dy -= window.slope_y * dx;
         dz -= window.slope_z * dx;
       }
@@ -113,7 +112,7 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
 /// Hits per cm² in each volume, by bands of rows and slabs along z.
 struct Occupancy {
   static constexpr int bands = 4;
-  float const* density;
+  ConstView<float> density;
   int slabs;
   int first_slab;  ///< Slabs count from z = 0, so that they do not depend on the other events.
   float slabs_per_cm;
@@ -133,10 +132,10 @@ struct OccupancyMap {
 
 /// Turns the hits of a batch into sorted points. `first_event` only serves messages.
 Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,
-                    TpcModel const& model);
+                    Model const& model);
 Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
-                    TpcModel const& model);
+                    Model const& model);
 
-OccupancyMap map_occupancy(Stream& stream, Points const& points, TpcModel const& model);
+OccupancyMap map_occupancy(Stream& stream, Points const& points, Model const& model);
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -2,7 +2,7 @@
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/tpc/segments.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// The free points of a pass are copied into a table of their own, with a coarser grid whose
@@ -11,10 +11,12 @@ constexpr int bins_per_strip = 4;
 /// A point with more possible neighbours than this in a row starts no seed: some pair of them would
 /// fit by chance, and trying all takes their square. Tracks are still followed through such places.
 constexpr int max_neighbours = 256;
+/// Space points lie off their rows. Two count as this share of their rows' distance apart at least.
+constexpr float least_run = 0.3F;
 
 struct Strips {
   Grid points;
-  PassRow const* rows;
+  std::span<PassRow const> rows;
   int pass_rows;
   int row_count;
   int per_line;
@@ -28,11 +30,16 @@ struct Strips {
   }
 };
 
+template <class Column>
+SAGITTA_INLINE unsigned free_lanes(Column const& y, int at, int end) {
+  return lane_bits(is_free(load(y, at)) && Lanes<Real>::index() + at < end);
+}
+
 struct CountFree {
   static constexpr char const* label = "sagitta::tpc::count_free";
   Strips strips;
-  float const* y;
-  int* counts;
+  ConstView<float> y;
+  View<int> counts;
 
   SAGITTA_INLINE void operator()(int strip) const {
     Range const range = strips.points_of(strip);
@@ -44,15 +51,11 @@ struct CountFree {
     } while (at < range.end);
     counts[strip] = count;
   }
-
-  SAGITTA_INLINE static unsigned free_lanes(float const* y, int at, int end) {
-    return lane_bits(is_free(Lanes<Real>::load(y + at)) && Lanes<Real>::index() + at < end);
-  }
 };
 
 struct FreeTable {
   PointColumns points;
-  int* line;
+  View<int> line;
   Grid grid;
 };
 
@@ -70,12 +73,12 @@ struct CopyFree {
     Range const range = strips.points_of(strip);
     int const line = strip / strips.per_line;
     for (int at = range.begin; at < range.end; at += lanes) {
-      for (unsigned bits = CountFree::free_lanes(points.y, at, range.end); bits != 0; ++slot) {
+      for (unsigned bits = free_lanes(points.y, at, range.end); bits != 0; ++slot) {
         int const i = at + pop_lane<Real>(bits);
         table.points.y[slot] = points.y[i];
         table.points.z[slot] = points.z[i];
         table.line[slot] = line;
-        if (points.dx != nullptr) {
+        if (is_given(points.dx)) {
           table.points.dx[slot] = points.dx[i];
         }
       }
@@ -93,12 +96,12 @@ struct FindNeighbours {
   static constexpr char const* label = "sagitta::tpc::find_neighbours";
   FreeTable table;
   int lines;
-  PassRow const* rows;
+  std::span<PassRow const> rows;
   int pass_rows;
   PassCuts pass;
   float widest_step;
-  TpcModel model;
-  Neighbours* neighbours;
+  Model model;
+  View<Neighbours> neighbours;
 
   /// Where the neighbours of a point can be, in a row that is `step` away.
   [[nodiscard]] SAGITTA_INLINE Slice slice(int point, float step) const {
@@ -110,7 +113,7 @@ struct FindNeighbours {
   /// since the table is sorted. If they fit, the team copies them to its scratch memory.
   [[nodiscard]] SAGITTA_INLINE PointColumns row_window(Team const& team, Tile const& tile,
                                                        int side) const {
-    int const capacity = tile.scratch_size / 4;
+    int const capacity = size_of(tile.scratch) / 4;  // For y and z, on both sides.
     auto const around = [&](int i) {
       return table.grid.covering(min(max(table.line[i] + side, 0), lines - 1),
                                  slice(i, 1.01F * widest_step));
@@ -121,13 +124,15 @@ struct FindNeighbours {
     if (at_edge || range.size() + lanes > capacity) {
       return table.points;
     }
-    float* const y = tile.scratch + (side + 1) * capacity;
-    float* const z = y + capacity;
+    auto const y = span_of(tile.scratch, (side + 1) * capacity, capacity);
+    auto const z = span_of(tile.scratch, (side + 2) * capacity, capacity);
     Kokkos::parallel_for(Kokkos::TeamThreadRange(team, range.size()), [&](int i) {
       y[i] = table.points.y[range.begin + i];
       z[i] = table.points.z[range.begin + i];
     });
-    return {y - range.begin, z - range.begin, table.points.dx};
+    // The copies keep the table's numbers.
+    return {View<float>(y.data() - range.begin, range.end + lanes),
+            View<float>(z.data() - range.begin, range.end + lanes), table.points.dx};
   }
 
   [[nodiscard]] SAGITTA_INLINE Neighbours best_pair(int middle, PointColumns const& lower,
@@ -138,12 +143,12 @@ struct FindNeighbours {
     if (!rows[k].is_middle) {
       return best;
     }
-    RowModel const& row = model.rows[rows[k].row];
+    PlaneRow const& row = model.rows[rows[k].row];
     float const step_down = row.x - model.rows[rows[k - 1].row].x;
     float const step_up = model.rows[rows[k + 1].row].x - row.x;
     float const y = table.points.y[middle];
     float const z = table.points.z[middle];
-    float const dx = lower.dx != nullptr ? lower.dx[middle] : 0.F;
+    float const dx = is_given(lower.dx) ? lower.dx[middle] : 0.F;
     Slice const slice_down = slice(middle, step_down);
     Slice const slice_up = slice(middle, step_up);
     Range below = table.grid.covering(line - 1, slice_down);
@@ -155,18 +160,19 @@ struct FindNeighbours {
         return best;
       }
     }
-    float const drift = model.drift(z, !model.continuous());
+    float const drift = model.drift(z, !model.is_continuous);
 
     float least = model.cuts.seed_chi2;
     for (int at = below.begin; at < below.end; at += lanes) {
-      Real const rise_y = y - Lanes<Real>::load(lower.y + at);
+      Real const rise_y = y - load(lower.y, at);
       Mask const near = Lanes<Real>::index() + at < below.end &&
                         abs(rise_y) < Real(pass.max_slope_y * step_down) &&
-                        slice_down.holds(Lanes<Real>::load(lower.z + at));
+                        slice_down.holds(load(lower.z, at));
       for (unsigned bits = lane_bits(near); bits != 0;) {
         int const low = at + pop_lane<Real>(bits);
-        float const run =
-            lower.dx != nullptr ? max(step_down + dx - lower.dx[low], 0.3F * step_down) : step_down;
+        float const run = is_given(lower.dx)
+                              ? max(step_down + dx - lower.dx[low], least_run * step_down)
+                              : step_down;
         float const by_run = 1 / run;
         float const slope_y = (y - lower.y[low]) * by_run;
         float const slope_z = (z - lower.z[low]) * by_run;
@@ -196,7 +202,7 @@ struct FindNeighbours {
     return best;
   }
 
-  SAGITTA_FUNCTION void operator()(Team const& team, Tile tile) const {
+  SAGITTA_FUNCTION void operator()(Team const& team, Tile const& tile) const {
     PointColumns const lower = row_window(team, tile, -1);
     PointColumns const upper = row_window(team, tile, 1);
     team.team_barrier();
@@ -207,7 +213,7 @@ struct FindNeighbours {
 
 /// Links count only where both points chose each other.
 struct MutualLinks {
-  Neighbours const* neighbours;
+  ConstView<Neighbours> neighbours;
 
   [[nodiscard]] SAGITTA_INLINE int next(int point) const {
     int const above = neighbours[point].above;
@@ -235,19 +241,19 @@ struct StartsChain {
 
 struct MakeSeeds {
   static constexpr char const* label = "sagitta::tpc::make_seeds";
-  int const* starts;
+  ConstView<int> starts;
   StartsChain chains;
   FreeTable table;
-  PassRow const* rows;
+  std::span<PassRow const> rows;
   int pass_rows;
-  RowModel const* row_models;
-  Seed* seeds;
+  std::span<PlaneRow const> row_models;
+  View<Seed> seeds;
 
   [[nodiscard]] SAGITTA_INLINE int row_of(int point) const {
     return rows[table.line[point] % pass_rows].row;
   }
   [[nodiscard]] SAGITTA_INLINE float dx_of(int point) const {
-    return table.points.dx != nullptr ? table.points.dx[point] : 0.F;
+    return is_given(table.points.dx) ? table.points.dx[point] : 0.F;
   }
 
   SAGITTA_INLINE void operator()(int i) const {
@@ -256,7 +262,7 @@ struct MakeSeeds {
     int const low = chains.links.neighbours[start].below;
     int const high = chains.links.neighbours[chains.links.last_of(start, chains.min_chain)].above;
     float const planes = row_models[row_of(high)].x - row_models[row_of(low)].x;
-    float const run = max(planes + dx_of(high) - dx_of(low), 0.3F * planes);
+    float const run = max(planes + dx_of(high) - dx_of(low), least_run * planes);
     float const slope_y = (p.y[high] - p.y[low]) / run;
     float const slope_z = (p.z[high] - p.z[low]) / run;
     seeds[i] = {p.y[start] - slope_y * dx_of(start),
@@ -271,37 +277,36 @@ struct MakeSeeds {
 }  // namespace
 
 Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass,
-                        TpcModel const& model) {
+                        Model const& model) {
   PointColumns const all = points.buffers.columns();
-  int const pass_rows = pass.rows.count();
-  int const lines = points.events * model.sides * model.sectors * pass_rows;
-  Strips const strips{points.grid, pass.rows.data(), pass_rows, model.row_count,
-                      (points.grid.bins - 1) / bins_per_strip + 1};
+  Grid const& grid = points.grid.view;
+  int const pass_rows = static_cast<int>(pass.rows.size());
+  int const lines = points.events * model.sides * model.ring.sectors * pass_rows;
+  Strips const strips{grid, pass.rows, pass_rows, model.row_count,
+                      (grid.bins - 1) / bins_per_strip + 1};
   int const strip_count = lines * strips.per_line;
   auto offsets = stream.buffer<int>(strip_count + 1);
-  launch(stream, strip_count, CountFree{strips, all.y, offsets.data()});
+  launch(stream, strip_count, CountFree{strips, all.y, offsets});
   int const size = counts_to_offsets(stream, offsets);
 
-  PointBuffers const free_points(stream, size, all.dx != nullptr);
+  PointBuffers const free_points(stream, size, is_given(all.dx));
   auto const line = stream.buffer<int>(size);
   FreeTable const table{free_points.columns(),
-                        line.data(),
-                        {offsets.data(), strips.per_line, points.grid.low,
-                         points.grid.bins_per_unit / bins_per_strip}};
+                        line,
+                        {offsets, strips.per_line, grid.low, grid.bins_per_unit / bins_per_strip}};
   launch(stream, strip_count, CopyFree{strips, all, table});
 
   auto const neighbours = stream.buffer<Neighbours>(size);
   launch(stream, size,
-         FindNeighbours{table, lines, pass.rows.data(), pass_rows, pass.cuts, pass.widest_step,
-                        model, neighbours.data()});
+         FindNeighbours{table, lines, pass.rows, pass_rows, pass.cuts, pass.widest_step, model,
+                        neighbours});
 
-  StartsChain const chains{{neighbours.data()}, pass.cuts.min_chain};
+  StartsChain const chains{{neighbours}, pass.cuts.min_chain};
   Selection const starts = compact(stream, size, chains);
   auto seeds = stream.buffer<Seed>(starts.count);
   launch(stream, starts.count,
-         MakeSeeds{starts.indices.data(), chains, table, pass.rows.data(), pass_rows, model.rows,
-                   seeds.data()});
+         MakeSeeds{starts.indices, chains, table, pass.rows, pass_rows, model.rows, seeds});
   return seeds;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -3,10 +3,11 @@
 #include <cstdint>
 #include <vector>
 
+#include "algorithms/primitives/claims.hpp"
 #include "algorithms/tpc/points.hpp"
 
 // From points to segments. A segment is a piece of track with at most one hit in each row.
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 
 /// Where following starts.
 struct Seed {
@@ -23,9 +24,9 @@ struct RowHit {
   int point;
   std::uint16_t row;
   std::uint8_t sector;
-  std::uint8_t closeness : 5;  ///< Falls as the hit's χ² rises.
-  std::uint8_t was_taken : 1;  ///< By a segment of an earlier pass.
-  std::uint8_t is_won : 1;     ///< No better candidate wanted it.
+  std::uint8_t closeness : 5 = 0;  ///< Falls as the hit's χ² rises.
+  std::uint8_t was_taken : 1 = 0;  ///< By a segment of an earlier pass.
+  std::uint8_t is_won : 1 = 0;     ///< No better candidate wanted it.
 };
 
 /// A track state in the frame of a sector, and thus heading outwards.
@@ -54,16 +55,16 @@ struct SegmentHit {
 
 struct Segment {
   SectorState inner;
-  SegmentHit* hits;  ///< From the outside in.
+  SegmentHit* hits;  ///< From the outside in. Each pass has a buffer for those of its segments.
   int count;
   int group;
 };
 
 /// The segments found so far, and who has each point.
-struct Claims {
-  Buffer<std::uint32_t> of_point;
-  std::vector<Buffer<Segment>> segments;  ///< One buffer a pass.
-  std::vector<Buffer<SegmentHit>> hits;
+struct Selected {
+  ClaimTable<std::uint32_t> claims;
+  std::vector<Buffer<Segment>> segments{};  ///< One buffer a pass.
+  std::vector<Buffer<SegmentHit>> hits{};
   int count = 0;
 };
 
@@ -74,18 +75,20 @@ struct Segments {
 
 /// Links each free point in the rows of a pass to its best neighbours, and returns a seed for
 /// each long chain of mutual links, sorted by volume, row and z.
-Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass,
-                        TpcModel const& model);
+Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass, Model const& model);
 
 /// Follows each seed outwards as far as it goes, and from there inwards.
 Candidates follow(Stream& stream, Buffer<Seed> const& seeds, Points const& points,
-                  Occupancy const& occupancy, PassCuts const& pass, TpcModel const& model);
+                  Occupancy const& occupancy, PassCuts const& pass, Model const& model);
 
 /// Gives each point to the best candidate that wants it, and keeps the candidates that win enough.
 void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pass,
-                     TpcModel const& model, Points& points, Claims& claims);
+                     Model const& model, Points& points, Selected& selected);
 
 /// Leaves each point that several segments hold with the one that passes closest.
-Segments settle_shared_hits(Stream& stream, Claims claims);
+Segments settle_shared_hits(Stream& stream, Selected selected);
 
-}  // namespace sagitta::SAGITTA_BACKEND
+/// All of the above, over all passes.
+Segments find_segments(Stream& stream, Points& points, Setup const& setup);
+
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -1,19 +1,17 @@
-// Selection among candidates that want the same points. Every conflict is settled by an atomic
-// maximum of ranks, so the order in which threads arrive leaves no trace.
+// Selection among candidates that want the same points.
 #include "algorithms/primitives/scan.hpp"
-#include "algorithms/primitives/shares.hpp"
 #include "algorithms/tpc/segments.hpp"
 #include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 // A point's claim is 0, a candidate's bid, or with the top bit set a segment's title.
 constexpr unsigned candidate_bits = 24;
 constexpr unsigned segment_bits = 26;
 
-SAGITTA_INLINE std::uint32_t bid(Candidate const& candidate, int index) {
+SAGITTA_INLINE std::uint32_t rank_of(Candidate const& candidate, int index) {
   return static_cast<std::uint32_t>(candidate.quality) << candidate_bits |
          static_cast<std::uint32_t>(index + 1);
 }
@@ -31,8 +29,8 @@ void check_count(char const* what, std::size_t count, unsigned bits) {
 }
 
 struct CandidateHits {
-  Candidate const* heads;
-  RowHit* hits;
+  ConstView<Candidate> heads;
+  View<RowHit> hits;
   int row_count;
   int min_hits;
 
@@ -40,30 +38,29 @@ struct CandidateHits {
   [[nodiscard]] SAGITTA_INLINE int count(int i) const {
     return heads[i].count >= min_hits ? heads[i].count : 0;
   }
-  SAGITTA_INLINE RowHit* operator[](int i) const {
-    return hits + static_cast<std::size_t>(i) * row_count;
+  SAGITTA_INLINE std::span<RowHit> operator[](int i) const {
+    return span_of(hits, static_cast<std::size_t>(i) * row_count, count(i));
   }
 };
 
 struct Bid {
   static constexpr char const* label = "sagitta::tpc::bid";
   CandidateHits candidates;
-  std::uint32_t* claims;
+  Claims<std::uint32_t> claims;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    int const i = share.item;
-    RowHit const* const hits = candidates[i];
-    std::uint32_t const own = bid(candidates.heads[i], i);
+  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+    auto const hits = candidates[i];
+    std::uint32_t const own = rank_of(candidates.heads[i], i);
     int const count = candidates.count(i);
     // Locked instructions wait for each other's cache misses.
     for (int h = 0; h < count; ++h) {
-      prefetch(claims, hits[h].point);
+      prefetch(claims.best, hits[h].point);
     }
-    for (int h = share.first; h < count; h += Share::stride) {
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count), [&](int h) {
       if (hits[h].was_taken == 0) {
-        Kokkos::atomic_fetch_max(claims + hits[h].point, own);
+        claims.bid(hits[h].point, own);
       }
-    }
+    });
   }
 };
 
@@ -71,18 +68,18 @@ struct Bid {
 struct Judge {
   static constexpr char const* label = "sagitta::tpc::judge";
   CandidateHits candidates;
-  std::uint32_t const* claims;
+  Claims<std::uint32_t> claims;
   float min_own_fraction;
-  Range* kept;
-  std::uint64_t* sizes;  ///< Segments in the upper half and hits in the lower, for one scan.
+  View<Range> kept;
+  View<std::uint64_t> sizes;  ///< Segments in the upper half and hits in the lower, for one scan.
 
   SAGITTA_INLINE void operator()(int i) const {
-    RowHit* const hits = candidates[i];
-    std::uint32_t const own = bid(candidates.heads[i], i);
+    auto const hits = candidates[i];
+    std::uint32_t const own = rank_of(candidates.heads[i], i);
     Range range{0, candidates.count(i)};
     int won = 0;
     for (int h = 0; h < range.end; ++h) {
-      hits[h].is_won = claims[hits[h].point] == own ? 1 : 0;
+      hits[h].is_won = claims.is_won(hits[h].point, own) ? 1 : 0;
       won += hits[h].is_won;
     }
     // A segment ends on two hits of its own that are close: a lone one is likely chance.
@@ -107,43 +104,44 @@ struct Judge {
 struct Accept {
   static constexpr char const* label = "sagitta::tpc::accept";
   CandidateHits candidates;
-  Range const* kept;
-  std::uint64_t const* offsets;
+  ConstView<Range> kept;
+  ConstView<std::uint64_t> offsets;
   int earlier_segments;
   PointColumns points;
-  std::uint32_t* claims;
-  Segment* segments;
-  SegmentHit* segment_hits;
+  Claims<std::uint32_t> claims;
+  View<Segment> segments;
+  View<SegmentHit> segment_hits;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    int const i = share.item;
-    RowHit const* const hits = candidates[i];
+  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+    auto const hits = candidates[i];
     Range const range = kept[i];
     int const segment = static_cast<int>(offsets[i] >> 32U);
-    SegmentHit* const out = segment_hits + (offsets[i] & 0xFFFFFFFFU);
+    auto const out = span_of(segment_hits, offsets[i] & 0xFFFFFFFFU, range.size());
     int const count = candidates.count(i);
     for (int h = range.begin; h < range.end; ++h) {
       prefetch(points.y, hits[h].point);
       prefetch(points.z, hits[h].point);
-      prefetch(claims, hits[h].point);
+      prefetch(claims.best, hits[h].point);
     }
-    for (int h = share.first; h < count; h += Share::stride) {
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count), [&](int h) {
       RowHit const hit = hits[h];
       bool const inside = h >= range.begin && h < range.end;
       if (inside) {
-        float const y = with_taken(shared_word(points.y + hit.point), true);
+        float const y = with_taken(shared_word(&points.y[hit.point]), true);
         out[h - range.begin] = {y, points.z[hit.point], hit};
         if (hit.is_won != 0) {
-          shared_word(points.y + hit.point) = y;
+          shared_word(&points.y[hit.point]) = y;
         }
       }
       if (hit.is_won != 0) {
-        claims[hit.point] = inside ? title(hit, earlier_segments + segment) : 0;
+        claims.replace(hit.point, inside ? title(hit, earlier_segments + segment) : claims.none);
       }
-    }
-    if (range.size() > 0 && share.first == 0) {
-      Candidate const& head = candidates.heads[i];
-      segments[segment] = {head.inner, out, range.size(), head.group};
+    });
+    if (range.size() > 0) {
+      Kokkos::single(Kokkos::PerThread(team), [&] {
+        Candidate const& head = candidates.heads[i];
+        segments[segment] = {head.inner, out.data(), range.size(), head.group};
+      });
     }
   }
 };
@@ -151,29 +149,26 @@ struct Accept {
 /// Moves a pass's segments to their final place, and lets them contest the hits they did not win.
 struct Contest {
   static constexpr char const* label = "sagitta::tpc::contest";
-  Segment const* of_pass;
+  ConstView<Segment> of_pass;
   int first;
-  Segment* all;
-  std::uint32_t* claims;
+  View<Segment> all;
+  Claims<std::uint32_t> claims;
 
-  SAGITTA_INLINE void operator()(Share share) const {
-    int const i = share.item;
+  SAGITTA_INLINE void operator()(Team const& team, int i) const {
     Segment const& segment = of_pass[i];
-    if (share.first == 0) {
-      all[first + i] = segment;
-    }
-    for (int h = share.first; h < segment.count; h += Share::stride) {
+    Kokkos::single(Kokkos::PerThread(team), [&] { all[first + i] = segment; });
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, segment.count), [&](int h) {
       if (RowHit const hit = segment.hits[h].at; hit.is_won == 0) {
-        Kokkos::atomic_fetch_max(claims + hit.point, title(hit, first + i));
+        claims.bid(hit.point, title(hit, first + i));
       }
-    }
+    });
   }
 };
 
 struct DropLostHits {
   static constexpr char const* label = "sagitta::tpc::drop_lost_hits";
-  Segment* segments;
-  std::uint32_t const* claims;
+  View<Segment> segments;
+  Claims<std::uint32_t> claims;
 
   SAGITTA_INLINE void operator()(int i) const {
     SegmentHit* const hits = segments[i].hits;
@@ -182,7 +177,7 @@ struct DropLostHits {
     for (int h = 0; h < count; ++h) {
       SegmentHit const hit = hits[h];
       hits[kept] = hit;
-      kept += claims[hit.at.point] == title(hit.at, i) ? 1 : 0;
+      kept += claims.is_won(hit.at.point, title(hit.at, i)) ? 1 : 0;
     }
     segments[i].count = kept;
   }
@@ -191,40 +186,36 @@ struct DropLostHits {
 }  // namespace
 
 void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pass,
-                     TpcModel const& model, Points& points, Claims& claims) {
+                     Model const& model, Points& points, Selected& selected) {
   int const count = candidates.heads.count();
   check_count("seeds in one pass", count, candidate_bits);
-  CandidateHits const hits{candidates.heads.data(), candidates.hits.data(), model.row_count,
-                           pass.min_hits};
-  launch_shares(stream, count, Bid{hits, claims.of_point.data()});
+  CandidateHits const hits{candidates.heads, candidates.hits, model.row_count, pass.min_hits};
+  launch(stream, count, Bid{hits, selected.claims});
 
   auto const kept = stream.buffer<Range>(count);
   auto offsets = stream.buffer<std::uint64_t>(count + 1);
-  launch(stream, count,
-         Judge{hits, claims.of_point.data(), model.cuts.min_own_fraction, kept.data(),
-               offsets.data()});
+  launch(stream, count, Judge{hits, selected.claims, model.cuts.min_own_fraction, kept, offsets});
   std::uint64_t const total = counts_to_offsets(stream, offsets);
 
-  auto const& segments = claims.segments.emplace_back(stream.buffer<Segment>(total >> 32U));
+  auto const& segments = selected.segments.emplace_back(stream.buffer<Segment>(total >> 32U));
   auto const& segment_hits =
-      claims.hits.emplace_back(stream.buffer<SegmentHit>(total & 0xFFFFFFFFU));
-  check_count("segments", claims.count + segments.size(), segment_bits);
-  launch_shares(stream, count,
-                Accept{hits, kept.data(), offsets.data(), claims.count, points.buffers.columns(),
-                       claims.of_point.data(), segments.data(), segment_hits.data()});
-  claims.count += segments.count();
+      selected.hits.emplace_back(stream.buffer<SegmentHit>(total & 0xFFFFFFFFU));
+  check_count("segments", selected.count + segments.size(), segment_bits);
+  launch(stream, count,
+         Accept{hits, kept, offsets, selected.count, points.buffers.columns(), selected.claims,
+                segments, segment_hits});
+  selected.count += segments.count();
 }
 
-Segments settle_shared_hits(Stream& stream, Claims claims) {
-  auto all = stream.buffer<Segment>(claims.count);
+Segments settle_shared_hits(Stream& stream, Selected selected) {
+  auto all = stream.buffer<Segment>(selected.count);
   int first = 0;
-  for (auto const& of_pass : claims.segments) {
-    launch_shares(stream, of_pass.count(),
-                  Contest{of_pass.data(), first, all.data(), claims.of_point.data()});
+  for (auto const& of_pass : selected.segments) {
+    launch(stream, of_pass.count(), Contest{of_pass, first, all, selected.claims});
     first += of_pass.count();
   }
-  launch(stream, all.count(), DropLostHits{all.data(), claims.of_point.data()});
-  return {std::move(all), std::move(claims.hits)};
+  launch(stream, all.count(), DropLostHits{all, selected.claims});
+  return {std::move(all), std::move(selected.hits)};
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

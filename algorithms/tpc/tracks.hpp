@@ -1,11 +1,14 @@
 #pragma once
 
-#include "algorithms/tpc/segments.hpp"
 #include "algorithms/fit/track_table.hpp"
+#include "algorithms/tpc/segments.hpp"
 
 // From segments to tracks. Segment s has the *ends* 2s (inner) and 2s + 1 (outer). A track is a
 // path that enters a segment by one end, leaves by the other and follows a link to the next.
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
+
+/// A segment that is left with fewer hits has no direction.
+inline constexpr int min_fit_hits = 3;
 
 inline constexpr int no_end = -1;
 SAGITTA_INLINE int segment_of(int end) { return end >> 1; }
@@ -13,7 +16,7 @@ SAGITTA_INLINE int other_end(int end) { return end ^ 1; }
 SAGITTA_INLINE bool is_outer(int end) { return (end & 1) != 0; }
 
 /// The segment's hit at one of its ends.
-SAGITTA_INLINE SegmentHit const& hit_at(Segment const* segments, int end) {
+SAGITTA_INLINE SegmentHit const& hit_at(ConstView<Segment> const& segments, int end) {
   Segment const& segment = segments[segment_of(end)];
   return segment.hits[is_outer(end) ? 0 : segment.count - 1];
 }
@@ -24,27 +27,27 @@ inline constexpr float guess_inflation = 100;
 
 /// One run of the filter over the hits of segments that all lead inwards, or all outwards.
 struct Fit {
-  SectorState at;  ///< Before: a guess near the first hit. After: the state at the last.
-  int entry;       ///< The end at which the run starts.
-  int pieces;      ///< Segments to go through; 0 leaves the state as it is.
-  float flight;    ///< 1 if the particle flies outwards, −1 if inwards, 0 if unknown.
-  float shift;     ///< Drift velocity · t0, where the fit is in true z.
-  float chi2;
-  int hits_used;
-  bool restarted;
+  SectorState at;    ///< Before: a guess near the first hit. After: the state at the last.
+  int entry;         ///< The end at which the run starts.
+  int pieces;        ///< Segments to go through; 0 leaves the state as it is.
+  float flight = 0;  ///< 1 if the particle flies outwards, −1 if inwards, 0 if unknown.
+  float shift = 0;   ///< Drift velocity · t0, where the fit is in true z.
+  float chi2 = 0;
+  int hits_used = 0;
+  bool restarted = false;
   bool failed = false;
 };
 
 struct Link {
   int end;
-  float shift;  ///< Across the electrode in continuous readout: drift velocity · t0.
-  float shift_variance;
+  float shift = 0;            ///< Across the electrode in continuous readout: drift velocity · t0.
+  float shift_variance = -1;  ///< Negative for any other link.
 };
 
 /// The states at both ends of every segment.
 struct EndStates {
-  Fit const* inner;
-  Fit const* outer;
+  ConstView<Fit> inner;
+  ConstView<Fit> outer;
 
   [[nodiscard]] SAGITTA_INLINE SectorState const& operator[](int end) const {
     return (is_outer(end) ? outer : inner)[segment_of(end)].at;
@@ -56,18 +59,19 @@ struct SegmentFits {
   Buffer<Fit> outer;
   Buffer<float> reach;  ///< Per end: the path along which the track may go on; 0 if it cannot.
 
-  [[nodiscard]] EndStates states() const { return {inner.data(), outer.data()}; }
+  [[nodiscard]] EndStates states() const { return {inner, outer}; }
 };
 
 /// Linked segments, in the order of flight.
 struct Chain {
   int entry;  ///< The end at which the particle starts.
-  int pieces;
-  int hits;
-  int flags;
-  float least_shift;  ///< The range of drift velocity · t0 that keeps the hits in the chamber.
-  float most_shift;
-  Link crossing;  ///< The best link across the electrode; its end is `no_end` without one.
+  int pieces = 0;
+  int hits = 0;
+  int flags = 0;
+  float least_shift = 0;  ///< The range of drift velocity · t0 that keeps the hits in the chamber.
+  float most_shift = 0;
+  Link crossing{.end = no_end,
+                .shift_variance = no_match};  ///< The best link across the electrode.
 };
 
 /// The segments of a track up to where it first turns back. Scattering leaves later legs nothing to
@@ -86,16 +90,16 @@ SAGITTA_INLINE float eccentricity(Circle const& circle) {
 }
 
 /// Whether the circle of a track turns back before it leaves the detector.
-SAGITTA_INLINE bool curls(Circle const& circle, TpcModel const& model) {
+SAGITTA_INLINE bool curls(Circle const& circle, Model const& model) {
   return eccentricity(circle) + 1 < abs(circle.curvature) * model.turning_radius;
 }
 
-SAGITTA_INLINE FramedState framed(SectorState const& at, TpcModel const& model) {
-  return {at.state, model.frames[at.sector]};
+SAGITTA_INLINE FramedState framed(SectorState const& at, Model const& model) {
+  return {at.state, model.planes[at.sector].frame};
 }
 
 /// An end, heading away from its segment.
-SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, TpcModel const& model) {
+SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, Model const& model) {
   FramedState track = framed(states[end], model);
   if (!is_outer(end)) {
     reverse(track);
@@ -104,15 +108,15 @@ SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, TpcModel co
 }
 
 /// A track's `side`, if its first hit is on the negative one or not.
-SAGITTA_INLINE float side_of(bool is_negative, int flags, TpcModel const& model) {
-  if (!model.continuous() || (flags & track_flag::crosses_electrode) != 0) {
+SAGITTA_INLINE float side_of(bool is_negative, int flags, Model const& model) {
+  if (!model.is_continuous || (flags & track_flag::crosses_electrode) != 0) {
     return 0;
   }
   return is_negative ? -1 : 1;
 }
 
 /// Moves a track on to the end of a final fit.
-SAGITTA_INLINE void take_fit(Fit const& fit, TpcModel const& model, FittedTrack& track) {
+SAGITTA_INLINE void take_fit(Fit const& fit, Model const& model, FittedTrack& track) {
   track.first = framed(fit.at, model);
   auto& t = track.first.state;
   if (model.bend == 0) {
@@ -132,28 +136,28 @@ SAGITTA_INLINE void take_fit(Fit const& fit, TpcModel const& model, FittedTrack&
 
 /// What final fits have that those of single segments have not.
 struct Final {
-  Link const* links = nullptr;
-  ExactPoint const* exact = nullptr;  ///< By point, in place of the segments' own.
-  bool is_rough = false;              ///< The guesses may be centimetres off.
+  ConstView<Link> links{};
+  ConstView<ExactPoint> exact{};  ///< By point, in place of the segments' own.
+  bool is_rough = false;          ///< The guesses may be centimetres off.
 };
 
 /// Runs each fit in place. Final fits go through their links, in true z and in the whole field.
 /// Without links, a fit covers one segment and allows for a heavier particle.
 void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
-              TpcModel const& model, Final const& final = {});
+              Model const& model, Final const& final = {});
 
 /// Fits each segment outwards and, if its track may go on at the inner end, inwards.
 SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const& points,
-                         TpcModel const& model);
+                         Model const& model);
 
 /// Pairs the ends that lie on one helix: over gaps, sector edges, the electrode, the turning
 /// points of loopers and the inner bore. Returns a link for each end.
 Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           int events, TpcModel const& model);
+                           int events, Model const& model);
 
 /// The first leg of each chain, and the start of its fit against the flight.
 Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,
-                             SegmentFits const& fits, Buffer<Link> const& links,
-                             TpcModel const& model, Buffer<Leg>& legs);
+                             SegmentFits const& fits, Buffer<Link> const& links, Model const& model,
+                             Buffer<Leg>& legs);
 
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

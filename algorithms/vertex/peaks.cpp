@@ -1,8 +1,9 @@
 // Primary vertices: the peaks of the tracks' density along z, each fitted to the tracks nearest it.
-#include "algorithms/silicon/tracks.hpp"
+#include "algorithms/vertex/peaks.hpp"
+
 #include "algorithms/primitives/scan.hpp"
 
-namespace sagitta::SAGITTA_BACKEND::pixel {
+namespace sagitta::SAGITTA_BACKEND::vertex {
 namespace {
 
 /// Tracks are sorted into this many bins an event.
@@ -23,26 +24,24 @@ struct Point {
 
 struct KeyByZ {
   static constexpr char const* label = "sagitta::pixel::key_by_z";
-  FittedTrack const* tracks;
+  ConstView<FittedTrack> tracks;
   float beam_z;
   float max_z0;
-  Keyed* keys;
+  View<Keyed> keys;
 
   SAGITTA_INLINE void operator()(int i) const {
     auto const& t = tracks[i].perigee;
     int const bin =
         truncate(clamp(((t.p[par_z] - beam_z) / max_z0 + 1) * (0.5F * z_bins), 0.F, z_bins - 1.F));
-    keys[i] = {
-        static_cast<std::uint64_t>(tracks[i].event * z_bins + bin) << 32U | sortable(t.p[par_z]),
-        bits_of(t.p[par_sin]), i};
+    keys[i] = {key_in_group(tracks[i].event * z_bins + bin, t.p[par_z]), bits_of(t.p[par_sin]), i};
   }
 };
 
 struct MakePoints {
   static constexpr char const* label = "sagitta::pixel::make_points";
-  FittedTrack* tracks;
-  Keyed const* order;
-  Point* points;
+  View<FittedTrack> tracks;
+  ConstView<Keyed> order;
+  View<Point> points;
 
   SAGITTA_INLINE void operator()(int i) const {
     FittedTrack& track = tracks[order[i].item];
@@ -55,7 +54,7 @@ struct MakePoints {
 };
 
 struct Points {
-  Point const* at;
+  ConstView<Point> at;
   int count;
   PixelSettings cuts;
 
@@ -80,7 +79,7 @@ struct Points {
 struct MeasureDensity {
   static constexpr char const* label = "sagitta::pixel::vertex_density";
   Points points;
-  float* density;
+  View<float> density;
 
   SAGITTA_INLINE void operator()(int i) const {
     float sum = 0;
@@ -95,7 +94,7 @@ struct MeasureDensity {
 
 struct IsPeak {
   Points points;
-  float const* density;
+  ConstView<float> density;
 
   SAGITTA_INLINE bool operator()(int i) const {
     auto const beats = [&](int j) {
@@ -119,9 +118,9 @@ struct IsPeak {
 struct AssignTracks {
   static constexpr char const* label = "sagitta::pixel::assign_tracks";
   Points points;
-  int const* peaks;
+  ConstView<int> peaks;
   int peak_count;
-  int* peak_of;
+  View<int> peak_of;
 
   SAGITTA_INLINE void operator()(int i) const {
     Point const own = points.at[i];
@@ -151,11 +150,11 @@ struct Vertex {
 struct FitVertices {
   static constexpr char const* label = "sagitta::pixel::fit_vertices";
   Points points;
-  int const* peaks;
+  ConstView<int> peaks;
   int peak_count;
-  int const* peak_of;
-  Vertex* vertices;
-  int* is_kept;
+  ConstView<int> peak_of;
+  View<Vertex> vertices;
+  View<int> is_kept;
 
   SAGITTA_INLINE void operator()(int k) const {
     Point const& peak = points.at[peaks[k]];
@@ -177,10 +176,10 @@ struct FitVertices {
 
 struct CountVertices {
   static constexpr char const* label = "sagitta::pixel::count_vertices";
-  Vertex const* vertices;
+  ConstView<Vertex> vertices;
   int peak_count;
-  int const* numbers;
-  int* offsets;
+  ConstView<int> numbers;
+  View<int> offsets;
 
   SAGITTA_INLINE void operator()(int event) const {
     offsets[event] =
@@ -191,16 +190,16 @@ struct CountVertices {
 /// Each track notes its vertex, and the one at its peak writes it.
 struct WriteVertices {
   static constexpr char const* label = "sagitta::pixel::write_vertices";
-  Keyed const* order;
-  int const* peak_of;
-  int const* peaks;
-  Vertex const* vertices;
-  int const* numbers;
-  int const* offsets;
-  FittedTrack* tracks;
-  float* z;
-  float* z_error;
-  std::uint32_t* track_counts;
+  ConstView<Keyed> order;
+  ConstView<int> peak_of;
+  ConstView<int> peaks;
+  ConstView<Vertex> vertices;
+  ConstView<int> numbers;
+  ConstView<int> offsets;
+  View<FittedTrack> tracks;
+  View<float> z;
+  View<float> z_error;
+  View<std::uint32_t> track_counts;
 
   SAGITTA_INLINE void operator()(int i) const {
     int const k = peak_of[i];
@@ -219,36 +218,33 @@ struct WriteVertices {
 }  // namespace
 
 VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, int event_count,
-                          Model const& model) {
+                          float beam_z, PixelSettings const& cuts) {
   int const count = tracks.count();
   auto order = stream.buffer<Keyed>(count);
-  launch(stream, count, KeyByZ{tracks.data(), model.beam_z, model.cuts.max_z0, order.data()});
+  launch(stream, count, KeyByZ{tracks, beam_z, cuts.max_z0, order});
   sort_in_groups(stream, order, event_count * z_bins);
   auto const sorted = stream.buffer<Point>(count);
-  launch(stream, count, MakePoints{tracks.data(), order.data(), sorted.data()});
-  Points const points{sorted.data(), count, model.cuts};
+  launch(stream, count, MakePoints{tracks, order, sorted});
+  Points const points{sorted, count, cuts};
 
   auto const density = stream.buffer<float>(count);
-  launch(stream, count, MeasureDensity{points, density.data()});
-  Selection const peaks = compact(stream, count, IsPeak{points, density.data()});
+  launch(stream, count, MeasureDensity{points, density});
+  Selection const peaks = compact(stream, count, IsPeak{points, density});
   auto const peak_of = stream.buffer<int>(count);
-  launch(stream, count, AssignTracks{points, peaks.indices.data(), peaks.count, peak_of.data()});
+  launch(stream, count, AssignTracks{points, peaks.indices, peaks.count, peak_of});
   auto const vertices = stream.buffer<Vertex>(peaks.count);
   auto numbers = stream.buffer<int>(peaks.count + 1);
   launch(stream, peaks.count,
-         FitVertices{points, peaks.indices.data(), peaks.count, peak_of.data(), vertices.data(),
-                     numbers.data()});
+         FitVertices{points, peaks.indices, peaks.count, peak_of, vertices, numbers});
   int const kept = counts_to_offsets(stream, numbers);
 
   VertexTable table{stream.buffer<int>(event_count + 1), stream.buffer<float>(kept),
                     stream.buffer<float>(kept), stream.buffer<std::uint32_t>(kept)};
-  launch(stream, event_count + 1,
-         CountVertices{vertices.data(), peaks.count, numbers.data(), table.offsets.data()});
+  launch(stream, event_count + 1, CountVertices{vertices, peaks.count, numbers, table.offsets});
   launch(stream, count,
-         WriteVertices{order.data(), peak_of.data(), peaks.indices.data(), vertices.data(),
-                       numbers.data(), table.offsets.data(), tracks.data(), table.z.data(),
-                       table.z_error.data(), table.tracks.data()});
+         WriteVertices{order, peak_of, peaks.indices, vertices, numbers, table.offsets, tracks,
+                       table.z, table.z_error, table.tracks});
   return table;
 }
 
-}  // namespace sagitta::SAGITTA_BACKEND::pixel
+}  // namespace sagitta::SAGITTA_BACKEND::vertex

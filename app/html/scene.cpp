@@ -1,13 +1,13 @@
 #include "scene.hpp"
 
 #include <fmt/format.h>
+#include <openssl/evp.h>
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
 #include <numbers>
 
-#include "core/tables/invalid_hits.hpp"
+#include "core/geometry/geometry.hpp"
 
 namespace sagitta::app {
 namespace {
@@ -22,58 +22,46 @@ using Points = std::vector<Point>;
 using Lines = std::vector<std::array<double, 4>>;
 
 /// Clusters are where they were measured, without the correction of distortions.
-Points points_of(TpcClusters const& clusters, TpcGeometry const& tpc,
-                 Conditions const& conditions) {
-  Calibration const& calibration = conditions.calibration;
+Points points_of(TpcClusters const& clusters, Chamber const& chamber) {
   Points points(clusters.pad.size());
   for (std::size_t i = 0; i < points.size(); ++i) {
-    if (clusters.sector[i] >= 2 * tpc.sectors || clusters.row[i] >= tpc.rows.size()) {
-      continue;
+    if (chamber.has_row(clusters.sector[i], clusters.row[i])) {
+      PadPlane const& plane = chamber.planes[clusters.sector[i]];
+      PlaneRow const& row = chamber.rows[clusters.row[i]];
+      LocalPoint const local = plane.to_local(row, clusters.pad[i], clusters.time[i]);
+      auto const place = turned<float>({row.x, local.y}, plane.frame);
+      points[i] = {place.cos, place.sin, chamber.is_continuous ? clusters.time[i] : local.z};
     }
-    PadRow const& row = tpc.rows[clusters.row[i]];
-    float const side = clusters.sector[i] < tpc.sectors ? 1 : -1;
-    float const y = side * (clusters.pad[i] - middle_pad(row.pads)) * row.pad_width;
-    auto const azimuth = static_cast<float>(tpc.sector_azimuth(clusters.sector[i] % tpc.sectors));
-    float const drift = calibration.drift_per_bin.value_or(tpc.drift_per_bin) *
-                        (clusters.time[i] - calibration.time_offset);
-    points[i] = {row.x * std::cos(azimuth) - y * std::sin(azimuth),
-                 row.x * std::sin(azimuth) + y * std::cos(azimuth),
-                 conditions.readout == Readout::continuous ? clusters.time[i]
-                                                           : side * (tpc.half_length - drift)};
   }
   return points;
 }
 
 /// A point with a time goes where a cluster at its z would.
-Points points_of(SpacePoints const& hits, TpcGeometry const& tpc, bool by_time) {
+Points points_of(SpacePoints const& hits, Chamber const& chamber, bool by_time) {
   Points points(hits.x.size());
   for (std::size_t i = 0; i < points.size(); ++i) {
     points[i] = {hits.x[i], hits.y[i], hits.z[i]};
     if (by_time && !hits.time.empty()) {
-      points[i].z = hits.time[i] + (tpc.half_length - std::abs(hits.z[i])) / tpc.drift_per_bin;
+      points[i].z =
+          hits.time[i] + (chamber.half_length - std::abs(hits.z[i])) / chamber.drift_per_bin;
     }
   }
   return points;
 }
 
-/// Little-endian floats in Base64.
+/// Floats in Base64.
 template <class Values, class Project = std::identity>
 std::string encoded(Values const& values, Project const& project = {}) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  std::uint32_t held = 0;
-  unsigned bits = 0;
-  for (auto const& value : values) {
-    auto const word = std::bit_cast<std::uint32_t>(static_cast<float>(std::invoke(project, value)));
-    for (unsigned shift = 0; shift < 32; shift += 8) {
-      held = held << 8U | (word >> shift & 0xFFU);
-      for (bits += 8; bits >= 6; bits -= 6) {
-        text += digits[held >> (bits - 6) & 63U];
-      }
-    }
-  }
-  return bits > 0 ? text + digits[held << (6 - bits) & 63U] : text;
+  std::vector<float> floats(values.size());
+  std::ranges::transform(values, floats.begin(), [&](auto const& value) {
+    return static_cast<float>(std::invoke(project, value));
+  });
+  std::size_t const bytes = sizeof(float) * floats.size();
+  std::string text((bytes + 2) / 3 * 4 + 1, 0);
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<unsigned char const*>(floats.data()), static_cast<int>(bytes));
+  text.resize((4 * bytes + 2) / 3);  // Without the padding.
+  return text;
 }
 
 void add_polygon(Lines& lines, double distance, int sides, double first_deg) {
@@ -87,40 +75,37 @@ void add_polygon(Lines& lines, double distance, int sides, double first_deg) {
 }
 
 /// The outlines in x–y and in z–r.
-std::pair<Lines, Lines> outlines(Detector const& detector) {
-  constexpr int round = 120;
+std::pair<Lines, Lines> outlines(Geometry const& geometry) {
+  constexpr int round = 120;  // Sides of what looks like a circle.
   Lines across;
   Lines along;
-  auto const add = [&](std::vector<Layer> const& layers, int sides, double first_deg) {
-    for (Layer const& layer : layers) {
-      if (layer.is_barrel) {
-        add_polygon(across, layer.position, sides, first_deg);
-        along.push_back({layer.low, layer.position, layer.high, layer.position});
-      } else {
-        along.push_back({layer.position, layer.low, layer.position, layer.high});
-      }
+  auto const add = [&](Surface const& surface) {
+    if (surface.is_cylinder()) {
+      Ring const& ring = surface.ring;
+      add_polygon(across, surface.position, ring.is_round() ? round : ring.sectors, ring.first_deg);
+      along.push_back({surface.low, surface.position, surface.high, surface.position});
+    } else {
+      along.push_back({surface.position, surface.low, surface.position, surface.high});
     }
   };
-  add(detector.silicon.layers, round, 0);
-  add(detector.its.layers, round, 0);
-  add(detector.trd.layers, detector.trd.sectors, detector.trd.first_sector_deg);
-  if (TpcGeometry const& tpc = detector.tpc; detector.kind == DetectorKind::tpc) {
-    float const inner = tpc.rows.front().x;
-    float const outer = tpc.rows.back().x;
-    float const half = tpc.half_length;
-    add({{true, inner, -half, half},
-         {true, outer, -half, half},
-         {false, -half, inner, outer},
-         {false, 0, inner, outer},
-         {false, half, inner, outer}},
-        tpc.sectors, tpc.first_sector_deg);
+  geometry.for_each_sensor([&](Sensor const& sensor, auto... /*place*/) { add(sensor); });
+  if (Chamber const chamber = geometry.chamber.view(); geometry.has_chamber) {
+    float const inner = chamber.rows.front().x;
+    float const outer = chamber.rows.back().x;
+    float const half = chamber.half_length;
+    for (float const radius : {inner, outer}) {
+      add({.position = radius, .low = -half, .high = half, .ring = chamber.ring});
+    }
+    for (float const z : {-half, 0.F, half}) {
+      add({.shape = Shape::disk, .position = z, .low = inner, .high = outer});
+    }
   }
   return {across, along};
 }
 
-Json views_of(Detector const& detector, Points const& points, bool by_time) {
-  auto const [across, along] = outlines(detector);
-  auto [radius, low, high] = detector.extent();
+Json views_of(Geometry const& geometry, Points const& points, bool by_time) {
+  auto const [across, along] = outlines(geometry);
+  auto [radius, low, high] = geometry.extent;
   if (by_time) {
     std::vector<float> times;
     for (Point const& point : points) {
@@ -167,7 +152,7 @@ Json parameters_of(Tracks const& tracks, std::vector<std::size_t> const& sizes, 
 }
 
 /// A table's points, which a track's list refers to.
-struct Source {
+struct Listed {
   Points points;
   Column<std::uint64_t> const& offsets;
   Column<std::uint32_t> const& index;
@@ -197,31 +182,41 @@ struct Source {
 
 Json scene_of(Detector const& detector, Conditions const& conditions, HitTable const& hits,
               MatchingTables const& matching, Tracks const& tracks) {
-  TpcGeometry const& tpc = detector.tpc;
-  if (hits.is_clusters && !tpc.takes_clusters()) {
+  if (hits.is_clusters && !detector.tpc.takes_clusters()) {
     throw ConfigError(fmt::format("the detector {} takes space points only", detector.name));
   }
   bool const by_time = hits.is_clusters && conditions.readout == Readout::continuous;
-  std::array sources{
-      Source{points_of(matching.its.view(), tpc, by_time), tracks.its_offsets, tracks.its_index},
-      Source{hits.is_clusters ? points_of(hits.clusters(), tpc, conditions)
-                              : points_of(hits.points(), tpc, false),
-             tracks.hit_offsets, tracks.hit_index},
-      Source{points_of(matching.trd.view(), tpc, by_time), tracks.trd_offsets, tracks.trd_index}};
+  Geometry const geometry = compile(detector, conditions);
+  Chamber const chamber = geometry.chamber.view();
+  // In the order of flight.
+  std::vector<Listed> tables;
+  auto const add_sources = [&](Placement placement) {
+    for (Source const& source : sources) {
+      if (source.placement == placement) {
+        tables.push_back({points_of(matching[source].view(), chamber, by_time),
+                          tracks.*source.offsets, tracks.*source.index});
+      }
+    }
+  };
+  add_sources(Placement::inside);
+  tables.push_back({hits.is_clusters ? points_of(hits.clusters(), chamber)
+                                     : points_of(hits.points(), chamber, false),
+                    tracks.hit_offsets, tracks.hit_index});
+  add_sources(Placement::outside);
   Points points;
   std::vector<std::size_t> offsets{0};
   std::vector<std::size_t> sizes;
   for (std::size_t track = 0; track < tracks.size(); ++track) {
-    for (Source& source : sources) {
-      source.take_track(track, points);
+    for (Listed& table : tables) {
+      table.take_track(track, points);
     }
     sizes.push_back(points.size() - offsets.back());
     offsets.push_back(points.size());
   }
-  for (Source const& source : sources) {
-    source.take_rest(points);
+  for (Listed const& table : tables) {
+    table.take_rest(points);
   }
-  return {{"views", views_of(detector, points, by_time)},
+  return {{"views", views_of(geometry, points, by_time)},
           {"join_hits", detector.kind == DetectorKind::silicon},
           {"offsets", offsets},
           {"parameters", parameters_of(tracks, sizes, by_time)},

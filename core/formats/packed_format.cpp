@@ -98,7 +98,7 @@ void walk(Numbers& number, H& h) {
         std::find_if(row.rbegin(), row.rend(), [](auto frequency) { return frequency > 0; }));
     number(used, 0, symbols);
     for (auto& frequency : row.first(used)) {
-      number(frequency, 0, scale);
+      number(frequency, 0, context_slots);
     }
   }
   number.size(h.blocks, 0, UINT32_MAX);
@@ -113,7 +113,7 @@ bool adds_up(Header const& h) {
   constexpr std::uint64_t most_lines = 1U << 22U;  // Of one side.
   for (auto row = h.frequencies.begin(); row != h.frequencies.end(); row += symbols) {
     if (std::uint32_t const sum = std::accumulate(row, row + symbols, 0U);
-        sum != 0 && sum + h.least_frequency * symbols != scale) {
+        sum != 0 && sum + h.least_frequency * symbols != context_slots) {
       return false;
     }
   }

@@ -31,7 +31,7 @@ inline constexpr int symbol_bits = 6;
 inline constexpr int symbols = 1 << symbol_bits;
 inline constexpr int scale_bits = 12;
 /// The sum of a context's frequencies.
-inline constexpr int scale = 1 << scale_bits;
+inline constexpr int context_slots = 1 << scale_bits;
 
 /// The filter has gains for each stiffness of a track, and each number of clusters seen.
 inline constexpr int stiffnesses = 6;

@@ -127,7 +127,8 @@ Geometry compile(Detector const& detector, Conditions const& conditions) {
   geometry.chamber = ChamberTable(detector.tpc, conditions);
   geometry.resolution = detector.tpc.resolution;
   geometry.gas = detector.tpc.gas;
-  geometry.silicon = with_sensors({}, detector.silicon.layers, 0);
+  geometry.silicon =
+      with_sensors({.sensors = {}, .pairs = detector.silicon.pairs}, detector.silicon.layers, 0);
   TrdGeometry const& trd = detector.trd;
   geometry.matched[its_source] = {.sensors = {}, .time_error = detector.its.time_error};
   geometry.matched[trd_source] = {.sensors = {},

@@ -8,6 +8,8 @@ namespace sagitta {
 /// The sensors whose hits come in one table, by their layer numbers.
 struct HitSource {
   std::vector<Sensor> sensors;
+  /// If there are any, only hits on these pairs of an inner and an outer layer are connected.
+  std::vector<std::array<int, 2>> pairs{};
   Ring ring{};            ///< That of all its sensors.
   float sigma_slope = 0;  ///< Of a hit's dy/dx in its sector's frame, where the ring has sectors.
   float time_error = 0;   ///< Of a hit in continuous readout, in a TPC's time bins.

@@ -45,6 +45,8 @@ struct Matter {
   float lengths = 0;     ///< The thickness in radiation lengths.
   float scattering = 0;  ///< The variance of the angle per cm, times (βp)², in GeV² / cm.
   float loss = 0;        ///< Of a minimum-ionising particle, in GeV / cm.
+
+  [[nodiscard]] SAGITTA_INLINE float whole_loss() const { return loss * thickness; }
 };
 
 /// A cylinder around the z axis, or a disk across it.
@@ -63,11 +65,12 @@ struct Surface {
 
 /// A surface that gives hits.
 struct Sensor : Surface {
-  float depth = 0;              ///< How far its modules may lie off the surface.
-  float sigma_u = 0;            ///< The error of a hit along φ.
-  float sigma_v = 0;            ///< The error along z on a cylinder, along r on a disk.
-  float radiation_lengths = 0;  ///< As the detector states it; `matter` is silicon that is as thick.
-  float max_stray = 0;          ///< A hit that is further beyond its depth or bounds is invalid.
+  float depth = 0;    ///< How far its modules may lie off the surface.
+  float sigma_u = 0;  ///< The error of a hit along φ.
+  float sigma_v = 0;  ///< The error along z on a cylinder, along r on a disk.
+  float radiation_lengths =
+      0;                ///< As the detector states it; `matter` is silicon that is as thick.
+  float max_stray = 0;  ///< A hit that is further beyond its depth or bounds is invalid.
   bool dead = false;
 
   static Sensor of(Layer const& layer);

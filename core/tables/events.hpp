@@ -36,6 +36,14 @@ struct PointTable {
 };
 
 struct MatchingTables : PerSource<PointTable> {
+  [[nodiscard]] std::size_t size() const {
+    std::size_t hits = 0;
+    for (PointTable const& table : values) {
+      hits += table.x.size();
+    }
+    return hits;
+  }
+
   [[nodiscard]] MatchingHits view() const {
     MatchingHits all;
     for (Source const& source : sources) {

@@ -8,10 +8,10 @@
 #include <regex>
 #include <variant>
 
-#include "io/csv/csv.hpp"
-#include "core/tables/columns.hpp"
-#include "core/geometry/layers.hpp"
+#include "core/geometry/geometry.hpp"
 #include "core/support/text.hpp"
+#include "core/tables/columns.hpp"
+#include "io/csv/csv.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {
@@ -244,6 +244,11 @@ class Parser {
     return static_cast<float>(table_.number(key) * table_.unit(key).value_or(out_.unit));
   }
 
+  /// A place that is not finite is kept, and is counted as invalid later.
+  [[nodiscard]] bool is_astray(float r, float z) const {
+    return is_finite(r + z) && valid_layer(geometry_.silicon.sensors, no_layer, r, z) == no_layer;
+  }
+
   void add_row() {
     std::size_t const own = event_of_row();
     std::array const place{length(x), length(y), length(z)};
@@ -254,24 +259,21 @@ class Parser {
       to.z.push_back(place[2]);
       events.push_back(own);
     };
-    auto const nearest = [&](std::vector<Layer> const& layers) {
-      return static_cast<std::uint16_t>(
-          nearest_layer(layers.data(), static_cast<int>(layers.size()), r, place[2]));
+    auto const nearest = [&](HitSource const& source) {
+      return static_cast<std::uint16_t>(nearest_sensor(source.sensors, r, place[2]));
     };
     std::int64_t const part = out_.layout == Layout::alice ? table_.integer(alice_detector) : 1;
-    auto const& layers = detector_.silicon.layers;
     if (part == 0) {
       add(out_.its, its_events_);
-      if (!detector_.its.layers.empty()) {
-        out_.its.layer.push_back(nearest(detector_.its.layers));
+      if (HitSource const& inner = geometry_.matched[its_source]; !inner.sensors.empty()) {
+        out_.its.layer.push_back(nearest(inner));
       }
-    } else if (part != 1 || (out_.layout == Layout::trackml &&
-                             distance_to(layers[nearest(layers)], r, place[2]) >= max_stray)) {
+    } else if (part != 1 || (out_.layout == Layout::trackml && is_astray(r, place[2]))) {
       ++out_.left_out;
     } else {
       add(out_.hits, hit_events_);
       if (out_.layout == Layout::trackml) {
-        out_.hits.layer.push_back(nearest(layers));
+        out_.hits.layer.push_back(nearest(geometry_.silicon));
       }
       add_details();
     }
@@ -340,6 +342,7 @@ class Parser {
   }
 
   Detector const& detector_;
+  Geometry geometry_ = compile(detector_);
   std::vector<CsvColumn> columns_;
   CsvReader table_;
   Imported out_;

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "sagitta/io/config.hpp"
 #include "io/events/table_io.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta {
 namespace {
@@ -223,8 +223,9 @@ void EventFile::read_matching(Events events, Detector const& detector, MatchingT
       file_.read(name + "/particle", rows, table.particle);
     }
   };
-  read_table(its_table, !detector.its.layers.empty(), tables.its);
-  read_table(trd_table, !detector.trd.layers.empty(), tables.trd);
+  for (Source const& source : sources) {
+    read_table(source.table, source.is_in(detector), tables[source]);
+  }
 }
 
 IdRange EventFile::id_range() const {

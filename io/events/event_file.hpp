@@ -5,10 +5,10 @@
 #include <string>
 
 #include "core/tables/events.hpp"
+#include "io/files/pending_file.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/packed.hpp"
-#include "io/hdf5/hdf5.hpp"
-#include "io/files/pending_file.hpp"
 
 namespace sagitta {
 
@@ -21,8 +21,6 @@ inline constexpr char const* point_table = "/hits";
 inline constexpr char const* digit_table = "/tpc_digits";
 inline constexpr char const* page_table = "/tpc_pages";
 inline constexpr char const* packed_table = "/tpc_packed";
-inline constexpr char const* its_table = "/its_hits";
-inline constexpr char const* trd_table = "/trd_tracklets";
 inline constexpr char const* true_cluster_table = "/tpc_true_clusters";
 inline constexpr char const* fault_table = "/page_faults";
 
@@ -154,7 +152,7 @@ class EventFile : public EventIndex {
   hdf5::Reader file_;
   std::optional<PackedIndex> packed_;
   mutable std::optional<IdRange> id_range_;  ///< Once it has been asked for.
-  /// Of /its_hits and /trd_tracklets, once they have been asked for.
+  /// Of the sources' tables, once they have been asked for.
   mutable std::map<std::string, Column<std::uint64_t>> matching_offsets_;
 };
 

@@ -109,11 +109,10 @@ void EventWriter::append(HitTable const& hits, Truth const& truth) {
 }
 
 void EventWriter::append(MatchingTables const& tables) {
-  for (auto const& [name, table] :
-       {std::pair(its_table, &tables.its), std::pair(trd_table, &tables.trd)}) {
-    if (!table->offsets.empty()) {
-      write_table(file_, name, table->view());
-      file_.append(std::string(name) + "/particle", table->particle);
+  for (Source const& source : sources) {
+    if (PointTable const& table = tables[source]; !table.offsets.empty()) {
+      write_table(file_, source.table, table.view());
+      file_.append(std::string(source.table) + "/particle", table.particle);
     }
   }
 }

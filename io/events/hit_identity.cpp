@@ -119,11 +119,11 @@ Checksums checksums_of(TpcClusters const& c) {
 }
 
 HitChecksums checksums_of(EventData const& data) {
-  HitChecksums sums{.hits = {},
-                    .its = checksums_of(data.matching.its.view()),
-                    .trd = checksums_of(data.matching.trd.view())};
-  sums.its.resize(data.events(), 0);
-  sums.trd.resize(data.events(), 0);
+  HitChecksums sums;
+  for (Source const& source : sources) {
+    sums.matched[source] = checksums_of(data.matching[source].view());
+    sums.matched[source].resize(data.events(), 0);
+  }
   if (data.kind == EventData::Kind::hits) {
     sums.hits = data.hits.is_clusters ? checksums_of(data.hits.clusters())
                                       : checksums_of(data.hits.points());

@@ -15,8 +15,7 @@ using Checksums = Column<std::uint32_t>;
 /// A column is empty where nothing is known.
 struct HitChecksums {
   Checksums hits;  ///< Of the points, clusters, digits or pages.
-  Checksums its;
-  Checksums trd;
+  PerSource<Checksums> matched;
 };
 
 Checksums checksums_of(TpcClusters const& clusters);

@@ -52,11 +52,10 @@ bool recount_late_times(EventFile const& input, Events events, HitTable& hits,
                              [origin](double time) { return static_cast<float>(time - origin); });
     };
     recount(hits);
-    for (auto const& [name, table] :
-         {std::pair(its_table, &matching.its), {trd_table, &matching.trd}}) {
-      if (!table->time.empty()) {
-        read(name);
-        recount(*table);
+    for (Source const& source : sources) {
+      if (!matching[source].time.empty()) {
+        read(source.table);
+        recount(matching[source]);
       }
     }
     labels.time_origin[own] += static_cast<std::int64_t>(origin);

@@ -5,43 +5,29 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numbers>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/geometry/layers.hpp"
+#include "core/geometry/geometry.hpp"
 #include "sagitta/core/tables.hpp"
 
 // Finds hits that are in a detector's layers, but number them otherwise than it does.
 namespace sagitta {
 
-/// Layers, or a TPC's rows as such.
-struct Surfaces {
-  std::vector<Layer> layers;
-  int sectors = 0;  ///< If the barrels are made of flat chambers.
-  float first_sector_deg = 0;
-
-  /// The distance from the axis, or along the middle of the point's sector.
-  [[nodiscard]] float radius_of(float x, float y) const {
-    if (sectors == 0) {
-      return std::hypot(x, y);
-    }
-    double const turn = std::atan2(y, x) - first_sector_deg * std::numbers::pi / 180;
-    return std::hypot(x, y) *
-           static_cast<float>(std::cos(std::remainder(turn, 2 * std::numbers::pi / sectors)));
+/// What the column `layer` of /hits numbers: a detector's sensors, or a TPC's rows as such.
+inline HitSource numbered_layers(Geometry const& geometry) {
+  if (!geometry.has_chamber) {
+    return geometry.silicon;
   }
-};
-
-inline Surfaces surfaces_of(Detector const& detector) {
-  if (detector.kind == DetectorKind::silicon) {
-    return {detector.silicon.layers};
-  }
-  TpcGeometry const& tpc = detector.tpc;
-  Surfaces rows{{}, tpc.sectors, tpc.first_sector_deg};
-  for (PadRow const& row : tpc.rows) {
-    rows.layers.push_back(
-        {true, row.x, -1.1F * tpc.half_length, 1.1F * tpc.half_length, 2 * row.height});
+  Chamber const chamber = geometry.chamber.view();
+  HitSource rows{.sensors = {}, .ring = chamber.ring};
+  for (PlaneRow const& row : chamber.rows) {
+    Sensor& sensor = rows.sensors.emplace_back();
+    sensor.position = row.x;
+    sensor.low = -chamber.max_z();
+    sensor.high = chamber.max_z();
+    sensor.max_stray = row.reach();
   }
   return rows;
 }
@@ -57,12 +43,12 @@ inline constexpr std::size_t least_misnumbered = 3;
 /// For each layer, what numbers its hits have.
 class NumberTally {
  public:
-  NumberTally(SpacePoints const& points, Surfaces const& surfaces)
-      : layers_(surfaces.layers.size()), has_zero_(std::ranges::count(points.layer, 0) > 0) {
+  NumberTally(SpacePoints const& points, HitSource const& source)
+      : layers_(source.sensors.size()), has_zero_(std::ranges::count(points.layer, 0) > 0) {
     for (std::size_t i = 0; i < points.layer.size(); ++i) {
       if (std::isfinite(points.x[i] + points.y[i] + points.z[i])) {
-        add(surfaces.layers, surfaces.radius_of(points.x[i], points.y[i]), points.z[i],
-            points.layer[i]);
+        add(source.sensors, static_cast<float>(source.ring.radius_of(points.x[i], points.y[i])),
+            points.z[i], points.layer[i]);
       }
     }
   }
@@ -111,12 +97,12 @@ class NumberTally {
     }
   };
 
-  void add(std::vector<Layer> const& layers, float r, float z, int number) {
+  void add(std::vector<Sensor> const& layers, float r, float z, int number) {
     ++all_;
-    bool const fits = number < std::ssize(layers) && distance_to(layers[number], r, z) < max_stray;
+    bool const fits = number < std::ssize(layers) && layers[number].holds(r, z);
     // Where layers are close, a hit also fits the one after its own.
     int const layer = fits && has_zero_ ? number : nearest(layers, r, z);
-    if (distance_to(layers[layer], r, z) < max_stray) {
+    if (layers[layer].holds(r, z)) {
       ++inside_;
       one_more_ += !has_zero_ && number == layer + 1 ? 1 : 0;
       Count& count = layers_[layer];
@@ -127,11 +113,10 @@ class NumberTally {
   }
 
   /// Of the layers that take a hit, that with the nearest middle: a deep one has no advantage.
-  static int nearest(std::vector<Layer> const& layers, float r, float z) {
-    auto const distance = [&](Layer const& layer) {
-      return distance_to(layer, r, z) < max_stray
-                 ? std::abs((layer.is_barrel ? r : z) - layer.position)
-                 : INFINITY;
+  static int nearest(std::vector<Sensor> const& layers, float r, float z) {
+    auto const distance = [&](Sensor const& layer) {
+      return layer.holds(r, z) ? std::abs((layer.is_cylinder() ? r : z) - layer.position)
+                               : INFINITY;
     };
     return static_cast<int>(std::ranges::min_element(layers, {}, distance) - layers.begin());
   }
@@ -151,15 +136,15 @@ class NumberTally {
 };
 
 inline std::optional<WrongNumbers> wrong_numbers(SpacePoints const& points,
-                                                 Surfaces const& surfaces) {
-  return NumberTally(points, surfaces).verdict();
+                                                 HitSource const& source) {
+  return NumberTally(points, source).verdict();
 }
 
 /// Clusters have no place but by their numbers, so only the range of those can tell.
 inline std::optional<WrongNumbers> wrong_numbers(TpcClusters const& clusters,
-                                                 TpcGeometry const& tpc) {
-  for (auto const& [name, numbers, count] : {std::tuple("row", clusters.row, std::ssize(tpc.rows)),
-                                             {"sector", clusters.sector, 2 * tpc.sectors}}) {
+                                                 Chamber const& chamber) {
+  for (auto const& [name, numbers, count] : {std::tuple("row", clusters.row, chamber.row_count),
+                                             {"sector", clusters.sector, chamber.plane_count}}) {
     if (std::cmp_greater_equal(std::ranges::count(numbers, count), least_misnumbered) &&
         std::ranges::min(numbers) == 1 && std::ranges::max(numbers) == count) {
       return {{fmt::format("the {} numbers seem to count from 1, but must count from 0", name)}};

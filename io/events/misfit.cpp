@@ -4,13 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "io/events/layer_numbers.hpp"
-#include "core/geometry/layers.hpp"
-#include "core/tables/invalid_hits.hpp"
-#include "sagitta/io/config.hpp"
 #include "io/events/table_io.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta {
 namespace {
@@ -32,30 +29,18 @@ bool is_finite(TpcClusters const& c, std::size_t i) { return std::isfinite(c.pad
 std::span<float const> places(SpacePoints const& points) { return points.x; }
 std::span<float const> places(TpcClusters const& clusters) { return clusters.pad; }
 
-bool is_inside(TpcClusters const& c, std::size_t i, Detector const& detector, float /*unit*/) {
-  TpcGeometry const& tpc = detector.tpc;
-  return c.sector[i] < 2 * tpc.sectors && c.row[i] < tpc.rows.size() &&
-         is_on_pads(c.pad[i], middle_pad(tpc.rows[c.row[i]].pads));
+bool is_inside(TpcClusters const& c, std::size_t i, Geometry const& geometry, float /*unit*/) {
+  return geometry.chamber.view().is_on_pads(c.sector[i], c.row[i], c.pad[i]);
 }
 
-bool is_inside(SpacePoints const& p, std::size_t i, Detector const& detector, float unit) {
-  float const r = unit * std::hypot(p.x[i], p.y[i]);
+bool is_inside(SpacePoints const& p, std::size_t i, Geometry const& geometry, float unit) {
+  int const stated = p.layer.empty() ? no_layer : p.layer[i];
+  float const x = unit * p.x[i];
+  float const y = unit * p.y[i];
   float const z = unit * p.z[i];
-  auto const& layers = detector.silicon.layers;
-  auto const& rows = detector.tpc.rows;
-  if (!p.layer.empty() && p.layer[i] >= std::max(layers.size(), rows.size())) {
-    return false;
-  }
-  if (detector.kind == DetectorKind::silicon) {
-    int const layer = p.layer.empty()
-                          ? nearest_layer(layers.data(), static_cast<int>(layers.size()), r, z)
-                          : p.layer[i];
-    return distance_to(layers[layer], r, z) < max_stray;
-  }
-  PadRow const& inner = p.layer.empty() ? rows.front() : rows[p.layer[i]];
-  PadRow const& outer = p.layer.empty() ? rows.back() : inner;
-  return std::abs(z) < 1.1 * detector.tpc.half_length && r > inner.x - 1 - 2 * inner.height &&
-         r * std::cos(std::numbers::pi / detector.tpc.sectors) < outer.x + 1 + 2 * outer.height;
+  return geometry.has_chamber
+             ? geometry.chamber.view().locate(x, y, z, stated).is_valid
+             : valid_layer(geometry.silicon.sensors, stated, std::hypot(x, y), z) != no_layer;
 }
 
 template <class Hits>
@@ -68,8 +53,9 @@ std::optional<std::string> judge(Hits const& hits, Detector const& detector) {
     }
   }
   auto const share = [&](Detector const& in, float unit) {
+    Geometry const geometry = compile(in);
     return static_cast<double>(std::ranges::count_if(
-               sample, [&](std::size_t i) { return is_inside(hits, i, in, unit); })) /
+               sample, [&](std::size_t i) { return is_inside(hits, i, geometry, unit); })) /
            static_cast<double>(sample.size());
   };
   if (sample.size() < least_hits || share(detector, 1) >= doubtful) {
@@ -135,25 +121,25 @@ std::optional<WrongNumbers> judge_numbers(EventFile const& events, Detector cons
   hdf5::Reader const& file = events.file();
   std::uint64_t const size = events.offsets().back();
   if (events.table() == cluster_table) {
-    return wrong_numbers(sample_of<Clusters>(file, cluster_table, size).view(), detector.tpc);
+    return wrong_numbers(sample_of<Clusters>(file, cluster_table, size).view(),
+                         ChamberTable(detector.tpc).view());
   }
   return file.has(events.table() + "/layer")
              ? wrong_numbers(sample_of<PointTable>(file, point_table, size).view(),
-                             surfaces_of(detector))
+                             numbered_layers(compile(detector)))
              : std::nullopt;
 }
 
 void check_matching(hdf5::Reader const& file, Detector const& detector) {
-  TrdGeometry const& trd = detector.trd;
-  for (auto const& [table, surfaces] :
-       {std::pair<std::string, Surfaces>(its_table, {detector.its.layers}),
-        {trd_table, {trd.layers, trd.sectors, trd.first_sector_deg}}}) {
-    if (surfaces.layers.empty() || !file.has(table + "/layer")) {
+  Geometry const geometry = compile(detector);
+  for (Source const& source : sources) {
+    std::string const table = source.table;
+    if (!source.is_in(detector) || !file.has(table + "/layer")) {
       continue;
     }
     auto const sample =
         sample_of<PointTable>(file, table, checked_offsets<SpacePoints>(file, table).back());
-    if (auto const wrong = wrong_numbers(sample.view(), surfaces)) {
+    if (auto const wrong = wrong_numbers(sample.view(), geometry.matched[source])) {
       file.fail(fmt::format("{}: {}", table, wrong->text));
     }
   }
@@ -188,7 +174,7 @@ std::optional<Misfit> likeliest(std::optional<WrongNumbers> const& numbers,
 }  // namespace
 
 std::optional<Misfit> misfit(SpacePoints const& points, Detector const& detector) {
-  return likeliest(wrong_numbers(points, surfaces_of(detector)),
+  return likeliest(wrong_numbers(points, numbered_layers(compile(detector))),
                    [&] { return judge(points, detector); });
 }
 

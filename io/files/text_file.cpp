@@ -1,6 +1,7 @@
 #include "io/files/text_file.hpp"
 
 #include <fmt/format.h>
+#include <iconv.h>
 #include <zlib.h>
 
 #include <cerrno>
@@ -10,24 +11,17 @@
 namespace sagitta {
 namespace {
 
-/// Characters beyond 16 bits, which only a comment can hold, become question marks.
-std::string from_utf16(std::string_view text) {
-  std::size_t const high = text.starts_with("\xFE") ? 0 : 1;
-  std::string plain;
-  auto const add = [&](unsigned byte) { plain.push_back(static_cast<char>(byte)); };
-  for (std::size_t at = 2; at + 1 < text.size(); at += 2) {
-    unsigned const code = static_cast<unsigned char>(text[at + high]) << 8U |
-                          static_cast<unsigned char>(text[at + 1 - high]);
-    if (code < 0x80 || (code >= 0xD800 && code < 0xE000)) {
-      add(code < 0x80 ? code : '?');
-      continue;
-    }
-    if (code >= 0x800) {
-      add(0xE0U | code >> 12U);
-    }
-    add((code >= 0x800 ? 0x80U : 0xC0U) | (code >> 6U & 0x3FU));
-    add(0x80U | (code & 0x3FU));
-  }
+/// The text starts with its byte order mark.
+std::string from_utf16(std::string text) {
+  std::string plain(2 * text.size(), 0);
+  char* in = text.data();
+  char* out = plain.data();
+  std::size_t in_left = text.size();
+  std::size_t out_left = plain.size();
+  iconv_t converter = iconv_open("UTF-8//IGNORE", "UTF-16");
+  iconv(converter, &in, &in_left, &out, &out_left);
+  iconv_close(converter);
+  plain.resize(plain.size() - out_left);
   return plain;
 }
 
@@ -50,7 +44,7 @@ std::string read_text_file(std::filesystem::path const& path) {
                                         : "is gzipped, and is damaged or cut short");
   }
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    text = from_utf16(text);
+    text = from_utf16(std::move(text));
   }
   if (text.find('\0') != std::string::npos) {
     throw ConfigError("is not a text file");

@@ -2,7 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <cerrno>
 #include <csignal>
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -133,21 +135,18 @@ Stamp expected_stamp(std::filesystem::path const& path) {
 
 Failure last_failure() {
   Failure failure;
-  auto const keep = [](unsigned /*depth*/, H5E_error2_t const* error, void* text) -> herr_t {
-    *static_cast<std::string*>(text) = error->desc;
+  int const number = errno;
+  auto const keep = [](unsigned /*depth*/, H5E_error2_t const* error, void* innermost) -> herr_t {
+    bool const is_transfer = error->min_num == H5E_READERROR || error->min_num == H5E_WRITEERROR ||
+                             error->min_num == H5E_SEEKERROR || error->min_num == H5E_CANTCLOSEFILE;
+    *static_cast<Failure*>(innermost) = {error->desc, error->maj_num == H5E_IO && is_transfer};
     return 0;
   };
-  std::string& cause = failure.cause;
-  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &cause);
+  H5Ewalk2(H5E_DEFAULT, H5E_WALK_DOWNWARD, keep, &failure);
   H5Eclear2(H5E_DEFAULT);
-  // A system error comes with a page of details.
-  std::string const marker = "error message = '";
-  if (auto const at = cause.find(marker); at != std::string::npos) {
-    cause.erase(0, at + marker.size());
-    cause = cause.substr(0, cause.find('\''));
-    failure.is_systems = true;
-  }
-  return failure;
+  failure.is_systems = failure.is_systems && number != 0;
+  // HDF5's own text for those is a page of details.
+  return failure.is_systems ? Failure{std::strerror(number), true} : failure;
 }
 
 bool Box::overlaps(Box const& other) const {

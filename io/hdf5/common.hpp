@@ -57,7 +57,7 @@ Stamp expected_stamp(std::filesystem::path const& path);
 
 struct Failure {
   std::string cause = "unknown cause";  ///< The innermost.
-  bool is_systems = false;              ///< A call to the operating system failed.
+  bool is_systems = false;              ///< The operating system failed to read or write.
 };
 
 Failure last_failure();

@@ -8,6 +8,13 @@
 #include "io/events/table_io.hpp"
 
 namespace sagitta {
+namespace {
+
+std::string checksum_of(Source const& source) {
+  return fmt::format("/events/{}_checksum", source.key);
+}
+
+}  // namespace
 
 TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& input,
                          Detector const& detector, Conditions const& conditions,
@@ -46,8 +53,9 @@ void TrackColumns::add(EventFile const& input, Detector const& detector) {
   charges = charges || (detector.kind == DetectorKind::tpc &&
                         (input.gives_clusters() || file.has(input.table() + "/q_tot") ||
                          file.has(input.table() + "/q_max")));
-  its = its || (!detector.its.layers.empty() && file.has(its_table));
-  trd = trd || (!detector.trd.layers.empty() && file.has(trd_table));
+  for (Source const& source : sources) {
+    matched[source] = matched[source] || (source.is_in(detector) && file.has(source.table));
+  }
   ids.needs_signed = ids.needs_signed || input.id_range().needs_signed;
   ids.needs_unsigned = ids.needs_unsigned || input.id_range().needs_unsigned;
   if (ids.needs_signed && ids.needs_unsigned) {
@@ -59,7 +67,9 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
   file_.append_offsets("/tracks/offsets", tracks.offsets);
   for_each_hit_list(
       [&](std::string const& name, auto list) {
-        if ((name != "its" || columns_.its) && (name != "trd" || columns_.trd)) {
+        if (std::ranges::none_of(sources, [&](Source const& source) {
+              return name == source.key && !columns_.matched[source];
+            })) {
           file_.append_offsets("/tracks/" + name + "_offsets", list.offsets);
           file_.append("/tracks/" + name + "_index", list.index);
         }
@@ -115,8 +125,10 @@ void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
     }
   };
   record("/events/hit_checksum", from.checksums.hits, has_tracks_);
-  record("/events/its_checksum", from.checksums.its, has_tracks_ && columns_.its);
-  record("/events/trd_checksum", from.checksums.trd, has_tracks_ && columns_.trd);
+  for (Source const& source : sources) {
+    record(checksum_of(source).c_str(), from.checksums.matched[source],
+           has_tracks_ && columns_.matched[source]);
+  }
 }
 
 void TrackWriter::commit() {
@@ -130,7 +142,7 @@ void TrackWriter::commit() {
 TrackFile::TrackFile(std::filesystem::path const& path)
     : file_(path), offsets_(file_.offsets("/tracks/offsets", file_.stored_rows("/tracks/pt"))) {
   check_format(file_);
-  for (std::string const list : {"hit", "its", "trd"}) {
+  for_each_hit_list([&](std::string const& list) {
     std::string const name = "/tracks/" + list + "_offsets";
     if (list == "hit" || file_.has(name)) {
       auto const& own = list_offsets_[list] =
@@ -140,7 +152,7 @@ TrackFile::TrackFile(std::filesystem::path const& path)
                                offsets_.back()));
       }
     }
-  }
+  });
 }
 
 std::uint64_t TrackFile::first_source(EventFile const& source) const {
@@ -168,8 +180,11 @@ HitChecksums TrackFile::read_checksums(Events events) const {
     }
     return sums;
   };
-  return {recorded("/events/hit_checksum"), recorded("/events/its_checksum"),
-          recorded("/events/trd_checksum")};
+  HitChecksums all{recorded("/events/hit_checksum"), {}};
+  for (Source const& source : sources) {
+    all.matched[source] = recorded(checksum_of(source).c_str());
+  }
+  return all;
 }
 
 bool TrackFile::is_from_start() const {

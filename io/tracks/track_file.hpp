@@ -1,8 +1,8 @@
 #pragma once
 
-#include "sagitta/core/settings.hpp"
 #include "io/events/event_file.hpp"
 #include "io/events/hit_identity.hpp"
+#include "sagitta/core/settings.hpp"
 
 namespace sagitta {
 
@@ -17,8 +17,7 @@ struct Provenance {
 /// The columns of a track file that depend on its inputs.
 struct TrackColumns {
   bool charges = false;
-  bool its = false;
-  bool trd = false;
+  PerSource<bool> matched;
   IdRange ids;
 
   /// Adds those that an input gives. Throws InputError if no type holds the ids of all.

@@ -30,10 +30,12 @@ void expect_unit_pulls(TruthScore const& score) {
 }
 
 void expect_good_matching(TruthScore const& score) {
-  for (MatchingScore const* part : {&score.its, &score.trd}) {
+  for (MatchingScore const* part : {&score.matched[its_source], &score.matched[trd_source]}) {
     EXPECT_GT(part->efficiency.count(), 300U);
-    EXPECT_GE(part->efficiency.value(), 0.95) << (part == &score.its ? "silicon" : "TRD");
-    EXPECT_LT(part->wrong_rate.value(), 0.03) << (part == &score.its ? "silicon" : "TRD");
+    EXPECT_GE(part->efficiency.value(), 0.95)
+        << (part == &score.matched[its_source] ? "silicon" : "TRD");
+    EXPECT_LT(part->wrong_rate.value(), 0.03)
+        << (part == &score.matched[its_source] ? "silicon" : "TRD");
   }
 }
 
@@ -91,27 +93,27 @@ TEST_P(Barrel, NoHitIsOnTwoTracksAndTheOrderOfRowsDoesNotMatter) {
     EXPECT_GT(index.size(), 1000U);
     EXPECT_EQ(std::ranges::adjacent_find(index), index.end());
   }
-  for (PointTable* table : {&sample.matching.its, &sample.matching.trd}) {
+  for (PointTable* table : {&sample.matching[its_source], &sample.matching[trd_source]}) {
     for_each_column([](ColumnInfo, auto& column) { std::ranges::reverse(column); }, *table);
   }
   Tracks reversed = sample.reconstruct(execution());
   for (std::uint32_t& hit : reversed.its_index) {
-    hit = sample.matching.its.x.size() - 1 - hit;
+    hit = sample.matching[its_source].x.size() - 1 - hit;
   }
   for (std::uint32_t& hit : reversed.trd_index) {
-    hit = sample.matching.trd.x.size() - 1 - hit;
+    hit = sample.matching[trd_source].x.size() - 1 - hit;
   }
   EXPECT_TRUE(reversed == tracks);
 }
 
 TEST_P(Barrel, InvalidStationHitsAreCountedOrRefused) {
   Sample sample = barrel().add({}, 2);
-  sample.matching.its.x.back() = NAN;
-  sample.matching.trd.layer.front() = 6;
+  sample.matching[its_source].x.back() = NAN;
+  sample.matching[trd_source].layer.front() = 6;
   EXPECT_THAT(sample.reconstruct(execution()).rejected_hits, testing::ElementsAre(1, 1));
   EXPECT_THAT([&] { (void)sample.reconstruct(execution(), {.strict = true}); },
               throws<InputError>("among the silicon hits"));
-  sample.matching.its.offsets.push_back(sample.matching.its.x.size());
+  sample.matching[its_source].offsets.push_back(sample.matching[its_source].x.size());
   EXPECT_THAT([&] { (void)sample.reconstruct(execution()); }, throws<InputError>("have 3 events"));
 }
 

@@ -262,8 +262,8 @@ TEST_P(Layouts, ErrorsInMicrometresAreRefused) {
   EXPECT_THAT([&] { return sample.reconstruct(execution()); }, throws<InputError>("micrometres"));
 
   Sample barrel = Sample(load_detector("alice-barrel"), {.bz = 0.5F}).add({});
-  barrel.matching.its.sigma_u.assign(barrel.matching.its.x.size(), 5);
-  barrel.matching.its.sigma_v = barrel.matching.its.sigma_u;
+  barrel.matching[its_source].sigma_u.assign(barrel.matching[its_source].x.size(), 5);
+  barrel.matching[its_source].sigma_v = barrel.matching[its_source].sigma_u;
   EXPECT_THAT([&] { return barrel.reconstruct(execution()); }, throws<InputError>("micrometres"));
 
   // Long strips are no such case.

@@ -9,7 +9,7 @@
 
 namespace sagitta {
 
-class UnpackEngine;
+class Engine;
 
 /// Turns stored forms back into tables. It keeps its workspace and treats Kokkos as a
 /// Reconstructor does. Each call replaces what its outputs held, and after an exception they are
@@ -35,7 +35,7 @@ class Unpacker {
   [[nodiscard]] Usage usage() const;
 
  private:
-  std::unique_ptr<UnpackEngine> engine_;
+  std::unique_ptr<Engine> engine_;
   std::size_t batch_hits_;
   bool strict_;
 };

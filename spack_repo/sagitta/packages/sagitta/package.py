@@ -37,10 +37,12 @@ class Sagitta(CMakePackage, CudaPackage, ROCmPackage):
     depends_on("cmake@3.24:", type="build")
     depends_on("cli11@2", type="build")
     depends_on("nlohmann-json@3", type="build")
+    depends_on("openssl")
     depends_on("fmt@9:11")
     depends_on("hdf5@1.10:1 ~mpi")
     depends_on("tomlplusplus@3")
     depends_on("zlib-api")
+    depends_on("iconv")
     depends_on("mpi@3:", when="+mpi")
 
     depends_on("kokkos@4.4:4 +serial +pic cxxstd=20")

@@ -119,8 +119,7 @@ struct TruthScore {
   /// Of primary pions of 0.4 to 0.6 GeV with 120 of a track's 152 possible hits.
   std::vector<double> pion_dedx;
   int dedx_hits;
-  MatchingScore its;
-  MatchingScore trd;
+  PerSource<MatchingScore> matched;
   Entries entries;
 
  private:

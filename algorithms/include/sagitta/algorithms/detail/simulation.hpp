@@ -53,7 +53,7 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
                                          Collisions const& collisions, Random& random);
 
 /// Takes particles through the detector, and appends what it sees as one event. The calibration is
-/// undone: correcting with it gives the truth. `matching` gets a TPC's silicon hits and tracklets.
+/// undone: correcting with it gives the truth. `matching` gets the hits around a TPC.
 void simulate_event(Detector const& detector, Conditions const& conditions,
                     std::vector<Particle> const& particles, Response const& response,
                     Random& random, HitTable& hits, Truth& truth,

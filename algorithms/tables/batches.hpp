@@ -4,10 +4,10 @@
 #include <array>
 #include <vector>
 
-#include "algorithms/runtime/engine.hpp"
+#include "algorithms/tables/batch.hpp"
+#include "core/support/text.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/events.hpp"
-#include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
 // Cutting a caller's events into the portions that share launches.
@@ -22,9 +22,10 @@ class Checked {
  public:
   Checked(Hits const& hits, std::size_t first_event, MatchingHits const& matching = {})
       : all_{hits, first_event, matching} {
-    check(all_.hits, one_event_[0], "offsets");
-    check_matching(all_.matching.its, one_event_[1], "the silicon hits");
-    check_matching(all_.matching.trd, one_event_[2], "the tracklets");
+    check(all_.hits, one_event_, "offsets");
+    for (Source const& source : sources) {
+      check_matching(all_.matching.*source.hits, one_matched_[source], text("the ", source.noun));
+    }
     if constexpr (OfPages<Hits>) {
       check_column({"first_orbit", false}, hits.first_orbit.size(), all_.hits.offsets.size() - 1);
     }
@@ -44,7 +45,7 @@ class Checked {
     check_offsets(view.offsets, one_event[1], place);
   }
 
-  void check_matching(SpacePoints& points, OneEvent& one_event, char const* name) const {
+  void check_matching(SpacePoints& points, OneEvent& one_event, std::string const& name) const {
     if (checked_rows(points) == 0 && points.offsets.empty()) {
       points = {};
       return;
@@ -56,7 +57,8 @@ class Checked {
     }
   }
 
-  std::array<OneEvent, 3> one_event_{};
+  OneEvent one_event_{};
+  PerSource<OneEvent> one_matched_;
   Batch<Hits> all_;
 };
 
@@ -77,10 +79,11 @@ Batch<Hits> events_of(Batch<Hits> const& batch, std::size_t first, std::size_t e
     hits.first_orbit =
         hits.first_orbit.empty() ? hits.first_orbit : hits.first_orbit.subspan(first, end - first);
   }
-  return {hits,
-          batch.first_event + first,
-          {part_of(batch.matching.its), part_of(batch.matching.trd)},
-          batch.gains_applied};
+  MatchingHits matching;
+  for (Source const& source : sources) {
+    matching.*source.hits = part_of(batch.matching.*source.hits);
+  }
+  return {hits, batch.first_event + first, matching, batch.gains_applied};
 }
 
 /// Cuts events into batches of at most `most` rows, or of one event. Each counts as `least` rows at

@@ -1,4 +1,4 @@
-#include "algorithms/runtime/batches.hpp"
+#include "algorithms/tables/batches.hpp"
 #include "core/formats/page_format.hpp"
 
 namespace sagitta {
@@ -20,7 +20,7 @@ void add_parts(Batch<Raw> const& batch, int sectors, std::size_t most,
   if (batch.hits.offsets.size() > 2 || sector.size() <= most || !std::ranges::is_sorted(sector)) {
     parts.push_back({batch.hits,
                      {batch.hits.offsets.begin(), batch.hits.offsets.end()},
-                     {batch.first_event, 0, {0, sectors}, false, false}});
+                     {.first_event = batch.first_event, .sectors = {0, sectors}}});
     return;
   }
   // The last part also has the rows whose sector does not exist.

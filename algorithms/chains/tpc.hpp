@@ -1,0 +1,30 @@
+#pragma once
+
+#include "algorithms/chains/input.hpp"
+#include "algorithms/matching/stations.hpp"
+#include "algorithms/tpc/model.hpp"
+#include "sagitta/core/refit.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+/// From a TPC's clusters or space points, and the hits around it, to tracks.
+class TpcChain {
+ public:
+  TpcChain(Stream& stream, Geometry const& geometry, Conditions const& conditions,
+           Settings const& settings);
+
+  [[nodiscard]] tpc::Setup const& setup() const { return setup_; }
+
+  template <class Hits>
+  TrackTable track(Stream& stream, Input<Hits> const& input) const;
+
+  template <class Hits>
+  TrackTable refit(Stream& stream, Input<Hits> const& input, StoredTracks const& stored,
+                   Refit const& options) const;
+
+ private:
+  matching::Setup around_;
+  tpc::Setup setup_;
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND
