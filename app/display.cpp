@@ -13,7 +13,7 @@ namespace {
 /// A browser holds a text of up to 2²⁹ letters, and a hit takes 16.
 constexpr std::uint64_t most_hits = 20'000'000;
 
-struct Options {
+struct DisplayOptions {
   std::string events;
   std::string tracks;
   std::string output;
@@ -41,7 +41,7 @@ struct Picture {
   PairedEvents content{};
 };
 
-Picture hits_alone(Options const& options, ComputeOptions const& flags) {
+Picture hits_alone(DisplayOptions const& options, ComputeOptions const& flags) {
   EventFile const events(options.events);
   Events const event = check_event(events, options.event);
   Detector const detector = flags.detector_of(events);
@@ -59,7 +59,7 @@ Picture hits_alone(Options const& options, ComputeOptions const& flags) {
   return picture;
 }
 
-Picture with_tracks(Options const& options, ComputeOptions const& flags) {
+Picture with_tracks(DisplayOptions const& options, ComputeOptions const& flags) {
   Pairing pair(options.events, options.tracks, Pairing::Original::taken, flags);
   Events const event = check_event(pair.events, options.event);
   if (event.begin < pair.range().begin || event.end > pair.range().end) {
@@ -76,7 +76,7 @@ Picture with_tracks(Options const& options, ComputeOptions const& flags) {
   return picture;
 }
 
-void run(Options const& options) {
+void run(DisplayOptions const& options) {
   for (std::string const& input : {options.events, options.tracks, options.detector}) {
     check_distinct(options.output, input);
   }
@@ -105,7 +105,7 @@ void run(Options const& options) {
 }  // namespace
 
 void add_display(CLI::App& app) {
-  auto const options = std::make_shared<Options>();
+  auto const options = std::make_shared<DisplayOptions>();
   CLI::App& command = *app.add_subcommand("display", "Draw an event as a page for a browser");
   command.add_option("events", options->events, "The HDF5 file of events")->required();
   command.add_option("tracks", options->tracks, "The HDF5 file of their tracks");

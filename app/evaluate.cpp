@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t hits_per_read = 1U << 22U;
 
-struct Options {
+struct EvaluateOptions {
   std::string events;
   std::string tracks;
   ComputeOptions flags;  ///< Only --detector.
@@ -23,7 +23,7 @@ struct Options {
 
 /// The events with their tracks.
 struct Files {
-  explicit Files(Options const& options)
+  explicit Files(EvaluateOptions const& options)
       : pair(options.events, options.tracks, Pairing::Original::taken, options.flags),
         made_with(pair.tracks, pair.events, options.flags),
         known(options.events, pair.events.is_raw() && pair.events.file().has(true_cluster_table)
@@ -119,7 +119,7 @@ std::string failures_of(Files const& files) {
       files.failed_events, files.pair.range().size());
 }
 
-Json evaluate_with_page(Options const& options, Files& files) {
+Json evaluate_with_page(EvaluateOptions const& options, Files& files) {
   for (std::string const& input :
        {options.events, options.tracks, options.flags.detector, options.timing}) {
     check_distinct(options.html, input);
@@ -142,7 +142,7 @@ Json evaluate_with_page(Options const& options, Files& files) {
   return figures;
 }
 
-void run(Options const& options) {
+void run(EvaluateOptions const& options) {
   Files files(options);
   Json const figures =
       options.html.empty() ? evaluate(files, nullptr) : evaluate_with_page(options, files);
@@ -155,7 +155,7 @@ void run(Options const& options) {
 }  // namespace
 
 void add_evaluate(CLI::App& app) {
-  auto const options = std::make_shared<Options>();
+  auto const options = std::make_shared<EvaluateOptions>();
   CLI::App& command =
       *app.add_subcommand("evaluate", "Score tracks against truth or reference tracks");
   command.add_option("events", options->events, "The HDF5 file of events")->required();

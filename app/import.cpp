@@ -14,7 +14,7 @@
 namespace sagitta::app {
 namespace {
 
-struct Options {
+struct ImportFlags {
   std::vector<std::string> inputs;
   std::string output;
   std::string detector;
@@ -23,7 +23,7 @@ struct Options {
   Conditions conditions;
 };
 
-ImportOptions how_to_read(Options const& options) {
+ImportOptions how_to_read(ImportFlags const& options) {
   ImportOptions how{cm_in(options.units)};
   std::size_t place = 0;
   for (std::string const& entry : options.columns) {
@@ -122,7 +122,7 @@ void warn_of_ignored(std::string const& path, Imported const& events, std::set<s
   warn(events.ignored_truth, " of its truth and particles", "");
 }
 
-void run(Options const& options) {
+void run(ImportFlags const& options) {
   check_distinct(options.output, options.detector);
   for (std::string const& input : options.inputs) {
     check_distinct(options.output, input);
@@ -170,7 +170,7 @@ void run(Options const& options) {
 }  // namespace
 
 void add_import(CLI::App& app) {
-  auto const o = std::make_shared<Options>();
+  auto const o = std::make_shared<ImportFlags>();
   CLI::App& command = *app.add_subcommand("import", "Turn CSV files of space points into events");
   command.add_option("inputs", o->inputs, "Text tables, plain or gzipped")->required();
   command.add_option("-o,--output", o->output, "The HDF5 file of events")->required();

@@ -10,7 +10,7 @@
 namespace sagitta::app {
 namespace {
 
-struct Options : JobOptions {
+struct ReconstructOptions : JobOptions {
   std::vector<std::string> inputs;
   std::string events;
   bool resume = false;
@@ -25,7 +25,8 @@ struct Start {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Start, done, batch_hits, job)
 
 /// A line for all that the tracks depend on, but for the content of files.
-std::string describe_settings(Options const& options, Settings const& settings, Backend backend) {
+std::string describe_settings(ReconstructOptions const& options, Settings const& settings,
+                              Backend backend) {
   std::string lines = fmt::format(
       "version {}\ncomputed on {}\n--events {}\n--bz {}\n--memory-limit {}\n", SAGITTA_VERSION,
       backend >= Backend::cuda ? to_string(backend) : "a CPU", options.events,
@@ -36,7 +37,7 @@ std::string describe_settings(Options const& options, Settings const& settings, 
   return lines;
 }
 
-std::string describe_files(Options const& options, Detector const& detector) {
+std::string describe_files(ReconstructOptions const& options, Detector const& detector) {
   std::string lines = fmt::format("{} inputs\n", options.inputs.size());
   for (std::size_t i = 0; i < options.inputs.size(); ++i) {
     lines += fmt::format("input {} of {}\n", i, fingerprint(options.inputs[i]));
@@ -50,8 +51,9 @@ std::string describe_files(Options const& options, Detector const& detector) {
 }
 
 /// Writes what an earlier run has left in the journal, and returns the number of its events.
-std::uint64_t resume(Options const& options, Inputs const& inputs, std::string const& settings,
-                     std::unique_ptr<Journal>& journal, auto const& open_writer, Job& job) {
+std::uint64_t resume(ReconstructOptions const& options, Inputs const& inputs,
+                     std::string const& settings, std::unique_ptr<Journal>& journal,
+                     auto const& open_writer, Job& job) {
   std::string const path = options.output + ".partial";
   job.check_harmless(path);
   journal = std::make_unique<Journal>(path, settings + describe_files(options, inputs.detector));
@@ -102,7 +104,7 @@ void finish(Ranks const& ranks, Destination& destination, Usage const& usage, bo
   job.check_all_done();
 }
 
-void run(Options options) {
+void run(ReconstructOptions options) {
   Ranks ranks(!options.events.empty());
   if (options.threads == 0 && std::getenv("OMP_NUM_THREADS") == nullptr) {
     options.threads = ranks.threads();
@@ -160,7 +162,7 @@ void run(Options options) {
 }  // namespace
 
 void add_reconstruct(CLI::App& app) {
-  auto const options = std::make_shared<Options>();
+  auto const options = std::make_shared<ReconstructOptions>();
   CLI::App& command = *app.add_subcommand("reconstruct", "Find and fit the tracks of events");
   command
       .add_option("inputs", options->inputs,

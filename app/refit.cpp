@@ -1,18 +1,18 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
+#include "core/track/units.hpp"
+#include "io/events/misfit.hpp"
 #include "job.hpp"
 #include "made_with.hpp"
 #include "pairing.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
-#include "core/track/units.hpp"
-#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 namespace {
 
-struct Options : JobOptions {
+struct RefitOptions : JobOptions {
   std::string events;
   std::string tracks;
   bool outwards = false;
@@ -26,7 +26,7 @@ void guess_momenta(Tracks& tracks, double scale) {
   }
 }
 
-void run(Options const& options) {
+void run(RefitOptions const& options) {
   Job job(options, {options.events, options.tracks});
   Pairing pair(options.events, options.tracks, Pairing::Original::refused, options);
   EventFile const& events = pair.events;
@@ -89,7 +89,7 @@ void run(Options const& options) {
 }  // namespace
 
 void add_refit(CLI::App& app) {
-  auto const options = std::make_shared<Options>();
+  auto const options = std::make_shared<RefitOptions>();
   CLI::App& command = *app.add_subcommand(
       "refit", "Fit stored tracks again, with another field, calibration, material or mass");
   command.add_option("events", options->events, "The HDF5 file of events")->required();

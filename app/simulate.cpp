@@ -3,17 +3,17 @@
 #include <cmath>
 
 #include "commands.hpp"
+#include "core/support/text.hpp"
+#include "io/events/event_file.hpp"
 #include "options.hpp"
 #include "progress.hpp"
 #include "sagitta/algorithms/detail/simulation.hpp"
-#include "core/support/text.hpp"
 #include "sagitta/io/config.hpp"
-#include "io/events/event_file.hpp"
 
 namespace sagitta::app {
 namespace {
 
-struct Options {
+struct SimulateOptions {
   std::string output;
   std::string detector = "alice-tpc";
   int events = 10;
@@ -34,7 +34,7 @@ struct Options {
 };
 
 /// Returns the number of hits.
-std::uint64_t write_events(Options const& options, Detector const& detector) {
+std::uint64_t write_events(SimulateOptions const& options, Detector const& detector) {
   constexpr std::size_t hits_per_write = 1U << 20U;
   EventWriter writer(options.output, detector, options.conditions);
   Progress progress(options.events);
@@ -67,7 +67,7 @@ std::uint64_t write_events(Options const& options, Detector const& detector) {
 }
 
 /// Gives the conditions the maps that are named, or made up.
-void add_maps(Options& options, Detector const& detector) {
+void add_maps(SimulateOptions& options, Detector const& detector) {
   check_range("--vary-field", options.field_variation, -0.5, 0.5);
   check_range("--distort", options.distortion, -20, 20);
   check_range("--vary-gain", options.gain_spread, 0, 1);
@@ -97,7 +97,7 @@ void add_maps(Options& options, Detector const& detector) {
   }
 }
 
-void run(Options options) {
+void run(SimulateOptions options) {
   Detector const detector = load_detector(options.detector);
   int const usual_pileup = detector.kind == DetectorKind::tpc ? 1 : 50;
   options.conditions.bz = options.bz.value_or(usual_field(detector));
@@ -133,7 +133,7 @@ void run(Options options) {
 }  // namespace
 
 void add_simulate(CLI::App& app) {
-  auto const o = std::make_shared<Options>();
+  auto const o = std::make_shared<SimulateOptions>();
   CLI::App& command = *app.add_subcommand("simulate", "Simulate collisions, with their truth");
   command.add_option("-o,--output", o->output, "The HDF5 file of events")->required();
   command.option_defaults()->always_capture_default();

@@ -9,7 +9,7 @@
 namespace sagitta::app {
 namespace {
 
-struct Options : ComputeOptions {
+struct TuneOptions : ComputeOptions {
   std::string input;
   std::string output;
   double seconds = 30;
@@ -28,7 +28,7 @@ std::uint64_t wanted_hits(Execution const& execution) {
                                                                                : 1U << 20U;
 }
 
-Workload from_file(Options const& options, std::uint64_t hits) {
+Workload from_file(TuneOptions const& options, std::uint64_t hits) {
   Inputs const inputs({options.input}, options);
   EventFile const& file = inputs.files.front();
   if (file.table() == packed_table) {
@@ -46,7 +46,7 @@ Workload from_file(Options const& options, std::uint64_t hits) {
 }
 
 /// For a TPC, small events and dense ones, with about as many hits in each kind.
-Workload simulated(Options const& options, std::uint64_t hits) {
+Workload simulated(TuneOptions const& options, std::uint64_t hits) {
   Workload work{
       load_detector(options.detector.empty() ? "alice-tpc" : options.detector), {}, {}, {}};
   work.conditions.bz = options.bz.value_or(usual_field(work.detector));
@@ -65,7 +65,7 @@ Workload simulated(Options const& options, std::uint64_t hits) {
   return work;
 }
 
-void run(Options const& options) {
+void run(TuneOptions const& options) {
   check_distinct(options.output, options.input);
   for (std::string const& file : options.files()) {
     check_distinct(options.output, file);
@@ -95,7 +95,7 @@ void run(Options const& options) {
 }  // namespace
 
 void add_tune(CLI::App& app) {
-  auto const options = std::make_shared<Options>();
+  auto const options = std::make_shared<TuneOptions>();
   CLI::App& command =
       *app.add_subcommand("tune", "Find the fastest launch settings for this machine");
   command.add_option("input", options->input, "Events to tune with; default: simulated ones");

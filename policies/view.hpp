@@ -14,7 +14,7 @@ namespace sagitta::SAGITTA_BACKEND {
 template <class T>
 using View = Kokkos::View<T*, Memory, Kokkos::MemoryUnmanaged>;
 template <class T>
-using ConstView = View<T const>;
+using ConstView = Kokkos::View<T const*, Memory, Kokkos::MemoryUnmanaged>;
 
 template <class T, class... Properties>
 SAGITTA_INLINE int size_of(Kokkos::View<T, Properties...> const& view) {

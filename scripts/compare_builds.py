@@ -57,7 +57,7 @@ def every_command() -> Iterator[str]:
     yield "info barrel.h5"
     yield "evaluate barrel.h5 barrel-tracks.h5 --html scores.html --timing ../timing.json"
     yield "refit barrel.h5 barrel-tracks.h5 -o silicon-only.h5 --silicon-only"
-    yield "reconstruct frame.h5 -o sliced.h5 --memory-limit 12M"
+    yield "reconstruct frame.h5 -o sliced.h5 --memory-limit 30M"
     yield "reconstruct pixel.h5 -o soft.h5 --min-pt 0.3 --set pixel.min_hits=3"
     yield "import ../points.csv -o imported.h5 --detector cms-pixel --bz 3.8"
     yield from tracking("imported.h5", "imported")

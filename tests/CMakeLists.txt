@@ -25,6 +25,7 @@ target_link_libraries(sagitta_test_support PUBLIC sagitta_fuzz_targets GTest::gt
 sagitta_test(test_core SOURCES
   core/arena_test.cpp
   core/field_test.cpp
+  core/geometry_test.cpp
   core/kalman_test.cpp
   core/math_test.cpp
   core/propagate_test.cpp

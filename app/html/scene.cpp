@@ -29,7 +29,9 @@ Points points_of(TpcClusters const& clusters, Chamber const& chamber) {
       PadPlane const& plane = chamber.planes[clusters.sector[i]];
       PlaneRow const& row = chamber.rows[clusters.row[i]];
       LocalPoint const local = plane.to_local(row, clusters.pad[i], clusters.time[i]);
-      auto const place = turned<float>({row.x, local.y}, plane.frame);
+      auto const azimuth =
+          static_cast<float>(chamber.ring.azimuth(clusters.sector[i] % chamber.ring.sectors));
+      auto const place = turned<float>({row.x, local.y}, {std::cos(azimuth), std::sin(azimuth)});
       points[i] = {place.cos, place.sin, chamber.is_continuous ? clusters.time[i] : local.z};
     }
   }
@@ -97,7 +99,7 @@ std::pair<Lines, Lines> outlines(Geometry const& geometry) {
       add({.position = radius, .low = -half, .high = half, .ring = chamber.ring});
     }
     for (float const z : {-half, 0.F, half}) {
-      add({.shape = Shape::disk, .position = z, .low = inner, .high = outer});
+      add({.shape = SurfaceShape::disk, .position = z, .low = inner, .high = outer});
     }
   }
   return {across, along};

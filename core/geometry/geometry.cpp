@@ -54,7 +54,7 @@ double Ring::radius_of(double x, double y) const {
 
 Surface Surface::of(Material const& material) {
   float const lengths = material.thickness / material.radiation_length;
-  return {.shape = material.is_cylinder ? Shape::cylinder : Shape::disk,
+  return {.shape = material.is_cylinder ? SurfaceShape::cylinder : SurfaceShape::disk,
           .position = material.position,
           .low = material.low,
           .high = material.high,

@@ -36,7 +36,7 @@ struct Ring {
   [[nodiscard]] double radius_of(double x, double y) const;
 };
 
-enum class Shape : std::uint8_t { cylinder, disk };
+enum class SurfaceShape : std::uint8_t { cylinder, disk };
 
 /// What a surface is made of, for a particle at normal incidence.
 struct Matter {
@@ -51,7 +51,7 @@ struct Matter {
 
 /// A cylinder around the z axis, or a disk across it.
 struct Surface {
-  Shape shape = Shape::cylinder;
+  SurfaceShape shape = SurfaceShape::cylinder;
   float position = 0;  ///< The radius of a cylinder, or the distance of its flat sides; a disk's z.
   float low = 0;       ///< Its bounds: in z for a cylinder, in r for a disk.
   float high = 0;
@@ -60,7 +60,7 @@ struct Surface {
 
   static Surface of(Material const& material);
 
-  [[nodiscard]] SAGITTA_INLINE bool is_cylinder() const { return shape == Shape::cylinder; }
+  [[nodiscard]] SAGITTA_INLINE bool is_cylinder() const { return shape == SurfaceShape::cylinder; }
 };
 
 /// A surface that gives hits.

@@ -17,7 +17,7 @@ std::uint32_t extend(std::uint32_t sum, T const* values, std::size_t count) {
 }
 
 /// The same for both zeros and for every NaN, which a change of the stored type may not keep.
-std::uint32_t bits_of(float value) {
+std::uint32_t word_of(float value) {
   auto const bits = std::bit_cast<std::uint32_t>(value);
   std::uint32_t const size = bits & 0x7FFFFFFFU;
   return size == 0 || size > 0x7F800000U ? 0 : bits;
@@ -51,13 +51,13 @@ Checksums by_event(std::span<std::uint64_t const> offsets, Word const& word_of) 
 
 Checksums checksums_of(SpacePoints const& p) {
   return by_event(p.offsets, [&](std::size_t i) {
-    return fold(bits_of(p.x[i]), bits_of(p.y[i]), bits_of(p.z[i]));
+    return fold(word_of(p.x[i]), word_of(p.y[i]), word_of(p.z[i]));
   });
 }
 
 Checksums checksums_of(TpcDigits const& d) {
   return by_event(d.offsets, [&](std::size_t i) {
-    return fold(pair_of(d.sector[i], d.row[i]) + std::rotl(bits_of(d.charge[i]), 5), d.pad[i],
+    return fold(pair_of(d.sector[i], d.row[i]) + std::rotl(word_of(d.charge[i]), 5), d.pad[i],
                 d.time[i]);
   });
 }
@@ -114,7 +114,7 @@ bool most_are_near(TpcClusters const& found, Known const& known, std::size_t eve
 
 Checksums checksums_of(TpcClusters const& c) {
   return by_event(c.offsets, [&](std::size_t i) {
-    return fold(pair_of(c.sector[i], c.row[i]), bits_of(c.pad[i]), bits_of(c.time[i]));
+    return fold(pair_of(c.sector[i], c.row[i]), word_of(c.pad[i]), word_of(c.time[i]));
   });
 }
 

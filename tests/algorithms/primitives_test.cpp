@@ -3,6 +3,7 @@
 #include <random>
 
 #include "algorithms/primitives/bucket_sort.hpp"
+#include "algorithms/primitives/claims.hpp"
 #include "algorithms/primitives/components.hpp"
 #include "algorithms/primitives/key_sort.hpp"
 #include "support/stream.hpp"
@@ -95,6 +96,28 @@ TEST_F(Primitives, KeySortEqualsTheStandardLibrarys) {
                 }));
     }
   }
+}
+
+struct BidFor {
+  static constexpr char const* label = "sagitta::test::bid";
+  ConstView<int> things;
+  Claims<std::uint32_t> claims;
+
+  SAGITTA_INLINE void operator()(int i) const { claims.bid(things[i], i + 1); }
+};
+
+TEST_F(Primitives, EachThingGoesToItsHighestBidder) {
+  constexpr int things = 3000;
+  std::vector<int> const wanted = random_ints(10000, 0, things - 1);
+  ClaimTable<std::uint32_t> const table(stream, things);
+  Claims<std::uint32_t> const claims = table;
+  auto const uploaded = stream.upload<int>(wanted);
+  launch(stream, uploaded.count(), BidFor{uploaded, claims});
+  std::vector<std::uint32_t> expected(things, 0);
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    expected[wanted[i]] = i + 1;
+  }
+  EXPECT_EQ(fetch(claims.best.data(), things), expected);
 }
 
 TEST_F(Primitives, ComponentsAreLabelledByTheirLowestNode) {

@@ -5,7 +5,7 @@
 #include "support/sample.hpp"
 #include "support/stream.hpp"
 
-namespace sagitta::SAGITTA_BACKEND {
+namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 class Stages : public WithStream {
@@ -16,8 +16,14 @@ class Stages : public WithStream {
   }
 
   test::Sample sample;
-  TpcSetup setup = make_tpc_setup(stream, sample.detector, sample.conditions, {},
-                                  {{bend_of(sample.conditions.bz)}}, 0);
+  tpc::Setup setup{stream,
+                   compile(sample.detector, sample.conditions),
+                   {},
+                   {},
+                   {.field = {bend_of(sample.conditions.bz)},
+                    .mass2 = square(Settings{}.mass),
+                    .least_qpt2 = Medium{}.least_qpt2},
+                   0};
 };
 
 TEST_F(Stages, AClusterBecomesAPointInItsSectorsFrame) {
@@ -43,11 +49,11 @@ TEST_F(Stages, TheGridHoldsEachHitOnceInItsLineSortedByZ) {
   Points const points = index();
   auto const z = fetch(points.buffers.z);
   auto source = fetch(points.source);
-  auto const offsets = fetch(points.offsets);
-  ASSERT_GT(points.grid.bins, 1);
+  auto const offsets = fetch(points.grid.offsets);
+  ASSERT_GT(points.grid.view.bins, 1);
   for (int line = 0; line < setup.model.lines_per_event(); ++line) {
-    int const first = line * points.grid.bins;
-    Range const range{offsets[first], offsets[first + points.grid.bins]};
+    int const first = line * points.grid.view.bins;
+    Range const range{offsets[first], offsets[first + points.grid.view.bins]};
     ASSERT_TRUE(std::is_sorted(z.begin() + range.begin, z.begin() + range.end));
     for (int i = range.begin; i < range.end; ++i) {
       ASSERT_EQ(sample.hits.sector[source[i]] % 18 * 152 + sample.hits.row[source[i]], line);
@@ -91,11 +97,11 @@ TEST_F(Stages, ATrackGivesOneSeedThatIsFollowedThroughAllRowsAndTakesItsHits) {
 
   auto candidates = follow(stream, seeds, points, occupancy.view, pass.cuts, setup.model);
   EXPECT_GE(fetch(candidates.heads)[0].count, 150);
-  Claims claims{stream.filled<std::uint32_t>(points.count, 0), {}, {}, 0};
-  select_segments(stream, candidates, pass.cuts, setup.model, points, claims);
-  EXPECT_EQ(claims.count, 1);
+  Selected selected{.claims = {stream, static_cast<std::size_t>(points.count)}};
+  select_segments(stream, candidates, pass.cuts, setup.model, points, selected);
+  EXPECT_EQ(selected.count, 1);
   EXPECT_EQ(find_seeds(stream, points, setup.passes.back(), setup.model).size(), 0U);
 }
 
 }  // namespace
-}  // namespace sagitta::SAGITTA_BACKEND
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -60,9 +60,8 @@ class InAMap : public testing::Test {
 };
 
 TEST_F(InAMap, PropagationOverTheTpcIsWithinTwentyMicronsOfRungeKutta) {
-  FieldTable const table(detector, {.field = map});
-  Field field = table.view;
-  field.cells = table.cells.data();
+  FieldTable const table(compile(detector), {.field = map});
+  Field const field = table.view();
   auto const& rows = detector.tpc.rows;
   for (Parameters const& p : {Parameters{3, 60, 0.1, 0.9, 1},
                               {-9, -70, 0.4, -0.8, 3.3},

@@ -14,9 +14,9 @@ using Launching = WithStream;
 
 struct CountItem {
   static constexpr char const* label = "sagitta::test::item";
-  int* counts;
+  View<int> counts;
 
-  SAGITTA_INLINE void operator()(int i) const { Kokkos::atomic_fetch_add(counts + i, 1); }
+  SAGITTA_INLINE void operator()(int i) const { Kokkos::atomic_fetch_add(&counts[i], 1); }
 };
 
 struct CountRange {
@@ -35,8 +35,8 @@ struct CountTile {
   static constexpr char const* label = "sagitta::test::tile";
   CountItem count;
 
-  SAGITTA_INLINE void operator()(Team const& team, Tile tile) const {
-    auto const each = Kokkos::TeamThreadRange(team, min(tile.items.size(), tile.scratch_size));
+  SAGITTA_INLINE void operator()(Team const& team, Tile const& tile) const {
+    auto const each = Kokkos::TeamThreadRange(team, min(tile.items.size(), size_of(tile.scratch)));
     Kokkos::parallel_for(each, [&](int i) { tile.scratch[i] = to_float(tile.items.begin + i); });
     team.team_barrier();
     Kokkos::parallel_for(each,
@@ -52,15 +52,53 @@ TEST_F(Launching, ReachesEveryItemOnceInEachForm) {
         {.kernels = {{CountItem::label, own}, {CountRange::label, own}, {CountTile::label, own}}});
     for (int const items : {0, 1, 499, 10001}) {
       auto const counts = tuned.filled<int>(items + 1, 0);
-      launch(tuned, items, CountItem{counts.data()});
-      launch(tuned, items, CountRange{{counts.data()}});
-      launch(tuned, items, CountTile{{counts.data()}});
+      launch(tuned, items, CountItem{counts});
+      launch(tuned, items, CountRange{{counts}});
+      launch(tuned, items, CountTile{{counts}});
       tuned.space().fence();
       std::vector<int> expected(items, 3);
       expected.push_back(0);
       EXPECT_EQ(fetch(counts), expected) << items << " items in chunks of " << chunk;
     }
   }
+}
+
+/// Item i has i % 40 steps, which add up their numbers from 1.
+struct SumSteps {
+  static constexpr char const* label = "sagitta::tpc::bid";  // One whose table has vector lanes.
+  View<int> sums;
+
+  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, i % 40),
+                         [&](int step) { Kokkos::atomic_add(&sums[i], step + 1); });
+    Kokkos::single(Kokkos::PerThread(team), [&] { Kokkos::atomic_add(&sums[i], 1000); });
+  }
+};
+
+TEST_F(Launching, VectorLanesOfAnyNumberShareEachItemsSteps) {
+  constexpr int items = 1001;
+  for (int const length : {1, 4, 64}) {
+    Stream tuned({}, {.kernels = {{SumSteps::label, {.vector_length = length}}}});
+    auto const sums = tuned.filled<int>(items, 0);
+    launch(tuned, items, SumSteps{sums});
+    tuned.space().fence();
+    std::vector<int> const found = fetch(sums);
+    for (int i = 0; i < items; ++i) {
+      ASSERT_EQ(found[i], 1000 + i % 40 * (i % 40 + 1) / 2) << length << " lanes, item " << i;
+    }
+  }
+}
+
+TEST_F(Launching, AnIndexBeyondAViewStopsACheckedBuild) {
+#ifdef KOKKOS_ENABLE_DEBUG_BOUNDS_CHECK
+  // The buffer goes on, so only the view can tell.
+  auto const counts = stream.filled<int>(100, 0);
+  View<int> const some(counts.data(), 10);
+  auto const overrun = [&]() noexcept { launch(stream, 11, CountItem{some}); };
+  EXPECT_DEATH(overrun(), "bounds");
+#else
+  GTEST_SKIP() << "This build does not check bounds.";
+#endif
 }
 
 TEST_F(Launching, CopiesColumnsLongerThanItsStages) {
@@ -76,6 +114,36 @@ std::set<std::string>& seen_labels() {
 
 void note_label(char const* label, std::uint32_t /*device*/, std::uint64_t* /*id*/) {
   seen_labels().insert(label);
+}
+
+std::vector<std::string>& open_regions() {
+  static std::vector<std::string> regions;
+  return regions;
+}
+
+void note_phase(char const* label, std::uint32_t /*device*/, std::uint64_t* /*id*/) {
+  if (!std::string_view(label).starts_with("sagitta::stream::")) {
+    seen_labels().insert(open_regions().empty() ? label : open_regions().back());
+  }
+}
+
+TEST_F(Launching, EveryKernelOfAChainRunsInTheRegionOfItsPhase) {
+  namespace tools = Kokkos::Tools::Experimental;
+  test::Sample sample = test::pixels();
+  sample.add({.per_event = 3});
+  seen_labels().clear();
+  tools::set_begin_parallel_for_callback(note_phase);
+  tools::set_push_region_callback([](char const* name) { open_regions().emplace_back(name); });
+  tools::set_pop_region_callback([] { open_regions().pop_back(); });
+  EXPECT_GT(sample.reconstruct({.backend = backend}).size(), 10U);
+  tools::pause_tools();
+
+  std::erase_if(seen_labels(), [](auto const& label) { return label.starts_with("Kokkos::"); });
+  EXPECT_EQ(seen_labels(),
+            (std::set<std::string>{"sagitta::silicon::index", "sagitta::silicon::find",
+                                   "sagitta::silicon::final_fit", "sagitta::silicon::vertices",
+                                   "sagitta::silicon::write"}));
+  EXPECT_TRUE(open_regions().empty());
 }
 
 template <class... Architectures>
@@ -120,8 +188,8 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
     EXPECT_TRUE(label.starts_with("sagitta::") || label.starts_with("Kokkos::")) << label;
   }
   using namespace policy;
-  for (std::string const& label :
-       labels_in_tables<Serial, OpenMP, Turing, Ampere, Hopper, Vega, Mi2xx, OtherGpu>()) {
+  for (std::string const& label : labels_in_tables<Serial, OpenMP, Turing, Ampere, Hopper, Vega,
+                                                   Mi2xx, OtherNvidia, OtherAmd>()) {
     EXPECT_TRUE(seen_labels().contains(label)) << label;
   }
 }
