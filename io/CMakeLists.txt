@@ -1,37 +1,37 @@
 sagitta_layer(io
-  src/channel_map.cpp
-  src/csv.cpp
-  src/detector_toml.cpp
-  src/event_file.cpp
-  src/event_writers.cpp
-  src/hdf5_attributes.cpp
-  src/hdf5_common.cpp
-  src/hdf5_compound.cpp
-  src/hdf5_copy.cpp
-  src/hdf5_event_order.cpp
-  src/hdf5_open_file.cpp
-  src/hdf5_reader.cpp
-  src/hdf5_storage.cpp
-  src/hdf5_texts.cpp
-  src/hdf5_virtual.cpp
-  src/hdf5_writer.cpp
-  src/hit_identity.cpp
-  src/journal.cpp
-  src/late_times.cpp
-  src/linked_files.cpp
-  src/map_files.cpp
-  src/misfit.cpp
-  src/outcome.cpp
-  src/packed_file.cpp
-  src/pending_file.cpp
-  src/point_files.cpp
-  src/point_import.cpp
-  src/settings_toml.cpp
-  src/text_file.cpp
-  src/toml_reader.cpp
-  src/track_file.cpp)
+  csv/channel_map.cpp
+  csv/csv.cpp
+  csv/point_files.cpp
+  csv/point_import.cpp
+  events/event_file.cpp
+  events/event_writers.cpp
+  events/hit_identity.cpp
+  events/late_times.cpp
+  events/map_files.cpp
+  events/misfit.cpp
+  events/packed_file.cpp
+  files/pending_file.cpp
+  files/text_file.cpp
+  hdf5/attributes.cpp
+  hdf5/common.cpp
+  hdf5/compound.cpp
+  hdf5/copy.cpp
+  hdf5/event_order.cpp
+  hdf5/linked_files.cpp
+  hdf5/open_file.cpp
+  hdf5/reader.cpp
+  hdf5/storage.cpp
+  hdf5/texts.cpp
+  hdf5/virtual.cpp
+  hdf5/writer.cpp
+  toml/detector_toml.cpp
+  toml/settings_toml.cpp
+  toml/toml_reader.cpp
+  tracks/journal.cpp
+  tracks/outcome.cpp
+  tracks/track_file.cpp)
 target_link_libraries(sagitta_io PUBLIC sagitta::base
-                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus ZLIB::ZLIB)
+                      PRIVATE HDF5::HDF5 fmt::fmt tomlplusplus::tomlplusplus Iconv::Iconv ZLIB::ZLIB)
 
 # The presets are built into the library as their text.
 set(presets "")

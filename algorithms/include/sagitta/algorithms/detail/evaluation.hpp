@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "sagitta/core/detail/events.hpp"
+#include "core/tables/events.hpp"
 #include "sagitta/core/detector.hpp"
 
 // The figures of merit, as docs/physics.md defines them. A figure is empty where nothing counts
@@ -119,8 +119,7 @@ struct TruthScore {
   /// Of primary pions of 0.4 to 0.6 GeV with 120 of a track's 152 possible hits.
   std::vector<double> pion_dedx;
   int dedx_hits;
-  MatchingScore its;
-  MatchingScore trd;
+  PerSource<MatchingScore> matched;
   Entries entries;
 
  private:

@@ -1,0 +1,86 @@
+#include "algorithms/chains/tpc.hpp"
+
+#include "algorithms/tpc/extend.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+TpcChain::TpcChain(Stream& stream, Geometry const& geometry, Conditions const& conditions,
+                   Settings const& settings)
+    : around_(stream, geometry, conditions, settings),
+      setup_(stream, geometry, conditions.calibration, settings, around_.model.navigator,
+             around_.field_variation) {}
+
+template <class Hits>
+TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
+  tpc::Model const& model = setup_.model;
+  Phases phases("sagitta::tpc");
+
+  phases.begin("index");
+  tpc::Legs legs{index_points(stream, input.hits, input.first_event, model)};
+  refer_to(legs, input.hits);
+  legs.needs_exact_points = OfClusters<Hits> && model.distortion.is_map();
+
+  phases.begin("segments");
+  legs.segments = find_segments(stream, legs.points, setup_);
+  legs.points.drop_grid();
+
+  phases.begin("merge");
+  auto const ends = fit_segments(stream, legs.segments, legs.points, model);
+  legs.links = link_segments(stream, legs.segments, ends, legs.points.events, model);
+  auto const chains = build_chains(stream, legs, ends, model);
+
+  phases.begin("final_fit");
+  auto fits =
+      start_final_fits(stream, chains, legs.segments, ends, legs.links, model, legs.of_track);
+  run_final_fits(stream, fits, legs, legs.needs_exact_points, model);
+  auto tracks = finish_tracks(stream, chains, fits, legs, model);
+
+  phases.begin("extend");
+  matching::Surroundings const around(stream, input.matching, around_, input.first_event);
+  auto const matched = extend_tracks(stream, tracks, legs, around, model);
+
+  phases.begin("write");
+  Buffer<Keyed> order;
+  TrackTable table = write_tracks(stream, tracks, chains, legs, model, order);
+  table.rejected_hits = std::move(legs.points.rejected);
+  around.write(stream, matched, order, table);
+
+  if (input.with_dedx) {
+    phases.begin("energy_loss");
+    measure_dedx(stream, table, tracks, order, legs,
+                 input.gains_applied ? std::span<float const>() : setup_.gains, model);
+  }
+  return table;
+}
+
+template <class Hits>
+TrackTable TpcChain::refit(Stream& stream, Input<Hits> const& input, StoredTracks const& stored,
+                           Refit const& options) const {
+  tpc::Model const& model = setup_.model;
+  Phases phases("sagitta::tpc_refit");
+
+  phases.begin("index");
+  auto tracks = stream.upload<FittedTrack>(stored.tracks);
+  tpc::Legs const legs = legs_of(stream, input.hits, stored, tracks, model);
+  matching::Surroundings const around(stream, input.matching, around_, input.first_event);
+
+  phases.begin("final_fit");
+  refit_tracks(stream, tracks, legs, around, stored.matched, options, model);
+
+  phases.begin("write");
+  Buffer<Keyed> order;
+  TrackTable table = write_refitted(stream, tracks, stored, model.bend != 0, order);
+
+  phases.begin("energy_loss");
+  measure_dedx(stream, table, tracks, order, legs, setup_.gains, model);
+  return table;
+}
+
+template TrackTable TpcChain::track(Stream&, Input<TpcClusters> const&) const;
+template TrackTable TpcChain::track(Stream&, Input<SpacePoints> const&) const;
+template TrackTable TpcChain::refit(Stream&, Input<TpcClusters> const&, StoredTracks const&,
+                                    Refit const&) const;
+template TrackTable TpcChain::refit(Stream&, Input<SpacePoints> const&, StoredTracks const&,
+                                    Refit const&) const;
+
+}  // namespace sagitta::SAGITTA_BACKEND

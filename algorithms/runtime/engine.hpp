@@ -1,0 +1,103 @@
+#pragma once
+
+#include <memory>
+#include <variant>
+
+#include "algorithms/tables/batch.hpp"
+#include "core/formats/packed_format.hpp"
+#include "core/geometry/geometry.hpp"
+#include "sagitta/core/execution.hpp"
+#include "sagitta/core/refit.hpp"
+
+// The one way from the public classes, which know no back end, to the chains of one.
+namespace sagitta {
+
+/// The bytes of workspace that a usual event needs. They are the same on every back end, since they
+/// decide where a frame is cut.
+inline constexpr std::size_t tpc_workspace_per_hit = 56;
+inline constexpr std::size_t silicon_workspace_per_hit = 256;
+
+inline constexpr std::size_t no_limit = ~std::size_t{0};
+
+/// What an engine can be asked for. Each says which parts of a Result it appends to.
+namespace task {
+
+/// Tracks.
+template <class Hits>
+struct FindTracks {
+  std::span<Batch<Hits> const> batches;
+};
+
+/// Tracks. `stored` is checked, and starts with the first batch's events.
+template <class Hits>
+struct RefitTracks {
+  std::span<Batch<Hits> const> batches;
+  Tracks const* stored;
+  Refit options;
+};
+
+/// Clusters and a log, and tracks if there is a place for them.
+template <class Raw>
+struct FindClusters {
+  std::span<Part<Raw> const> parts;
+};
+
+/// A packed unit for each batch, and tracks if there is a place for them.
+struct Compress {
+  std::span<Batch<TpcClusters> const> batches;
+  packed::Header header;  ///< What each unit's starts as.
+};
+
+/// Digits and a log. This and the next need no detector in the engine.
+struct Decode {
+  std::span<Part<TpcPages> const> parts;
+  ChamberTable const* chamber;
+  bool strict;
+};
+
+/// Clusters.
+struct Decompress {
+  std::span<packed::Unit const> units;
+  ClusterFilter filter;
+};
+
+}  // namespace task
+
+struct Request {
+  std::variant<task::FindTracks<TpcClusters>, task::FindTracks<SpacePoints>,
+               task::RefitTracks<TpcClusters>, task::RefitTracks<SpacePoints>,
+               task::FindClusters<TpcDigits>, task::FindClusters<TpcPages>, task::Compress,
+               task::Decode, task::Decompress>
+      task;
+  std::size_t memory_limit = no_limit;  ///< Bytes of workspace.
+};
+
+/// The caller's tables that a request appends to.
+struct Result {
+  Tracks* tracks = nullptr;
+  Clusters* clusters = nullptr;
+  Digits* digits = nullptr;
+  RawLog* log = nullptr;
+  Packed* packed = nullptr;
+};
+
+/// All chains, on one back end.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  /// Sets up the chains that need a detector. An engine takes one, once.
+  virtual void load(Geometry const& geometry, Conditions const& conditions,
+                    Settings const& settings) = 0;
+  /// Throws OverLimit for a batch that needs too much memory.
+  virtual void run(Request const& request, Result const& result) = 0;
+
+  [[nodiscard]] virtual std::size_t batch_hits() const = 0;
+  [[nodiscard]] virtual Usage usage() const = 0;
+};
+
+/// Defined for the back ends of this build.
+template <Backend On>
+std::unique_ptr<Engine> make_engine(Execution const& execution);
+
+}  // namespace sagitta

@@ -1,0 +1,164 @@
+// The public face: checks what a caller passes, picks the back end and takes hits to tracks within
+// the memory limit.
+#include "algorithms/runtime/reconstructor_state.hpp"
+#include "algorithms/runtime/slicing.hpp"
+
+namespace sagitta {
+
+std::size_t Reconstructor::State::batch_hits() const {
+  std::size_t const per_hit =
+      detector.kind == DetectorKind::tpc ? tpc_workspace_per_hit : silicon_workspace_per_hit;
+  return std::min(engine->batch_hits(), memory_limit / (2 * per_hit));
+}
+
+void Reconstructor::State::require_pads() const {
+  if (detector.kind != DetectorKind::tpc) {
+    throw ConfigError(
+        text("the detector ", detector.name, " is no TPC, and takes space points only"));
+  }
+  if (!detector.tpc.takes_clusters()) {
+    throw ConfigError(text("the detector ", detector.name,
+                           " takes space points only: clusters need drift_per_bin, and pads and "
+                           "pad_width in every row"));
+  }
+}
+
+void Reconstructor::State::require_host_columns(char const* what) const {
+  if (is_resident) {
+    throw ConfigError(
+        text(what, " must be in host memory; use a Reconstructor without an instance"));
+  }
+}
+
+void Reconstructor::State::check_matching(MatchingHits const& matching) const {
+  for (Source const& source : sources) {
+    SpacePoints const& points = matching.*source.hits;
+    if (!(points.x.empty() && points.offsets.empty()) && !source.is_in(detector)) {
+      throw ConfigError(text("the detector ", detector.name, " has no layers for ", source.noun));
+    }
+    if (!points.x.empty() && points.time.empty() && readout == Readout::continuous) {
+      throw InputError(text("in continuous readout, ", source.noun, " need the column time"));
+    }
+  }
+}
+
+template <class Hits>
+bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) const {
+  auto const offsets = batch.hits.offsets;
+  bool const can_cut = readout == Readout::continuous && offsets.size() == 2 && !is_resident;
+  if ((!can_cut || (offsets[1] - offsets[0]) * tpc_workspace_per_hit <= memory_limit) && fits([&] {
+        engine->run({task::FindTracks<Hits>{{&batch, 1}}, memory_limit}, {.tracks = &tracks});
+      })) {
+    return true;
+  }
+  if constexpr (OfClusters<Hits>) {
+    return can_cut && fits([&] {
+             run_in_slices(*engine, batch, chamber.view(), settings.strict, memory_limit, tracks);
+           });
+  }
+  return false;
+}
+
+template <class Hits>
+void Reconstructor::State::track(Batch<Hits> const& all, Tracks& tracks) const {
+  auto const cut = batches(all, batch_hits());
+  if (memory_limit == no_limit &&
+      fits([&] { engine->run({task::FindTracks<Hits>{cut}}, {.tracks = &tracks}); })) {
+    return;
+  }
+  tracks.clear();
+  for (Batch<Hits> const& batch : cut) {
+    if (batch.hits.offsets.size() > 2 && try_batch(batch, tracks)) {
+      continue;
+    }
+    for (Batch<Hits> const& event : batches(batch, 0)) {
+      if (!try_batch(event, tracks)) {
+        end_event(tracks, 0, event_status::over_memory_limit);
+      }
+    }
+  }
+}
+
+template void Reconstructor::State::track(Batch<TpcClusters> const&, Tracks&) const;
+
+Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditions,
+                             Settings const& settings, Execution const& execution) {
+  detector.validate();
+  conditions.validate();
+  conditions.calibration.validate(detector);
+  conditions.field.validate(detector);
+  settings.validate();
+  Geometry const geometry = compile(detector, conditions);
+  OwnedEngine engine = start_engine(execution);
+  auto const claim = claim_runtime();
+  engine->load(geometry, conditions, settings);
+  state_ = std::make_unique<State>(
+      State{.detector = detector,
+            .chamber = geometry.chamber,
+            .readout = conditions.readout,
+            .settings = settings,
+            .is_resident = execution.instance && execution.backend >= Backend::cuda,
+            .memory_limit = execution.memory_limit > 0 ? execution.memory_limit : no_limit,
+            .engine = std::move(engine),
+            .beam = BeamCheck(detector, conditions, settings)});
+}
+
+Reconstructor::Reconstructor(Reconstructor&& other) noexcept = default;
+Reconstructor& Reconstructor::operator=(Reconstructor&& other) noexcept = default;
+Reconstructor::~Reconstructor() = default;
+
+void Reconstructor::reconstruct(TpcClusters const& clusters, MatchingHits const& matching,
+                                Tracks& tracks, std::size_t first_event) {
+  compute_or_clear(
+      [&] { tracks.clear(); },
+      [&] {
+        state_->require_pads();
+        state_->track(state_->checked(for_tracking(clusters), matching, first_event).all(), tracks);
+      });
+}
+
+void Reconstructor::reconstruct(SpacePoints const& points, MatchingHits const& matching,
+                                Tracks& tracks, std::size_t first_event) {
+  compute_or_clear(
+      [&] { tracks.clear(); },
+      [&] { state_->track(state_->checked(points, matching, first_event).all(), tracks); });
+}
+
+void Reconstructor::reconstruct(TpcClusters const& clusters, Tracks& tracks,
+                                std::size_t first_event) {
+  reconstruct(clusters, MatchingHits{}, tracks, first_event);
+}
+
+void Reconstructor::reconstruct(SpacePoints const& points, Tracks& tracks,
+                                std::size_t first_event) {
+  reconstruct(points, MatchingHits{}, tracks, first_event);
+}
+
+Tracks Reconstructor::reconstruct(TpcClusters const& clusters) {
+  Tracks tracks;
+  reconstruct(clusters, tracks);
+  return tracks;
+}
+
+Tracks Reconstructor::reconstruct(SpacePoints const& points) {
+  Tracks tracks;
+  reconstruct(points, tracks);
+  return tracks;
+}
+
+std::optional<std::string> Reconstructor::check_beam(Tracks const& tracks, std::size_t hits) const {
+  BeamCheck check = state_->beam;
+  check.add(tracks);
+  return check.warning(hits);
+}
+
+std::size_t Reconstructor::batch_hits() const {
+  // A GPU overlaps the copies of one batch with the kernels of another, and a caller who reads
+  // files does well to read more than a CPU's batch at a time.
+  constexpr std::size_t batches = 8;
+  return batches * state_->batch_hits();
+}
+
+Usage Reconstructor::usage() const { return state_->engine->usage(); }
+
+}  // namespace sagitta

@@ -1,0 +1,142 @@
+#pragma once
+
+#include <vector>
+
+#include "core/geometry/field.hpp"
+#include "core/track/helix.hpp"
+#include "policies/stream.hpp"
+#include "sagitta/core/settings.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::silicon {
+
+/// Three hits fix a helix.
+inline constexpr int fewest_hits = 3;
+
+/// A layer, and one further in whose hit may be the one before on a track.
+struct LayerPair {
+  int inner;
+  float least_tgl;  ///< Of the tracks that cross both, and enough layers inside them.
+  float most_tgl;
+};
+
+/// For each outer layer its pairs. Which is nearest depends on the track.
+struct PairTable {
+  std::span<LayerPair const> pairs;
+  std::span<int const> offsets;
+
+  [[nodiscard]] SAGITTA_INLINE Range of(int outer) const {
+    return {offsets[outer], offsets[outer + 1]};
+  }
+};
+
+/// A track from the beam line. Its azimuth and z are linear in the transverse path s.
+template <class T>
+struct RayOf {
+  T half_curvature;  ///< dφ/ds
+  T phi0;
+  T tgl;
+  T z0;
+
+  [[nodiscard]] SAGITTA_INLINE T path_to(T radius) const {
+    return radius * asinc(clamp(half_curvature * radius, -1.F, 1.F));
+  }
+  [[nodiscard]] SAGITTA_INLINE T path_per_r(T radius) const {
+    // 1 / √(1 − u), to 1% for u up to a half.
+    T const u = square(half_curvature * radius);
+    return 1.F + u * (0.5F + u * (0.375F + 0.55F * u));
+  }
+};
+using Ray = RayOf<float>;
+
+/// A track that passes within this many cm of a layer's edge may or may not leave a hit.
+inline constexpr float layer_edge = 0.3F;
+
+/// Where a ray meets the middle of a layer's depth.
+template <class T>
+struct CrossingOf {
+  T path = 0.F;
+  T radius = 0.F;
+  T inside = 0.F;  ///< The distance to the layer's nearer edge; negative for a miss.
+  T blur =
+      0.F;  ///< How far the ray moves along the layer, from its middle to its outermost modules.
+
+  [[nodiscard]] SAGITTA_INLINE MaskOf<T> is_possible() const { return inside > -layer_edge - blur; }
+  [[nodiscard]] SAGITTA_INLINE MaskOf<T> is_certain() const { return inside > layer_edge + blur; }
+};
+using Crossing = CrossingOf<float>;
+
+template <class T>
+SAGITTA_INLINE CrossingOf<T> cross(RayOf<T> const& ray, Sensor const& layer) {
+  T const per_tgl = layer.is_cylinder() ? ray.tgl : 1.F / ray.tgl;
+  T const path =
+      layer.is_cylinder() ? ray.path_to(layer.position) : (layer.position - ray.z0) * per_tgl;
+  T const turn = ray.half_curvature * path;
+  T const radius = layer.is_cylinder() ? T(layer.position) : path * sinc(turn);
+  T const along = layer.is_cylinder() ? ray.z0 + ray.tgl * path : radius;
+  MaskOf<T> const meets = path > T(0.F) && abs(turn) < T(layer.is_cylinder() ? asinc(1.F) : 1.5F);
+  return {path, radius, select(meets, min(along - layer.low, layer.high - along), T(-1e30F)),
+          min(layer.depth * abs(per_tgl), T(layer.high - layer.low))};
+}
+
+/// What a length along a layer's surface, in z or r, is in z at a fixed path.
+template <class T>
+SAGITTA_INLINE T z_per_v(Sensor const& layer, T tgl) {
+  return layer.is_cylinder() ? T(1.F) : abs(tgl);
+}
+
+/// A detector, its conditions and the cuts, as kernels read them. In x and y, positions count from
+/// the beam line. A *line* is one layer of one event.
+struct Model {
+  std::span<Sensor const> layers;
+  int layer_count;
+  float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
+  float beam_x;
+  float beam_y;
+  float beam_z;
+  float beam_offset;  ///< From the axis of the layers.
+  float beam_sigma_z;
+  float max_half_curvature;
+  /// What scattering moves the z0 of the softest track by, per cm from the beam spot to its hits.
+  float z0_scattering;
+  float mass2;
+  PixelSettings cuts;
+  bool strict;
+  Field field;                     ///< For the final fit. Tracks are found with its mean, `bend`.
+  float field_variation;           ///< As a FieldTable's.
+  std::span<Surface const> walls;  ///< The layers by their numbers, and then the other material.
+  float passive_lengths;           ///< The radiation lengths of that material, in all.
+  /// The (q/pT)² to expect of a track is this times its squared curvature, plus `least_qpt2`.
+  float qpt2_per_curvature2;
+  float least_qpt2;  ///< What the field is too weak to tell from a straight line.
+
+  /// 1 / (βp)² for a particle of the given squared mass.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T by_beta_p2(T curvature, T tgl, float of_mass2) const {
+    T const by_p2 = (qpt2_per_curvature2 * square(curvature) + least_qpt2) / (1.F + square(tgl));
+    return by_p2 * (1.F + of_mass2 * by_p2);
+  }
+};
+
+/// One round of finding, fitting and selecting, among the hits that no track has yet.
+struct Pass {
+  PairTable starts;  ///< The pairs that may hold a track's two outermost hits.
+  /// For each level, the pairs that leave room for the hits still needed; the last serves all
+  /// further.
+  std::vector<PairTable> next;
+  int min_hits;
+};
+
+/// Owns what a Model points to.
+struct Setup {
+  Setup(Stream& stream, Geometry const& geometry, Conditions const& conditions,
+        Settings const& settings);
+
+  RunTables tables;
+  Model model{};
+  std::vector<Pass> passes;
+};
+
+/// Throws ConfigError if no pass can find a track.
+std::vector<Pass> plan_passes(RunTables& tables, HitSource const& source, Model const& model);
+
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,0 +1,136 @@
+#pragma once
+
+#include <vector>
+
+#include "core/geometry/surface.hpp"
+#include "core/tables/columns.hpp"
+#include "core/tables/sources.hpp"
+#include "policies/stream.hpp"
+
+// Tables between the caller's memory and that of the kernels.
+namespace sagitta::SAGITTA_BACKEND {
+
+template <template <class> class Holder>
+struct ClusterColumns {
+  Holder<std::uint16_t> sector, row;
+  Holder<float> pad, time, sigma_pad, sigma_time, q_max, q_tot;
+  Holder<std::uint8_t> flags;
+};
+
+template <template <class> class Holder>
+struct DigitColumns {
+  Holder<std::uint16_t> sector, row, pad;
+  Holder<std::uint32_t> time;
+  Holder<float> charge;
+};
+
+/// The columns of each kind of input, as kernels read them. An absent one is empty.
+template <class Hits>
+struct Columns;
+
+template <>
+struct Columns<TpcClusters> : ClusterColumns<ConstView> {};
+
+template <>
+struct Columns<TpcDigits> : DigitColumns<ConstView> {};
+
+template <>
+struct Columns<SpacePoints> {
+  ConstView<float> x, y, z;
+  ConstView<std::uint16_t> layer;
+  ConstView<float> sigma_u, sigma_v, q_tot, time, slope;
+
+  /// The layer that a point states, or `no_layer`.
+  [[nodiscard]] SAGITTA_INLINE int stated_layer(int i) const {
+    return is_given(layer) ? layer[i] : no_layer;
+  }
+};
+
+template <>
+struct Columns<TpcPages> {
+  ConstView<std::uint8_t> sector, endpoint, pages;
+};
+
+/// Hits where kernels can read them: in place on the host, else copies.
+template <class Hits>
+struct Staged {
+  Hits host;
+  Columns<Hits> resident;
+  std::vector<Buffer<std::byte>> copies;
+};
+
+/// Defined for each kind of input.
+template <class Hits>
+Staged<Hits> stage(Stream& stream, Hits const& hits);
+
+/// The clusters of a batch, where kernels wrote them.
+struct ClusterTable : ClusterColumns<Buffer> {
+  Buffer<int> offsets;
+};
+
+/// The columns that tracking reads of some tables, as one input with these `offsets`. All tables
+/// but the first continue its last event.
+Staged<TpcClusters> join(Stream& stream,
+                         std::vector<std::shared_ptr<ClusterTable const>> const& parts,
+                         std::vector<std::uint64_t>& offsets);
+
+/// The digits of a batch, where kernels wrote them.
+struct DigitTable : DigitColumns<Buffer> {
+  Buffer<int> offsets;
+};
+
+/// Makes room for `size` rows in every column of a table.
+template <template <template <class> class> class Table>
+Table<View> allocate(Stream& stream, Table<Buffer>& table, std::size_t size) {
+  Table<View> views{};
+  for_each_column(
+      [&]<class T>(ColumnInfo, Buffer<T>& column, View<T>& view) {
+        column = stream.buffer<T>(size);
+        view = column.from(0);
+      },
+      table, views);
+  return views;
+}
+
+/// Each appends a table's events. If it `continues`, its one event is the rest of the last.
+void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues);
+void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues);
+
+/// The per-track columns of `Tracks`.
+template <template <class> class Holder>
+struct TrackColumns {
+  Holder<float> pt, eta, phi, d0, z0, perigee_covariance;
+  Holder<std::int8_t> charge;
+  Holder<float> x, alpha, state, covariance, chi2;
+  Holder<std::uint16_t> ndf, flags;
+  Holder<float> t0, t0_error;
+  Holder<std::int32_t> vertex;
+  Holder<float> dedx, dedx_max;
+  Holder<std::uint16_t> dedx_hits;
+};
+
+struct VertexTable {
+  Buffer<int> offsets;  ///< Empty where no vertices are looked for.
+  Buffer<float> z, z_error;
+  Buffer<std::uint32_t> tracks;
+};
+
+/// A list of hits for each track, as rows of its event.
+struct HitLists {
+  Buffer<std::uint64_t> offsets;
+  Buffer<std::uint32_t> index;
+};
+
+/// The tracks of a batch, where kernels wrote them.
+struct TrackTable {
+  TrackColumns<Buffer> columns;
+  Buffer<int> offsets;
+  Buffer<std::uint32_t> rejected_hits;
+  HitLists hits;
+  PerSource<HitLists> matched;  ///< Empty where there are no such hits.
+  VertexTable vertices;
+};
+
+void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks);
+
+}  // namespace sagitta::SAGITTA_BACKEND

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <vector>
+
+#include "core/geometry/distortion.hpp"
+#include "core/track/navigator.hpp"
+#include "policies/stream.hpp"
+#include "sagitta/core/settings.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::tpc {
+
+template <class T>
+struct HitVariance {
+  T y;
+  T z;
+};
+
+/// Beyond this slope a cluster is no wider: the track curves away within the row.
+inline constexpr float max_cluster_slope = 6;
+
+/// The formula of `Resolution`, with its constants squared.
+struct HitErrors {
+  float floor_y2;
+  float floor_z2;
+  float diffusion_y2;  ///< Over the electrons per cm, as are the next two.
+  float diffusion_z2;
+  float slope2;
+
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE HitVariance<T> at(T height, T drift, T slope_y, T slope_z) const {
+    T const spread = drift / height;
+    T const length = height * slope2;
+    return {floor_y2 + diffusion_y2 * spread + length * square(slope_y),
+            floor_z2 + diffusion_z2 * spread + length * square(slope_z)};
+  }
+};
+
+/// A detector, its conditions and the cuts, as kernels read them.
+///
+/// In triggered readout z is known, and a sector runs through both sides (`sides` is 1). In
+/// continuous readout the sides are apart, and both use |z| − drift velocity · t0 in its place.
+/// A *group* is one side of one event, a *volume* one sector of a group, a *line* one row of a
+/// volume.
+struct Model : Chamber {
+  int sides;
+  float turning_radius;  ///< A track that turns back within this may be seen again.
+
+  float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
+  float beam_x;
+  float beam_y;
+  float beam_z;
+  float beam_sigma_z;
+  HitErrors errors;
+  HitErrors search_errors;
+  Medium medium;
+  Medium search_medium;
+  std::span<Surface const> walls;  ///< The cylinders that a looper may cross between its legs.
+  TpcSettings cuts;
+  bool strict;
+  Field field;  ///< For final fits. Tracks are found with its mean, `bend`.
+  Distortion distortion;
+  Resolution resolution;
+  DedxSettings dedx;
+
+  [[nodiscard]] SAGITTA_INLINE int lines_per_event() const {
+    return sides * ring.sectors * row_count;
+  }
+
+  /// `volume` counts within the batch, and `z` tells the side where it does not.
+  [[nodiscard]] SAGITTA_INLINE bool is_dead_in(int volume, int row, float z) const {
+    return !dead.empty() &&
+           is_dead(volume % (sides * ring.sectors) + (!is_continuous && z < 0 ? ring.sectors : 0),
+                   row);
+  }
+
+  /// What stands for the z of a cluster in continuous readout.
+  [[nodiscard]] float height_at(float time) const {
+    return half_length - drift_per_bin * (time - time_offset);
+  }
+
+  /// The drift length that is assumed where it is not known. Most hits are near the electrode.
+  [[nodiscard]] SAGITTA_INLINE float usual_drift() const { return 0.7F * half_length; }
+
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T drift(T z, bool z_is_known) const {
+    return z_is_known ? max(half_length - abs(z), T(0.F)) : T(usual_drift());
+  }
+};
+
+/// A row in which a pass looks for seeds.
+struct PassRow {
+  int row;
+  bool is_middle;  ///< The rows before and after it in the list are its neighbours.
+};
+
+/// The cuts of one round of seeding, following and selecting.
+struct PassCuts {
+  float max_slope_y;
+  float max_slope_z;
+  float max_curvature;  ///< 1/cm
+  int min_chain;        ///< Linked middle hits that make a seed.
+  int min_hits;         ///< Of a segment.
+};
+
+struct Pass {
+  PassCuts cuts;
+  std::span<PassRow const> rows;
+  float widest_step;  ///< cm between neighbouring rows.
+};
+
+/// Owns what a Model points to.
+struct Setup {
+  Setup(Stream& stream, Geometry const& geometry, Calibration const& calibration,
+        Settings const& settings, Navigator const& around, float field_variation);
+
+  RunTables tables;
+  Model model{};
+  std::vector<Pass> passes;
+  std::span<float const> gains;  ///< By `pad_number`; empty if all are 1.
+};
+
+std::vector<Pass> plan_passes(RunTables& tables, Chamber const& on_host, Model const& model,
+                              Settings const& settings);
+
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

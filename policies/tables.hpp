@@ -1,0 +1,222 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+
+// How each kernel is launched on each architecture. A kernel is a functor, and its `label` is its
+// key here. Nothing in this file changes a result.
+namespace sagitta::policy {
+
+struct Launch {
+  int team_size = 1;      ///< Threads of a GPU block; with min_blocks, its launch bounds.
+  int vector_length = 1;  ///< Those of them that share an item, in a kernel that can share one.
+  int min_blocks = 1;     ///< Blocks that a multiprocessor must be able to hold.
+  int chunk_size = 1;     ///< Work items that a thread, or a team, takes at a time.
+  int scratch = 0;        ///< Bytes for a team; 0 reads the data where it lies.
+};
+
+/// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
+struct Grains {
+  int sorted_keys;     ///< Sorted by one thread, and then written by one in each round of merging.
+  int buckets;         ///< Looked through for those that have anything to sort.
+  int tested_hits;     ///< The most silicon hits that a search tests without a branch.
+  int stub_packs;      ///< Packs of doublets whose chains of divisions overlap.
+  int doublets;        ///< Collected before the thread goes to the shared counter.
+  int digits;          ///< Rows of a table of digits that are read or skipped together.
+  int clusters;        ///< Looked through for those on no track, with one visit to the counter.
+  int token_counters;  ///< The most copies of the counters of a packed unit's tokens.
+};
+
+struct Entry {
+  std::string_view label;
+  Launch launch;
+};
+
+struct Serial;
+struct OpenMP;
+struct Turing;
+struct Ampere;
+struct Hopper;
+struct Vega;
+struct Mi2xx;
+struct OtherNvidia;
+struct OtherAmd;
+
+template <class Architecture>
+struct Table;
+
+/// The defaults for a GPU whose warps, or wavefronts, have so many threads. Not measured.
+template <int Warp>
+struct GpuTable {
+  using Defaults = GpuTable;
+  static constexpr int warp = Warp;
+  static constexpr int batch_hits = 1 << 21;
+  static constexpr int fragment_bins = 4000;
+  static constexpr Grains grains{.sorted_keys = 4,
+                                 .buckets = 1,
+                                 .tested_hits = 1,
+                                 .stub_packs = 1,
+                                 .doublets = 16,
+                                 .digits = 16,
+                                 .clusters = 8,
+                                 .token_counters = 256};
+  static constexpr Launch others{.team_size = 256};
+  /// Neighbouring threads read neighbouring hits, and none is left alone with the longest track.
+  static constexpr Launch over_hits{.team_size = 256, .vector_length = 16};
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
+      Entry{"sagitta::clustering::find_clusters", {.team_size = 128, .scratch = 32000}},
+      Entry{"sagitta::tpc::bid", over_hits},
+      Entry{"sagitta::tpc::accept", over_hits},
+      Entry{"sagitta::tpc::contest", over_hits},
+      Entry{"sagitta::tpc::match_ends", over_hits},
+      Entry{"sagitta::tpc::spread_shifts", over_hits},
+      Entry{"sagitta::tpc::write_hits", over_hits},
+      Entry{"sagitta::compression::mark_attached", over_hits},
+      Entry{"sagitta::compression::gather_blocks", over_hits},
+      // The walks through two pages diverge, so each has a warp to itself.
+      Entry{"sagitta::raw::survey_pages", {.team_size = warp, .vector_length = warp}},
+      // These have few, long threads, which small teams spread over more multiprocessors.
+      Entry{"sagitta::tpc::dedx", {.team_size = 64}},
+      Entry{"sagitta::matching::search", {.team_size = warp}},
+      Entry{"sagitta::compression::tokenise", {.team_size = warp}},
+      Entry{"sagitta::compression::count_tokens", {.team_size = warp}},
+      Entry{"sagitta::compression::code_blocks", {.team_size = warp}},
+      Entry{"sagitta::compression::decode_blocks", {.team_size = warp}},
+  };
+};
+
+template <>
+struct Table<OtherNvidia> : GpuTable<32> {};
+
+template <>
+struct Table<OtherAmd> : GpuTable<64> {};
+
+/// Set by hand, with the entries for `contest` and `drop_lost_hits` from `sagitta tune` on 16
+/// cores.
+template <>
+struct Table<OpenMP> {
+  using Defaults = Table;
+  static constexpr int warp = 1;
+  static constexpr int batch_hits = 1 << 14;  ///< For one thread; more take more.
+  static constexpr int fragment_bins = 1000;
+  static constexpr Grains grains{.sorted_keys = 16,
+                                 .buckets = 256,
+                                 .tested_hits = 32,
+                                 .stub_packs = 8,
+                                 .doublets = 512,
+                                 .digits = 256,
+                                 .clusters = 1024,
+                                 .token_counters = 4};
+  static constexpr Launch others{.chunk_size = 4096};
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
+      Entry{"sagitta::tpc::follow", {.chunk_size = 256}},
+      Entry{"sagitta::tpc::fit", {.chunk_size = 256}},
+      Entry{"sagitta::tpc::match_ends", {.chunk_size = 64}},
+      Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
+      Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
+      Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
+      Entry{"sagitta::pixel::final_fit", {.chunk_size = 256}},
+      Entry{"sagitta::raw::survey_pages", {.chunk_size = 16}},
+      Entry{"sagitta::compression::tokenise", {.chunk_size = 1}},
+      Entry{"sagitta::compression::count_tokens", {.chunk_size = 8}},
+      Entry{"sagitta::compression::code_blocks", {.chunk_size = 4}},
+      Entry{"sagitta::compression::decode_blocks", {.chunk_size = 1}},
+      Entry{"sagitta::clustering::find_clusters", {.chunk_size = 32, .scratch = 32000}},
+  };
+};
+
+/// As OpenMP, on one thread. Not measured apart.
+template <>
+struct Table<Serial> : Table<OpenMP> {};
+
+/// What `sagitta tune` found on an H100, or could not improve. The batch size is set by hand.
+template <>
+struct Table<Hopper> : Table<OtherNvidia> {
+  static constexpr int batch_hits = 1 << 22;
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
+      Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::accept", {.team_size = 128, .vector_length = 16, .min_blocks = 8}},
+      Entry{"sagitta::tpc::contest", {.team_size = 32, .vector_length = 16, .min_blocks = 8}},
+      Entry{"sagitta::tpc::drop_lost_hits", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .vector_length = 16, .min_blocks = 8}},
+      Entry{"sagitta::pixel::find_doublets", {.team_size = 256, .chunk_size = 2}},
+      Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
+      Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
+      Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
+      Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
+      Entry{"sagitta::clustering::find_clusters",
+            {.team_size = 128, .min_blocks = 7, .scratch = 32000}},
+  };
+};
+
+// The next four are not measured. They start from the block sizes that ALICE O2 publishes for its
+// kernels with the same jobs.
+
+template <>
+struct Table<Turing> : Table<OtherNvidia> {
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 32, .min_blocks = 8}},
+  };
+};
+
+template <>
+struct Table<Ampere> : Table<OtherNvidia> {
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 640, .chunk_size = 640, .scratch = 16384}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 4}},
+  };
+};
+
+template <>
+struct Table<Vega> : Table<OtherAmd> {
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 64}},
+  };
+};
+
+template <>
+struct Table<Mi2xx> : Table<OtherAmd> {
+  static constexpr std::array kernels{
+      Entry{"sagitta::tpc::find_neighbours",
+            {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
+      Entry{"sagitta::tpc::follow", {.team_size = 512, .min_blocks = 2}},
+      Entry{"sagitta::tpc::fit", {.team_size = 128}},
+  };
+};
+
+/// A table needs only the entries in which it differs from its `Defaults`.
+template <class Architecture>
+constexpr Launch launch_for(std::string_view label) {
+  using Own = Table<Architecture>;
+  for (auto const entries : {std::span<Entry const>(Own::kernels),
+                             std::span<Entry const>(Own::Defaults::kernels)}) {
+    for (Entry const& entry : entries) {
+      if (entry.label == label) {
+        return entry.launch;
+      }
+    }
+  }
+  return Own::others;
+}
+
+/// The launch bounds that a tuning build compiles besides the table's.
+constexpr std::array<Launch, 3> tuning_bounds(int warp) {
+  return {Launch{.team_size = warp, .min_blocks = 8}, Launch{.team_size = 256, .min_blocks = 1},
+          Launch{.team_size = 128, .min_blocks = 8}};
+}
+
+}  // namespace sagitta::policy
