@@ -24,11 +24,13 @@ function(sagitta_layer name)
   add_library(sagitta_${name} STATIC ${ARGN})
   sagitta_compile_options(sagitta_${name})
   target_compile_features(sagitta_${name} PUBLIC cxx_std_20)
-  target_include_directories(sagitta_${name} PUBLIC
-                             $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-                             $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   sagitta_export(${name})
-  install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} PATTERN detail EXCLUDE)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/include)
+    target_include_directories(sagitta_${name} PUBLIC
+                               $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+    install(DIRECTORY include/ DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} PATTERN detail EXCLUDE)
+  endif()
 endfunction()
 
 # Makes a target's files those of one back end: see policies/backend.hpp.
