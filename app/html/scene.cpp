@@ -8,6 +8,7 @@
 #include <numbers>
 
 #include "core/geometry/geometry.hpp"
+#include "sagitta/core/errors.hpp"
 
 namespace sagitta::app {
 namespace {

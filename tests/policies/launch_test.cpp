@@ -161,6 +161,7 @@ std::set<std::string> labels_in_tables() {
 TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   namespace tools = Kokkos::Tools::Experimental;
   test::Sample frame({.bz = 0.5F, .readout = Readout::continuous});
+  frame.conditions.calibration.distortion = space_charge(frame.detector.tpc, 1);
   frame.add({.dn_deta = 30, .per_event = 2});
   Pages pages;
   encode_pages(test::digitised(frame).view(), frame.detector.tpc, PageFormat::row12, {}, pages);
