@@ -1,8 +1,8 @@
 #pragma once
 
+#include "io/events/misfit.hpp"
 #include "job.hpp"
 #include "progress.hpp"
-#include "io/events/misfit.hpp"
 
 namespace sagitta::app {
 

@@ -2,9 +2,9 @@
 #include <fmt/ranges.h>
 
 #include "commands.hpp"
+#include "io/hdf5/hdf5.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/io/config.hpp"
-#include "io/hdf5/hdf5.hpp"
 
 namespace sagitta::app {
 namespace {

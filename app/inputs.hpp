@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "options.hpp"
 #include "io/tracks/track_file.hpp"
+#include "options.hpp"
 
 namespace sagitta::app {
 

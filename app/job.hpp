@@ -1,10 +1,10 @@
 #pragma once
 
+#include "core/support/stopwatch.hpp"
+#include "io/tracks/outcome.hpp"
 #include "options.hpp"
 #include "report.hpp"
 #include "sagitta/algorithms/detail/beam_check.hpp"
-#include "core/support/stopwatch.hpp"
-#include "io/tracks/outcome.hpp"
 
 namespace sagitta::app {
 

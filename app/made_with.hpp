@@ -1,7 +1,7 @@
 #pragma once
 
-#include "options.hpp"
 #include "io/tracks/track_file.hpp"
+#include "options.hpp"
 
 namespace sagitta::app {
 

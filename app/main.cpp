@@ -7,9 +7,9 @@
 #include "batch/ranks.hpp"
 #include "batch/signals.hpp"
 #include "commands.hpp"
-#include "sagitta/core/errors.hpp"
-#include "io/hdf5/process.hpp"
 #include "io/files/pending_file.hpp"
+#include "io/hdf5/process.hpp"
+#include "sagitta/core/errors.hpp"
 
 namespace {
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <regex>
 
-#include "sagitta/io/config.hpp"
 #include "io/hdf5/linked_files.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta::app {
 namespace {

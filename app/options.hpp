@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "io/tracks/track_file.hpp"
 #include "sagitta/core/execution.hpp"
 #include "sagitta/core/settings.hpp"
-#include "io/tracks/track_file.hpp"
 
 namespace sagitta::app {
 

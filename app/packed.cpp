@@ -5,9 +5,9 @@
 
 #include "commands.hpp"
 #include "conversion.hpp"
-#include "sagitta/algorithms/detail/any_input.hpp"
 #include "core/formats/packed_format.hpp"
 #include "io/events/table_io.hpp"
+#include "sagitta/algorithms/detail/any_input.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "commands.hpp"
 #include "conversion.hpp"
+#include "io/events/table_io.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 #include "sagitta/io/config.hpp"
-#include "io/events/table_io.hpp"
 
 namespace sagitta::app {
 namespace {

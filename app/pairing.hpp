@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "io/tracks/track_file.hpp"
 #include "options.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "io/tracks/track_file.hpp"
 
 namespace sagitta::app {
 

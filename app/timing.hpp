@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sagitta/core/execution.hpp"
 #include "io/tracks/track_file.hpp"
+#include "sagitta/core/execution.hpp"
 
 namespace sagitta::app {
 

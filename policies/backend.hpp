@@ -5,8 +5,8 @@
 #include <Kokkos_Core.hpp>
 
 #include "core/simd/pack.hpp"
-#include "sagitta/core/execution.hpp"
 #include "policies/tables.hpp"
+#include "sagitta/core/execution.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 

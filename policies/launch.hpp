@@ -82,8 +82,9 @@ struct EachTile {
   int scratch_bytes;
 
   SAGITTA_FUNCTION void operator()(Team const& team) const {
-    kernel(team, Tile{chunk_of(team.league_rank(), size, items),
-                      decltype(Tile::scratch)(team.team_scratch(0), scratch_bytes / sizeof(float))});
+    kernel(team,
+           Tile{chunk_of(team.league_rank(), size, items),
+                decltype(Tile::scratch)(team.team_scratch(0), scratch_bytes / sizeof(float))});
   }
 };
 
@@ -102,9 +103,11 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
   using Bounds = Kokkos::LaunchBounds<TeamSize, MinBlocks>;
   using Teams = Kokkos::TeamPolicy<Space, Bounds, Schedule>;
   int const block = std::min(launch.team_size, TeamSize);
-  int const vector = takes_vector<Kernel> ? std::min({launch.vector_length, Teams::vector_length_max(),
-                                                      static_cast<int>(std::bit_floor(static_cast<unsigned>(block)))})
-                                          : 1;
+  int const vector =
+      takes_vector<Kernel>
+          ? std::min({launch.vector_length, Teams::vector_length_max(),
+                      static_cast<int>(std::bit_floor(static_cast<unsigned>(block)))})
+          : 1;
   int size = launch.chunk_size;
   if constexpr (!on_device) {
     constexpr int chunks_per_thread = 8;

@@ -7,8 +7,8 @@
 
 #include "core/simd/math.hpp"
 #include "core/support/text.hpp"
-#include "sagitta/core/errors.hpp"
 #include "policies/runtime.hpp"
+#include "sagitta/core/errors.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {

@@ -202,8 +202,8 @@ struct Table<Mi2xx> : Table<OtherAmd> {
 template <class Architecture>
 constexpr Launch launch_for(std::string_view label) {
   using Own = Table<Architecture>;
-  for (auto const entries : {std::span<Entry const>(Own::kernels),
-                             std::span<Entry const>(Own::Defaults::kernels)}) {
+  for (auto const entries :
+       {std::span<Entry const>(Own::kernels), std::span<Entry const>(Own::Defaults::kernels)}) {
     for (Entry const& entry : entries) {
       if (entry.label == label) {
         return entry.launch;

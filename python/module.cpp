@@ -5,9 +5,9 @@
 
 #include <mutex>
 
-#include "sagitta/algorithms/reconstructor.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/events.hpp"
+#include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace py = pybind11;

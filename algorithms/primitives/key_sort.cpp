@@ -65,7 +65,8 @@ struct FindGroups {
 
   SAGITTA_INLINE void operator()(int group) const {
     auto const first = static_cast<std::uint64_t>(group) << 32U;
-    offsets[group] = partition_point({0, size_of(keys)}, [&](int i) { return keys[i].key < first; });
+    offsets[group] =
+        partition_point({0, size_of(keys)}, [&](int i) { return keys[i].key < first; });
   }
 };
 

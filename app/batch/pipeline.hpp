@@ -2,10 +2,10 @@
 
 #include "../inputs.hpp"
 #include "../job.hpp"
+#include "io/tracks/journal.hpp"
 #include "ranks.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
-#include "io/tracks/journal.hpp"
 
 namespace sagitta::app {
 

@@ -7,8 +7,8 @@
 #include <thread>
 #include <utility>
 
-#include "io/hdf5/process.hpp"
 #include "io/files/pending_file.hpp"
+#include "io/hdf5/process.hpp"
 
 namespace sagitta::app {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "page.hpp"
 #include "core/tables/events.hpp"
+#include "page.hpp"
 #include "sagitta/core/detector.hpp"
 
 namespace sagitta::app {

@@ -61,7 +61,8 @@ void check_layers(std::vector<Layer> const& layers, char const* list) {
       check_range(key("outer_radius"), layer.high, layer.low + 0.01, max_length);
     }
     check_range(key("depth"), layer.depth, 0, 100);
-    if (Sensor const sensor = Sensor::of(layer); sensor.is_too_coarse(layer.sigma_u, layer.sigma_v)) {
+    if (Sensor const sensor = Sensor::of(layer);
+        sensor.is_too_coarse(layer.sigma_u, layer.sigma_v)) {
       throw ConfigError(text(key(sensor.is_too_coarse(0, layer.sigma_v) ? "sigma_v" : "sigma_u"),
                              " is too large for its layer: the errors are ", layer.sigma_u, " and ",
                              layer.sigma_v, in_micrometres));
@@ -171,7 +172,7 @@ void check(Material const& material, std::size_t index, Detector const& detector
 
 Material Layer::material() const {
   // From the Review of Particle Physics.
-  constexpr float silicon_length = 9.37F;  // cm
+  constexpr float silicon_length = 9.37F;   // cm
   constexpr float silicon_density = 2.33F;  // g / cm³
   return {is_barrel,      position,       low, high, thickness * silicon_length,
           silicon_length, silicon_density};

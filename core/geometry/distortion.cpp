@@ -9,8 +9,10 @@ DistortionTable::DistortionTable(DistortionMap const& map) {
     return;
   }
   int const drifts = map.drift.nodes;
-  sizes_ = {.pad_cells = map.pad_nodes - 1, .drift_cells = drifts - 1, .first_drift = map.drift.first,
-          .cells_per_cm = to_float(drifts - 1) / (map.drift.last - map.drift.first)};
+  sizes_ = {.pad_cells = map.pad_nodes - 1,
+            .drift_cells = drifts - 1,
+            .first_drift = map.drift.first,
+            .cells_per_cm = to_float(drifts - 1) / (map.drift.last - map.drift.first)};
   std::ptrdiff_t const stride = sizes_.stride();
   std::size_t const lines = map.dx.size() / map.pad_nodes / drifts;
   nodes_.resize(lines * (map.pad_nodes + 2) * stride);

@@ -54,11 +54,11 @@ FieldTable::FieldTable(Geometry const& geometry, Conditions const& conditions)
     return;
   }
   sizes_ = {.r_cells = map.r.nodes - 1,
-           .z_cells = map.z.nodes - 1,
-           .first_r = map.r.first,
-           .first_z = map.z.first,
-           .cells_per_r = to_float(map.r.nodes - 1) / (map.r.last - map.r.first),
-           .cells_per_z = to_float(map.z.nodes - 1) / (map.z.last - map.z.first)};
+            .z_cells = map.z.nodes - 1,
+            .first_r = map.r.first,
+            .first_z = map.z.first,
+            .cells_per_r = to_float(map.r.nodes - 1) / (map.r.last - map.r.first),
+            .cells_per_z = to_float(map.z.nodes - 1) / (map.z.last - map.z.first)};
   for (int i = 0; i < sizes_.r_cells; ++i) {
     for (int j = 0; j < sizes_.z_cells; ++j) {
       auto const terms = [&](std::vector<float> const& b) {

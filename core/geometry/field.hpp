@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "core/track/propagate.hpp"
 #include "core/geometry/geometry.hpp"
+#include "core/track/propagate.hpp"
 
 namespace sagitta {
 

@@ -134,7 +134,8 @@ struct HitList {
 /// Calls `visit(name, list of each table...)` for each of a track's lists of hits.
 template <class Visit, class... Tables>
 void for_each_hit_list(Visit&& visit, Tables&... tables) {
-  [[maybe_unused]] auto const list = []<class Offsets, class Index>(Offsets& offsets, Index& index) {
+  [[maybe_unused]] auto const list = []<class Offsets, class Index>(Offsets& offsets,
+                                                                    Index& index) {
     return HitList<Offsets, Index>{offsets, index};
   };
   visit("hit", list(tables.hit_offsets, tables.hit_index)...);

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/support/text.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/events.hpp"
-#include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {

@@ -53,7 +53,8 @@ struct Navigator {
                         .loss_memory = loss_variance * matter.thickness,
                         .mass2 = mass2,
                         .least_qpt2 = least_qpt2};
-    cross_material<float>(t, sense * matter.thickness / max(abs(incidence), least_incidence), medium, 1);
+    cross_material<float>(t, sense * matter.thickness / max(abs(incidence), least_incidence),
+                          medium, 1);
   }
 
   /// Moves a track by a signed path, through any disks, and leaves it aligned.
@@ -63,9 +64,8 @@ struct Navigator {
     auto& t = track.state;
     align(track, field.bend);
     float const by_turn = abs(t.p[par_qpt] * field.bend * arc) / max_turn;
-    float const by_length = field.is_map() || !disks.empty()
-                                ? abs(arc) * sqrt(1 + square(t.p[par_tgl])) / max_step
-                                : 0;
+    float const by_length =
+        field.is_map() || !disks.empty() ? abs(arc) * sqrt(1 + square(t.p[par_tgl])) / max_step : 0;
     int const steps = 1 + truncate(clamp(max(by_turn, by_length), 0.F, to_float(max_steps)));
     float const each = arc / to_float(steps);
     for (int step = 0; step < steps; ++step) {
@@ -114,7 +114,8 @@ struct Navigator {
       }
       auto& t = traveller.track.state;
       if (t.p[par_z] > cylinder.low && t.p[par_z] < cylinder.high) {
-        cross(t, cylinder.matter, (t.x * t.cos() + t.p[par_y] * t.p[par_sin]) / r, outwards ? 1 : -1);
+        cross(t, cylinder.matter, (t.x * t.cos() + t.p[par_y] * t.p[par_sin]) / r,
+              outwards ? 1 : -1);
       }
     }
     traveller.radius = radius;

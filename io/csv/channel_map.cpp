@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "io/csv/csv.hpp"
 #include "core/formats/page_format.hpp"
-#include "sagitta/io/config.hpp"
+#include "io/csv/csv.hpp"
 #include "io/events/event_file.hpp"
 #include "io/files/text_file.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta {
 

@@ -8,8 +8,8 @@
 #include <charconv>
 #include <cmath>
 
-#include "sagitta/core/errors.hpp"
 #include "io/csv/point_import.hpp"
+#include "sagitta/core/errors.hpp"
 
 namespace sagitta {
 namespace {

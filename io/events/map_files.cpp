@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "sagitta/io/config.hpp"
 #include "io/events/event_file.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta {
 namespace {

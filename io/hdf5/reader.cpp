@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "io/hdf5/open_file.hpp"
 #include "core/tables/events.hpp"
+#include "io/hdf5/open_file.hpp"
 
 namespace sagitta::hdf5 {
 namespace {

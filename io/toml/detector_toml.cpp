@@ -6,8 +6,8 @@
 #include <regex>
 
 #include "core/support/text.hpp"
-#include "sagitta/io/config.hpp"
 #include "io/toml/toml_reader.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta {
 namespace {

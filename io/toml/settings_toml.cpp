@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "sagitta/io/config.hpp"
 #include "io/toml/toml_reader.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta {
 namespace {

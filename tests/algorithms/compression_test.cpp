@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <cmath>
 
-#include "fuzz/targets.hpp"
-#include "sagitta/algorithms/detail/any_input.hpp"
 #include "core/formats/packed_format.hpp"
-#include "sagitta/io/config.hpp"
+#include "fuzz/targets.hpp"
 #include "io/events/event_file.hpp"
+#include "sagitta/algorithms/detail/any_input.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 

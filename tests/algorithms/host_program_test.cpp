@@ -1,8 +1,8 @@
 // The library inside a program that has threads of its own, and runs Kokkos itself.
 #include <future>
 
-#include "sagitta/algorithms/views.hpp"
 #include "policies/stream.hpp"
+#include "sagitta/algorithms/views.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 

@@ -4,12 +4,12 @@
 #include <map>
 #include <numeric>
 
-#include "fuzz/targets.hpp"
-#include "sagitta/algorithms/unpacker.hpp"
-#include "core/tables/columns.hpp"
 #include "core/formats/page_format.hpp"
-#include "sagitta/io/config.hpp"
+#include "core/tables/columns.hpp"
+#include "fuzz/targets.hpp"
 #include "io/events/table_io.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/raw.hpp"
 #include "support/scratch.hpp"
 

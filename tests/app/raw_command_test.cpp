@@ -1,7 +1,7 @@
 #include "command.hpp"
 #include "core/support/text.hpp"
-#include "sagitta/io/config.hpp"
 #include "io/events/table_io.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta::test {
 namespace {

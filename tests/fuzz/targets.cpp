@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "sagitta/algorithms/unpacker.hpp"
-#include "core/tables/columns.hpp"
 #include "core/formats/packed_format.hpp"
 #include "core/formats/page_format.hpp"
-#include "sagitta/io/config.hpp"
-#include "io/events/misfit.hpp"
+#include "core/tables/columns.hpp"
 #include "io/csv/point_import.hpp"
+#include "io/events/misfit.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/io/config.hpp"
 
 namespace sagitta::test {
 namespace {

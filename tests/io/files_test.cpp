@@ -1,9 +1,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "sagitta/io/config.hpp"
 #include "io/tracks/journal.hpp"
 #include "io/tracks/track_file.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 

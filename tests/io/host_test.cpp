@@ -4,8 +4,8 @@
 #include <cstdlib>
 #include <thread>
 
-#include "sagitta/io/config.hpp"
 #include "io/hdf5/hdf5.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

@@ -2,9 +2,9 @@
 #include <random>
 
 #include "fuzz/targets.hpp"
+#include "io/csv/point_import.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/io/config.hpp"
-#include "io/csv/point_import.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "sagitta/io/config.hpp"
 #include "io/hdf5/hdf5.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/scratch.hpp"
 
 namespace sagitta::test {

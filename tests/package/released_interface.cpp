@@ -1,5 +1,6 @@
 // A caller of the release b1d66ff, which gives members by position. It names every member that was
-// public then, so that one which is moved, renamed or retyped fails here. Never adapt it to a change.
+// public then, so that one which is moved, renamed or retyped fails here. Never adapt it to a
+// change.
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -83,8 +84,8 @@ TEST(ReleasedInterface, ConditionsAndOptionsKeepTheirMembersInOrder) {
             (std::vector<float>{1, 2, 3, 4, 5, 6, 7, 9, 1, 2, 3, 1, 3, 6, 7}));
   EXPECT_EQ(std::tuple(map.pad_nodes, map.drift.nodes), std::tuple(2, 3));
 
-  Execution const e{Backend::serial, 1, 2, Policies{3, {{"k", KernelPolicy{4, 5, 6, 7}}}, 8},
-                    true,            {}};
+  Execution const e{
+      Backend::serial, 1, 2, Policies{3, {{"k", KernelPolicy{4, 5, 6, 7}}}, 8}, true, {}};
   KernelPolicy const& k = e.policies.kernels.at("k");
   EXPECT_EQ(std::tuple(e.threads, e.memory_limit, e.policies.batch_hits, k.team_size, k.min_blocks,
                        k.chunk_size, k.scratch, e.policies.fragment_bins, e.time_kernels),
@@ -119,10 +120,10 @@ TEST(ReleasedInterface, SettingsKeepTheirMembersInOrder) {
   };
   EXPECT_TRUE(count_from_one(s.min_pt, s.mass) && s.strict);
   TpcSettings const& t = s.tpc;
-  EXPECT_TRUE(count_from_one(
-      t.min_hits, t.max_missed_rows, t.seed_chi2, t.max_slope_z, t.search_chi2, t.search_margin,
-      t.search_scattering, t.crowding_error, t.crowding_cut, t.min_own_fraction, t.merge_chi2,
-      t.merge_gap, t.outlier_chi2, t.reject_chi2, t.split_error, t.edge_error));
+  EXPECT_TRUE(count_from_one(t.min_hits, t.max_missed_rows, t.seed_chi2, t.max_slope_z,
+                             t.search_chi2, t.search_margin, t.search_scattering, t.crowding_error,
+                             t.crowding_cut, t.min_own_fraction, t.merge_chi2, t.merge_gap,
+                             t.outlier_chi2, t.reject_chi2, t.split_error, t.edge_error));
   PixelSettings const& p = s.pixel;
   EXPECT_TRUE(count_from_one(p.min_hits, p.max_skipped_layers, p.max_z0, p.d0_sigma, p.search_chi2,
                              p.search_mass, p.max_chi2, p.min_score, p.hole_penalty,

@@ -21,10 +21,10 @@ Backend parse_backend(std::string_view name);
 
 /// How one kernel is launched. An empty value keeps that of the built-in table.
 struct KernelPolicy {
-  std::optional<int> team_size{};   ///< Threads of a GPU block.
-  std::optional<int> min_blocks{};  ///< Blocks a multiprocessor must hold: bounds the registers.
-  std::optional<int> chunk_size{};  ///< Work items that a thread or team takes at a time.
-  std::optional<int> scratch{};     ///< Bytes of scratch memory for a team.
+  std::optional<int> team_size{};      ///< Threads of a GPU block.
+  std::optional<int> min_blocks{};     ///< Blocks a multiprocessor must hold: bounds the registers.
+  std::optional<int> chunk_size{};     ///< Work items that a thread or team takes at a time.
+  std::optional<int> scratch{};        ///< Bytes of scratch memory for a team.
   std::optional<int> vector_length{};  ///< Threads of a block that share one item: a power of 2.
 
   bool operator==(KernelPolicy const&) const = default;

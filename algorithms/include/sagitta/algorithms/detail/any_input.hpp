@@ -1,9 +1,9 @@
 #pragma once
 
-#include "sagitta/algorithms/reconstructor.hpp"
-#include "sagitta/algorithms/unpacker.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/events.hpp"
+#include "sagitta/algorithms/reconstructor.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
 
 namespace sagitta {
 
