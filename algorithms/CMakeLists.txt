@@ -59,12 +59,17 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   runtime/engine.cpp
   silicon/cells.cpp
   silicon/doublets.cpp
+  silicon/extend.cpp
   silicon/final_fit.cpp
+  silicon/follow.cpp
+  silicon/free_hits.cpp
   silicon/index.cpp
   silicon/model.cpp
   silicon/output.cpp
   silicon/passes.cpp
   silicon/paths.cpp
+  silicon/plan.cpp
+  silicon/routes.cpp
   silicon/score.cpp
   silicon/select.cpp
   silicon/survey.cpp

@@ -40,12 +40,14 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--detector", detector, "A preset or a TOML file, in place of the input's");
   auto* const uniform =
       command.add_option("--bz", bz, "A uniform field in tesla, in place of the input's");
-  command.add_option("--field-map", field_map, "An HDF5 file of the field in r and z")
+  command.add_option("--field-map", field_map, "An HDF5 file of the field on a grid")
       ->excludes(uniform);
   command.add_option("--config", config, "A TOML file of settings");
   command.add_option("--set", assignments, "One setting, KEY=VALUE; 'sagitta info' lists them")
       ->allow_extra_args(false);
   command.add_option("--min-pt", min_pt, "The pT above which efficiency is full, in GeV");
+  command.add_flag("--displaced", displaced,
+                   "In silicon, also find tracks that do not come from the beam line");
   command.add_option("--policies", policies, "A TOML file of launch settings");
   command.add_option("--channel-map", channel_map,
                      "A CSV file of the pads' addresses, for link-based pages");
@@ -71,6 +73,7 @@ Settings ComputeOptions::settings(Settings const& base) const {
     settings.set("min_pt", min_pt);
   }
   settings.strict = settings.strict || strict;
+  settings.displaced = settings.displaced || displaced;
   return settings;
 }
 
@@ -132,9 +135,13 @@ bool has_gains_applied(hdf5::Reader const& file) {
 void use_field_map(std::filesystem::path const& path, Detector const& detector,
                    Conditions& conditions) {
   FieldMap const& map = conditions.field = load_field_map(path, detector);
-  auto const middle =
-      std::lround(-map.z.first / (map.z.last - map.z.first) * static_cast<float>(map.z.nodes - 1));
-  conditions.bz = map.bz.at(std::clamp(middle, 0L, map.z.nodes - 1L));
+  auto const middle = [](Axis const& axis) {
+    return std::clamp(
+        std::lround(-axis.first / (axis.last - axis.first) * static_cast<float>(axis.nodes - 1)),
+        0L, axis.nodes - 1L);
+  };
+  auto const column = map.is_spatial() ? middle(map.x) * map.y.nodes + middle(map.y) : 0;
+  conditions.bz = map.bz.at(column * map.z.nodes + middle(map.z));
 }
 
 void check_distinct(std::string const& output, std::string const& other) {

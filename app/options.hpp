@@ -26,6 +26,7 @@ struct ComputeOptions {
   std::string field_map;
   std::size_t memory_limit = 0;
   bool strict = false;
+  bool displaced = false;
 
   void add_to(CLI::App& command);
 

@@ -23,6 +23,7 @@ struct Grains {
   int tested_hits;     ///< The most silicon hits that a search tests without a branch.
   int stub_packs;      ///< Packs of doublets whose chains of divisions overlap.
   int doublets;        ///< Collected before the thread goes to the shared counter.
+  int links;  ///< The links of hypotheses that a lane reserves at a time.
   int digits;          ///< Rows of a table of digits that are read or skipped together.
   int clusters;        ///< Looked through for those on no track, with one visit to the counter.
   int token_counters;  ///< The most copies of the counters of a packed unit's tokens.
@@ -58,6 +59,7 @@ struct GpuTable {
                                  .tested_hits = 1,
                                  .stub_packs = 1,
                                  .doublets = 16,
+.links = 4,
                                  .digits = 16,
                                  .clusters = 8,
                                  .token_counters = 256};
@@ -80,6 +82,7 @@ struct GpuTable {
       Entry{"sagitta::raw::survey_pages", {.team_size = warp, .vector_length = warp}},
       // These have few, long threads, which small teams spread over more multiprocessors.
       Entry{"sagitta::tpc::dedx", {.team_size = 64}},
+      Entry{"sagitta::pixel::follow", {.team_size = 64, .chunk_size = 2}},
       Entry{"sagitta::matching::search", {.team_size = warp}},
       Entry{"sagitta::compression::tokenise", {.team_size = warp}},
       Entry{"sagitta::compression::count_tokens", {.team_size = warp}},
@@ -107,6 +110,7 @@ struct Table<OpenMP> {
                                  .tested_hits = 32,
                                  .stub_packs = 8,
                                  .doublets = 512,
+.links = 16,
                                  .digits = 256,
                                  .clusters = 1024,
                                  .token_counters = 4};
@@ -120,6 +124,7 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
       Entry{"sagitta::pixel::final_fit", {.chunk_size = 256}},
+      Entry{"sagitta::pixel::follow", {.chunk_size = 1024}},
       Entry{"sagitta::raw::survey_pages", {.chunk_size = 16}},
       Entry{"sagitta::compression::tokenise", {.chunk_size = 1}},
       Entry{"sagitta::compression::count_tokens", {.chunk_size = 8}},

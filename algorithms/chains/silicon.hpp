@@ -2,7 +2,7 @@
 
 #include "algorithms/chains/input.hpp"
 #include "algorithms/fit/track_table.hpp"
-#include "algorithms/silicon/model.hpp"
+#include "algorithms/silicon/setup.hpp"
 #include "sagitta/core/refit.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {

@@ -30,6 +30,7 @@ FittedTrack as_fitted(Tracks const& tracks, std::size_t i, int event) {
   track.t0 = tracks.t0[i];
   track.t0_error = tracks.t0_error[i];
   track.vertex = tracks.vertex[i];
+  track.holes = tracks.holes[i];
   track.event = event;
   track.radius = sqrt(square(t.x) + square(t.p[par_y]));
   track.knowledge = FittedTrack::Knowledge::given;

@@ -23,6 +23,7 @@ struct FittedTrack {
   int hits_fitted = 0;
   int hits = 0;
   int flags = 0;
+  int holes = 0;
   float t0 = 0;
   float t0_error = 0;
   int vertex = -1;

@@ -13,21 +13,21 @@ SAGITTA_FUNCTION bool approach(FramedState& track, Hit const& hit, Field const& 
     return false;
   }
   track.frame = hit.frame;
-  return propagate_in<float>(field, track.state, hit.x, limit, true).done;
+  return propagate_in<float>(field, track.state, track.frame, hit.x, limit, true).done;
 }
 
-struct Measurement {
+struct Measured {
   float chi2;
   float density;  ///< Of the probability of a hit exactly where it was expected, per cm².
 };
 
 /// The update of a track that is on a hit's plane.
-SAGITTA_FUNCTION Measurement measure(TrackState<float>& t, Hit const& hit,
+SAGITTA_FUNCTION Measured measure(TrackState<float>& t, Hit const& hit,
                                      Stations const& stations) {
   Weight<float> const weight = residual_weight(t, hit.var_u, hit.var_v);
   float const dy = hit.y - t.p[par_y];
   float const dz = hit.z - t.p[par_z];
-  Measurement result{weight.chi2(dy, dz),
+  Measured result{weight.chi2(dy, dz),
                      sqrt(weight.yy * weight.zz - square(weight.yz)) / (2 * pi)};
   update(t, dy, dz, weight, true);
   if (hit.slope != no_match) {

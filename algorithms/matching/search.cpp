@@ -108,7 +108,7 @@ struct Search {
     if (!approach(with.traveller.track, hit, model.navigator.field)) {
       return;
     }
-    Measurement const measured = measure(state, hit, stations);
+    Measured const measured = measure(state, hit, stations);
     if (measured.chi2 < model.cuts.chi2 && measured.density > 0) {
       with.match.score += log(measured.density / density) - 0.5F * measured.chi2;
       with.match.hits[hit.layer] = number;

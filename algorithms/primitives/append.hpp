@@ -15,7 +15,7 @@ inline int countable(std::uint64_t items) {
   return static_cast<int>(items);
 }
 
-/// An event with more items in one list would take minutes, and is given up.
+/// No list has more items than this, so that kernels can count them.
 inline constexpr std::uint64_t max_combinations = std::uint64_t{1} << 28U;
 
 /// Where a kernel puts items whose number is not known beforehand. Their order is left to chance,
@@ -53,11 +53,13 @@ struct Appended {
 };
 
 /// Calls `fill(appender)` with room for `guess` items, and again with room for all if that was
-/// too little. Throws OverLimit if they are too many.
+/// too little. Throws OverLimit if they are too many, or take more than `most_bytes`.
 template <class T, class Fill>
-Appended<T> collect(Stream& stream, std::uint64_t guess, Fill const& fill) {
-  std::uint64_t const most =
-      std::min<std::uint64_t>(max_combinations, stream.arena().room() / sizeof(T));
+Appended<T> collect(Stream& stream, std::uint64_t guess, Fill const& fill,
+                    std::size_t most_bytes = ~std::size_t{0}) {
+  std::uint64_t const most = std::min<std::uint64_t>(
+      max_combinations, std::min(most_bytes, stream.arena().room()) / sizeof(T));
+  guess = std::min<std::uint64_t>(guess, most_bytes / sizeof(T));
   for (;;) {
     auto items = stream.buffer<T>(guess);
     auto const counter = stream.filled<std::uint64_t>(1, 0);

@@ -18,6 +18,8 @@ struct Connect {
   PairTable next;
   HitsView hits;
   Model model;
+  int most_skipped;
+  bool makes_seeds;  ///< They are weighed later.
   Appender<Cell> append;
 
   [[nodiscard]] SAGITTA_INLINE Doublet doublet_of(int i) const {
@@ -79,7 +81,10 @@ struct Connect {
         return;
       }
       last = hit;
-
+      if (makes_seeds) {
+        append({nullptr, hit, doublets[i], 0, false});
+        return;
+      }
       float const odds = stretch * sqrt(lane(e.weight_phi, l) * lane(e.weight_z, l)) /
                          (2 * pi * lane(e.r, l) * hits.density(hit, model.layers[layer]));
       append({is_given(parents) ? &parents[i] : nullptr, hit, doublet_of(i),
@@ -163,7 +168,7 @@ struct Connect {
       int const layer = next.pairs[truncate(pair)].inner;
       Expected const expected = stub.expect(hits.layer_in(event, layer), choice.at, kink2, model);
       unsigned looking = promising(same, event * hits.layers + layer, expected);
-      Real const z0_variance = looking != 0 && !is_given(parents) ? stub.z0_variance(kink2) : 0.F;
+      Real const z0_variance = looking != 0 && !is_given(parents) && !makes_seeds ? stub.z0_variance(kink2) : 0.F;
       while (looking != 0) {
         int const l = pop_lane<Real>(looking);
         if (connect(first + l, l, event, stub, layer, expected, lane(z0_variance, l))) {
@@ -191,7 +196,7 @@ struct Connect {
       Mask const is_certain = choice.at.is_certain();
       open &= ~(look(first, open, event, stub, choice, kink2) & lane_bits(is_certain));
       skipped += select(is_certain, Real(1.F), Real(0.F));
-      open &= ~lane_bits(choice.is_last || skipped > Real(to_float(model.cuts.max_skipped_layers)));
+      open &= ~lane_bits(choice.is_last || skipped > Real(to_float(most_skipped)));
     }
   }
 
@@ -258,16 +263,19 @@ struct Connect {
 }  // namespace
 
 CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
-                        Pass const& pass, Model const& model) {
+                        Pass const& pass, std::size_t most_bytes) {
   CellGraph graph;
   for (int count = doublets.count; count > 0; count = graph.back().count) {
     View<Cell> const parents = graph.empty() ? View<Cell>() : graph.back().items.from(0);
     PairTable const next = pass.next[std::min(graph.size(), pass.next.size() - 1)];
     std::uint64_t const guess = 256 + (graph.empty() ? count / 2 : count);
     graph.push_back(collect<Cell>(stream, guess, [&](Appender<Cell> append) {
-      launch(stream, count, Connect{doublets.items, parents, next, hits.view, model, append});
-    }));
+      launch(stream, count, Connect{doublets.items, parents, next, hits.view, pass.model, pass.seeding ? pass.seeding->skipped_layers : pass.model.cuts.max_skipped_layers, pass.seeding.has_value(), append});
+    }, most_bytes));
     doublets = {};
+    if (pass.seeding) {
+      break;
+    }
   }
   return graph;
 }

@@ -12,6 +12,8 @@ constexpr float scattering_slack = 0.005F;
 struct FindDoublets {
   static constexpr char const* label = "sagitta::pixel::find_doublets";
   HitsView hits;
+  Range all;
+  int least_event_hits;
   PairTable starts;
   Model model;
   Appender<Doublet> append;
@@ -100,6 +102,7 @@ struct FindDoublets {
   }
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
+    todo = {all.begin + todo.begin, all.begin + todo.end};
     // Threads would queue at the counter if each doublet went there alone.
     constexpr int room = grains.doublets;
     Array<Doublet, room> found;
@@ -115,7 +118,10 @@ struct FindDoublets {
       HitDetail const& detail = hits.detail[todo.begin];
       int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
       Range const pairs = starts.of(detail.layer);
-      for (int first = todo.begin; first < end && pairs.size() > 0; first += lanes) {
+      bool const takes_part =
+          pairs.size() > 0 &&
+          hits.first_of(detail.event + 1) - hits.first_of(detail.event) >= least_event_hits;
+      for (int first = todo.begin; first < end && takes_part; first += lanes) {
         for_each({first, min(first + lanes, end)}, detail.event,
                  hits.layer_in(detail.event, detail.layer), pairs, keep);
       }
@@ -127,16 +133,20 @@ struct FindDoublets {
 
 }  // namespace
 
-Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pass,
-                                Model const& model) {
-  // Each hit has partners in proportion to its event's hits.
+Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, Pass const& pass,
+                                std::size_t most_bytes) {
+  // Each hit has partners in proportion to its event's hits. Seeds' windows may be wide.
   constexpr int hits_per_partner = 4000;
-  std::uint64_t const count = hits.count;
-  std::uint64_t const guess =
-      count * (1 + std::min<std::uint64_t>(count / hits.events / hits_per_partner, 16));
-  return collect<Doublet>(stream, guess, [&](Appender<Doublet> append) {
-    launch(stream, hits.count, FindDoublets{hits.view, pass.starts, model, append});
-  });
+  std::uint64_t const partners =
+      1 + (pass.seeding ? 32 : std::min(hits.count / hits.events / hits_per_partner, 16));
+  bool const is_piece = outer.size() < hits.count;
+  return collect<Doublet>(
+      stream, is_piece ? most_bytes / sizeof(Doublet) : partners * outer.size(),
+      [&](Appender<Doublet> append) {
+        launch(stream, outer.size(),
+               FindDoublets{hits.view, outer, pass.least_event_hits, pass.starts, pass.model, append});
+      },
+      most_bytes);
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

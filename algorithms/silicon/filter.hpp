@@ -11,6 +11,7 @@ namespace sagitta::SAGITTA_BACKEND::silicon {
 /// One hit of each lane's track, with the material of its layer.
 struct FilterHit {
   PerLane<Real> x{}, y{}, z{}, var_u{}, var_v{}, layer{}, on_disk{}, lengths{}, loss{};
+  PerLane<Real> stereo_cos{}, stereo_sin{};
 
   SAGITTA_INLINE void set(int l, HitsView const& hits, int hit, Model const& model) {
     HitDetail const& detail = hits.detail[hit];
@@ -18,8 +19,11 @@ struct FilterHit {
     x[l] = detail.x + model.beam_x;
     y[l] = detail.y + model.beam_y;
     z[l] = hits.z[hit];
-    var_u[l] = detail.var_u;
-    var_v[l] = detail.var_v;
+    SurfaceErrors<float> const own = hits.errors_of(hit);
+    var_u[l] = own.var_u;
+    var_v[l] = own.var_v;
+    stereo_cos[l] = own.stereo.cos;
+    stereo_sin[l] = own.stereo.sin;
     layer[l] = to_float(detail.layer);
     on_disk[l] = to_float(static_cast<int>(!wall.is_cylinder()));
     lengths[l] = wall.matter.lengths;
@@ -27,7 +31,24 @@ struct FilterHit {
   }
   [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
   [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk.all() > Real(0.F); }
+  [[nodiscard]] SAGITTA_INLINE SurfaceErrors<Real> errors(Real blur2 = 0.F) const {
+    return {var_u.all() + blur2, var_v.all() + blur2, {stereo_cos.all(), stereo_sin.all()}};
+  }
+  /// What the errors come to along u, and along v.
+  [[nodiscard]] SAGITTA_INLINE Real whole_var_u() const {
+    return var_u.all() * square(stereo_cos.all()) + var_v.all() * square(stereo_sin.all());
+  }
+  [[nodiscard]] SAGITTA_INLINE Real whole_var_v() const {
+    return var_u.all() * square(stereo_sin.all()) + var_v.all() * square(stereo_cos.all());
+  }
 };
+
+/// The direction of a vector; any for one of no length.
+template <class T>
+SAGITTA_INLINE Direction<T> unit(Direction<T> v) {
+  T const by_length = 1.F / sqrt(max(square(v.cos) + square(v.sin), T(1e-12F)));
+  return {v.cos * by_length, v.sin * by_length};
+}
 
 /// The path of a track through a wall, over the wall's thickness.
 SAGITTA_INLINE Real path_factor(TrackState<Real> const& t, Mask is_disk) {
@@ -74,6 +95,7 @@ struct Travellers {
   Framed<Real> track;
   Real noise2;       ///< As `cross_matter` takes it.
   Waypoint counted;  ///< Up to where the walls have been crossed.
+  Real holes = 0.F;  ///< The live layers among them.
 };
 
 /// The layers at the two ends of a track's way, whose material counts at their hits; −1 for none.
@@ -81,6 +103,21 @@ struct EndLayers {
   Real from;
   Real to;
 };
+
+/// 1 in the lanes whose tracks are on a live part of a layer, and else 0.
+SAGITTA_INLINE Real is_live(Framed<Real> const& track, Sensor const& layer, Model const& model) {
+  if (layer.dead || layer.dead_areas.size() == 0) {
+    return layer.dead ? 0.F : 1.F;
+  }
+  Direction<Real> const place = turned<Real>({track.state.x, track.state.p[par_y]}, track.frame);
+  Real const phi = angle_of(place.cos, place.sin);
+  Waypoint const at(track.state);
+  PerLane<Real> live;
+  for (int l = 0; l < lanes; ++l) {
+    live[l] = layer.is_dead_at(model.dead_areas, lane(phi, l), lane(at.r, l), lane(at.z, l)) ? 0 : 1;
+  }
+  return live.all();
+}
 
 /// Adds the walls that tracks have passed on a step of `dx`, by going back to each.
 SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& ends, Mask active,
@@ -109,6 +146,11 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
     }
     Real const x = t.x;
     propagate(t, x - dx * behind, model.bend, max_sin, crosses);
+    if (i < model.layer_count) {
+      Mask const is_well_inside =
+          crosses && along > Real(wall.low + layer_edge) && along < Real(wall.high - layer_edge);
+      moved.holes += select(is_well_inside, is_live(moved.track, model.layers[i], model), 0.F);
+    }
     Real const path = select(
         crosses, path_factor(t, wall.is_cylinder() ? !all_lanes<Real>() : all_lanes<Real>()), 0.F);
     cross_matter(t, wall.matter.lengths * path,
@@ -139,7 +181,7 @@ SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers 
     }
     Mask const goes_on = !(facing > Real(0.F)) || abs(whole) > longest;
     Real const dx = select(goes_on, select(ahead < Real(0.F), -longest, longest), whole);
-    propagate_in(model.field, t, t.x + dx, max_sin, active);
+    propagate_in(model.field, t, track.frame, t.x + dx, max_sin, active);
     cross_walls(moving, dx, ends, active, model);
     align(track, model.bend, active);
     active = active && goes_on;
@@ -147,38 +189,31 @@ SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers 
   return active;
 }
 
-/// The Kalman update of tracks that are at their closest approach to a hit. Returns its χ².
-/// `blur2` is added to the hit's variances.
-///
-/// The hit's two errors are projected along the track onto the plane across its heading, where they
-/// are correlated. Once the share of z that goes with y is taken out, each is a measurement alone.
+/// The Kalman update of tracks that are at a hit. Returns its χ². `blur2` is added to the hit's
+/// variances.
 SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Real blur2, Mask active) {
   auto& t = track.state;
   Direction<Real> const local = turn_between(track.frame, hit.place());
-  // The squared sine and cosine between the heading and the radius, and their product.
-  Real const by_r2 = 1.F / max(square(local.cos) + square(local.sin), Real(1e-12F));
-  Real const sin2 = min(square(local.sin) * by_r2, Real(1.F));
-  Real const cos2 = max(1.F - sin2, Real(square(least_incidence)));
-  Real const sin_cos = local.sin * local.cos * by_r2;
   Real const tgl = t.p[par_tgl];
-  Real const var_u = hit.var_u.all() + blur2;
-  Real const var_v = hit.var_v.all() + blur2;
-  Real const var_r = select(hit.is_on_disk(), var_v, Real(0.F));
-  Real const var_y = var_u * cos2 + var_r * sin2;
-  Real const z_per_y = select(active, tgl * sin_cos * (var_u - var_r) / var_y, Real(0.F));
-  Real const var_z =
-      select(hit.is_on_disk(),
-             var_u * var_r * max(square(tgl), Real(square(least_incidence))) / var_y, var_v);
+  return update(t, local.sin - t.p[par_y], hit.z.all() - t.p[par_z] - tgl * (local.cos - t.x),
+                Measurement<Real>(hit.errors(blur2), unit(local), tgl, hit.is_on_disk()), active);
+}
 
-  Real const y = t.p[par_y];
-  Real const z = hit.z.all() - tgl * (local.cos - t.x) - z_per_y * (local.sin - y);
-  shear<par_z, par_y>(t, -z_per_y);
-  Real chi2 = update_one<par_y>(t, local.sin - y, var_y, active);
-  chi2 += update_one<par_z>(t, z - t.p[par_z], var_z, active);
-  shear<par_z, par_y>(t, z_per_y);
-  t.p[par_z] += z_per_y * (t.p[par_y] - y);
-  t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
-  return chi2;
+/// Takes tracks from their closest approach to a strip on a disk on to where they cross it, if they
+/// bend by more than its width on that way. Their place must be known far better than the strip's.
+SAGITTA_INLINE void go_to_strip(Framed<Real>& track, FilterHit const& hit, Mask active,
+                                Model const& model) {
+  auto& t = track.state;
+  Real const var_r = hit.whole_var_v();
+  Mask const is_long = active && hit.is_on_disk() &&
+                       square(t.p[par_qpt] * model.bend * var_r) > 0.1F * min(hit.var_u.all(), hit.var_v.all());
+  if (any(is_long)) {
+    Real const known = 0.01F * var_r * (1.F + square(t.p[par_tgl]));
+    Real const path = path_to_strip(hit.z.all() - t.p[par_z], t.p[par_tgl], var_r, known);
+    Real const longest = 2.F * sqrt(var_r);
+    propagate_in(model.field, t, track.frame, t.x + min(max(path, -longest), longest), max_sin, is_long);
+    align(track, model.bend, is_long);
+  }
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -87,7 +87,7 @@ struct FinalFit {
     Real const tgl = sense * (end.z.all() - start.z.all()) / arc;
     Real bend = model.bend;
     if (model.field.is_map()) {
-      Real const local = model.field.at(sqrt(length2(middle.place())), middle.z.all()).along_z;
+      Real const local = model.field.at<Real>(middle.place(), middle.z.all(), {1.F, 0.F}).along_z;
       bend = select(local * model.bend > Real(0.1F * square(model.bend)), local, bend);
     }
     Direction<Real> const frame{sense * circle.heading.cos, sense * circle.heading.sin};
@@ -99,8 +99,8 @@ struct FinalFit {
     Real const secant2 = 1.F + square(tgl);
     Real const chord2 = min(length2(between(start.place(), middle.place())),
                             length2(between(middle.place(), end.place())));
-    Real const var_u = max(max(start.var_u.all(), middle.var_u.all()), end.var_u.all());
-    Real const var_v = max(max(start.var_v.all(), middle.var_v.all()), end.var_v.all());
+    Real const var_u = max(max(start.whole_var_u(), middle.whole_var_u()), end.whole_var_u());
+    Real const var_v = max(max(start.whole_var_v(), middle.whole_var_v()), end.whole_var_v());
     Mask const has_disk = start.is_on_disk() || middle.is_on_disk() || end.is_on_disk();
     Real const var_across =
         var_u + select(has_disk, var_v * min(square(circle.k * arc), Real(1.F)), 0.F);
@@ -123,10 +123,7 @@ struct FinalFit {
   [[nodiscard]] SAGITTA_INLINE Seed given(Lot const& lot) const {
     Framed<Real> track;
     for (int l = 0; l < lanes; ++l) {
-      FramedState const& own = lot.tracks[l]->first;
-      set_lane(track.state, l, own.state);
-      set_lane(track.frame.cos, l, own.frame.cos);
-      set_lane(track.frame.sin, l, own.frame.sin);
+      set_lane(track, l, lot.tracks[l]->first);
     }
     track.state.p[par_qpt] = model.bend != 0 ? track.state.p[par_qpt] : 0.F;
     align(track, model.bend);
@@ -148,9 +145,9 @@ struct FinalFit {
                  model);
   }
 
-  /// `blur2` is added to the variances of the hits.
+  /// `blur2` is added to the variances of the hits. A seed `is_refined` if a rough fit gave it.
   [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
-                                             Real blur2) const {
+                                             Real blur2, bool is_refined) const {
     PerLane<Real> counts;
     int most = 0;
     for (int l = 0; l < lanes; ++l) {
@@ -180,6 +177,9 @@ struct FinalFit {
       if (step > 0 || from_state) {
         lost = lost || travel(moving, hit.place(), {from, hit.layer.all()}, active, model);
       }
+      if (step > 0 || from_state || is_refined) {
+        go_to_strip(moving.track, hit, active, model);
+      }
       chi2 += measure(moving.track, hit, blur2, active);
       from = hit.layer.all();
       if (step + 1 < most) {
@@ -191,9 +191,10 @@ struct FinalFit {
     return {moving, hit, chi2, lost};
   }
 
-  /// The fit, after a rough one if there is a field map. `seed` is left as the last began.
+  /// The fit, after a rough one if there is a field map or stereo strips. `seed` is left as the last began.
   [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
-    bool is_rough = model.field.is_map() && !from_state;
+    bool const goes_twice = (model.field.is_map() || is_given(hits.turned)) && !from_state;
+    bool is_rough = goes_twice;
     seed = from_state ? given(lot) : seed_of(lot, outwards != is_rough);
     Real blur2 = 0.F;
     if (is_rough) {
@@ -201,7 +202,7 @@ struct FinalFit {
       blur2 = square(rough_share * seed.arc) * seed.track.state.var(par_sin);
     }
     for (;; is_rough = false, blur2 = 0.F) {
-      Result const result = filter(lot, seed, outwards != is_rough, blur2);
+      Result const result = filter(lot, seed, outwards != is_rough, blur2, goes_twice && !is_rough);
       if (!is_rough) {
         return result;
       }
@@ -233,10 +234,6 @@ struct FinalFit {
     track.flags |= track_flag::fit_failed;
   }
 
-  SAGITTA_INLINE static FramedState lane_of(Framed<Real> const& track, int l) {
-    return {lane(track.state, l), {lane(track.frame.cos, l), lane(track.frame.sin, l)}};
-  }
-
   SAGITTA_FUNCTION void operator()(Range todo) const {
     for (int first = todo.begin; first < todo.end; first += lanes) {
       Lot lot;
@@ -259,13 +256,14 @@ struct FinalFit {
         FittedTrack& track = *lot.tracks[l];
         track.rests_on_given = from_state;
         if ((good >> l & 1U) == 0) {
-          fail(track, lane_of(seed.track, l));
+          fail(track, lane(seed.track, l));
           continue;
         }
-        track.first = lane_of(fitted, l);
+        track.first = lane(fitted, l);
         track.perigee = lane(perigee, l);
         track.chi2 = lane(result.chi2, l);
         track.hits_fitted = lot.paths[l].count;
+        track.holes = truncate(lane(result.end.holes, l));
       }
     }
   }

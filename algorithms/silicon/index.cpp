@@ -1,6 +1,7 @@
 // From the input's space points to hits that are binned by layer and φ.
 #include "algorithms/silicon/hits.hpp"
 #include "algorithms/tables/hit_errors.hpp"
+#include "core/track/swing.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
@@ -8,6 +9,9 @@ namespace {
 /// A hit on the beam line is taken to be this far from it, in cm, so that it has a radius to divide
 /// by.
 constexpr float least_radius = 1e-4F;
+
+/// A larger stereo angle, in radians, must be in another unit.
+constexpr float max_stereo = 6.2832F;
 
 /// An input hit's place.
 struct Located {
@@ -31,7 +35,10 @@ struct Locate {
   /// For a hit at radius r from the layers' axis.
   [[nodiscard]] SAGITTA_INLINE int layer_of(int i, float r) const {
     int const layer = valid_layer(model.layers, in.stated_layer(i), r, in.z[i]);
-    return layer != no_layer && in.errors.check(i, model.layers[layer], events) ? layer : no_layer;
+    return layer != no_layer && in.errors.check(i, model.layers[layer], events) &&
+                   (!is_given(in.stereo) || abs(in.stereo[i]) <= max_stereo)
+               ? layer
+               : no_layer;
   }
 
   SAGITTA_INLINE void operator()(Range todo) const {
@@ -80,7 +87,7 @@ struct RowsToGrid {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
     }
-    Array<ConstView<float> const*, 5> const columns{&in.z, &in.x, &in.y, &in.sigma_u, &in.sigma_v};
+    Array<ConstView<float> const*, 6> const columns{&in.z, &in.x, &in.y, &in.sigma_u, &in.sigma_v, &in.stereo};
     for (auto const* const pointer : columns.values) {
       if (auto const& column = *pointer; is_given(column) && column[rows[a]] != column[rows[b]]) {
         return column[rows[a]] < column[rows[b]];
@@ -112,7 +119,8 @@ struct GatherHits {
     int const before = slot > 0 ? rows[slot - 1] : i;
     bool const is_repeat = slot > 0 && hits.phi[slot - 1] == hit.phi && in.z[before] == in.z[i] &&
                            located[before].r == hit.r && located[before].layer == hit.layer &&
-                           located[before].event == hit.event;
+                           located[before].event == hit.event &&
+ (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
     hits.r[slot] = with_taken(hit.r, is_repeat);
     hits.z[slot] = in.z[i];
     hits.detail[slot] = {in.x[i] - model.beam_x,
@@ -122,9 +130,26 @@ struct GatherHits {
                          hit.layer,
                          hit.event,
                          static_cast<std::uint32_t>(i - event_offsets[hit.event])};
-    if ((slot - hits.first_of(hit.event)) % HitsView::sampling == 0) {
+    if (is_given(hits.turned)) {
+      turn_errors(slot, is_given(in.stereo) ? direction_of(in.stereo[i]) : layer.stereo);
+    }
+    if (hits.is_sampled(slot)) {
       counting.add(hits.band_count(slot, layer), 1);
     }
+  }
+
+  SAGITTA_INLINE static Direction<float> direction_of(float angle) {
+    Direction<float> const quarter = Arc<float>(0.25F * angle, 1).turn();
+    Direction<float> const half = turned(quarter, quarter);
+    return turned(half, half);
+  }
+
+  SAGITTA_INLINE void turn_errors(int slot, Direction<float> by) const {
+    HitDetail& detail = hits.detail[slot];
+    TurnedErrors const own{detail.var_u, detail.var_v, by};
+    hits.turned[slot] = own;
+    detail.var_u = own.var_u * square(by.cos) + own.var_v * square(by.sin);
+    detail.var_v = own.var_u * square(by.sin) + own.var_v * square(by.cos);
   }
 };
 
@@ -138,15 +163,24 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   int const size = events.hits();
   int const lines = events.count() * model.layer_count;
   int const bins = std::max(1, size / lines);
+  auto const offsets = input.host.offsets;
+  std::uint64_t largest = 0;
+  for (std::size_t event = 1; event < offsets.size(); ++event) {
+    largest = std::max(largest, offsets[event] - offsets[event - 1]);
+  }
   Hits hits{.events = events.count(),
+            .largest_event = static_cast<int>(largest),
             .phi = stream.buffer<float>(size + overread),
             .r = stream.buffer<float>(size + overread),
             .z = stream.buffer<float>(size + overread),
             .detail = stream.buffer<HitDetail>(size),
             .grid = {stream, lines, bins, -pi, 2 * pi},
             .band_counts = stream.filled<int>(lines * HitsView::bands, 0)};
+  if (model.has_stereo || is_given(in.stereo)) {
+    hits.turned = stream.buffer<TurnedErrors>(size);
+  }
   hits.view = {hits.phi,          hits.r,           hits.z, hits.detail, hits.grid.view,
-               model.layer_count, hits.band_counts, {}};
+               model.layer_count, hits.band_counts, {}, hits.turned};
 
   auto const located = stream.buffer<Located>(size);
   auto const rows = stream.buffer<int>(size);

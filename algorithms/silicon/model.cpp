@@ -1,5 +1,5 @@
 // From the geometry and the settings to what the silicon kernels read.
-#include "algorithms/silicon/model.hpp"
+#include "algorithms/silicon/setup.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -20,7 +20,7 @@ constexpr float z0_margin = 0.3F;
 /// In a weak field a measured curvature is mostly scattering and errors, and says little about how
 /// much the track scatters. So (q/pT)² is taken as its mean given the measurement, with a normal
 /// prior as wide as 1 / `usual_pt`. Without a field only the prior is left.
-void weigh_curvature(std::vector<Sensor> const& layers, float mean_thickness, Model& model) {
+void weigh_curvature(std::vector<Sensor> const& layers, Model& model) {
   float lever = 0;
   float sigma_u = 0;
   for (Sensor const& layer : layers) {
@@ -28,31 +28,62 @@ void weigh_curvature(std::vector<Sensor> const& layers, float mean_thickness, Mo
     sigma_u += layer.sigma_u / static_cast<float>(layers.size());
   }
   // A kink halfway looks like a curvature of 2 θ / lever, and a sagitta s like one of 8 s / lever².
-  float const noise2 = square(2 * highland / (usual_pt * lever)) * mean_thickness +
+  float const noise2 = square(2 * highland / (usual_pt * lever)) * model.mean_thickness +
                        square(8 * sigma_u / square(lever));
   float const spread2 = square(model.bend / usual_pt) + noise2;
   model.qpt2_per_curvature2 = square(model.bend / (square(usual_pt) * spread2));
   model.least_qpt2 = noise2 / (square(usual_pt) * spread2);
 }
 
+/// Sorts the surfaces of one shape, between two that no track reaches.
+WallList list_walls(RunTables& tables, std::vector<Surface> const& walls,
+                    std::vector<Sensor> const& layers, SurfaceShape shape) {
+  std::vector<int> numbers;
+  for (int i = 0; i < std::ssize(walls); ++i) {
+    if (walls[i].shape == shape) {
+      numbers.push_back(i);
+    }
+  }
+  std::ranges::stable_sort(numbers, {}, [&](int i) { return walls[i].position; });
+  std::vector<Array<float, 4>> bounds{{-WallList::far, 0, 0, 0}};
+  for (int const i : numbers) {
+    bounds.push_back({walls[i].position, walls[i].low, walls[i].high,
+                      i < std::ssize(layers) ? layers[i].depth : 0});
+  }
+  bounds.push_back({WallList::far, 0, 0, 0});
+  numbers.insert(numbers.begin(), no_layer);
+  numbers.push_back(no_layer);
+  return {tables(bounds), tables(numbers)};
+}
+
 }  // namespace
+
+void Model::reach_down_to(float pt) {
+  min_pt = pt;
+  max_half_curvature = 0.5F * curvature_margin * std::abs(bend) / pt;
+  // Highland's angle in three layers, which are on average half of the way out.
+  z0_scattering = 0.5F * highland * sqrt(3 * mean_thickness) / pt;
+}
 
 Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditions,
              Settings const& settings)
-    : tables(stream) {
+    : tables(stream), follow(settings.follow) {
   std::vector<Sensor> const& layers = geometry.silicon.sensors;
   Model& m = model;
   std::vector<Surface> walls(layers.begin(), layers.end());
-  float mean_thickness = 0;
   for (Sensor const& layer : layers) {
-    mean_thickness += layer.radiation_lengths / static_cast<float>(layers.size());
+    m.mean_thickness += layer.radiation_lengths / static_cast<float>(layers.size());
+    m.has_stereo = m.has_stereo || layer.stereo.sin != 0;
   }
   for (Surface const& wall : geometry.passive) {
     m.passive_lengths += walls.emplace_back(wall).matter.lengths;
   }
   m.layers = tables(layers);
   m.layer_count = static_cast<int>(layers.size());
+  m.dead_areas = tables(geometry.silicon.dead_areas);
   m.walls = tables(walls);
+  course = {list_walls(tables, walls, layers, SurfaceShape::cylinder),
+            list_walls(tables, walls, layers, SurfaceShape::disk), geometry.extent};
 
   FieldTable const field(geometry, conditions);
   m.field = field.view(tables);
@@ -64,18 +95,15 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
   m.beam_offset = sqrt(square(m.beam_x) + square(m.beam_y));
   m.beam_sigma_z = std::max(geometry.beam.sigma_z, least_beam_sigma_z);
 
-  float const min_pt = settings.min_pt > 0 ? settings.min_pt : default_min_pt;
-  m.max_half_curvature = 0.5F * curvature_margin * std::abs(m.bend) / min_pt;
-  // Highland's angle in three layers, which are on average half of the way out.
-  m.z0_scattering = 0.5F * highland * sqrt(3 * mean_thickness) / min_pt;
+  m.reach_down_to(settings.min_pt > 0 ? settings.min_pt : default_min_pt);
   m.mass2 = square(settings.mass);
-  weigh_curvature(layers, mean_thickness, m);
+  weigh_curvature(layers, m);
   m.cuts = settings.pixel;
   if (m.cuts.max_z0 == 0) {
     m.cuts.max_z0 = z0_margin + beam_sigmas * m.beam_sigma_z;
   }
   m.strict = settings.strict;
-  passes = plan_passes(tables, geometry.silicon, m);
+  passes = plan_passes(tables, geometry, settings, m);
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/geometry/field.hpp"
@@ -11,6 +12,9 @@ namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// Three hits fix a helix.
 inline constexpr int fewest_hits = 3;
+
+/// A hit with larger errors than this share of its radius makes a poor seed.
+inline constexpr float coarse_share = 0.01F;
 
 /// A layer, and one further in whose hit may be the one before on a track.
 struct LayerPair {
@@ -88,6 +92,8 @@ SAGITTA_INLINE T z_per_v(Sensor const& layer, T tgl) {
 /// the beam line. A *line* is one layer of one event.
 struct Model {
   std::span<Sensor const> layers;
+  std::span<DeadArea const> dead_areas;
+  bool has_stereo;  ///< Whether any layer's errors are turned.
   int layer_count;
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;
@@ -95,19 +101,24 @@ struct Model {
   float beam_z;
   float beam_offset;  ///< From the axis of the layers.
   float beam_sigma_z;
+  float min_pt;
   float max_half_curvature;
   /// What scattering moves the z0 of the softest track by, per cm from the beam spot to its hits.
   float z0_scattering;
+  float mean_thickness;  ///< Of the layers, in radiation lengths.
   float mass2;
   PixelSettings cuts;
   bool strict;
-  Field field;                     ///< For the final fit. Tracks are found with its mean, `bend`.
+  Field field;                     ///< For the final fit. Cells connect in its mean, `bend`.
   float field_variation;           ///< As a FieldTable's.
   std::span<Surface const> walls;  ///< The layers by their numbers, and then the other material.
   float passive_lengths;           ///< The radiation lengths of that material, in all.
   /// The (q/pT)² to expect of a track is this times its squared curvature, plus `least_qpt2`.
   float qpt2_per_curvature2;
   float least_qpt2;  ///< What the field is too weak to tell from a straight line.
+
+  /// Sets `min_pt`, and what follows from it.
+  void reach_down_to(float pt);
 
   /// 1 / (βp)² for a particle of the given squared mass.
   template <class T>
@@ -119,24 +130,17 @@ struct Model {
 
 /// One round of finding, fitting and selecting, among the hits that no track has yet.
 struct Pass {
-  PairTable starts;  ///< The pairs that may hold a track's two outermost hits.
+  Model model;       ///< With the pass's own windows and cuts.
+  PairTable starts;  ///< The pairs that may hold the two outermost hits of a path of cells.
   /// For each level, the pairs that leave room for the hits still needed; the last serves all
   /// further.
   std::vector<PairTable> next;
   int min_hits;
+  /// Of those, a track must have had at most so many in dead parts of layers.
+  int dead_hits = 0;
+  int least_event_hits = 0;  ///< Smaller events skip the pass.
+  /// If it has one, paths of three hits are seeds for the filter. Else whole paths are tracks.
+  std::optional<PassSettings> seeding{};
 };
-
-/// Owns what a Model points to.
-struct Setup {
-  Setup(Stream& stream, Geometry const& geometry, Conditions const& conditions,
-        Settings const& settings);
-
-  RunTables tables;
-  Model model{};
-  std::vector<Pass> passes;
-};
-
-/// Throws ConfigError if no pass can find a track.
-std::vector<Pass> plan_passes(RunTables& tables, HitSource const& source, Model const& model);
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

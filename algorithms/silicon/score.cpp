@@ -32,13 +32,20 @@ struct EndsPath {
 struct Scoring {
   HitsView hits;
   Model model;
+  int least_with_dead;  ///< The fewest layers of a track, with the dead parts that it crosses.
+
+  struct Missed {
+    int holes = 0;
+    int dead = 0;
+  };
 
   /// The layers that a track crosses well inside their edges without a hit. All those beyond the
   /// last hit count as one: the particle may have interacted.
-  [[nodiscard]] SAGITTA_INLINE int holes(Candidate const& track, Ray const& ray) const {
+  [[nodiscard]] SAGITTA_INLINE Missed missed_layers(Candidate const& track, Ray const& ray) const {
+    float const first = ray.path_to(hits.r[track.hits[0]]);
     float const last = ray.path_to(hits.r[track.hits[track.layers - 1]]);
     int const event = hits.detail[track.hits[0]].event;
-    int inside = 0;
+    Missed found;
     bool beyond = false;
     for (int layer = 0; layer < model.layer_count; ++layer) {
       if (!model.layers[layer].is_cylinder() &&
@@ -46,14 +53,21 @@ struct Scoring {
         continue;
       }
       Crossing const at = cross(ray, hits.layer_in(event, layer));
-      bool missed = at.is_certain() && !model.layers[layer].dead;
+      bool missed = at.is_possible();
       for (int i = 0; i < track.layers && missed; ++i) {
         missed = hits.detail[track.hits[i]].layer != layer;
       }
-      inside += missed && at.path < last ? 1 : 0;
-      beyond = beyond || (missed && at.path >= last);
+      float const phi = wrapped(hits.phi[track.hits[0]] + ray.half_curvature * (at.path - first));
+      if (missed && model.layers[layer].is_dead_at(model.dead_areas, phi, at.radius,
+                                                   ray.z0 + ray.tgl * at.path, layer_edge)) {
+        ++found.dead;
+      } else if (missed && at.is_certain()) {
+        found.holes += at.path < last ? 1 : 0;
+        beyond = beyond || at.path >= last;
+      }
     }
-    return inside + (beyond ? 1 : 0);
+    found.holes += beyond ? 1 : 0;
+    return found;
   }
 
   /// What the χ² and the distance from the beam line add to a path's log odds, which so far allow
@@ -126,8 +140,9 @@ struct Scoring {
                   .phi0 = 0,
                   .tgl = lane(fit.ray.tgl, l),
                   .z0 = lane(fit.ray.z0, l)};
-    track.score -= may_have_holes ? model.cuts.hole_penalty * to_float(holes(track, ray)) : 0;
-    if (!(track.score > model.cuts.min_score)) {
+    Missed const missed = may_have_holes ? missed_layers(track, ray) : Missed{};
+    track.score -= model.cuts.hole_penalty * to_float(missed.holes);
+    if (!(track.score > model.cuts.min_score) || track.layers + missed.dead < least_with_dead) {
       return;
     }
     for (int i = 0; i < track.layers; ++i) {
@@ -154,6 +169,7 @@ struct FitPaths {
     Cell const* cell = &cells[ends[i]];
     track.state = Candidate::State::dropped;
     track.score = cell->log_odds;
+    track.tie = 0;
     track.hits = checked(hit_lists, static_cast<std::size_t>(i) * layers * hits_per_layer,
                          layers * hits_per_layer);
     track.layers = track.count = layers;
@@ -207,8 +223,7 @@ void launch_fits(Stream& stream, int count, int layers, auto const&... rest) {
 
 }  // namespace
 
-Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass,
-                     Model const& model) {
+Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass) {
   std::vector<Selection> ends;
   std::uint64_t total = 0;
   for (int level = pass.min_hits - 3; level < std::ssize(graph); ++level) {
@@ -222,7 +237,7 @@ Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, P
     auto const& lists = candidates.hits.emplace_back(
         stream.buffer<int>(static_cast<std::size_t>(of_level.count) * layers * hits_per_layer));
     launch_fits(stream, of_level.count, layers, graph[layers - 3].items, of_level.indices, layers,
-                Scoring{hits.view, model}, candidates.heads.from(first), lists);
+                Scoring{hits.view, pass.model, pass.dead_hits > 0 ? pass.min_hits + pass.dead_hits : 0}, candidates.heads.from(first), lists);
     first += of_level.count;
     ++layers;
   }

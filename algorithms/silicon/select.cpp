@@ -12,10 +12,10 @@ namespace {
 // beat those of the rounds before, and the claims need no clearing.
 constexpr unsigned hash_bits = 28;
 constexpr unsigned score_bits = 20;
+/// A track with so many layers may share twice as many hits as a short one.
+constexpr int layers_per_share = 8;
 constexpr int max_rounds = 1 << 16;
 constexpr float score_steps = 2048;  ///< In one unit of log odds.
-/// 2⁶⁴ over the golden ratio, the multiplier of Fibonacci hashing.
-constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
 
 using State = Candidate::State;
 
@@ -41,14 +41,14 @@ struct Bid {
   SAGITTA_INLINE void operator()(int i) const {
     Candidate& track = candidates[open[i]];
     int const first = hits.first_of(hits.detail[track.hits[0]].event);
-    std::uint64_t hash = 0;
+    std::uint64_t hash = track.tie;
     track.shared = 0;
     for (int k = 0; k < track.layers; ++k) {
-      hash = (hash + static_cast<std::uint64_t>(track.hits[k] - first) + 1) * golden_ratio;
+      hash = mixed(hash, track.hits[k] - first);
       track.shared += is_free(hits.r[track.hits[k]]) ? 0 : 1;
     }
     float const score = track.score - cuts.share_penalty * to_float(track.shared) - cuts.min_score;
-    if (track.shared > cuts.max_shared_hits || track.layers - track.shared < fewest_hits ||
+    if (track.shared > cuts.max_shared_hits * (1 + track.layers / layers_per_share) || track.layers - track.shared < fewest_hits ||
         score <= 0) {
       track.state = State::dropped;
       return;

@@ -68,8 +68,10 @@ struct Stub {
   [[nodiscard]] SAGITTA_INLINE Real angle2(Sensor const& layer, Model const& model) const {
     Real const path = layer.radiation_lengths * sqrt(1.F + square(ray.tgl)) /
                       max(z_per_v(layer, ray.tgl), Real(0.05F));
+    // A track with a d0 bends more or less than the ray does.
+    Real const curvature = 2.F * abs(ray.half_curvature) + 2 * model.cuts.d0_sigma / (outer_path * inner_path);
     return square(0.87F * highland) * path *
-           model.by_beta_p2(2.F * ray.half_curvature, ray.tgl, square(model.cuts.search_mass));
+           model.by_beta_p2(curvature, ray.tgl, square(model.cuts.search_mass));
   }
 
   /// The variance of the ray's z0. `kink2` is the scattering at the inner hit, and stands for that
@@ -104,7 +106,10 @@ struct Stub {
     Real const var_z =
         max(Real(square(layer.sigma_v)), inner.var_v.all()) * square(z_per_v(layer, ray.tgl)) +
         square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
-        kink2 * square(secant2 * (b - s));
+        kink2 * square(secant2 * (b - s)) +
+        // A track that is off to the side meets the layer after another path.
+        square(of_beam * model.cuts.d0_sigma * ray.tgl * path_per_r) *
+            (square(ray.half_curvature * at.radius) + square(2 * model.cuts.d0_sigma) / square(s));
     Real const weight_phi = square(at.radius) / var_u;
     return {wrapped(ray.phi0 + ray.half_curvature * at.path),
             at.radius,

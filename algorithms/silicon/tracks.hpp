@@ -5,6 +5,7 @@
 #include "algorithms/fit/track_table.hpp"
 #include "algorithms/primitives/append.hpp"
 #include "algorithms/silicon/hits.hpp"
+#include "algorithms/silicon/setup.hpp"
 #include "sagitta/core/refit.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
@@ -35,27 +36,39 @@ struct Candidate {
   int layers;
   int count;
   int shared;
+  std::uint32_t tie;  ///< Tells it from another with the same hits.
   std::uint64_t rank;
   State state;
 };
+
+/// Adds a number to a hash.
+SAGITTA_INLINE std::uint64_t mixed(std::uint64_t hash, int number) {
+  /// 2⁶⁴ over the golden ratio, the multiplier of Fibonacci hashing.
+  constexpr std::uint64_t golden_ratio = 0x9E3779B97F4A7C15U;
+  return (hash + static_cast<std::uint64_t>(number) + 1) * golden_ratio;
+}
 
 struct Candidates {
   Buffer<Candidate> heads;
   std::vector<Buffer<int>> hits;
 };
 
-/// The free doublets on the pairs of a pass that point at the beam spot.
-Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Pass const& pass,
-                                Model const& model);
+/// The free doublets on the pairs of a pass that point at its region of origin, for a range of outer
+/// hits. This and the next throw OverLimit rather than make a list of more than `most_bytes`.
+Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, Pass const& pass,
+                                std::size_t most_bytes);
 
-/// Grows the doublets inwards, level by level. A cell on an inner pair is made only when one
-/// further out connects to it, which spares the nine in ten that never would.
+/// Grows the doublets inwards, level by level, or for seeds by one hit. A cell on an inner pair is
+/// made only when one further out connects to it, which spares the nine in ten that never would.
 CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
-                        Pass const& pass, Model const& model);
+                        Pass const& pass, std::size_t most_bytes);
 
 /// Walks each path that is long enough and goes no further, and scores it by a quick fit.
-Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass,
-                     Model const& model);
+Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass);
+
+/// Follows the likely ones among cells of three hits through the whole detector.
+Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free, Hits const& hits, Pass const& pass,
+                        Setup const& setup);
 
 /// Keeps the best candidates that do not live on better ones' hits, and marks their hits taken.
 Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model);

@@ -15,24 +15,33 @@ constexpr double least_kinetic_energy = 0.002;
 /// x, y, z, φ and tan λ, or their derivatives by the transverse path.
 using Course = std::array<double, 5>;
 
-/// The radial component and that along z.
-std::pair<double, double> field_at(FieldMap const& map, double r, double z) {
-  auto const [i, u] = cell_of(map.r, r);
-  auto const [j, v] = cell_of(map.z, z);
-  auto const component = [&, i = i, j = j, u = u, v = v](std::vector<float> const& b) {
-    auto const along_z = [&](int ring) {
-      return std::lerp<double>(b[ring * map.z.nodes + j], b[ring * map.z.nodes + j + 1], v);
+/// The components across the axis, and that along it.
+std::pair<Plane, double> field_at(FieldMap const& map, Plane place, double z) {
+  auto const [i, u] = map.is_spatial() ? cell_of(map.x, place.real()) : cell_of(map.r, std::abs(place));
+  auto const [k, w] = cell_of(map.z, z);
+  auto const component = [&, i = i, k = k, u = u, w = w](std::vector<float> const& b) {
+    auto const along_z = [&](int column) {
+      return std::lerp<double>(b[column * map.z.nodes + k], b[column * map.z.nodes + k + 1], w);
     };
-    return std::lerp(along_z(i), along_z(i + 1), u);
+    auto const along_y = [&](int slab) {
+      if (!map.is_spatial()) {
+        return along_z(slab);
+      }
+      auto const [j, v] = cell_of(map.y, place.imag());
+      return std::lerp(along_z(slab * map.y.nodes + j), along_z(slab * map.y.nodes + j + 1), v);
+    };
+    return std::lerp(along_y(i), along_y(i + 1), u);
   };
-  return {component(map.br), component(map.bz)};
+  return {map.is_spatial() ? Plane(component(map.bx), component(map.by))
+                           : component(map.br) * std::polar(1.0, std::arg(place)),
+          component(map.bz)};
 }
 
 /// The Lorentz force. `per_tesla` is the curvature of the whole momentum.
 Course derivative(Course const& at, double per_tesla, FieldMap const& map) {
   auto const [x, y, z, phi, tgl] = at;
-  auto const [radial, along_z] = field_at(map, std::hypot(x, y), z);
-  Plane const across = radial * std::polar(1.0, std::atan2(y, x) - phi);
+  auto const [transverse, along_z] = field_at(map, {x, y}, z);
+  Plane const across = transverse * std::polar(1.0, -phi);
   double const secant = std::hypot(1.0, tgl);
   return {std::cos(phi), std::sin(phi), tgl, per_tesla * secant * (tgl * across.real() - along_z),
           per_tesla * std::pow(secant, 3) * across.imag()};

@@ -58,7 +58,7 @@ class Tracker {
  public:
   Tracker(HitSource const& source, Response const& response, Random& random, HitTable& hits,
           Truth& truth)
-      : layers_(source.sensors), response_(response), random_(random), hits_(hits), truth_(truth) {}
+      : layers_(source.sensors), dead_areas_(source.dead_areas), response_(response), random_(random), hits_(hits), truth_(truth) {}
 
   void cross(Particle const& particle, int label, double bz) {
     Flight flight = flight_of(particle);
@@ -120,11 +120,20 @@ class Tracker {
   void measure(Helix const& at, std::uint16_t number, int label) {
     Sensor const& layer = layers_[number];
     double const r = std::abs(at.place);
-    double const phi = std::arg(at.place) + layer.sigma_u / r * normal_(random_);
-    double const along = layer.sigma_v * normal_(random_);
-    if (chance() >= response_.missing && !layer.dead) {
-      add(std::polar(r + (layer.is_cylinder() ? 0 : along), phi),
-          at.z + (layer.is_cylinder() ? along : 0), number, label);
+    double const across = layer.sigma_u * normal_(random_);
+    double const lengthwise = layer.strip_length > 0 ? layer.strip_length * (chance() - 0.5)
+                                                     : layer.sigma_v * normal_(random_);
+    Plane const error = Plane(across, lengthwise) * Plane(layer.stereo.cos, layer.stereo.sin);
+    double const azimuth = std::arg(at.place);
+    if (chance() < response_.missing ||
+        layer.is_dead_at(dead_areas_, static_cast<float>(azimuth), static_cast<float>(r),
+                         static_cast<float>(at.z))) {
+      return;
+    }
+    if (layer.is_cylinder()) {
+      add(std::polar(r, azimuth + error.real() / r), at.z + error.imag(), number, label);
+    } else {
+      add(Plane(r + error.imag(), error.real()) * std::polar(1.0, azimuth), at.z, number, label);
     }
   }
 
@@ -137,6 +146,7 @@ class Tracker {
   }
 
   std::vector<Sensor> const& layers_;
+  std::vector<DeadArea> const& dead_areas_;
   Response const& response_;
   Random& random_;
   HitTable& hits_;

@@ -38,7 +38,7 @@ template <>
 struct Columns<SpacePoints> {
   ConstView<float> x, y, z;
   ConstView<std::uint16_t> layer;
-  ConstView<float> sigma_u, sigma_v, q_tot, time, slope;
+  ConstView<float> sigma_u, sigma_v, q_tot, time, slope, stereo;
 
   /// The layer that a point states, or `no_layer`.
   [[nodiscard]] SAGITTA_INLINE int stated_layer(int i) const {
@@ -106,7 +106,7 @@ struct TrackColumns {
   Holder<float> t0, t0_error;
   Holder<std::int32_t> vertex;
   Holder<float> dedx, dedx_max;
-  Holder<std::uint16_t> dedx_hits;
+  Holder<std::uint16_t> dedx_hits, holes;
 };
 
 struct VertexTable {

@@ -31,6 +31,8 @@ struct NextHits {
   PerLane<Real> stored_z{};  ///< With its marks.
   PerLane<Real> turn_cos{};
   PerLane<Real> turn_sin{};
+  PerLane<Real> frame_cos{};
+  PerLane<Real> frame_sin{};
   PerLane<Real> flight{};
   PerLane<Real> is_active{};   ///< 1 or 0, as is the next.
   PerLane<Real> is_turning{};  ///< Into another sector.
@@ -70,6 +72,11 @@ struct RunFits {
     --cursor.pieces;
     prefetch(cursor.hit, 4 * cursor.step);
     prefetch(cursor.hit, 8 * cursor.step);
+  }
+
+  SAGITTA_INLINE void note_frame(Cursor const& cursor, int l, NextHits& next) const {
+    next.frame_cos[l] = model.planes[cursor.sector].frame.cos;
+    next.frame_sin[l] = model.planes[cursor.sector].frame.sin;
   }
 
   /// Puts a state on a hit, with its direction and curvature kept but hardly trusted. The errors
@@ -131,6 +138,7 @@ struct RunFits {
       cursor = {
           .fit = todo.begin++, .pieces = fit.pieces, .sector = fit.at.sector, .shift = fit.shift};
       enter(cursor, fit.entry);
+      note_frame(cursor, l, next);
     }
   }
 
@@ -161,6 +169,7 @@ struct RunFits {
     next.turn_cos[l] = turn.cos;
     next.turn_sin[l] = turn.sin;
     cursor.sector = hit.at.sector;
+    note_frame(cursor, l, next);
     return true;
   }
 
@@ -174,7 +183,7 @@ struct RunFits {
       ready = (active && !turning) || rotate<Real>(t, {next.turn_cos.all(), next.turn_sin.all()},
                                                    model.bend, max_sin, turning);
     }
-    Step<Real> const step = propagate_in(field, t, next.x.all(), max_sin, ready);
+    Step<Real> const step = propagate_in<Real>(field, t, {next.frame_cos.all(), next.frame_sin.all()}, next.x.all(), max_sin, ready);
     cross_material(t, step.arc, medium, next.flight.all());
 
     Real const dy = next.y.all() - t.p[par_y];

@@ -70,6 +70,9 @@ void check_layers(std::vector<Layer> const& layers, char const* list) {
     check_range(key("sigma_u"), layer.sigma_u, 1e-5, 100);
     check_range(key("sigma_v"), layer.sigma_v, 1e-5, 100);
     check_range(key("thickness"), layer.thickness, 0, 10);
+    check_range(key("mass_per_area"), layer.mass_per_area, 0, layer.thickness > 0 ? 1000 : 0);
+    check_range(key("stereo_deg"), layer.stereo * 180 / std::numbers::pi, -180.001, 180.001);
+    check_range(key("strip_length"), layer.strip_length, 0, max_length);
   }
 }
 
@@ -81,6 +84,14 @@ void check(SiliconGeometry const& silicon) {
     for (int const layer : pair) {
       check_range("a layer in pairs", layer, 0, count - 1);
     }
+  }
+  for (DeadPart const& part : silicon.dead) {
+    check_range("a layer in dead", part.layer, 0, count - 1);
+    for (float const angle : part.phi_deg) {
+      check_range("phi_deg in dead", angle, -360, 360);
+    }
+    check_range("along in dead", part.along[0], -max_length, max_length);
+    check_range("the end of along in dead", part.along[1], part.along[0], max_length);
   }
 }
 
@@ -137,6 +148,9 @@ void check_stations(std::vector<Layer> const& layers, char const* list, double i
   check_range(text("the number of ", list), static_cast<double>(layers.size()), 0, max_stations);
   check_layers(layers, list);
   for (std::size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].stereo != 0) {
+      throw ConfigError(text(list, "[", i, "] has a stereo angle, which only a silicon detector without a TPC may"));
+    }
     if (!layers[i].is_barrel) {
       throw ConfigError(text(list, "[", i, "] must have a radius"));
     }
@@ -174,8 +188,9 @@ Material Layer::material() const {
   // From the Review of Particle Physics.
   constexpr float silicon_length = 9.37F;   // cm
   constexpr float silicon_density = 2.33F;  // g / cm³
-  return {is_barrel,      position,       low, high, thickness * silicon_length,
-          silicon_length, silicon_density};
+  float const cm = thickness * silicon_length;
+  float const density = mass_per_area > 0 && cm > 0 ? mass_per_area / cm : silicon_density;
+  return {is_barrel, position, low, high, cm, silicon_length, density};
 }
 
 std::vector<Material> Detector::all_material() const {

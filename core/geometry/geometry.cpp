@@ -28,6 +28,27 @@ HitSource with_sensors(HitSource source, std::vector<Layer> const& layers, float
   return source;
 }
 
+DeadArea area_of(DeadPart const& part) {
+  constexpr double per_degree = std::numbers::pi / 180;
+  double width = double{part.phi_deg[1]} - part.phi_deg[0];
+  width = width < 0 ? width + 360 * std::ceil(-width / 360) : width;
+  return {static_cast<float>(std::remainder(part.phi_deg[0] + width / 2, 360) * per_degree),
+          static_cast<float>(width < 360 ? width / 2 * per_degree : 2 * std::numbers::pi),
+          part.along[0], part.along[1]};
+}
+
+void add_dead_areas(std::vector<DeadPart> const& parts, HitSource& source) {
+  for (int layer = 0; layer < std::ssize(source.sensors); ++layer) {
+    auto const first = static_cast<int>(source.dead_areas.size());
+    for (DeadPart const& part : parts) {
+      if (part.layer == layer) {
+        source.dead_areas.push_back(area_of(part));
+      }
+    }
+    source.sensors[layer].dead_areas = {first, static_cast<int>(source.dead_areas.size())};
+  }
+}
+
 }  // namespace
 
 Ring Ring::of(int sectors, float first_deg) {
@@ -72,7 +93,9 @@ Sensor Sensor::of(Layer const& layer) {
           layer.sigma_v,
           layer.thickness,
           usual_stray,
-          layer.dead};
+          layer.dead,
+          direction(layer.stereo),
+          layer.strip_length};
 }
 
 ChamberTable::ChamberTable(TpcGeometry const& tpc, Conditions const& conditions) {
@@ -129,6 +152,7 @@ Geometry compile(Detector const& detector, Conditions const& conditions) {
   geometry.gas = detector.tpc.gas;
   geometry.silicon =
       with_sensors({.sensors = {}, .pairs = detector.silicon.pairs}, detector.silicon.layers, 0);
+  add_dead_areas(detector.silicon.dead, geometry.silicon);
   TrdGeometry const& trd = detector.trd;
   geometry.matched[its_source] = {.sensors = {}, .time_error = detector.its.time_error};
   geometry.matched[trd_source] = {.sensors = {},

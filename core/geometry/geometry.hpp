@@ -13,6 +13,7 @@ struct HitSource {
   Ring ring{};            ///< That of all its sensors.
   float sigma_slope = 0;  ///< Of a hit's dy/dx in its sector's frame, where the ring has sectors.
   float time_error = 0;   ///< Of a hit in continuous readout, in a TPC's time bins.
+  std::vector<DeadArea> dead_areas{};
 };
 
 /// Where collisions happen, in cm.

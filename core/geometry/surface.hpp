@@ -63,6 +63,21 @@ struct Surface {
   [[nodiscard]] SAGITTA_INLINE bool is_cylinder() const { return shape == SurfaceShape::cylinder; }
 };
 
+/// A part of a sensor that gives no hits.
+struct DeadArea {
+  float middle;      ///< Its azimuth, from −π to π.
+  float half_width;  ///< In azimuth.
+  float low;         ///< Its bounds, as a surface's.
+  float high;
+
+  /// For an azimuth from −π to π at radius `r`. The area is taken to be `margin` cm larger.
+  [[nodiscard]] SAGITTA_INLINE bool holds(float phi, float r, float along, float margin) const {
+    float const turn = abs(phi - middle);
+    return (min(turn, 2 * pi - turn) - half_width) * r < margin && along > low - margin &&
+           along < high + margin;
+  }
+};
+
 /// A surface that gives hits.
 struct Sensor : Surface {
   float depth = 0;    ///< How far its modules may lie off the surface.
@@ -72,6 +87,9 @@ struct Sensor : Surface {
       0;                ///< As the detector states it; `matter` is silicon that is as thick.
   float max_stray = 0;  ///< A hit that is further beyond its depth or bounds is invalid.
   bool dead = false;
+  Direction<float> stereo{1, 0};  ///< The turn from u towards v of its hits' errors.
+  float strip_length = 0;
+  Range dead_areas{};  ///< In its source's list.
 
   static Sensor of(Layer const& layer);
 
@@ -86,6 +104,16 @@ struct Sensor : Surface {
 
   [[nodiscard]] SAGITTA_INLINE bool holds(float r, float z) const {
     return distance_to(r, z) < max_stray;
+  }
+
+  /// Whether it gives no hits at a place, or within `margin` cm of it.
+  [[nodiscard]] SAGITTA_INLINE bool is_dead_at(std::span<DeadArea const> areas, float phi, float r,
+                                               float z, float margin = 0) const {
+    bool found = dead;
+    for (int i = dead_areas.begin; i < dead_areas.end; ++i) {
+      found = found || areas[i].holds(phi, r, is_cylinder() ? z : r, margin);
+    }
+    return found;
   }
 
   /// Whether errors are too large for any module here, as they are if given in µm. A strip may be

@@ -91,6 +91,13 @@ SAGITTA_INLINE T log_of(T a) {
 
 SAGITTA_INLINE float log(float a) { return log_of(a); }
 
+/// At least e^a, and at most 6% more, for |a| up to 80.
+template <class T>
+SAGITTA_INLINE T exp_bound(T a) {
+  // A float's bits are its logarithm at the powers of two, and a chord in between.
+  return from_bits(truncate(a * ((1 << 23) / 0.69314718F)) + (127 << 23));
+}
+
 SAGITTA_INLINE float asinh(float a) {
   float const size = log(abs(a) + sqrt(1 + a * a));
   return a < 0 ? -size : size;

@@ -1,5 +1,6 @@
 #include "sagitta/core/settings.hpp"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
 #include <type_traits>
@@ -17,12 +18,42 @@ struct Entry {
   std::string_view meaning;
 };
 
+constexpr std::size_t max_passes = 100;
+
+template <class Pass, class Visit>
+void for_each_of_pass(Pass& pass, std::size_t number, Visit& visit) {
+  auto const each = [&](Entry entry, auto& value) {
+    std::string const key = text("passes.", number, ".", entry.key);
+    entry.key = key;
+    visit(entry, value);
+  };
+  each({"min_pt", 0, 100, "Least pT of its seeds, in GeV; 0 takes min_pt"}, pass.min_pt);
+  each({"d0_sigma", 0, 100, "Spread of its seeds' d0, in cm; 0 takes pixel.d0_sigma"},
+       pass.d0_sigma);
+  each({"max_z0", 0, 1e4, "Largest |z0 - beam_z| of its seeds, in cm; 0 takes pixel.max_z0"},
+       pass.max_z0);
+  each({"min_radius", 0, 1e4, "Its seeds have no hit nearer to the axis than this, in cm"},
+       pass.min_radius);
+  each({"first_layer", 0, 100, "A seed starts after at least so many layers beyond that radius"},
+       pass.first_layer);
+  each({"last_layer", 0, 100, "And after at most so many; first_layer if that is more"},
+       pass.last_layer);
+  each({"skipped_layers", 0, 10, "Most layers without a hit within a seed"}, pass.skipped_layers);
+  each({"min_seed_score", -100, 100, "Least log odds of a seed against a chance alignment"},
+       pass.min_seed_score);
+  each({"min_score", -100, 1000, "The same for a track"}, pass.min_score);
+  each({"displaced", 0, 1, "Its tracks may be electrons, and need not come from the beam line"},
+       pass.displaced);
+}
+
 /// The one list of settings: calls `visit(entry, value)` for each.
 template <class S, class Visit>
 void for_each_setting(S& s, Visit&& visit) {
   visit({"min_pt", 0, 100,
          "The pT above which efficiency is full, in GeV; 0: 0.01 in a TPC, 0.5 in silicon"},
         s.min_pt);
+  visit({"displaced", 0, 1, "In silicon, also find tracks that do not come from the beam line"},
+        s.displaced);
   visit({"mass", 1e-4, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
   visit({"stop_after", 0, 1, "For digits or pages, the last stage: clusters or tracks"},
@@ -118,6 +149,32 @@ void for_each_setting(S& s, Visit&& visit) {
         s.pixel.vertex_chi2);
   visit({"pixel.vertex_min_tracks", 2, 1000, "Fewest tracks of a vertex"},
         s.pixel.vertex_min_tracks);
+  visit({"follow.chi2", 1, 1000, "Largest chi2 of a hit when a seed is followed through silicon"},
+        s.follow.chi2);
+  visit({"follow.mass", 0, 10, "Mass assumed for scattering there, in GeV"}, s.follow.mass);
+  visit({"follow.stop_penalty", 0, 100, "Log odds lost by a track that ends within the detector"},
+        s.follow.stop_penalty);
+  visit({"follow.branch_margin", 0, 100,
+         "A second choice on a layer is followed too if its log odds are lower by less"},
+        s.follow.branch_margin);
+  visit({"follow.max_branches", 0, 1000, "Most second choices that are followed for one seed"},
+        s.follow.max_branches);
+  for (std::size_t number = 0; number < s.passes.size(); ++number) {
+    for_each_of_pass(s.passes[number], number, visit);
+  }
+}
+
+/// The number of passes that a key needs there to be.
+std::size_t passes_for(std::string_view key) {
+  constexpr std::string_view prefix = "passes.";
+  std::size_t number = 0;
+  if (!key.starts_with(prefix) ||
+      std::from_chars(key.data() + prefix.size(), key.data() + key.size(), number).ec !=
+          std::errc{}) {
+    return 0;
+  }
+  check_range("the number of a pass", static_cast<double>(number), 0, max_passes - 1);
+  return number + 1;
 }
 
 /// The rule that is no range.
@@ -167,7 +224,9 @@ std::string format(T value) {
 void Settings::set(std::string_view key, std::string_view value) {
   std::vector<std::string> known;
   bool found = false;
-  for_each_setting(*this, [&]<class T>(Entry const& entry, T& field) {
+  Settings changed = *this;
+  changed.passes.resize(std::max(passes.size(), passes_for(key)));
+  for_each_setting(changed, [&]<class T>(Entry const& entry, T& field) {
     known.emplace_back(entry.key);
     if (entry.key == key) {
       T const parsed = parse<T>(key, value);
@@ -182,6 +241,7 @@ void Settings::set(std::string_view key, std::string_view value) {
   if (!found) {
     throw ConfigError(unknown_name("setting", key, known));
   }
+  *this = std::move(changed);
 }
 
 void Settings::validate() const {

@@ -56,6 +56,7 @@ void for_each_column(Visit&& visit, Tables&... tables) {
   visit(ColumnInfo{"q_tot", false}, tables.q_tot...);
   visit(ColumnInfo{"time", false}, tables.time...);
   visit(ColumnInfo{"slope", false}, tables.slope...);
+  visit(ColumnInfo{"stereo", false}, tables.stereo...);
 }
 
 template <class Visit, OfDigits... Tables>

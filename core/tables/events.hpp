@@ -14,11 +14,11 @@ namespace sagitta {
 struct HitTable : Clusters {
   bool is_clusters = true;
   Column<float> x, y, z;           ///< Space points only.
-  Column<float> sigma_u, sigma_v;  ///< Of space points; may be absent.
+  Column<float> sigma_u, sigma_v, stereo;  ///< Of space points; may be absent.
 
   [[nodiscard]] TpcClusters clusters() const { return view(); }
   [[nodiscard]] SpacePoints points() const {
-    return {x, y, z, row, offsets, sigma_u, sigma_v, q_tot};
+    return {x, y, z, row, offsets, sigma_u, sigma_v, q_tot, {}, {}, stereo};
   }
 };
 
@@ -27,11 +27,11 @@ struct PointTable {
   Column<float> x, y, z;
   Column<std::uint16_t> layer;
   Column<std::uint64_t> offsets;
-  Column<float> sigma_u, sigma_v, q_tot, time, slope;
+  Column<float> sigma_u, sigma_v, q_tot, time, slope, stereo;
   Column<std::int32_t> particle;  ///< Truth, as `Truth::hit_particle`.
 
   [[nodiscard]] SpacePoints view() const {
-    return {x, y, z, layer, offsets, sigma_u, sigma_v, q_tot, time, slope};
+    return {x, y, z, layer, offsets, sigma_u, sigma_v, q_tot, time, slope, stereo};
   }
 };
 
@@ -123,6 +123,7 @@ void for_each_track_column(Visit&& visit, Tables&... tables) {
   visit("dedx", one, tables.dedx...);
   visit("dedx_max", one, tables.dedx_max...);
   visit("dedx_hits", one, tables.dedx_hits...);
+  visit("holes", one, tables.holes...);
 }
 
 template <class Offsets, class Index>

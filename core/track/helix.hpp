@@ -15,6 +15,18 @@ struct Framed {
 };
 using FramedState = Framed<float>;
 
+template <class T>
+SAGITTA_INLINE FramedState lane(Framed<T> const& track, int l) {
+  return {lane(track.state, l), {lane(track.frame.cos, l), lane(track.frame.sin, l)}};
+}
+
+template <class T>
+SAGITTA_INLINE void set_lane(Framed<T>& track, int l, FramedState const& one) {
+  set_lane(track.state, l, one.state);
+  set_lane(track.frame.cos, l, one.frame.cos);
+  set_lane(track.frame.sin, l, one.frame.sin);
+}
+
 /// A point of a track and its motion there, in global coordinates.
 template <class T>
 struct CircleOf {

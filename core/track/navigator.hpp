@@ -71,7 +71,7 @@ struct Navigator {
     for (int step = 0; step < steps; ++step) {
       float const z = t.p[par_z];
       float const r = sqrt(square(t.x) + square(t.p[par_y]));
-      propagate_in<float>(field, t,
+      propagate_in<float>(field, t, track.frame,
                           t.x + each * sinc(clamp(t.p[par_qpt] * field.bend * each, -1.F, 1.F)),
                           max_sin, true);
       align(track, field.bend);

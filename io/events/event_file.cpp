@@ -34,6 +34,7 @@ void swap_columns(PointTable& points, HitTable& hits) {
   points.layer.swap(hits.row);
   points.sigma_u.swap(hits.sigma_u);
   points.sigma_v.swap(hits.sigma_v);
+  points.stereo.swap(hits.stereo);
   points.q_tot.swap(hits.q_tot);
 }
 

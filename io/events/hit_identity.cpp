@@ -136,6 +136,10 @@ HitChecksums checksums_of(EventData const& data) {
 }
 
 std::string checksum_of(FieldMap const& map) {
+  if (map.is_spatial()) {
+    return checksum_of({map.x.first, map.x.last, map.y.first, map.y.last, map.z.first, map.z.last},
+                       {map.bx, map.by, map.bz});
+  }
   return checksum_of({map.r.first, map.r.last, map.z.first, map.z.last}, {map.br, map.bz});
 }
 

@@ -12,6 +12,14 @@ namespace {
 
 using Shape = std::vector<std::uint64_t>;
 
+Shape shape_of(std::initializer_list<Axis> axes) {
+  Shape shape;
+  for (Axis const& axis : axes) {
+    shape.push_back(axis.nodes);
+  }
+  return shape;
+}
+
 /// A data set of a known shape, whole.
 std::vector<float> read_grid(hdf5::Reader const& file, std::string const& name, Shape const& shape,
                              std::string_view axes) {
@@ -133,22 +141,40 @@ Calibration load_calibration(std::filesystem::path const& path, Detector const& 
 FieldMap load_field_map(std::filesystem::path const& path, Detector const& detector) {
   hdf5::Reader const file(path);
   check_format(file);
-  FieldMap map{read_axis(file, "/field/r"), read_axis(file, "/field/z")};
-  Shape const shape{static_cast<std::uint64_t>(map.r.nodes),
-                    static_cast<std::uint64_t>(map.z.nodes)};
-  map.br = read_grid(file, "/field/br", shape, "nodes in r and z");
-  map.bz = read_grid(file, "/field/bz", shape, "nodes in r and z");
+  FieldMap map;
+  if (file.has("/field/bx") || file.has("/field/by")) {
+    if (file.has("/field/br")) {
+      file.fail("/field has br as well as bx or by; a map is either in r and z or in x, y and z");
+    }
+    map.x = read_axis(file, "/field/x");
+    map.y = read_axis(file, "/field/y");
+    map.z = read_axis(file, "/field/z");
+    for (auto const& [name, values] :
+         {std::pair("/field/bx", &map.bx), {"/field/by", &map.by}, {"/field/bz", &map.bz}}) {
+      *values = read_grid(file, name, shape_of({map.x, map.y, map.z}), "nodes in x, y and z");
+    }
+  } else {
+    map.r = read_axis(file, "/field/r");
+    map.z = read_axis(file, "/field/z");
+    map.br = read_grid(file, "/field/br", shape_of({map.r, map.z}), "nodes in r and z");
+    map.bz = read_grid(file, "/field/bz", shape_of({map.r, map.z}), "nodes in r and z");
+  }
   return validated(std::move(map), file, detector);
 }
 
 void write_maps(hdf5::Writer& file, Detector const& detector, Conditions const& conditions) {
-  if (FieldMap const& map = conditions.field; !map.empty()) {
+  if (FieldMap const& map = conditions.field; map.is_spatial()) {
+    write_axis(file, "/field/x", map.x);
+    write_axis(file, "/field/y", map.y);
+    write_axis(file, "/field/z", map.z);
+    file.write_whole("/field/bx", map.bx, shape_of({map.x, map.y, map.z}));
+    file.write_whole("/field/by", map.by, shape_of({map.x, map.y, map.z}));
+    file.write_whole("/field/bz", map.bz, shape_of({map.x, map.y, map.z}));
+  } else if (!map.empty()) {
     write_axis(file, "/field/r", map.r);
     write_axis(file, "/field/z", map.z);
-    Shape const shape{static_cast<std::uint64_t>(map.r.nodes),
-                      static_cast<std::uint64_t>(map.z.nodes)};
-    file.write_whole("/field/br", map.br, shape);
-    file.write_whole("/field/bz", map.bz, shape);
+    file.write_whole("/field/br", map.br, shape_of({map.r, map.z}));
+    file.write_whole("/field/bz", map.bz, shape_of({map.r, map.z}));
   }
   Calibration const& calibration = conditions.calibration;
   std::uint64_t const sectors = std::uint64_t{2} * detector.tpc.sectors;

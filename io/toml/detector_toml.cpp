@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <numbers>
 #include <regex>
 
 #include "core/support/text.hpp"
@@ -101,8 +103,16 @@ TpcGeometry read_tpc(TomlReader& root) {
 void read_sensors(TomlReader& table, Layer& layer) {
   table.read("depth", layer.depth);
   table.read("sigma_u", layer.sigma_u);
+  if (auto const length = table.optional<float>("strip_length")) {
+    layer.strip_length = *length;
+    layer.sigma_v = *length > 0 ? *length / std::sqrt(12.F) : layer.sigma_v;
+  }
   table.read("sigma_v", layer.sigma_v);
   table.read("thickness", layer.thickness);
+  table.read("mass_per_area", layer.mass_per_area);
+  if (auto const degrees = table.optional<double>("stereo_deg")) {
+    layer.stereo = static_cast<float>(*degrees * std::numbers::pi / 180);
+  }
 }
 
 /// Reads where a layer or a piece of material is, and tells whether it is a cylinder.
@@ -185,9 +195,35 @@ std::array<int, 2> read_range(TomlReader& table, std::string_view key, int count
   return {number(node->as_array()->front()), number(node->as_array()->back())};
 }
 
-/// Regions of a TPC, or the numbers of silicon layers.
+DeadPart read_dead_part(TomlReader table) {
+  DeadPart part{.layer = table.required<int>("layer")};
+  for (auto const& [key, ends] : {std::pair("phi_deg", &part.phi_deg), {"along", &part.along}}) {
+    toml::node const* const node = table.find(key);
+    if (node == nullptr) {
+      continue;
+    }
+    std::string const path = table.path_of(key);
+    toml::array const& given = as_list(*node, path);
+    if (given.size() != 2) {
+      throw ConfigError(
+          fmt::format("line {}: {} must be [from, to]", node->source().begin.line, path));
+    }
+    *ends = {TomlReader::value_of<float>(given[0], path),
+             TomlReader::value_of<float>(given[1], path)};
+  }
+  table.finish();
+  return part;
+}
+
+/// Regions of a TPC; or parts of silicon layers, and the numbers of whole ones.
 void read_dead(toml::node const& list, Detector& detector) {
+  int index = -1;
   for (toml::node const& node : as_list(list, "dead")) {
+    ++index;
+    if (detector.kind == DetectorKind::silicon && node.is_table()) {
+      detector.silicon.dead.push_back(read_dead_part({node, fmt::format("dead[{}]", index)}));
+      continue;
+    }
     if (detector.kind == DetectorKind::silicon) {
       int const layer = TomlReader::value_of<int>(node, "dead");
       check_range("a layer in dead", layer, 0,

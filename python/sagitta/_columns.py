@@ -10,7 +10,10 @@ from ._core import InputError
 
 Table = Mapping[str, ArrayLike | None]
 
-POINTS = ("x", "y", "z"), ("layer", "sigma_u", "sigma_v", "q_tot", "time", "slope", "offsets")
+POINTS = (
+    ("x", "y", "z"),
+    ("layer", "sigma_u", "sigma_v", "stereo", "q_tot", "time", "slope", "offsets"),
+)
 CLUSTERS = (
     ("sector", "row", "pad", "time"),
     ("sigma_pad", "sigma_time", "q_max", "q_tot", "flags", "offsets"),
@@ -27,6 +30,7 @@ class Hits(TypedDict, total=False):
     layer: ArrayLike | None
     sigma_u: ArrayLike | None
     sigma_v: ArrayLike | None
+    stereo: ArrayLike | None
     sector: ArrayLike
     row: ArrayLike
     pad: ArrayLike

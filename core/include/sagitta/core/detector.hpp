@@ -99,16 +99,29 @@ struct Layer {
   float sigma_v = 0.0025F;  ///< The error along z on a barrel, along r on a disk.
   float thickness = 0.02F;  ///< In radiation lengths.
   bool dead = false;  ///< It gives no hits, and a track that has none in it is no worse for that.
+  float mass_per_area = 0;  ///< In g / cm², for energy loss; 0 if it is all silicon.
+  float stereo = 0;         ///< The angle from u towards v by which its hits' errors are turned.
+  float strip_length = 0;   ///< If it has strips, which the simulation gives by their middles.
 
-  /// The silicon that is as thick.
+  /// The silicon that is as thick, with the layer's own mass.
   [[nodiscard]] Material material() const;
   bool operator==(Layer const&) const = default;
+};
+
+/// A part of a silicon layer that gives no hits.
+struct DeadPart {
+  int layer = 0;
+  std::array<float, 2> phi_deg{-180, 180};  ///< From the first, anticlockwise to the second.
+  std::array<float, 2> along{-1e4F, 1e4F};  ///< In z on a barrel, in r on a disk.
+
+  bool operator==(DeadPart const&) const = default;
 };
 
 struct SiliconGeometry {
   std::vector<Layer> layers;
   /// If any are given, hits are connected only on these pairs of an inner and an outer layer.
   std::vector<std::array<int, 2>> pairs;
+  std::vector<DeadPart> dead{};
 
   bool operator==(SiliconGeometry const&) const = default;
 };

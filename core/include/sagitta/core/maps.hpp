@@ -16,14 +16,20 @@ struct Axis {
   bool operator==(Axis const&) const = default;
 };
 
-/// A field that is the same at every azimuth. Between its nodes it is linear in r and in z.
+/// A field on a grid, linear between its nodes. One that is the same at every azimuth has `r`, `z`,
+/// `br` and `bz`. One in three dimensions has `x`, `y`, `z`, `bx`, `by` and `bz`.
 struct FieldMap {
   Axis r{};
   Axis z{};
   std::vector<float> br{};  ///< Tesla, by r and z.
-  std::vector<float> bz{};
+  std::vector<float> bz{};  ///< By r and z, or by x, y and z.
+  Axis x{};
+  Axis y{};
+  std::vector<float> bx{};  ///< By x, y and z.
+  std::vector<float> by{};
 
-  [[nodiscard]] bool empty() const { return br.empty() && bz.empty(); }
+  [[nodiscard]] bool is_spatial() const { return !bx.empty() || !by.empty(); }
+  [[nodiscard]] bool empty() const { return br.empty() && bz.empty() && !is_spatial(); }
   /// Throws ConfigError, naming the place, unless it is finite and covers the detector.
   void validate(Detector const& detector) const;
   bool operator==(FieldMap const&) const = default;

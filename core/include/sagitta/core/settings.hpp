@@ -71,6 +71,29 @@ struct PixelSettings {
   int vertex_min_tracks = 3;
 };
 
+/// The cuts with which seeds are followed through a whole silicon detector.
+struct FollowSettings {
+  float chi2 = 36;
+  float mass = 0.2F;
+  float stop_penalty = 3;
+  float branch_margin = 4;
+  int max_branches = 6;
+};
+
+/// One round of seeding, following and selecting in silicon, among the hits that are left.
+struct PassSettings {
+  float min_pt = 0;
+  float d0_sigma = 0;
+  float max_z0 = 0;
+  float min_radius = 0;
+  int first_layer = 0;
+  int last_layer = 0;
+  int skipped_layers = 0;
+  float min_seed_score = -4;
+  float min_score = 8;
+  bool displaced = false;
+};
+
 /// One setting, as text.
 struct SettingInfo {
   std::string key;
@@ -89,6 +112,11 @@ struct Settings {
   StopAfter stop_after = StopAfter::tracks;
   DedxSettings dedx{};
   MatchingSettings matching{};
+  bool displaced = false;
+  FollowSettings follow{};
+  /// If there are any, they take the place of the passes that follow from the detector. Their keys
+  /// are such as "passes.0.min_pt".
+  std::vector<PassSettings> passes{};
 
   /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
   /// naming the nearest, or for a value out of range.

@@ -86,6 +86,8 @@ struct SpacePoints {
   std::span<float const> q_tot{};    ///< A TPC's, for dE/dx.
   std::span<float const> time{};     ///< Of `MatchingHits` in continuous readout, in time bins.
   std::span<float const> slope{};    ///< Of TRD tracklets: dy/dx in the sector's frame.
+  /// Silicon: the angle from u towards v by which the two errors are turned, in place of the layer's.
+  std::span<float const> stereo{};
 };
 
 /// What a TPC's tracks are extended to, for the same events. Either may be absent.
@@ -152,6 +154,7 @@ struct Tracks {
   /// As `hit_offsets` and `hit_index`, for `MatchingHits`.
   Column<std::uint64_t> its_offsets{0}, trd_offsets{0};
   Column<std::uint32_t> its_index, trd_index;
+  Column<std::uint16_t> holes;  ///< Live layers or rows between its hits that have none.
 
   [[nodiscard]] std::size_t size() const { return hit_offsets.size() - 1; }
   [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }

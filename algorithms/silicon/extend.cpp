@@ -1,0 +1,227 @@
+// From cells of three hits to whole candidates. Likely seeds are followed outwards. Those that
+// find enough there are followed inwards from their first hits beyond the seed, so that the seed's
+// own inner hits are found anew with what the outer ones have taught.
+#include "algorithms/primitives/scan.hpp"
+#include "algorithms/silicon/triplet.hpp"
+
+namespace sagitta::SAGITTA_BACKEND::silicon {
+namespace {
+
+/// A seed with a higher score is worth a look for overlapping modules.
+constexpr float likely_seed = 0;
+
+struct ScreenSeeds {
+  static constexpr char const* label = "sagitta::pixel::screen_seeds";
+  ConstView<Cell> cells;
+  ConstView<int> origins;  ///< Of their hits.
+  Filter filter;
+  float least;
+  Appender<Start> append;
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    Model const& model = filter.model;
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      Triplet triplet;
+      for (int l = 0; l < lanes; ++l) {
+        Cell const& cell = cells[min(first + l, todo.end - 1)];
+        triplet.set(l, {origins[cell.before.outer], origins[cell.before.inner], origins[cell.hit]}, filter);
+      }
+      auto const [track, log_odds] = triplet.solve(-1, filter);
+      Real const bend = force_on(track, model.field, {model.beam_x, model.beam_y}).bend;
+      Real const score = log_odds + Origin(track.state, bend, filter).either();
+      Array<Start, lanes> kept;
+      int count = 0;
+      for (unsigned left = lane_bits(Lanes<Real>::index() + first < todo.end && score > Real(least));
+           left != 0;) {
+        int const l = pop_lane<Real>(left);
+        Cell const& cell = cells[first + l];
+        kept[count++] = {{origins[cell.hit], origins[cell.before.inner], origins[cell.before.outer]},
+                         lane(score, l),
+                         lane(score, l) > likely_seed};
+      }
+      append(kept.values, count);
+    }
+  }
+};
+
+struct HasTrail {
+  ConstView<Trail> trails;
+  SAGITTA_INLINE bool operator()(int i) const { return trails[i].score > -no_match; }
+};
+
+/// A seed that has been followed outwards.
+struct Outer {
+  Start seed;
+  Trail trail;
+  int seed_hits;  ///< Its outermost so many stay.
+};
+
+struct TurnBack {
+  static constexpr char const* label = "sagitta::pixel::turn_back";
+  ConstView<int> chosen;
+  ConstView<Start> seeds;
+  ConstView<Trail> trails;
+  ConstView<Link> links;
+  HitsView hits;
+  View<Outer> outers;
+  View<Start> starts;
+
+  [[nodiscard]] SAGITTA_INLINE bool is_fine(int hit) const {
+    HitDetail const& detail = hits.detail[hit];
+    return detail.var_u + detail.var_v < square(coarse_share * hits.r[hit]);
+  }
+
+  SAGITTA_INLINE void operator()(int i) const {
+    Start const& seed = seeds[chosen[i]];
+    Trail const& trail = trails[chosen[i]];
+    Array<int, 2> nearest{-1, -1};
+    for (int link = trail.link; link >= 0; link = links[link].parent) {
+      if (!links[link].is_overlap) {
+        nearest = {link, nearest[0]};
+      }
+    }
+    Start start{{seed.hits[2], seed.hits[1], seed.hits[0]}, trail.score - seed.score, true};
+    int used = 0;
+    for (; used < 2 && nearest[used] >= 0 && is_fine(links[nearest[used]].hit); ++used) {
+      Link const& link = links[nearest[used]];
+      start.hits = {link.hit, start.hits[0], start.hits[1]};
+      start.score -= link.gain;
+    }
+    start.looks_again = used < 2 || !seed.looks_again;
+    starts[i] = start;
+    outers[i] = {seed, trail, 3 - used};
+  }
+};
+
+/// Both halves of the tracks.
+struct Halves {
+  ConstView<Outer> outers;
+  ConstView<Link> outer_links;
+  ConstView<Trail> inners;
+  ConstView<Link> inner_links;
+  int min_hits;
+
+  [[nodiscard]] SAGITTA_INLINE int layers(int i) const {
+    return inners[i].layers + outers[i].seed_hits + outers[i].trail.layers;
+  }
+  [[nodiscard]] SAGITTA_INLINE int count(int i) const {
+    return inners[i].count + outers[i].seed_hits + outers[i].trail.count;
+  }
+  /// Whether they make a candidate.
+  SAGITTA_INLINE bool operator()(int i) const {
+    return inners[i].score > -no_match && layers(i) >= min_hits;
+  }
+};
+
+struct CountHalves {
+  static constexpr char const* label = "sagitta::pixel::count_halves";
+  ConstView<int> chosen;
+  Halves halves;
+  View<std::uint64_t> counts;
+  SAGITTA_INLINE void operator()(int i) const { counts[i] = halves.count(chosen[i]); }
+};
+
+struct JoinHalves {
+  static constexpr char const* label = "sagitta::pixel::join_halves";
+  ConstView<int> chosen;
+  Halves halves;
+  HitsView hits;
+  ConstView<std::uint64_t> offsets;
+  View<int> lists;
+  View<Candidate> candidates;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    int const own = chosen[i];
+    Outer const& outer = halves.outers[own];
+    int const layers = halves.layers(own);
+    auto const list = span_of(lists, offsets[i], halves.count(own));
+    int front = 0;
+    int overlaps = layers;
+    for (int at = halves.inners[own].link; at >= 0; at = halves.inner_links[at].parent) {
+      Link const& link = halves.inner_links[at];
+      list[link.is_overlap ? overlaps++ : front++] = link.hit;
+    }
+    for (int k = 3 - outer.seed_hits; k < 3; ++k) {
+      list[front++] = outer.seed.hits[k];
+    }
+    int back = layers;
+    for (int at = outer.trail.link; at >= 0; at = halves.outer_links[at].parent) {
+      Link const& link = halves.outer_links[at];
+      list[link.is_overlap ? overlaps++ : --back] = link.hit;
+    }
+    int const first = hits.first_of(hits.detail[list[0]].event);
+    std::uint64_t tie = 0;
+    for (int const hit : outer.seed.hits.values) {
+      tie = mixed(tie, hit - first);
+    }
+    candidates[i] = {.score = halves.inners[own].score,
+                     .hits = list.data(),
+                     .layers = layers,
+                     .count = halves.count(own),
+                     .shared = 0,
+                     .tie = static_cast<std::uint32_t>(tie >> 32U),
+                     .rank = 0,
+                     .state = Candidate::State::open};
+  }
+};
+
+float knob(char const* name, float value) { char const* given = std::getenv(name); return given ? std::atof(given) : value; }
+
+Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
+  /// The variance of ln p of an electron in a radiation length, with the tail that no filter can
+  /// follow left out; and the share of it that a prompt track is allowed.
+  float electron_variance = knob("EV", 0.5F);
+  float prompt_share = knob("PS", 0.05F);
+  /// Displaced tracks start on a scale that goes with the detector's: these are shares of its radius.
+  constexpr float far_d0 = 0.01F;
+  constexpr float far_z0 = 0.1F;
+  float const radius = setup.course.extent.radius;
+  return {.hits = hits.view,
+          .model = pass.model,
+          .course = setup.course,
+          .cuts = setup.follow,
+          .spectrum_width = std::max(2 / usual_pt, 0.6F / setup.model.min_pt),
+          .radiation = electron_variance * (pass.seeding->displaced ? 1 : prompt_share),
+          .near_d0 = setup.model.cuts.d0_sigma,
+          .far_d0 = far_d0 * radius,
+          .far_z0 = far_z0 * radius,
+          .floor = std::min(pass.seeding->min_seed_score, 0.F) - knob("FL", 1), .floor_rise = knob("RISE", 0.7F)};
+}
+
+}  // namespace
+
+Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free, Hits const& hits, Pass const& pass,
+                        Setup const& setup) {
+  Filter filter = filter_for(hits, pass, setup);
+  filter.hits.band_counts = free.hits.view.band_counts;
+  float const min_score = pass.model.cuts.min_score;
+  auto const seeds = collect<Start>(stream, cells.count, [&](Appender<Start> append) {
+    launch(stream, cells.count,
+           ScreenSeeds{cells.items, free.origins, filter, pass.seeding->min_seed_score, append});
+  });
+  if (std::getenv("DBG")) fprintf(stderr, " cells %d seeds %d", cells.count, seeds.count);
+  cells = {};
+  Followed const out = follow(stream, ConstView<Start>(seeds.items.data(), seeds.count),
+                              Way::outwards, min_score - knob("MID", 3), filter);
+
+  Selection const turning = compact(stream, seeds.count, HasTrail{out.trails});
+  auto const outers = stream.buffer<Outer>(turning.count);
+  auto const starts = stream.buffer<Start>(turning.count);
+  launch(stream, turning.count,
+         TurnBack{turning.indices, seeds.items, out.trails, out.links, hits.view, outers, starts});
+  Followed const in = follow(stream, starts, Way::inwards, min_score, filter);
+
+  Halves const halves{outers, out.links, in.trails, in.links, pass.min_hits};
+  Selection const whole = compact(stream, turning.count, halves);
+  if (std::getenv("DBG")) fprintf(stderr, " out %d whole %d", turning.count, whole.count);
+  auto offsets = stream.buffer<std::uint64_t>(whole.count + 1);
+  launch(stream, whole.count, CountHalves{whole.indices, halves, offsets});
+  Candidates candidates{stream.buffer<Candidate>(whole.count), {}};
+  auto const& lists =
+      candidates.hits.emplace_back(stream.buffer<int>(counts_to_offsets(stream, offsets)));
+  launch(stream, whole.count,
+         JoinHalves{whole.indices, halves, hits.view, offsets, lists, candidates.heads});
+  return candidates;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::silicon

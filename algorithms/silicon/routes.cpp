@@ -1,0 +1,74 @@
+#include "algorithms/silicon/routes.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace sagitta::SAGITTA_BACKEND::silicon {
+namespace {
+
+/// The number of rays over the range of z0.
+constexpr int z_steps = 16;
+
+/// No ray beyond this meets a layer. On a disk that reaches the axis, the errors of hits set it.
+float largest_eta(std::vector<Sensor> const& layers, Model const& model) {
+  float tgl = 0;
+  for (Sensor const& layer : layers) {
+    float const z = layer.is_cylinder() ? std::max(std::abs(layer.low - model.beam_z),
+                                                   std::abs(layer.high - model.beam_z))
+                                        : std::abs(layer.position - model.beam_z) + layer.depth;
+    float const r = layer.is_cylinder() ? layer.position - layer.depth : layer.low;
+    tgl = std::max(tgl, (z + model.cuts.max_z0) / std::max(r - model.beam_offset, layer.sigma_v));
+  }
+  return asinh(tgl);
+}
+
+}  // namespace
+
+Routes trace(std::vector<Sensor> layers, Model const& model, float min_radius) {
+  int const eta_steps = 1 + truncate(largest_eta(layers, model) / eta_step);
+  for (Sensor& layer : layers) {
+    // Seen from the beam line, a barrel is deeper, and the edges of a disk are further apart.
+    float const wider = layer.is_cylinder() ? 0 : model.beam_offset;
+    layer.depth += model.beam_offset - wider;
+    layer.low -= wider;
+    layer.high += wider;
+  }
+  Routes routes;
+  std::vector<std::pair<float, Crossed>> by_path;
+  Route route;
+  for (int eta_index = -eta_steps; eta_index < eta_steps; ++eta_index) {
+    float const eta = (to_float(eta_index) + 0.5F) * eta_step;
+    auto const tgl = static_cast<float>(std::sinh(double{eta}));
+    // Half of the rays are straight, and half bend as much as a track may.
+    for (int step = 0; step < 2 * (z_steps + 1); ++step) {
+      int const z_index = step / 2;
+      Ray const ray{.half_curvature = to_float(step % 2) * model.max_half_curvature,
+                    .phi0 = 0,
+                    .tgl = tgl,
+                    .z0 = model.beam_z + model.cuts.max_z0 * (to_float(2 * z_index) / z_steps - 1)};
+      by_path.clear();
+      route.live = route.dead = route.partly_dead = 0;
+      for (int layer = 0; layer < model.layer_count; ++layer) {
+        if (!layers[layer].is_cylinder() && (layers[layer].position - ray.z0) * tgl < 0) {
+          continue;
+        }
+        Crossing const at = cross(ray, layers[layer]);
+        (layers[layer].dead ? route.dead : route.live) += at.inside > 0 ? 1 : 0;
+        route.partly_dead += at.inside > 0 && layers[layer].dead_areas.size() > 0 ? 1 : 0;
+        if (at.inside > -at.blur && !layers[layer].dead && at.radius >= min_radius) {
+          by_path.emplace_back(at.path, Crossed{layer, at.inside > at.blur && layers[layer].dead_areas.size() == 0});
+        }
+      }
+      std::ranges::sort(by_path);
+      route.crossed.resize(by_path.size());
+      std::ranges::transform(by_path, route.crossed.begin(),
+                             [](auto const& entry) { return entry.second; });
+      Bundle& bundle = routes[route];
+      bundle.etas.add({eta, eta});
+      bundle.rays += step == z_steps ? 1 : 0;  // The straight one from the middle.
+    }
+  }
+  return routes;
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::silicon
