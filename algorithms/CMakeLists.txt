@@ -3,6 +3,7 @@ sagitta_layer(algorithms
   evaluation/beam_check.cpp
   evaluation/evaluation.cpp
   evaluation/labels.cpp
+  evaluation/trackml_score.cpp
   raw/encoder.cpp
   raw/page_writers.cpp
   runtime/compress.cpp

@@ -11,6 +11,9 @@ Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
 
 std::string label(std::string key) {
   std::ranges::replace(key, '_', ' ');
+  if (key == "trackml score") {
+    return "TrackML score";
+  }
   if (key.starts_with("dedx ")) {
     return "dE/dx" + key.substr(4);
   }
@@ -21,7 +24,7 @@ std::string cell(std::string const& key, Json const& value) {
   if (!value.is_number_float()) {
     return value.is_null() ? "-" : value.dump();
   }
-  bool const is_share = !key.starts_with("pull_") && key != "phi_resolution";
+  bool const is_share = !key.starts_with("pull_") && key != "phi_resolution" && key != "trackml_score";
   return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
                   : fmt::format("{:.3g}", value.get<double>());
 }
@@ -43,6 +46,9 @@ Json figures_of(TruthScore const& score) {
                   {"pt_resolution", to_json(central_width(score.pt_errors))},
                   {"pt_bias", to_json(median(score.pt_errors))},
                   {"pull_width", to_json(central_width(score.pulls))}});
+  if (score.trackml_score.count() > 0) {
+    figures["trackml_score"] = to_json(score.trackml_score.value());
+  }
   if (!score.pion_dedx.empty()) {
     figures["dedx_resolution"] = to_json(score.dedx_resolution());
   }

@@ -144,7 +144,8 @@ void run(ImportFlags const& options) {
     Imported const some = import_points(path, detector, how);
     warn_of_ignored(path, some, said);
     check_suits(path, some, detector);
-    std::string const content = some.columns + (some.truth ? " and truth" : "");
+    std::string const content = some.columns + (some.truth ? " and truth" : "") +
+                                (some.truth && !some.truth->hit_weight.empty() ? " with weights" : "");
     first_content = first_content.empty() ? content : first_content;
     if (content != first_content) {
       throw InputError(
@@ -187,8 +188,8 @@ void add_import(CLI::App& app) {
       ->check(CLI::IsMember({"um", "mm", "cm", "m"}));
   command
       .add_option("--columns", o->columns,
-                  "What the file calls x, y, z, event, run, subrun, layer, id, sigma_u, sigma_v or "
-                  "q_tot, as "
+                  "What the file calls x, y, z, event, run, subrun, layer, id, sigma_u, sigma_v, "
+                  "stereo or q_tot, as "
                   "x=NAME,..., or as layer=_ to ignore one; without a heading, their order, with _ "
                   "for one to skip")
       ->delimiter(',')
@@ -198,7 +199,7 @@ void add_import(CLI::App& app) {
       "  sagitta import points.csv -o events.h5 --detector mine.toml --bz 2 --units mm\n"
       "  sagitta import hits.txt -o events.h5 --detector cms-pixel --bz 3.8 --columns "
       "x=gx,y=gy,z=gz\n"
-      "  sagitta import event*-hits.csv.gz -o events.h5 --detector trackml-pixel --bz 2");
+      "  sagitta import event*-hits.csv.gz -o events.h5 --detector trackml --bz 2");
   command.callback([o] { run(*o); });
 }
 

@@ -35,7 +35,7 @@ target_link_libraries(sagitta_io PUBLIC sagitta::base
 
 # The presets are built into the library as their text.
 set(presets "")
-foreach(name alice-tpc alice-tpc-run1 alice-barrel cms-pixel trackml-pixel)
+foreach(name alice-tpc alice-tpc-run1 alice-barrel cms-pixel trackml trackml-pixel)
   file(READ presets/${name}.toml text)
   string(APPEND presets "Preset{\"${name}\", R\"toml(${text})toml\"},\n")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS presets/${name}.toml)

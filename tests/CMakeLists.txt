@@ -30,6 +30,7 @@ sagitta_test(test_core SOURCES
   core/math_test.cpp
   core/propagate_test.cpp
   core/settings_test.cpp
+  core/swing_test.cpp
   USES rapidcheck)
 if(SAGITTA_SANITIZE OR SAGITTA_FUZZ)
   target_compile_definitions(test_core PRIVATE SAGITTA_SANITIZED)
@@ -56,6 +57,8 @@ sagitta_test(test_tracking SOURCES
   algorithms/single_track_test.cpp)
 
 sagitta_test(test_barrel SOURCES algorithms/barrel_test.cpp algorithms/refit_test.cpp)
+
+sagitta_test(test_whole_silicon SOURCES algorithms/whole_silicon_test.cpp)
 
 sagitta_test(test_odd_input SOURCES algorithms/odd_input_test.cpp)
 

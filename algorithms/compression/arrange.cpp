@@ -1,7 +1,10 @@
 // From the input's columns and their tracks to stored clusters, attached and unattached.
 #include "algorithms/compression/units.hpp"
+#include "algorithms/primitives/append.hpp"
 #include "algorithms/tables/batch_events.hpp"
+#include "core/geometry/chamber.hpp"
 #include "core/simd/math.hpp"
+#include "core/support/text.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::compression {
 namespace {

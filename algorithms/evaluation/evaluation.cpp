@@ -192,18 +192,20 @@ void score_particle(Truth const& truth, std::size_t row, Found& f, Tracks const&
   }
 }
 
-std::array<SelectionScore, 3> selections_of(Detector const& detector) {
+std::vector<SelectionScore> selections_of(Detector const& detector) {
   if (detector.kind == DetectorKind::silicon) {
-    return {{{"primary", true, 0.9, unbounded, 4},
-             {"soft", true, 0.3, 0.9, 4},
-             {"triplet", true, 0.9, unbounded, 3}}};
+    auto const barrels = std::ranges::count(detector.silicon.layers, true, &Layer::is_barrel);
+    return {{"primary", true, 0.9, unbounded, 4},
+            {"soft", true, 0.3, 0.9, 4},
+            {"triplet", true, 0.9, unbounded, 3},
+            {"displaced", false, 0.5, unbounded, std::clamp(static_cast<int>(barrels), 4, 7)}};
   }
   auto const rows = [&](int of_152) {
     return std::min(of_152, static_cast<int>(of_152 * detector.tpc.rows.size() / 152));
   };
-  return {{{"primary", true, 0.15, unbounded, rows(70)},
+  return {{"primary", true, 0.15, unbounded, rows(70)},
            {"soft", true, 0.05, 0.15, rows(30)},
-           {"secondary", false, 0.15, unbounded, rows(70)}}};
+           {"secondary", false, 0.15, unbounded, rows(70)}};
 }
 
 }  // namespace
@@ -265,6 +267,12 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
     }
     for (std::size_t label = 1; label < particles.size(); ++label) {
       score_particle(truth, truth.offsets[event] + label - 1, particles[label], found, *this);
+    }
+    if (truth.hit_weight.size() == labels.size() && !labels.empty()) {
+      auto const weights = std::span(truth.hit_weight).subspan(offsets[event], own.size());
+      if (Figure const score = trackml_score_of(found, event, own, weights)) {
+        trackml_score.add(*score);
+      }
     }
     for (Source const& source : sources) {
       score_matching(matching[source], event, truth, particles,

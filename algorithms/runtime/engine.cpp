@@ -35,13 +35,13 @@ class ChainEngine final : public Engine {
  private:
   /// Returns `use(chain)` for the detector's chain. Only a TPC is asked to take clusters.
   template <class Hits, class Use>
-  TrackTable with_chain(Use const& use) const {
+  [[nodiscard]] TrackTable with_chain(Use const& use) const {
     if constexpr (OfPoints<Hits>) {
       if (silicon_) {
         return use(*silicon_);
       }
     }
-    return use(tpc_.value());
+    return use(tpc_.value());  // NOLINT(bugprone-unchecked-optional-access): it throws
   }
 
   template <class Hits>

@@ -47,6 +47,12 @@ struct Course {
   /// A miss by so many margins is certain, whatever lies on the way.
   static constexpr float wide = 4;
 
+  /// The next in each list.
+  struct Place {
+    int cylinder;
+    int disk;
+  };
+
   /// `sense` is 1 outwards and −1 inwards, and `k` the curvature.
   SAGITTA_INLINE void find_next(Leg& leg, TrackState<Real> const& t, Real k, float sense,
                                 Mask open) const {

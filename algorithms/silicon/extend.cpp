@@ -1,6 +1,7 @@
 // From cells of three hits to whole candidates. Likely seeds are followed outwards. Those that
 // find enough there are followed inwards from their first hits beyond the seed, so that the seed's
 // own inner hits are found anew with what the outer ones have taught.
+#include "algorithms/primitives/claims.hpp"
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/silicon/triplet.hpp"
 
@@ -10,13 +11,54 @@ namespace {
 /// A seed with a higher score is worth a look for overlapping modules.
 constexpr float likely_seed = 0;
 
+/// A hash of a seed's hits that does not depend on the other events.
+SAGITTA_INLINE std::uint32_t tie_of(Start const& seed, HitsView const& hits) {
+  int const first = hits.first_of(hits.detail[seed.hits[0]].event);
+  std::uint64_t hash = 0;
+  for (int const hit : seed.hits.values) {
+    hash = mixed(hash, hit - first);
+  }
+  return static_cast<std::uint32_t>(hash >> 32U);
+}
+
 struct ScreenSeeds {
   static constexpr char const* label = "sagitta::pixel::screen_seeds";
   ConstView<Cell> cells;
   ConstView<int> origins;  ///< Of their hits.
   Filter filter;
   float least;
+  bool on_first_layers;  ///< Only seeds whose tracks cross no layer further in.
   Appender<Start> append;
+
+  /// The lanes whose tracks certainly cross a live layer before their cells' hits.
+  [[nodiscard]] SAGITTA_INLINE unsigned starting_late(TrackState<Real> const& t, Real bend,
+                                                      unsigned among, int first) const {
+    Course const& course = filter.course;
+    PerLane<Real> cylinders{};
+    PerLane<Real> disks{};
+    PerLane<Real> open{};
+    for (unsigned left = among; left != 0;) {
+      int const l = pop_lane<Real>(left);
+      Course::Place const place = filter.place_of(origins[cells[first + l].hit], lane(t.p[par_tgl], l), false);
+      cylinders[l] = to_float(place.cylinder);
+      disks[l] = to_float(place.disk);
+      open[l] = 1;
+    }
+    Leg leg{cylinders.all(), disks.all()};
+    course.find_next(leg, t, t.p[par_qpt] * bend, -1, open.all() > Real(0.F));
+    unsigned late = 0;
+    for (unsigned left = lane_bits(leg.arrives && leg.inside > leg.margin); left != 0;) {
+      int const l = pop_lane<Real>(left);
+      int const wall = (lane_bits(leg.to_disk) >> l & 1U) != 0
+                           ? course.disks.numbers[truncate(lane(leg.disk, l))]
+                           : course.cylinders.numbers[truncate(lane(leg.cylinder, l))];
+      if (wall < filter.model.layer_count && !filter.model.layers[wall].dead &&
+          filter.model.layers[wall].dead_areas.size() == 0) {
+        late |= 1U << static_cast<unsigned>(l);
+      }
+    }
+    return late;
+  }
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
     Model const& model = filter.model;
@@ -31,8 +73,9 @@ struct ScreenSeeds {
       Real const score = log_odds + Origin(track.state, bend, filter).either();
       Array<Start, lanes> kept;
       int count = 0;
-      for (unsigned left = lane_bits(Lanes<Real>::index() + first < todo.end && score > Real(least));
-           left != 0;) {
+      unsigned left = lane_bits(Lanes<Real>::index() + first < todo.end && score > Real(least));
+      left &= on_first_layers ? ~starting_late(track.state, bend, left, first) : ~0U;
+      while (left != 0) {
         int const l = pop_lane<Real>(left);
         Cell const& cell = cells[first + l];
         kept[count++] = {{origins[cell.hit], origins[cell.before.inner], origins[cell.before.outer]},
@@ -43,6 +86,37 @@ struct ScreenSeeds {
     }
   }
 };
+
+/// Seeds bid for their outermost hits.
+struct SeedBids {
+  ConstView<Start> seeds;
+  HitsView hits;
+  Claims<std::uint64_t> claims;
+
+  [[nodiscard]] SAGITTA_INLINE std::uint64_t rank_of(Start const& seed) const {
+    return std::uint64_t{sortable(seed.score)} << 32U | tie_of(seed, hits);
+  }
+  /// Whether a seed has won.
+  SAGITTA_INLINE bool operator()(int i) const {
+    return claims.is_won(seeds[i].hits[2], rank_of(seeds[i]));
+  }
+};
+
+struct BidSeeds {
+  static constexpr char const* label = "sagitta::pixel::bid_seeds";
+  SeedBids bids;
+  SAGITTA_INLINE void operator()(int i) const {
+    bids.claims.bid(bids.seeds[i].hits[2], bids.rank_of(bids.seeds[i]));
+  }
+};
+
+Appended<Start> best_of_each_hit(Stream& stream, Appended<Start> const& seeds, Hits const& hits) {
+  ClaimTable<std::uint64_t> const claims(stream, hits.count);
+  SeedBids const bids{seeds.items, hits.view, claims};
+  launch(stream, seeds.count, BidSeeds{bids});
+  Selection const winners = compact(stream, seeds.count, bids);
+  return {gather(stream, seeds.items, winners), winners.count};
+}
 
 struct HasTrail {
   ConstView<Trail> trails;
@@ -149,17 +223,12 @@ struct JoinHalves {
       Link const& link = halves.outer_links[at];
       list[link.is_overlap ? overlaps++ : --back] = link.hit;
     }
-    int const first = hits.first_of(hits.detail[list[0]].event);
-    std::uint64_t tie = 0;
-    for (int const hit : outer.seed.hits.values) {
-      tie = mixed(tie, hit - first);
-    }
     candidates[i] = {.score = halves.inners[own].score,
                      .hits = list.data(),
                      .layers = layers,
                      .count = halves.count(own),
                      .shared = 0,
-                     .tie = static_cast<std::uint32_t>(tie >> 32U),
+                     .tie = tie_of(outer.seed, hits),
                      .rank = 0,
                      .state = Candidate::State::open};
   }
@@ -185,7 +254,7 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
           .near_d0 = setup.model.cuts.d0_sigma,
           .far_d0 = far_d0 * radius,
           .far_z0 = far_z0 * radius,
-          .floor = std::min(pass.seeding->min_seed_score, 0.F) - knob("FL", 1), .floor_rise = knob("RISE", 0.7F)};
+          .floor = std::min(pass.seeding->min_seed_score, 0.F) - knob("FL", 1), .floor_rise = knob("RISE", 1.3F)};
 }
 
 }  // namespace
@@ -195,12 +264,18 @@ Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& fr
   Filter filter = filter_for(hits, pass, setup);
   filter.hits.band_counts = free.hits.view.band_counts;
   float const min_score = pass.model.cuts.min_score;
-  auto const seeds = collect<Start>(stream, cells.count, [&](Appender<Start> append) {
+  PassSettings const& given = *pass.seeding;
+  bool const on_first_layers =
+      given.first_layer == 0 && given.last_layer == 0 && given.min_radius == 0 && !given.displaced;
+  auto seeds = collect<Start>(stream, cells.count, [&](Appender<Start> append) {
     launch(stream, cells.count,
-           ScreenSeeds{cells.items, free.origins, filter, pass.seeding->min_seed_score, append});
+           ScreenSeeds{cells.items, free.origins, filter, pass.seeding->min_seed_score, on_first_layers, append});
   });
   if (std::getenv("DBG")) fprintf(stderr, " cells %d seeds %d", cells.count, seeds.count);
   cells = {};
+  if (given.best_seeds_only) {
+    seeds = best_of_each_hit(stream, seeds, hits);
+  }
   Followed const out = follow(stream, ConstView<Start>(seeds.items.data(), seeds.count),
                               Way::outwards, min_score - knob("MID", 3), filter);
 

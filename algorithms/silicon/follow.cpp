@@ -99,8 +99,7 @@ struct Follow {
     Start const& start = starts[walker.start];
     int const hit = start.hits[2];
     HitDetail const& detail = filter.hits.detail[hit];
-    Surface const& wall = filter.model.walls[detail.layer];
-    Course const& course = filter.course;
+    Course::Place const next = filter.place_of(hit, track.state.p[par_tgl], outwards);
     walker.event = detail.event;
     walker.best = {.score = -no_match};
     walker.forks_left = filter.cuts.max_branches;
@@ -109,10 +108,8 @@ struct Follow {
         .trail = {.score = start.score + (outwards ? 0 : lane(all.waiting.log_odds, place))},
         .move = start.looks_again && has_modules(detail.event, detail.layer) ? Move::look_again
                                                                               : Move::go_on,
-        .cylinder = course.cylinders.first_from(
-            wall.is_cylinder() ? wall.position : filter.hits.r[hit], detail.layer, outwards),
-        .disk = course.disks.first_from(wall.is_cylinder() ? filter.hits.z[hit] : wall.position,
-                                        detail.layer, !(track.state.p[par_tgl] < 0)),
+        .cylinder = next.cylinder,
+        .disk = next.disk,
         .wall = detail.layer,
         .may_end = true,
         .floor = filter.floor,

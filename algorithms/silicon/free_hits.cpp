@@ -59,7 +59,6 @@ FreeHits free_hits_of(Stream& stream, Hits const& all, Model const& model) {
   FreeHits made{{.view = all.view,
                  .count = count,
                  .events = all.events,
-                 .largest_event = all.largest_event,
                  .phi = stream.buffer<float>(count + overread),
                  .r = stream.buffer<float>(count + overread),
                  .z = stream.buffer<float>(count + overread),

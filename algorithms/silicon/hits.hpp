@@ -58,6 +58,7 @@ struct HitsView {
   /// line, its edges hold them all, and its errors are their largest.
   ConstView<Sensor> seen;
   View<TurnedErrors> turned;  ///< Absent if no hit's errors are.
+  ConstView<int> event_sizes;  ///< Their rows in the input.
 
   [[nodiscard]] SAGITTA_INLINE SurfaceErrors<float> errors_of(int hit) const {
     return is_given(turned) ? turned[hit]
@@ -147,7 +148,6 @@ struct Hits {
   HitsView view{};
   int count = 0;
   int events;
-  int largest_event;  ///< Its rows in the input.
   Buffer<float> phi, r, z;
   Buffer<HitDetail> detail;
   GridTable grid;
@@ -155,6 +155,8 @@ struct Hits {
   Buffer<std::uint32_t> rejected{};  ///< Per event.
   Buffer<Sensor> seen{};
   Buffer<TurnedErrors> turned{};
+  std::vector<int> event_sizes{};
+  Buffer<int> resident_sizes{};
 };
 
 /// Bins the valid hits of a batch by layer and φ. `first_event` only serves messages.

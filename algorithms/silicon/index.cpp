@@ -163,13 +163,7 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   int const size = events.hits();
   int const lines = events.count() * model.layer_count;
   int const bins = std::max(1, size / lines);
-  auto const offsets = input.host.offsets;
-  std::uint64_t largest = 0;
-  for (std::size_t event = 1; event < offsets.size(); ++event) {
-    largest = std::max(largest, offsets[event] - offsets[event - 1]);
-  }
   Hits hits{.events = events.count(),
-            .largest_event = static_cast<int>(largest),
             .phi = stream.buffer<float>(size + overread),
             .r = stream.buffer<float>(size + overread),
             .z = stream.buffer<float>(size + overread),
@@ -179,8 +173,13 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   if (model.has_stereo || is_given(in.stereo)) {
     hits.turned = stream.buffer<TurnedErrors>(size);
   }
+  for (int event = 0; event < hits.events; ++event) {
+    hits.event_sizes.push_back(
+        static_cast<int>(input.host.offsets[event + 1] - input.host.offsets[event]));
+  }
+  hits.resident_sizes = stream.upload<int>(hits.event_sizes);
   hits.view = {hits.phi,          hits.r,           hits.z, hits.detail, hits.grid.view,
-               model.layer_count, hits.band_counts, {}, hits.turned};
+               model.layer_count, hits.band_counts, {}, hits.turned, hits.resident_sizes};
 
   auto const located = stream.buffer<Located>(size);
   auto const rows = stream.buffer<int>(size);

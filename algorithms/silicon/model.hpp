@@ -138,7 +138,7 @@ struct Pass {
   int min_hits;
   /// Of those, a track must have had at most so many in dead parts of layers.
   int dead_hits = 0;
-  int least_event_hits = 0;  ///< Smaller events skip the pass.
+  Range event_hits{};  ///< Only events with so many hits take part.
   /// If it has one, paths of three hits are seeds for the filter. Else whole paths are tracks.
   std::optional<PassSettings> seeding{};
 };

@@ -1,5 +1,6 @@
 // The passes and their layer pairs follow from the geometry, the field and the settings.
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 #include "algorithms/silicon/routes.hpp"
@@ -59,6 +60,15 @@ bool are_many_short(Routes const& routes) {
   return are_many(routes, [](int layers) { return layers == fewest_hits; });
 }
 
+/// The usual number of layers on a track.
+int usual_layers(Routes const& routes) {
+  int layers = fewest_hits;
+  while (are_many(routes, [layers](int crossed) { return crossed > layers; })) {
+    ++layers;
+  }
+  return layers;
+}
+
 struct PassPlan {
   int min_hits;
   int least_skip = 0;  ///< Layers between a track's two outermost hits.
@@ -80,7 +90,7 @@ class Planner {
     if (starts.empty()) {
       return;
     }
-    Pass pass{model, upload(starts), {}, plan.min_hits, plan.dead_hits, plan.least_event_hits};
+    Pass pass{model, upload(starts), {}, plan.min_hits, plan.dead_hits, {plan.least_event_hits, INT_MAX}};
     for (int room = plan.min_hits - 1; room >= 2; --room) {
       pass.next.push_back(upload(allowed(pairs_on(routes, room, 0, model.cuts.max_skipped_layers))));
     }
@@ -88,7 +98,9 @@ class Planner {
   }
 
   /// A pass of seeds that are followed.
-  void add(PassSettings const& given, Model model, int min_hits) {
+  void add(PassSettings const& given, Model model, Settings const& settings, int min_hits) {
+    model.cuts.search_chi2 = settings.follow.seed_chi2;
+    model.cuts.search_mass = settings.mass;
     model.reach_down_to(given.min_pt > 0 ? given.min_pt : model.min_pt);
     model.cuts.d0_sigma = given.d0_sigma > 0 ? given.d0_sigma : model.cuts.d0_sigma;
     model.cuts.max_z0 = given.max_z0 > 0 ? given.max_z0 : model.cuts.max_z0;
@@ -103,6 +115,7 @@ class Planner {
                         .starts = upload(starts),
                         .next = {upload(allowed(next))},
                         .min_hits = min_hits,
+                        .event_hits = {0, given.max_event_hits > 0 ? given.max_event_hits : INT_MAX},
                         .seeding = given});
     }
   }
@@ -179,6 +192,18 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
   int const min_hits = cuts.min_hits > 0 ? cuts.min_hits : usual_min_hits;
   int const long_hits = std::max(min_hits, usual_min_hits);
 
+  // The paths of soft tracks grow as a high power of the density. So a crowded event gives up its
+  // stiffer tracks' hits first.
+  constexpr float stiffest = 1;  // GeV
+  constexpr float crowded_per_gev = 1e5F;  // Hits in a layer, over min_pt.
+  for (float pt = stiffest; pt > 1.5F * model.min_pt && model.bend != 0; pt /= 2) {
+    Model stiffer = model;
+    stiffer.reach_down_to(pt);
+    stiffer.cuts.min_score = std::max(cuts.min_score, 2.F);
+    planner.add(routes, stiffer,
+                {.min_hits = long_hits,
+                 .least_event_hits = truncate(crowded_per_gev * model.min_pt * to_float(usual_layers(routes)))});
+  }
   planner.add(routes, model, {.min_hits = long_hits});
   planner.add(routes, model, {.min_hits = long_hits, .least_skip = 1, .most_skip = skip});
   if (min_hits < long_hits) {
@@ -196,8 +221,66 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
   }
 }
 
-std::vector<PassSettings> usual_passes(Model const& model, Extent const& extent, bool displaced) {
-  return {{.first_layer = 1}};
+/// The easy tracks come first, in tight windows, and take their hits out of the way of the rest.
+/// Soft and displaced tracks have lower odds against chance, and so their passes ask for less.
+std::vector<PassSettings> usual_passes(Routes const& routes, Model const& model, float radius,
+                                       bool displaced) {
+  /// In GeV. Half of a collision's tracks are stiffer than the second, and a fifth than the first.
+  float const stiff = std::max(0.9F, model.min_pt);
+  float const usual = std::max(0.35F, model.min_pt);
+  /// Wide windows are for stiff tracks, unless an event has fewer hits than this in a layer.
+  constexpr int crowded_layer = 8000;
+  float const wide = std::max(0.45F, model.min_pt);
+  int const crowded = crowded_layer * usual_layers(routes);
+  /// Displaced tracks start on a scale that goes with the detector's.
+  PassSettings const near{.min_pt = wide,
+                          .d0_sigma = 0.004F * radius,
+                          .max_z0 = model.cuts.max_z0 + 0.15F * radius,
+                          .first_layer = 2,
+                          .min_seed_score = -8,
+                          .displaced = true};
+  PassSettings const far{.min_pt = wide,
+                         .d0_sigma = 0.02F * radius,
+                         .max_z0 = model.cuts.max_z0 + 0.5F * radius,
+                         .min_radius = 0.19F * radius,
+                         .min_seed_score = -10,
+                         .min_score = 4,
+                         .displaced = true};
+
+  std::vector<PassSettings> passes;
+  if (stiff > usual) {
+    passes.push_back({.min_pt = stiff, .min_seed_score = -5, .min_score = 10, .best_seeds_only = true});
+  }
+  passes.push_back({.min_pt = usual, .min_score = 7, .best_seeds_only = true});
+  // Tracks that lack one of their first three hits.
+  passes.push_back({.min_pt = usual, .first_layer = 1, .min_seed_score = -5});
+  if (displaced) {
+    passes.push_back(near);
+    passes.push_back(far);
+  } else {
+    passes.push_back({.min_pt = usual, .first_layer = 3, .min_seed_score = -5});
+  }
+  // Each further pass halves the momentum at most, and the last takes all that is left.
+  for (float pt = 0.4F * usual; pt > 1.2F * model.min_pt; pt /= 2) {
+    passes.push_back({.min_pt = pt, .min_seed_score = -7, .min_score = 3});
+  }
+  passes.push_back({.min_seed_score = -7, .min_score = 1});
+  passes.push_back({.d0_sigma = displaced ? 0.4F * near.d0_sigma : 0,
+                    .first_layer = 2,
+                    .min_score = 2,
+                    .displaced = displaced,
+                    .max_event_hits = 2 * crowded});
+  passes.push_back({.last_layer = 1, .skipped_layers = 1, .min_score = 2, .max_event_hits = crowded});
+  if (displaced) {
+    for (PassSettings pass : {near, far}) {
+      pass.min_pt = 0;
+      pass.first_layer = 0;
+      pass.last_layer = pass.min_radius > 0 ? 1 : 2;
+      pass.max_event_hits = crowded / 4;
+      passes.push_back(pass);
+    }
+  }
+  return passes;
 }
 
 }  // namespace
@@ -213,9 +296,9 @@ std::vector<Pass> plan_passes(RunTables& tables, Geometry const& geometry, Setti
       are_many(routes, [](int layers) { return layers > most_for_automaton; })) {
     int const unset = are_many_short(routes) ? fewest_hits : usual_min_hits;
     for (PassSettings const& pass : settings.passes.empty()
-                                        ? usual_passes(model, geometry.extent, settings.displaced)
+                                        ? usual_passes(routes, model, geometry.extent.radius, settings.displaced)
                                         : settings.passes) {
-      planner.add(pass, model, cuts.min_hits > 0 ? cuts.min_hits : unset);
+      planner.add(pass, model, settings, cuts.min_hits > 0 ? cuts.min_hits : unset);
     }
   } else {
     plan_automaton(planner, routes, model);

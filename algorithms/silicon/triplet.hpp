@@ -27,7 +27,7 @@ SAGITTA_INLINE void pass_matter(TrackState<Real>& t, Real lengths, Real loss, Fi
   Real const qpt = t.p[par_qpt];
   Real const curvature = model.bend * sqrt(square(qpt) + min(t.var(par_qpt), square(qpt) + 1.F));
   scatter(t, highland_variance(lengths) *
-                 model.by_beta_p2(curvature, t.p[par_tgl], square(filter.cuts.mass)));
+                 model.by_beta_p2(curvature, t.p[par_tgl], model.mass2));
   Real const by_p2 = square(qpt) / (1.F + square(t.p[par_tgl]));
   Real const by_beta2 = 1.F + min(model.mass2 * by_p2, Real(slowest));
   Real const change = qpt * clamp(loss * solid_loss(by_beta2) * sqrt(by_beta2 * by_p2),
@@ -99,7 +99,7 @@ struct Triplet {
     Real const secant2 = 1.F + square(slope);
     Real const secant = sqrt(secant2);
     Real const kink2 = highland_variance(hits[1].lengths.all() * paths[1] * secant) *
-                       model.by_beta_p2(k, slope, square(filter.cuts.mass)) * secant2 * square(a);
+                       model.by_beta_p2(k, slope, model.mass2) * secant2 * square(a);
     across[0] += kink2;
     along[0] += kink2 * secant2;
 
@@ -205,7 +205,7 @@ struct Origin {
     // What lies further in scatters about as much as one layer, somewhat over halfway.
     Real const secant2 = 1.F + square(tgl);
     Real const kink2 = 0.3F * square(highland) * model.mean_thickness * sqrt(secant2) * secant2 *
-                       model.by_beta_p2(t.p[par_qpt] * model.bend, tgl, square(filter.cuts.mass));
+                       model.by_beta_p2(t.p[par_qpt] * model.bend, tgl, model.mass2);
     Real const sagitta = 0.5F * bend * square(s);
     Real const var_d0 = max(t.var(par_y) + s * (2.F * t.cov(par_sin, par_y) + s * t.var(par_sin)) +
                                 sagitta * (2.F * (t.cov(par_qpt, par_y) + s * t.cov(par_qpt, par_sin)) +

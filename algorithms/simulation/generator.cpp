@@ -3,14 +3,25 @@
 #include <array>
 #include <cmath>
 #include <numbers>
+#include <valarray>
 
-#include "sagitta/algorithms/detail/simulation.hpp"
+#include "algorithms/simulation/parts.hpp"
 
 namespace sagitta {
 namespace {
 
 constexpr double secondaries_per_primary = 0.25;
 constexpr double electrons_per_primary = 0.03;
+
+/// A neutral particle that decays into two charged ones, from the Review of Particle Physics.
+struct Neutral {
+  double per_primary;  ///< With that decay.
+  double mass;         ///< GeV
+  double lifetime;     ///< cτ in cm
+  std::array<int, 2> daughters;
+};
+constexpr std::array neutrals{Neutral{0.035, 0.497611, 2.684, {211, 211}},
+                              Neutral{0.015, 1.115683, 7.89, {2212, 211}}};
 
 double uniform(Random& random, double low, double high) {
   return std::uniform_real_distribution(low, high)(random);
@@ -45,6 +56,38 @@ Particle displaced(Particle particle, double radius, double half_length) {
   particle.vz = std::clamp(particle.vz + radius * std::sinh(particle.eta), -0.98 * half_length,
                            0.98 * half_length);
   return particle;
+}
+
+/// Lets a neutral particle fly, and decay evenly in all directions of its own frame.
+void add_daughters(Particle const& mother, Neutral const& kind, Random& random,
+                   std::vector<Particle>& particles) {
+  using Vector = std::valarray<double>;
+  Vector const momentum =
+      mother.pt * Vector{std::cos(mother.phi), std::sin(mother.phi), std::sinh(mother.eta)};
+  Vector const flight =
+      momentum / kind.mass * kind.lifetime * std::exponential_distribution()(random);
+  double const energy = std::hypot(mother.pt * std::cosh(mother.eta), kind.mass);
+  std::array const masses{mass_of(kind.daughters[0]), mass_of(kind.daughters[1])};
+  double const own_energy =
+      (kind.mass * kind.mass + masses[0] * masses[0] - masses[1] * masses[1]) / (2 * kind.mass);
+  Vector at_rest{normal(random, 1), normal(random, 1), normal(random, 1)};
+  at_rest *= std::sqrt((own_energy * own_energy - masses[0] * masses[0]) / (at_rest * at_rest).sum());
+  Vector const first =
+      at_rest + momentum * (((momentum * at_rest).sum() / (energy + kind.mass) + own_energy) / kind.mass);
+  for (int i = 0; i < 2; ++i) {
+    Vector const own = i == 0 ? first : Vector(momentum - first);
+    double const pt = std::hypot(own[0], own[1]);
+    particles.push_back({.pt = pt,
+                         .eta = std::asinh(own[2] / pt),
+                         .phi = std::atan2(own[1], own[0]),
+                         .charge = i == 0 ? mother.charge : -mother.charge,
+                         .species = kind.daughters.at(i),
+                         .vx = mother.vx + flight[0],
+                         .vy = mother.vy + flight[1],
+                         .vz = mother.vz + flight[2],
+                         .t0 = mother.t0,
+                         .primary = false});
+  }
 }
 
 }  // namespace
@@ -90,6 +133,13 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
       electron.phi = uniform(random, -std::numbers::pi, std::numbers::pi);
       electron.vz *= 0.4;
       particles.push_back(electron);
+    }
+    for (Neutral const& kind : neutrals) {
+      for (int i = poisson(random, in_gas ? 0 : kind.per_primary * primaries); i > 0; --i) {
+        Particle mother = hadron(vertex, max_eta, random);
+        mother.pt *= 1 + kind.mass;  // Heavier particles have harder spectra.
+        add_daughters(mother, kind, random, particles);
+      }
     }
   }
   return particles;

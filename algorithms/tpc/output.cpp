@@ -72,21 +72,49 @@ struct WriteHits {
   ConstView<Link> links;
   ConstView<std::uint32_t> source;
   ConstView<std::uint64_t> offsets;
+  Model model;
   View<std::uint32_t> hit_index;
+  View<std::uint16_t> holes;
+
+  /// The live rows between two hits. Those between two sectors may be crossed in the gap.
+  [[nodiscard]] SAGITTA_INLINE int rows_between(SegmentHit const& a, SegmentHit const& b,
+                                                int group) const {
+    int const last = a.at.sector == b.at.sector ? max(a.at.row, b.at.row) : 0;
+    int count = 0;
+    for (int row = min(a.at.row, b.at.row) + 1; row < last; ++row) {
+      count += model.is_dead_in(group * model.ring.sectors + a.at.sector, row, a.z) ? 0 : 1;
+    }
+    return count;
+  }
 
   SAGITTA_INLINE void operator()(Team const& team, int row) const {
     Chain const& chain = chains[order[row].item];
     std::uint64_t first = offsets[row];
     int entry = chain.entry;
+    int missed = 0;
     for (int piece = 0; piece < chain.pieces; ++piece) {
-      int const count = segments[segment_of(entry)].count;
+      Segment const& segment = segments[segment_of(entry)];
       SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
-      Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count),
-                           [&](int h) { hit_index[first + h] = source[hits[h * step].at.point]; });
-      first += count;
-      entry = links[other_end(entry)].end;
+      int within = 0;
+      Kokkos::parallel_reduce(
+          Kokkos::ThreadVectorRange(team, segment.count),
+          [&](int h, int& sum) {
+            hit_index[first + h] = source[hits[h * step].at.point];
+            sum += rows_between(hits[h * step], hits[max(h - 1, 0) * step], segment.group);
+          },
+          within);
+      missed += within;
+      first += segment.count;
+      int const next = links[other_end(entry)].end;
+      if (piece + 1 < chain.pieces && is_outer(next) == is_outer(entry)) {
+        missed += rows_between(hit_at(segments, other_end(entry)), hit_at(segments, next),
+                               segment.group);
+      }
+      entry = next;
     }
+    Kokkos::single(Kokkos::PerThread(team),
+                   [&] { holes[row] = static_cast<std::uint16_t>(min(missed, 0xFFFF)); });
   }
 };
 
@@ -109,7 +137,7 @@ TrackTable write_tracks(Stream& stream, Buffer<FittedTrack> const& tracks,
   TrackTable table = write_columns(stream, tracks, order, model.bend != 0);
   launch(stream, tracks.count(),
          WriteHits{order, chains, segments, legs.links, legs.points.source, table.hits.offsets,
-                   table.hits.index});
+                   model, table.hits.index, table.columns.holes});
   table.offsets = group_offsets(stream, order, legs.points.events);
   return table;
 }

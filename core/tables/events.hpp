@@ -90,6 +90,7 @@ struct Truth {
   Column<std::int32_t> pdg;
   Column<std::uint8_t> primary;
   Column<std::int32_t> hit_particle;  ///< Per hit: its event's particle from 1, or 0 for noise.
+  Column<float> hit_weight;  ///< Per hit, in the score of TrackML; may be absent.
 };
 
 /// An experiment's own tracks, for recorded data.

@@ -77,22 +77,24 @@ Rows read_particles(std::string_view text, Imported& event, Truth& truth) {
   return rows;
 }
 
-Column<std::int32_t> read_labels(std::string_view text, Rows const& particles, Imported& event) {
-  Rows of_hit;
-  CsvReader table(text, {{"hit_id"}, {"particle_id"}});
+void read_labels(std::string_view text, Rows const& particles, Imported& event, Truth& truth) {
+  std::unordered_map<std::int64_t, std::pair<std::int32_t, float>> of_hit;
+  CsvReader table(text, {{"hit_id"}, {"particle_id"}, {"weight", {}, false}});
   note_ignored(table, event);
   while (table.next()) {
     auto const particle = particles.find(table.integer(1));
-    of_hit[table.integer(0)] = particle != particles.end() ? particle->second : 0;
+    of_hit[table.integer(0)] = {particle != particles.end() ? particle->second : 0,
+                                static_cast<float>(table.has(2) ? table.number(2) : 0)};
   }
-  Column<std::int32_t> labels;
   for (std::int64_t const id : event.hit_id) {
     if (!of_hit.contains(id)) {
       throw ConfigError(fmt::format("has no line for hit {}", id));
     }
-    labels.push_back(of_hit[id]);
+    truth.hit_particle.push_back(of_hit[id].first);
+    if (table.has(2)) {
+      truth.hit_weight.push_back(of_hit[id].second);
+    }
   }
-  return labels;
 }
 
 void add_truth(std::string const& stem, Imported& event) {
@@ -107,8 +109,7 @@ void add_truth(std::string const& stem, Imported& event) {
     Truth& truth = event.truth.emplace();
     Rows const rows = with_source(
         *particles, [&] { return read_particles(read_text_file(*particles), event, truth); });
-    truth.hit_particle =
-        with_source(*labels, [&] { return read_labels(read_text_file(*labels), rows, event); });
+    with_source(*labels, [&] { read_labels(read_text_file(*labels), rows, event, truth); });
   }
 }
 

@@ -31,6 +31,7 @@ enum Key : std::size_t {
   id,
   sigma_u,
   sigma_v,
+  stereo,
   q_tot,
   volume,
   alice_detector,
@@ -48,6 +49,7 @@ std::vector<CsvColumn> known_columns() {
           {"id", {"id", "hit_id"}, false},
           {"sigma_u", {}, false},
           {"sigma_v", {}, false},
+          {"stereo", {}, false},
           {"q_tot", {}, false},
           {"volume_id", {}, false},
           {"fDetId", {"fdetid"}, false},
@@ -295,8 +297,10 @@ class Parser {
         column->push_back(length(key));
       }
     }
-    if (table_.has(q_tot)) {
-      hits.q_tot.push_back(static_cast<float>(table_.number(q_tot)));
+    for (auto const& [key, column] : {std::pair(stereo, &hits.stereo), {q_tot, &hits.q_tot}}) {
+      if (table_.has(key)) {
+        column->push_back(static_cast<float>(table_.number(key)));
+      }
     }
   }
 

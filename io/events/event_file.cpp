@@ -305,6 +305,9 @@ Truth EventFile::read_truth(Events events) const {
       truth);
   file_.read(table_ + "/particle", {offsets_[events.begin], offsets_[events.end]},
              truth.hit_particle);
+  if (file_.has(table_ + "/weight")) {
+    file_.read(table_ + "/weight", {offsets_[events.begin], offsets_[events.end]}, truth.hit_weight);
+  }
   return truth;
 }
 

@@ -125,6 +125,9 @@ void EventWriter::append(Digits const& digits, Clusters const& true_clusters, Tr
 
 void EventWriter::append_truth(std::string const& table, Truth const& truth) {
   file_.append(table + "/particle", truth.hit_particle);
+  if (!truth.hit_weight.empty()) {
+    file_.append(table + "/weight", truth.hit_weight);
+  }
   file_.append_offsets("/particles/offsets", truth.offsets);
   for_each_particle_column([&](std::string const& name,
                                auto const& column) { file_.append("/particles/" + name, column); },

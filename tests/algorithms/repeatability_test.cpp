@@ -31,6 +31,9 @@ std::vector<Sample> mixed_samples() {
   mapped.conditions.field = solenoid_field(mapped.detector, 3.8, 0.1);
   mapped.detector.material = {{true, 2.2F, -50, 50, 0.08F, 35.3F, 1.85F}};
   samples.push_back(mapped.add({.per_event = 5}, 3, noisy));
+  Sample whole(load_detector("trackml"), {.bz = 2});
+  whole.conditions.field = solenoid_field(whole.detector, 2, 0.3);
+  samples.push_back(whole.add({.per_event = 2}, 2, noisy).add_event({}).add({.per_event = 15}, 1, noisy));
   return samples;
 }
 

@@ -74,7 +74,7 @@ struct PixelSettings {
 /// The cuts with which seeds are followed through a whole silicon detector.
 struct FollowSettings {
   float chi2 = 36;
-  float mass = 0.2F;
+  float seed_chi2 = 10;
   float stop_penalty = 3;
   float branch_margin = 4;
   int max_branches = 6;
@@ -89,9 +89,11 @@ struct PassSettings {
   int first_layer = 0;
   int last_layer = 0;
   int skipped_layers = 0;
-  float min_seed_score = -4;
-  float min_score = 8;
+  float min_seed_score = -6;
+  float min_score = 5;
+  bool best_seeds_only = false;
   bool displaced = false;
+  int max_event_hits = 0;
 };
 
 /// One setting, as text.

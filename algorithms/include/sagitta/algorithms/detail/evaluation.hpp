@@ -87,6 +87,12 @@ struct Entries {
 Column<std::int32_t> nearest_labels(Clusters const& found, Clusters const& known,
                                     Truth const& truth);
 
+/// The score of the TrackML challenge for one event, whose hits have these particles and weights:
+/// the share of the weight on tracks that have most of their hits from a particle, and most of that
+/// particle's. A hit on several tracks counts for the longest.
+Figure trackml_score_of(Tracks const& found, std::size_t event,
+                        std::span<std::int32_t const> labels, std::span<float const> weights);
+
 /// Tracks against simulation truth, summed over the events added.
 struct TruthScore {
   /// In a TPC, particles must cross the share of the rows that 70 and 30 are of ALICE's 152.
@@ -103,6 +109,8 @@ struct TruthScore {
   [[nodiscard]] SelectionScore const& soft() const { return selections[1]; }
   [[nodiscard]] SelectionScore const& secondary() const { return selections[2]; }
   [[nodiscard]] SelectionScore const& triplet() const { return selections[2]; }
+  /// Only a silicon detector has these.
+  [[nodiscard]] SelectionScore const& displaced() const { return selections.at(3); }
   [[nodiscard]] Figure dedx_resolution() const;
 
   double min_purity;
@@ -111,7 +119,8 @@ struct TruthScore {
   std::size_t failed_events = 0;
   Mean fake_rate;
   Mean soft_fake_rate;
-  std::array<SelectionScore, 3> selections;
+  Mean trackml_score;  ///< Of the events whose hits have weights.
+  std::vector<SelectionScore> selections;
   std::vector<double> pt_errors;  ///< Relative, of primaries from 1 to 2 GeV.
   std::vector<double> pulls;      ///< Of their q/pT.
   /// Of d0, z0, φ, tan λ and q/pT at the beam line, for all found primaries.

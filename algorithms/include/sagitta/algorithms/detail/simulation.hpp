@@ -48,7 +48,7 @@ float usual_field(Detector const& detector);
 Response usual_response(Detector const& detector);
 
 /// Primaries and secondaries, in |η| < 1.5 for a TPC and 3 for silicon; in a TPC also soft
-/// electrons.
+/// electrons, and in silicon the daughters of K0s and Λ.
 std::vector<Particle> generate_particles(Detector const& detector, Conditions const& conditions,
                                          Collisions const& collisions, Random& random);
 
