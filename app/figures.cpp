@@ -24,7 +24,8 @@ std::string cell(std::string const& key, Json const& value) {
   if (!value.is_number_float()) {
     return value.is_null() ? "-" : value.dump();
   }
-  bool const is_share = !key.starts_with("pull_") && key != "phi_resolution" && key != "trackml_score";
+  bool const is_share =
+      !key.starts_with("pull_") && key != "phi_resolution" && key != "trackml_score";
   return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
                   : fmt::format("{:.3g}", value.get<double>());
 }

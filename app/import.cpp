@@ -144,8 +144,9 @@ void run(ImportFlags const& options) {
     Imported const some = import_points(path, detector, how);
     warn_of_ignored(path, some, said);
     check_suits(path, some, detector);
-    std::string const content = some.columns + (some.truth ? " and truth" : "") +
-                                (some.truth && !some.truth->hit_weight.empty() ? " with weights" : "");
+    std::string const content =
+        some.columns + (some.truth ? " and truth" : "") +
+        (some.truth && !some.truth->hit_weight.empty() ? " with weights" : "");
     first_content = first_content.empty() ? content : first_content;
     if (content != first_content) {
       throw InputError(

@@ -23,7 +23,7 @@ struct Grains {
   int tested_hits;     ///< The most silicon hits that a search tests without a branch.
   int stub_packs;      ///< Packs of doublets whose chains of divisions overlap.
   int doublets;        ///< Collected before the thread goes to the shared counter.
-  int links;  ///< The links of hypotheses that a lane reserves at a time.
+  int links;           ///< The links of hypotheses that a lane reserves at a time.
   int digits;          ///< Rows of a table of digits that are read or skipped together.
   int clusters;        ///< Looked through for those on no track, with one visit to the counter.
   int token_counters;  ///< The most copies of the counters of a packed unit's tokens.
@@ -59,7 +59,7 @@ struct GpuTable {
                                  .tested_hits = 1,
                                  .stub_packs = 1,
                                  .doublets = 16,
-.links = 4,
+                                 .links = 4,
                                  .digits = 16,
                                  .clusters = 8,
                                  .token_counters = 256};
@@ -110,7 +110,7 @@ struct Table<OpenMP> {
                                  .tested_hits = 32,
                                  .stub_packs = 8,
                                  .doublets = 512,
-.links = 16,
+                                 .links = 16,
                                  .digits = 256,
                                  .clusters = 1024,
                                  .token_counters = 4};

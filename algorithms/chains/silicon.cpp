@@ -12,9 +12,9 @@ TrackTable SiliconChain::track(Stream& stream, Input<SpacePoints> const& input) 
   phases.begin("index");
   silicon::Hits hits = index_hits(stream, input.hits, input.first_event, model);
   auto const& columns = input.hits.resident;
-  survey_layers(stream, hits,
-                is_given(columns.sigma_u) || is_given(columns.sigma_v) || is_given(hits.view.turned),
-                model);
+  survey_layers(
+      stream, hits,
+      is_given(columns.sigma_u) || is_given(columns.sigma_v) || is_given(hits.view.turned), model);
 
   phases.begin("find");
   auto const found = find_tracks(stream, hits, setup_);

@@ -204,8 +204,8 @@ std::vector<SelectionScore> selections_of(Detector const& detector) {
     return std::min(of_152, static_cast<int>(of_152 * detector.tpc.rows.size() / 152));
   };
   return {{"primary", true, 0.15, unbounded, rows(70)},
-           {"soft", true, 0.05, 0.15, rows(30)},
-           {"secondary", false, 0.15, unbounded, rows(70)}};
+          {"soft", true, 0.05, 0.15, rows(30)},
+          {"secondary", false, 0.15, unbounded, rows(70)}};
 }
 
 }  // namespace

@@ -22,13 +22,11 @@ struct Measured {
 };
 
 /// The update of a track that is on a hit's plane.
-SAGITTA_FUNCTION Measured measure(TrackState<float>& t, Hit const& hit,
-                                     Stations const& stations) {
+SAGITTA_FUNCTION Measured measure(TrackState<float>& t, Hit const& hit, Stations const& stations) {
   Weight<float> const weight = residual_weight(t, hit.var_u, hit.var_v);
   float const dy = hit.y - t.p[par_y];
   float const dz = hit.z - t.p[par_z];
-  Measured result{weight.chi2(dy, dz),
-                     sqrt(weight.yy * weight.zz - square(weight.yz)) / (2 * pi)};
+  Measured result{weight.chi2(dy, dz), sqrt(weight.yy * weight.zz - square(weight.yz)) / (2 * pi)};
   update(t, dy, dz, weight, true);
   if (hit.slope != no_match) {
     float const cos2 = 1 / (1 + square(hit.slope));

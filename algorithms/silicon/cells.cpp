@@ -168,7 +168,8 @@ struct Connect {
       int const layer = next.pairs[truncate(pair)].inner;
       Expected const expected = stub.expect(hits.layer_in(event, layer), choice.at, kink2, model);
       unsigned looking = promising(same, event * hits.layers + layer, expected);
-      Real const z0_variance = looking != 0 && !is_given(parents) && !makes_seeds ? stub.z0_variance(kink2) : 0.F;
+      Real const z0_variance =
+          looking != 0 && !is_given(parents) && !makes_seeds ? stub.z0_variance(kink2) : 0.F;
       while (looking != 0) {
         int const l = pop_lane<Real>(looking);
         if (connect(first + l, l, event, stub, layer, expected, lane(z0_variance, l))) {
@@ -269,9 +270,16 @@ CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& 
     View<Cell> const parents = graph.empty() ? View<Cell>() : graph.back().items.from(0);
     PairTable const next = pass.next[std::min(graph.size(), pass.next.size() - 1)];
     std::uint64_t const guess = 256 + (graph.empty() ? count / 2 : count);
-    graph.push_back(collect<Cell>(stream, guess, [&](Appender<Cell> append) {
-      launch(stream, count, Connect{doublets.items, parents, next, hits.view, pass.model, pass.seeding ? pass.seeding->skipped_layers : pass.model.cuts.max_skipped_layers, pass.seeding.has_value(), append});
-    }, most_bytes));
+    graph.push_back(collect<Cell>(
+        stream, guess,
+        [&](Appender<Cell> append) {
+          launch(stream, count,
+                 Connect{doublets.items, parents, next, hits.view, pass.model,
+                         pass.seeding ? pass.seeding->skipped_layers
+                                      : pass.model.cuts.max_skipped_layers,
+                         pass.seeding.has_value(), append});
+        },
+        most_bytes));
     doublets = {};
     if (pass.seeding) {
       break;

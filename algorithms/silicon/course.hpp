@@ -81,7 +81,8 @@ struct Course {
       Real const straight = (disk[0] - t.p[par_z]) * by_tgl;
       Mask const is_in_reach = abs(disk[0]) < never && abs(k * straight) < Real(max_swing);
       Arc<Real> const arc(k, select(is_in_reach, straight, Real(0.F)));
-      Direction<Real> const there = turn_between<Real>(arc.turn(), {x + arc.ahead(), y + arc.left()});
+      Direction<Real> const there =
+          turn_between<Real>(arc.turn(), {x + arc.ahead(), y + arc.left()});
       Real const to_disk = select(is_in_reach && sense * there.cos > Real(0.F), straight, never);
 
       Mask const is_disk = to_disk < to_cylinder;
@@ -92,8 +93,8 @@ struct Course {
       Real const in_cylinder = min(z - cylinder[1], cylinder[2] - z);
       Real const disk_margin =
           layer_edge + stray * abs(to_disk) + disk[3] * min(abs(by_tgl), Real(10.F));
-      Real const cylinder_margin = layer_edge + cylinder[3] * abs(tgl) +
-                                   stray * abs(to_cylinder) * (1.F + abs(tgl));
+      Real const cylinder_margin =
+          layer_edge + cylinder[3] * abs(tgl) + stray * abs(to_cylinder) * (1.F + abs(tgl));
       Real const inside = select(is_disk, in_disk, in_cylinder);
       Real const margin = select(is_disk, disk_margin, cylinder_margin);
       Mask const is_ahead = open && length < never;
@@ -108,9 +109,11 @@ struct Course {
       // The further of the two is passed over as well if the track is far from meeting it.
       Mask const misses = is_ahead && !arrives;
       Mask const skips_cylinder =
-          (misses && !is_disk) || (is_ahead && is_disk && in_cylinder < -wide * cylinder_margin && meets_cylinder);
+          (misses && !is_disk) ||
+          (is_ahead && is_disk && in_cylinder < -wide * cylinder_margin && meets_cylinder);
       Mask const skips_disk =
-          (misses && is_disk) || (is_ahead && !is_disk && in_disk < -wide * disk_margin && to_disk < never);
+          (misses && is_disk) ||
+          (is_ahead && !is_disk && in_disk < -wide * disk_margin && to_disk < never);
       leg.cylinder += select(skips_cylinder, Real(sense), Real(0.F));
       leg.disk += select(skips_disk, disk_step, Real(0.F));
       open = misses && !(beyond > margin && Real(sense) > Real(0.F));

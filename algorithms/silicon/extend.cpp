@@ -10,6 +10,12 @@ namespace {
 
 /// A seed with a higher score is worth a look for overlapping modules.
 constexpr float likely_seed = 0;
+/// A hypothesis may fall this far below the least score of a seed.
+constexpr float floor_margin = 1;
+/// What the softest particles gain with a layer in a crowded event, and what a track may still gain
+/// on its way back in.
+constexpr float soft_gain = 1.3F;
+constexpr float inward_gain = 3;
 
 /// A hash of a seed's hits that does not depend on the other events.
 SAGITTA_INLINE std::uint32_t tie_of(Start const& seed, HitsView const& hits) {
@@ -39,7 +45,8 @@ struct ScreenSeeds {
     PerLane<Real> open{};
     for (unsigned left = among; left != 0;) {
       int const l = pop_lane<Real>(left);
-      Course::Place const place = filter.place_of(origins[cells[first + l].hit], lane(t.p[par_tgl], l), false);
+      Course::Place const place =
+          filter.place_of(origins[cells[first + l].hit], lane(t.p[par_tgl], l), false);
       cylinders[l] = to_float(place.cylinder);
       disks[l] = to_float(place.disk);
       open[l] = 1;
@@ -66,7 +73,8 @@ struct ScreenSeeds {
       Triplet triplet;
       for (int l = 0; l < lanes; ++l) {
         Cell const& cell = cells[min(first + l, todo.end - 1)];
-        triplet.set(l, {origins[cell.before.outer], origins[cell.before.inner], origins[cell.hit]}, filter);
+        triplet.set(l, {origins[cell.before.outer], origins[cell.before.inner], origins[cell.hit]},
+                    filter);
       }
       auto const [track, log_odds] = triplet.solve(-1, filter);
       Real const bend = force_on(track, model.field, {model.beam_x, model.beam_y}).bend;
@@ -78,9 +86,10 @@ struct ScreenSeeds {
       while (left != 0) {
         int const l = pop_lane<Real>(left);
         Cell const& cell = cells[first + l];
-        kept[count++] = {{origins[cell.hit], origins[cell.before.inner], origins[cell.before.outer]},
-                         lane(score, l),
-                         lane(score, l) > likely_seed};
+        kept[count++] = {
+            {origins[cell.hit], origins[cell.before.inner], origins[cell.before.outer]},
+            lane(score, l),
+            lane(score, l) > likely_seed};
       }
       append(kept.values, count);
     }
@@ -234,14 +243,14 @@ struct JoinHalves {
   }
 };
 
-float knob(char const* name, float value) { char const* given = std::getenv(name); return given ? std::atof(given) : value; }
-
 Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
+  PassSettings const given = pass.seeding.value_or(PassSettings{});
   /// The variance of ln p of an electron in a radiation length, with the tail that no filter can
   /// follow left out; and the share of it that a prompt track is allowed.
-  float electron_variance = knob("EV", 0.5F);
-  float prompt_share = knob("PS", 0.05F);
-  /// Displaced tracks start on a scale that goes with the detector's: these are shares of its radius.
+  constexpr float electron_variance = 0.5F;
+  constexpr float prompt_share = 0.05F;
+  /// Displaced tracks start on a scale that goes with the detector's: these are shares of its
+  /// radius.
   constexpr float far_d0 = 0.01F;
   constexpr float far_z0 = 0.1F;
   float const radius = setup.course.extent.radius;
@@ -250,34 +259,35 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
           .course = setup.course,
           .cuts = setup.follow,
           .spectrum_width = std::max(2 / usual_pt, 0.6F / setup.model.min_pt),
-          .radiation = electron_variance * (pass.seeding->displaced ? 1 : prompt_share),
+          .radiation = electron_variance * (given.displaced ? 1 : prompt_share),
           .near_d0 = setup.model.cuts.d0_sigma,
           .far_d0 = far_d0 * radius,
           .far_z0 = far_z0 * radius,
-          .floor = std::min(pass.seeding->min_seed_score, 0.F) - knob("FL", 1), .floor_rise = knob("RISE", 1.3F)};
+          .floor = std::min(given.min_seed_score, 0.F) - floor_margin,
+          .floor_rise = soft_gain};
 }
 
 }  // namespace
 
-Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free, Hits const& hits, Pass const& pass,
-                        Setup const& setup) {
+Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free,
+                        Hits const& hits, Pass const& pass, Setup const& setup) {
   Filter filter = filter_for(hits, pass, setup);
   filter.hits.band_counts = free.hits.view.band_counts;
   float const min_score = pass.model.cuts.min_score;
-  PassSettings const& given = *pass.seeding;
+  PassSettings const given = pass.seeding.value_or(PassSettings{});
   bool const on_first_layers =
       given.first_layer == 0 && given.last_layer == 0 && given.min_radius == 0 && !given.displaced;
   auto seeds = collect<Start>(stream, cells.count, [&](Appender<Start> append) {
     launch(stream, cells.count,
-           ScreenSeeds{cells.items, free.origins, filter, pass.seeding->min_seed_score, on_first_layers, append});
+           ScreenSeeds{cells.items, free.origins, filter, given.min_seed_score, on_first_layers,
+                       append});
   });
-  if (std::getenv("DBG")) fprintf(stderr, " cells %d seeds %d", cells.count, seeds.count);
   cells = {};
   if (given.best_seeds_only) {
     seeds = best_of_each_hit(stream, seeds, hits);
   }
   Followed const out = follow(stream, ConstView<Start>(seeds.items.data(), seeds.count),
-                              Way::outwards, min_score - knob("MID", 3), filter);
+                              Way::outwards, min_score - inward_gain, filter);
 
   Selection const turning = compact(stream, seeds.count, HasTrail{out.trails});
   auto const outers = stream.buffer<Outer>(turning.count);
@@ -288,7 +298,6 @@ Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& fr
 
   Halves const halves{outers, out.links, in.trails, in.links, pass.min_hits};
   Selection const whole = compact(stream, turning.count, halves);
-  if (std::getenv("DBG")) fprintf(stderr, " out %d whole %d", turning.count, whole.count);
   auto offsets = stream.buffer<std::uint64_t>(whole.count + 1);
   launch(stream, whole.count, CountHalves{whole.indices, halves, offsets});
   Candidates candidates{stream.buffer<Candidate>(whole.count), {}};

@@ -114,7 +114,8 @@ SAGITTA_INLINE Real is_live(Framed<Real> const& track, Sensor const& layer, Mode
   Waypoint const at(track.state);
   PerLane<Real> live;
   for (int l = 0; l < lanes; ++l) {
-    live[l] = layer.is_dead_at(model.dead_areas, lane(phi, l), lane(at.r, l), lane(at.z, l)) ? 0 : 1;
+    live[l] =
+        layer.is_dead_at(model.dead_areas, lane(phi, l), lane(at.r, l), lane(at.z, l)) ? 0 : 1;
   }
   return live.all();
 }
@@ -205,13 +206,15 @@ SAGITTA_INLINE void go_to_strip(Framed<Real>& track, FilterHit const& hit, Mask 
                                 Model const& model) {
   auto& t = track.state;
   Real const var_r = hit.whole_var_v();
-  Mask const is_long = active && hit.is_on_disk() &&
-                       square(t.p[par_qpt] * model.bend * var_r) > 0.1F * min(hit.var_u.all(), hit.var_v.all());
+  Mask const is_long =
+      active && hit.is_on_disk() &&
+      square(t.p[par_qpt] * model.bend * var_r) > 0.1F * min(hit.var_u.all(), hit.var_v.all());
   if (any(is_long)) {
     Real const known = 0.01F * var_r * (1.F + square(t.p[par_tgl]));
     Real const path = path_to_strip(hit.z.all() - t.p[par_z], t.p[par_tgl], var_r, known);
     Real const longest = 2.F * sqrt(var_r);
-    propagate_in(model.field, t, track.frame, t.x + min(max(path, -longest), longest), max_sin, is_long);
+    propagate_in(model.field, t, track.frame, t.x + min(max(path, -longest), longest), max_sin,
+                 is_long);
     align(track, model.bend, is_long);
   }
 }

@@ -191,7 +191,8 @@ struct FinalFit {
     return {moving, hit, chi2, lost};
   }
 
-  /// The fit, after a rough one if there is a field map or stereo strips. `seed` is left as the last began.
+  /// The fit, after a rough one if there is a field map or stereo strips. `seed` is left as the
+  /// last began.
   [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
     bool const goes_twice = (model.field.is_map() || is_given(hits.turned)) && !from_state;
     bool is_rough = goes_twice;

@@ -1,7 +1,7 @@
 // The combinatorial Kalman filter: R. Mankel, Nucl. Instrum. Meth. A 395 (1997) 169. Each lane
 // follows one hypothesis from surface to surface, and takes the best hit or a hole there. A close
-// second choice is put aside, and followed when the first has ended. A lane that has none left takes
-// the next start, so that all lanes stay busy.
+// second choice is put aside, and followed when the first has ended. A lane that has none left
+// takes the next start, so that all lanes stay busy.
 #include "algorithms/silicon/look.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
@@ -26,13 +26,13 @@ struct Branch {
   Move move = Move::none;
   int cylinder = 0;  ///< The next in each list of the course.
   int disk = 0;
-  int wall = 0;   ///< The one that it is on.
-  int holes = 0;  ///< Since its last hit.
+  int wall = 0;            ///< The one that it is on.
+  int holes = 0;           ///< Since its last hit.
   bool may_end = false;    ///< Its last step took a hit.
   bool is_inside = false;  ///< The edges of its wall.
   float hole_cost = 0;     ///< On that wall.
-  float floor = 0;  ///< It is given up with a lower score.
-  float slack = 0;  ///< What it may still lose.
+  float floor = 0;         ///< It is given up with a lower score.
+  float slack = 0;         ///< What it may still lose.
   int in_layer = 0;
   Array<int, most_in_layer> own{};  ///< Its hits there.
   Option option;
@@ -51,7 +51,7 @@ struct Walker {
   Trail best;
   int fork_count = 0;
   int forks_left = 0;
-  Range links;        ///< Those that the lane has reserved and not used.
+  Range links;         ///< Those that the lane has reserved and not used.
   int first_link = 0;  ///< Of them, the first that this start has used.
 };
 
@@ -107,7 +107,7 @@ struct Follow {
     walker.now = {
         .trail = {.score = start.score + (outwards ? 0 : lane(all.waiting.log_odds, place))},
         .move = start.looks_again && has_modules(detail.event, detail.layer) ? Move::look_again
-                                                                              : Move::go_on,
+                                                                             : Move::go_on,
         .cylinder = next.cylinder,
         .disk = next.disk,
         .wall = detail.layer,
@@ -314,7 +314,8 @@ struct Follow {
       }
     } else if (is_first && now.hole_cost > 0) {
       trail.score -= now.hole_cost;
-      bool const is_lost = ++now.holes > filter.model.cuts.max_skipped_layers || now.hole_cost > now.slack;
+      bool const is_lost =
+          ++now.holes > filter.model.cuts.max_skipped_layers || now.hole_cost > now.slack;
       now.move = is_lost ? Move::none : Move::go_on;
     }
   }
@@ -362,10 +363,13 @@ struct Follow {
     Window window(all.track, bend);
     for (int l = 0; l < lanes; ++l) {
       Walker const& walker = all.each[l];
-      if (Branch const& now = walker.now; now.move != Move::none && now.wall < filter.model.layer_count) {
-        layers.density[l] = filter.hits.density(walker.event * filter.hits.layers + now.wall, lane(window.r, l),
-                                                lane(all.track.state.p[par_z], l), filter.model.layers[now.wall]);
-        layers.least_gain[l] = now.move == Move::look_again ? -overlap_log_chance : -min(now.hole_cost, now.slack);
+      if (Branch const& now = walker.now;
+          now.move != Move::none && now.wall < filter.model.layer_count) {
+        layers.density[l] =
+            filter.hits.density(walker.event * filter.hits.layers + now.wall, lane(window.r, l),
+                                lane(all.track.state.p[par_z], l), filter.model.layers[now.wall]);
+        layers.least_gain[l] =
+            now.move == Move::look_again ? -overlap_log_chance : -min(now.hole_cost, now.slack);
       }
     }
     window.open(all.track.state, layers, filter.cuts.chi2);
@@ -384,8 +388,8 @@ struct Follow {
       }
       Look const look{filter, all.track, window, l, walker.event, now.wall};
       bool const is_first = now.move != Move::look_again;
-      bool const others_fit = now.move == Move::resume ||
-                              (is_first ? choose(all, look) : choose_overlap(now, look));
+      bool const others_fit =
+          now.move == Move::resume || (is_first ? choose(all, look) : choose_overlap(now, look));
       if (int const hit = now.option.hit; hit >= 0) {
         chosen.set(l, filter.hits, hit, filter.model);
         chosen.x[l] = filter.hits.detail[hit].x;
@@ -402,7 +406,8 @@ struct Follow {
       face_ahead(all.track);
     }
     auto& t = all.track.state;
-    Real const path = select(crosses.all() > Real(0.F), path_factor(t, layers.is_disk()), Real(0.F));
+    Real const path =
+        select(crosses.all() > Real(0.F), path_factor(t, layers.is_disk()), Real(0.F));
     pass_matter(t, layers.lengths.all() * path, sense() * layers.loss.all() * path, filter);
   }
 

@@ -17,15 +17,18 @@ struct Filter {
   float near_d0;  ///< The usual d0 of heavy flavours' daughters, in cm.
   float far_d0;   ///< The usual d0 and z0 of other displaced tracks.
   float far_z0;
-  float floor;  ///< A hypothesis with a lower score is given up.
-  float floor_rise;  ///< With each layer on its way out: a particle keeps gaining, and chance does not.
+  float floor;       ///< A hypothesis with a lower score is given up.
+  float floor_rise;  ///< With each layer on its way out: a particle keeps gaining, and chance does
+                     ///< not.
 
   /// For a track that leaves a hit with this tan λ.
   [[nodiscard]] SAGITTA_INLINE Course::Place place_of(int hit, float tgl, bool outwards) const {
     int const layer = hits.detail[hit].layer;
     Surface const& wall = model.walls[layer];
-    return {course.cylinders.first_from(wall.is_cylinder() ? wall.position : hits.r[hit], layer, outwards),
-            course.disks.first_from(wall.is_cylinder() ? hits.z[hit] : wall.position, layer, !(tgl < 0))};
+    return {course.cylinders.first_from(wall.is_cylinder() ? wall.position : hits.r[hit], layer,
+                                        outwards),
+            course.disks.first_from(wall.is_cylinder() ? hits.z[hit] : wall.position, layer,
+                                    !(tgl < 0))};
   }
 };
 

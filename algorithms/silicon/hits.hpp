@@ -57,7 +57,7 @@ struct HitsView {
   /// By line: the layer as its hits show it. Its position and depth are theirs, seen from the beam
   /// line, its edges hold them all, and its errors are their largest.
   ConstView<Sensor> seen;
-  View<TurnedErrors> turned;  ///< Absent if no hit's errors are.
+  View<TurnedErrors> turned;   ///< Absent if no hit's errors are.
   ConstView<int> event_sizes;  ///< Their rows in the input.
 
   [[nodiscard]] SAGITTA_INLINE SurfaceErrors<float> errors_of(int hit) const {

@@ -87,7 +87,8 @@ struct RowsToGrid {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
     }
-    Array<ConstView<float> const*, 6> const columns{&in.z, &in.x, &in.y, &in.sigma_u, &in.sigma_v, &in.stereo};
+    Array<ConstView<float> const*, 6> const columns{&in.z,       &in.x,       &in.y,
+                                                    &in.sigma_u, &in.sigma_v, &in.stereo};
     for (auto const* const pointer : columns.values) {
       if (auto const& column = *pointer; is_given(column) && column[rows[a]] != column[rows[b]]) {
         return column[rows[a]] < column[rows[b]];
@@ -120,7 +121,7 @@ struct GatherHits {
     bool const is_repeat = slot > 0 && hits.phi[slot - 1] == hit.phi && in.z[before] == in.z[i] &&
                            located[before].r == hit.r && located[before].layer == hit.layer &&
                            located[before].event == hit.event &&
- (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
+                           (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
     hits.r[slot] = with_taken(hit.r, is_repeat);
     hits.z[slot] = in.z[i];
     hits.detail[slot] = {in.x[i] - model.beam_x,
@@ -179,7 +180,7 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   }
   hits.resident_sizes = stream.upload<int>(hits.event_sizes);
   hits.view = {hits.phi,          hits.r,           hits.z, hits.detail, hits.grid.view,
-               model.layer_count, hits.band_counts, {}, hits.turned, hits.resident_sizes};
+               model.layer_count, hits.band_counts, {},     hits.turned, hits.resident_sizes};
 
   auto const located = stream.buffer<Located>(size);
   auto const rows = stream.buffer<int>(size);

@@ -50,18 +50,22 @@ struct Window {
     Real const var_u = layer.var_u.all();
     Real const var_v = layer.var_v.all();
     // With a stereo angle the errors are correlated, and their widths add.
-    Real const hit_y2 = square(sqrt(var_u) + select(is_disk, sqrt(var_v) * abs(radial.sin), Real(0.F)));
+    Real const hit_y2 =
+        square(sqrt(var_u) + select(is_disk, sqrt(var_v) * abs(radial.sin), Real(0.F)));
     Real const hit_z2 = tgl2 * var_u + var_v * select(is_disk, tgl2, Real(1.F));
     chance = 2 * pi * density_across(layer.density.all(), radial, t.p[par_tgl], is_disk);
     // No hit's residual has a smaller spread than the track itself.
-    Real const area = sqrt(max(t.var(par_y) * t.var(par_z) - square(t.cov(par_z, par_y)), Real(1e-20F)));
-    Real const most_misfit = sqrt(sqrt(exp_bound(clamp(-layer.least_gain.all(), -40.F, 40.F)) / (chance * area)));
+    Real const area =
+        sqrt(max(t.var(par_y) * t.var(par_z) - square(t.cov(par_z, par_y)), Real(1e-20F)));
+    Real const most_misfit =
+        sqrt(sqrt(exp_bound(clamp(-layer.least_gain.all(), -40.F, 40.F)) / (chance * area)));
     chi2 = clamp(residual_freedom * (most_misfit - 1.F), 0.F, most_chi2);
     reach_y = sqrt(chi2 * (square(sqrt(t.var(par_y)) + deep * sqrt(t.var(par_sin))) + hit_y2));
     reach_z = sqrt(chi2 * (square(sqrt(t.var(par_z)) + deep * sqrt(t.var(par_tgl))) + hit_z2));
     Real const ahead = deep + select(is_disk, reach_z * by_incidence, Real(0.F));
     Real const sideways = reach_y + 0.5F * abs(k) * square(ahead);
-    Real const aside = sideways * select(is_disk, Real(1.F), by_incidence) + ahead * abs(radial.sin);
+    Real const aside =
+        sideways * select(is_disk, Real(1.F), by_incidence) + ahead * abs(radial.sin);
     reach_phi = min(aside / max(r - ahead, 0.5F * r), Real(widest));
   }
 };
@@ -69,9 +73,9 @@ struct Window {
 /// A hit that fits a track.
 struct Option {
   int hit = -1;
-  float gain = 0;            ///< Log odds against chance.
+  float gain = 0;           ///< Log odds against chance.
   float worth = -no_match;  ///< Less the penalty if a track has it already.
-  float path = 0;            ///< From the track's place to the hit.
+  float path = 0;           ///< From the track's place to the hit.
   float dy = 0;
   float dz = 0;
 };
@@ -122,9 +126,11 @@ struct Look {
     float const apart2 = square(a.path - b.path);
     float const secant2 = 1 + square(lane(track.state.p[par_tgl], l));
     return are_apart(a.hit, b.hit) &&
-           square(a.dy - b.dy) / (2 * (detail.var_u + detail.var_v * square(lane(window.radial.sin, l))) +
-                                  apart2 * cov(par_sin, par_sin)) +
-                   square(a.dz - b.dz) / (2 * secant2 * detail.var_v + apart2 * cov(par_tgl, par_tgl)) <
+           square(a.dy - b.dy) /
+                       (2 * (detail.var_u + detail.var_v * square(lane(window.radial.sin, l))) +
+                        apart2 * cov(par_sin, par_sin)) +
+                   square(a.dz - b.dz) /
+                       (2 * secant2 * detail.var_v + apart2 * cov(par_tgl, par_tgl)) <
                filter.cuts.chi2;
   }
 
@@ -143,7 +149,8 @@ struct Look {
 
     float const nearest = local.cos - lane(t.x, l);
     float const dz = hits.z[hit] - lane(t.p[par_z], l) - tgl * nearest;
-    float const s = nearest + (on_disk ? path_to_strip(dz, tgl, detail.var_v, cov(par_z, par_z)) : 0);
+    float const s =
+        nearest + (on_disk ? path_to_strip(dz, tgl, detail.var_v, cov(par_z, par_z)) : 0);
     float const dy = local.sin - lane(t.p[par_y], l) - lane(window.k, l) * s * (nearest - 0.5F * s);
     float const yy = cov(par_y, par_y) + s * (2 * cov(par_sin, par_y) + s * cov(par_sin, par_sin));
     float const zz = cov(par_z, par_z) + s * (2 * cov(par_tgl, par_z) + s * cov(par_tgl, par_tgl));
@@ -152,7 +159,8 @@ struct Look {
     float const var_y = yy + errors.var_y;
     float const slope = with_y / var_y;
     float const var_z =
-        errors.var_z + max(zz - errors.z_per_y * (cov(par_z, par_y) + with_y) - slope * with_y, 0.F);
+        errors.var_z +
+        max(zz - errors.z_per_y * (cov(par_z, par_y) + with_y) - slope * with_y, 0.F);
     float const chi2 = square(dy) / var_y + square(dz - (errors.z_per_y + slope) * dy) / var_z;
     if (!(chi2 < lane(window.chi2, l) && var_y > 0)) {
       return {};
@@ -160,7 +168,8 @@ struct Look {
     static_assert(residual_freedom == 6, "the density falls as the misfit to the power of -4");
     float const misfit = 1 + chi2 * (1 / residual_freedom);
     float const gain = -log(lane(window.chance, l) * sqrt(var_y * var_z) * square(square(misfit)));
-    return {hit, gain, gain - (is_free(hits.r[hit]) ? 0 : filter.model.cuts.share_penalty), s, dy, dz};
+    return {hit, gain, gain - (is_free(hits.r[hit]) ? 0 : filter.model.cuts.share_penalty),
+            s,   dy,   dz};
   }
 
   /// Among the hits for which `is_allowed(hit)` holds.

@@ -1,8 +1,8 @@
 // From the geometry and the settings to what the silicon kernels read.
-#include "algorithms/silicon/setup.hpp"
-
 #include <algorithm>
 #include <cmath>
+
+#include "algorithms/silicon/setup.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {

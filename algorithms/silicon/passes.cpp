@@ -1,5 +1,6 @@
-// Runs the passes. One whose combinations do not fit the memory is done in pieces, each with a range
-// of outermost hits. Candidates are selected only when all pieces are done, so the result is the same.
+// Runs the passes. One whose combinations do not fit the memory is done in pieces, each with a
+// range of outermost hits. Candidates are selected only when all pieces are done, so the result is
+// the same.
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/silicon/tracks.hpp"
 
@@ -51,7 +52,8 @@ Candidates trimmed(Stream& stream, Candidates const& all) {
                   {}};
   auto offsets = stream.buffer<std::uint64_t>(open.heads.size() + 1);
   launch(stream, open.heads.count(), CountHits{open.heads, offsets});
-  auto const& lists = open.hits.emplace_back(stream.buffer<int>(counts_to_offsets(stream, offsets)));
+  auto const& lists =
+      open.hits.emplace_back(stream.buffer<int>(counts_to_offsets(stream, offsets)));
   launch(stream, open.heads.count(), MoveHits{open.heads, offsets, lists});
   return open;
 }
@@ -94,7 +96,6 @@ Piece find_candidates(Stream& stream, Round const& round, Range outer, std::size
   Pass const& pass = round.pass;
   auto doublets = find_doublets(stream, hits, outer, pass, most_bytes);
   Piece piece{{}, static_cast<std::uint64_t>(doublets.count), doublets.count * sizeof(Doublet)};
-  if (std::getenv("DBG")) fprintf(stderr, " doublets %d", doublets.count);
   CellGraph graph = connect_cells(stream, std::move(doublets), hits, pass, most_bytes);
   for (auto const& level : graph) {
     piece.work += level.count;
@@ -103,7 +104,8 @@ Piece find_candidates(Stream& stream, Round const& round, Range outer, std::size
   if (!round.free) {
     piece.candidates = fit_paths(stream, graph, hits, pass);
   } else if (!graph.empty()) {
-    piece.candidates = extend_seeds(stream, std::move(graph.front()), *round.free, round.all, pass, round.setup);
+    piece.candidates =
+        extend_seeds(stream, std::move(graph.front()), *round.free, round.all, pass, round.setup);
   }
   return piece;
 }
@@ -147,15 +149,15 @@ std::vector<Candidates> find_tracks(Stream& stream, Hits& hits, Setup const& set
   std::vector<Candidates> found;
   for (Pass const& pass : setup.passes) {
     if (std::ranges::none_of(hits.event_sizes, [&](int size) {
- return size >= pass.event_hits.begin && size < pass.event_hits.end; })) {
+          return size >= pass.event_hits.begin && size < pass.event_hits.end;
+        })) {
       continue;
     }
-    Stopwatch watch;
     Candidates candidates = find_candidates(
-        stream, {hits, pass.seeding ? std::optional(free_hits_of(stream, hits, setup.model)) : std::nullopt,
-                 pass, setup});
+        stream,
+        {hits, pass.seeding ? std::optional(free_hits_of(stream, hits, setup.model)) : std::nullopt,
+         pass, setup});
     found.push_back(select_tracks(stream, std::move(candidates), hits, pass.model));
-    if (std::getenv("DBG")) fprintf(stderr, " tracks %d  %.0f ms\n", found.back().heads.count(), 1e3 * watch.seconds());
   }
   return found;
 }

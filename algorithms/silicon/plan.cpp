@@ -90,9 +90,11 @@ class Planner {
     if (starts.empty()) {
       return;
     }
-    Pass pass{model, upload(starts), {}, plan.min_hits, plan.dead_hits, {plan.least_event_hits, INT_MAX}};
+    Pass pass{model,         upload(starts), {},
+              plan.min_hits, plan.dead_hits, {plan.least_event_hits, INT_MAX}};
     for (int room = plan.min_hits - 1; room >= 2; --room) {
-      pass.next.push_back(upload(allowed(pairs_on(routes, room, 0, model.cuts.max_skipped_layers))));
+      pass.next.push_back(
+          upload(allowed(pairs_on(routes, room, 0, model.cuts.max_skipped_layers))));
     }
     passes.push_back(pass);
   }
@@ -111,12 +113,13 @@ class Planner {
       add_triples(fine_layers(route), bundle.etas, given, starts, next);
     }
     if (starts = allowed(starts); !starts.empty()) {
-      passes.push_back({.model = model,
-                        .starts = upload(starts),
-                        .next = {upload(allowed(next))},
-                        .min_hits = min_hits,
-                        .event_hits = {0, given.max_event_hits > 0 ? given.max_event_hits : INT_MAX},
-                        .seeding = given});
+      passes.push_back(
+          {.model = model,
+           .starts = upload(starts),
+           .next = {upload(allowed(next))},
+           .min_hits = min_hits,
+           .event_hits = {0, given.max_event_hits > 0 ? given.max_event_hits : INT_MAX},
+           .seeding = given});
     }
   }
 
@@ -194,7 +197,7 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
 
   // The paths of soft tracks grow as a high power of the density. So a crowded event gives up its
   // stiffer tracks' hits first.
-  constexpr float stiffest = 1;  // GeV
+  constexpr float stiffest = 1;            // GeV
   constexpr float crowded_per_gev = 1e5F;  // Hits in a layer, over min_pt.
   for (float pt = stiffest; pt > 1.5F * model.min_pt && model.bend != 0; pt /= 2) {
     Model stiffer = model;
@@ -202,7 +205,8 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
     stiffer.cuts.min_score = std::max(cuts.min_score, 2.F);
     planner.add(routes, stiffer,
                 {.min_hits = long_hits,
-                 .least_event_hits = truncate(crowded_per_gev * model.min_pt * to_float(usual_layers(routes)))});
+                 .least_event_hits =
+                     truncate(crowded_per_gev * model.min_pt * to_float(usual_layers(routes)))});
   }
   planner.add(routes, model, {.min_hits = long_hits});
   planner.add(routes, model, {.min_hits = long_hits, .least_skip = 1, .most_skip = skip});
@@ -215,9 +219,8 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
   }
   // A dead layer, or a dead part of one, counts as a hit for the tracks that cross it.
   for (int dead = 1; min_hits - dead >= fewest_hits; ++dead) {
-    planner.add(
-        only([dead](Route const& route) { return route.dead + route.partly_dead >= dead; }), model,
-        {.min_hits = min_hits - dead, .most_skip = skip, .dead_hits = dead});
+    planner.add(only([dead](Route const& route) { return route.dead + route.partly_dead >= dead; }),
+                model, {.min_hits = min_hits - dead, .most_skip = skip, .dead_hits = dead});
   }
 }
 
@@ -228,28 +231,31 @@ std::vector<PassSettings> usual_passes(Routes const& routes, Model const& model,
   /// In GeV. Half of a collision's tracks are stiffer than the second, and a fifth than the first.
   float const stiff = std::max(0.9F, model.min_pt);
   float const usual = std::max(0.35F, model.min_pt);
-  /// Wide windows are for stiff tracks, unless an event has fewer hits than this in a layer.
-  constexpr int crowded_layer = 8000;
-  float const wide = std::max(0.45F, model.min_pt);
-  int const crowded = crowded_layer * usual_layers(routes);
+  /// Wide windows are for tracks above this.
+  float const wide = std::max(0.5F, model.min_pt);
+  /// The cost of a pass grows as the third power of the hits in a layer. So the dearest, which find
+  /// the fewest tracks, are left out from so many on.
+  int const sparse = 2000 * usual_layers(routes);
+  int const crowded = 8 * sparse;
   /// Displaced tracks start on a scale that goes with the detector's.
   PassSettings const near{.min_pt = wide,
-                          .d0_sigma = 0.004F * radius,
-                          .max_z0 = model.cuts.max_z0 + 0.15F * radius,
+                          .d0_sigma = 0.0015F * radius,
+                          .max_z0 = model.cuts.max_z0 + 0.06F * radius,
                           .first_layer = 2,
-                          .min_seed_score = -8,
+                          .min_seed_score = -6.5F,
                           .displaced = true};
   PassSettings const far{.min_pt = wide,
                          .d0_sigma = 0.02F * radius,
                          .max_z0 = model.cuts.max_z0 + 0.5F * radius,
                          .min_radius = 0.19F * radius,
-                         .min_seed_score = -10,
+                         .min_seed_score = -9.5F,
                          .min_score = 4,
                          .displaced = true};
 
   std::vector<PassSettings> passes;
   if (stiff > usual) {
-    passes.push_back({.min_pt = stiff, .min_seed_score = -5, .min_score = 10, .best_seeds_only = true});
+    passes.push_back(
+        {.min_pt = stiff, .min_seed_score = -5, .min_score = 10, .best_seeds_only = true});
   }
   passes.push_back({.min_pt = usual, .min_score = 7, .best_seeds_only = true});
   // Tracks that lack one of their first three hits.
@@ -265,18 +271,19 @@ std::vector<PassSettings> usual_passes(Routes const& routes, Model const& model,
     passes.push_back({.min_pt = pt, .min_seed_score = -7, .min_score = 3});
   }
   passes.push_back({.min_seed_score = -7, .min_score = 1});
-  passes.push_back({.d0_sigma = displaced ? 0.4F * near.d0_sigma : 0,
+  passes.push_back({.d0_sigma = displaced ? near.d0_sigma : 0,
                     .first_layer = 2,
                     .min_score = 2,
                     .displaced = displaced,
-                    .max_event_hits = 2 * crowded});
-  passes.push_back({.last_layer = 1, .skipped_layers = 1, .min_score = 2, .max_event_hits = crowded});
+                    .max_event_hits = crowded});
+  passes.push_back(
+      {.last_layer = 1, .skipped_layers = 1, .min_score = 2, .max_event_hits = sparse});
   if (displaced) {
     for (PassSettings pass : {near, far}) {
       pass.min_pt = 0;
       pass.first_layer = 0;
       pass.last_layer = pass.min_radius > 0 ? 1 : 2;
-      pass.max_event_hits = crowded / 4;
+      pass.max_event_hits = sparse;
       passes.push_back(pass);
     }
   }
@@ -295,9 +302,10 @@ std::vector<Pass> plan_passes(RunTables& tables, Geometry const& geometry, Setti
       model.field_variation > even_field ||
       are_many(routes, [](int layers) { return layers > most_for_automaton; })) {
     int const unset = are_many_short(routes) ? fewest_hits : usual_min_hits;
-    for (PassSettings const& pass : settings.passes.empty()
-                                        ? usual_passes(routes, model, geometry.extent.radius, settings.displaced)
-                                        : settings.passes) {
+    for (PassSettings const& pass :
+         settings.passes.empty()
+             ? usual_passes(routes, model, geometry.extent.radius, settings.displaced)
+             : settings.passes) {
       planner.add(pass, model, settings, cuts.min_hits > 0 ? cuts.min_hits : unset);
     }
   } else {
@@ -305,8 +313,7 @@ std::vector<Pass> plan_passes(RunTables& tables, Geometry const& geometry, Setti
   }
   if (planner.passes.empty()) {
     throw ConfigError(text("no track from the beam spot at z = ", model.beam_z, " cm crosses ",
-                           std::max(cuts.min_hits, fewest_hits),
-                           " live layers of the detector",
+                           std::max(cuts.min_hits, fewest_hits), " live layers of the detector",
                            source.pairs.empty() ? "" : " by its pairs",
                            cuts.min_hits > fewest_hits ? ", as pixel.min_hits asks" : ""));
   }

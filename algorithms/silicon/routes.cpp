@@ -56,7 +56,8 @@ Routes trace(std::vector<Sensor> layers, Model const& model, float min_radius) {
         (layers[layer].dead ? route.dead : route.live) += at.inside > 0 ? 1 : 0;
         route.partly_dead += at.inside > 0 && layers[layer].dead_areas.size() > 0 ? 1 : 0;
         if (at.inside > -at.blur && !layers[layer].dead && at.radius >= min_radius) {
-          by_path.emplace_back(at.path, Crossed{layer, at.inside > at.blur && layers[layer].dead_areas.size() == 0});
+          by_path.emplace_back(
+              at.path, Crossed{layer, at.inside > at.blur && layers[layer].dead_areas.size() == 0});
         }
       }
       std::ranges::sort(by_path);

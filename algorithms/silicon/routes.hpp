@@ -32,7 +32,7 @@ struct Route {
   std::vector<Crossed> crossed;
   int live = 0;                                    ///< Those whose middle it crosses.
   int dead = 0;                                    ///< The same among the layers that give no hits.
-  int partly_dead = 0;  ///< Those of the live ones that have dead parts.
+  int partly_dead = 0;                             ///< Those of the live ones that have dead parts.
   auto operator<=>(Route const&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 

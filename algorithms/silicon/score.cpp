@@ -236,8 +236,10 @@ Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, P
   for (Selection const& of_level : ends) {
     auto const& lists = candidates.hits.emplace_back(
         stream.buffer<int>(static_cast<std::size_t>(of_level.count) * layers * hits_per_layer));
-    launch_fits(stream, of_level.count, layers, graph[layers - 3].items, of_level.indices, layers,
-                Scoring{hits.view, pass.model, pass.dead_hits > 0 ? pass.min_hits + pass.dead_hits : 0}, candidates.heads.from(first), lists);
+    launch_fits(
+        stream, of_level.count, layers, graph[layers - 3].items, of_level.indices, layers,
+        Scoring{hits.view, pass.model, pass.dead_hits > 0 ? pass.min_hits + pass.dead_hits : 0},
+        candidates.heads.from(first), lists);
     first += of_level.count;
     ++layers;
   }

@@ -48,8 +48,8 @@ struct Bid {
       track.shared += is_free(hits.r[track.hits[k]]) ? 0 : 1;
     }
     float const score = track.score - cuts.share_penalty * to_float(track.shared) - cuts.min_score;
-    if (track.shared > cuts.max_shared_hits * (1 + track.layers / layers_per_share) || track.layers - track.shared < fewest_hits ||
-        score <= 0) {
+    if (track.shared > cuts.max_shared_hits * (1 + track.layers / layers_per_share) ||
+        track.layers - track.shared < fewest_hits || score <= 0) {
       track.state = State::dropped;
       return;
     }

@@ -69,7 +69,8 @@ struct Stub {
     Real const path = layer.radiation_lengths * sqrt(1.F + square(ray.tgl)) /
                       max(z_per_v(layer, ray.tgl), Real(0.05F));
     // A track with a d0 bends more or less than the ray does.
-    Real const curvature = 2.F * abs(ray.half_curvature) + 2 * model.cuts.d0_sigma / (outer_path * inner_path);
+    Real const curvature =
+        2.F * abs(ray.half_curvature) + 2 * model.cuts.d0_sigma / (outer_path * inner_path);
     return square(0.87F * highland) * path *
            model.by_beta_p2(curvature, ray.tgl, square(model.cuts.search_mass));
   }

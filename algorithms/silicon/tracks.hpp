@@ -53,8 +53,8 @@ struct Candidates {
   std::vector<Buffer<int>> hits;
 };
 
-/// The free doublets on the pairs of a pass that point at its region of origin, for a range of outer
-/// hits. This and the next throw OverLimit rather than make a list of more than `most_bytes`.
+/// The free doublets on the pairs of a pass that point at its region of origin, for a range of
+/// outer hits. This and the next throw OverLimit rather than make a list of more than `most_bytes`.
 Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, Pass const& pass,
                                 std::size_t most_bytes);
 
@@ -67,8 +67,8 @@ CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& 
 Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass);
 
 /// Follows the likely ones among cells of three hits through the whole detector.
-Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free, Hits const& hits, Pass const& pass,
-                        Setup const& setup);
+Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free,
+                        Hits const& hits, Pass const& pass, Setup const& setup);
 
 /// Keeps the best candidates that do not live on better ones' hits, and marks their hits taken.
 Candidates select_tracks(Stream& stream, Candidates candidates, Hits& hits, Model const& model);

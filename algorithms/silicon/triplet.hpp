@@ -7,8 +7,8 @@
 // The track through three hits, and the odds that there is one. Positions count from the beam line.
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
-/// Residuals follow a Student distribution with so many degrees of freedom. Its tails leave room for
-/// hard scatters and for heavier particles.
+/// Residuals follow a Student distribution with so many degrees of freedom. Its tails leave room
+/// for hard scatters and for heavier particles.
 inline constexpr float residual_freedom = 6;
 
 /// The density of chance hits per cm² across a track, from that in their surface.
@@ -19,15 +19,15 @@ SAGITTA_INLINE T density_across(T in_surface, Direction<T> radial, T tgl, MaskOf
 
 /// Scatters tracks in so many radiation lengths, and takes a minimum-ionising particle's `loss`
 /// from them, which is negative against the flight.
-SAGITTA_INLINE void pass_matter(TrackState<Real>& t, Real lengths, Real loss, Filter const& filter) {
+SAGITTA_INLINE void pass_matter(TrackState<Real>& t, Real lengths, Real loss,
+                                Filter const& filter) {
   /// The particle may be a slow proton, which loses several times as much as a pion.
   constexpr float loss_error = 1.5F;
   constexpr float largest_change = 0.3F;
   Model const& model = filter.model;
   Real const qpt = t.p[par_qpt];
   Real const curvature = model.bend * sqrt(square(qpt) + min(t.var(par_qpt), square(qpt) + 1.F));
-  scatter(t, highland_variance(lengths) *
-                 model.by_beta_p2(curvature, t.p[par_tgl], model.mass2));
+  scatter(t, highland_variance(lengths) * model.by_beta_p2(curvature, t.p[par_tgl], model.mass2));
   Real const by_p2 = square(qpt) / (1.F + square(t.p[par_tgl]));
   Real const by_beta2 = 1.F + min(model.mass2 * by_p2, Real(slowest));
   Real const change = qpt * clamp(loss * solid_loss(by_beta2) * sqrt(by_beta2 * by_p2),
@@ -79,8 +79,8 @@ struct Triplet {
     Real const by_both = 1.F / (a + b);
     Real const slope = (hits[2].z.all() - hits[0].z.all()) * by_both;
     Direction<Real> const frame{-back.heading.cos, -back.heading.sin};
-    Array<Direction<Real>, 3> const headings{
-        first_chord, between(hits[0].place(), hits[2].place()), frame};
+    Array<Direction<Real>, 3> const headings{first_chord, between(hits[0].place(), hits[2].place()),
+                                             frame};
 
     Array<Real, 3> across;
     Array<Real, 3> along;
@@ -131,9 +131,8 @@ struct Triplet {
         (t.p[par_z] - hits[1].z.all() - (1.F + lever) * along[1] * weight * residual) * by_b;
     t.var(par_z) = along[2] * (of_first + of_middle) * weight;
     t.cov(par_tgl, par_z) = (t.var(par_z) - joint) * by_b;
-    t.var(par_tgl) =
-        (along[2] * along[1] * square(lever) + of_first * (along[1] + along[2])) * weight *
-        square(by_b);
+    t.var(par_tgl) = (along[2] * along[1] * square(lever) + of_first * (along[1] + along[2])) *
+                     weight * square(by_b);
 
     // The spectrum of particles is a prior on the curvature. Without a field, it says 0.
     Real const spectrum2 = square(filter.spectrum_width * model.bend);
@@ -170,8 +169,8 @@ struct Triplet {
       Force<Real> const here = force_on(track, model.field, {model.beam_x, model.beam_y});
       Real const gradient = (here.bend - there.bend) / b;
       Real const bend = there.bend + gradient * (b - a) * (1.F / 3);
-      per_curvature = select(bend * model.bend > Real(0.05F * square(model.bend)), 1.F / bend,
-                             per_curvature);
+      per_curvature =
+          select(bend * model.bend > Real(0.05F * square(model.bend)), 1.F / bend, per_curvature);
       Real const qpt = t.p[par_qpt] * per_curvature;
       t.p[par_sin] = clamp(qpt * gradient * b * (a + b) * (1.F / 6), -0.5F, 0.5F);
       t.p[par_tgl] += 0.25F * qpt * b * (here.tilt + there.tilt) * (1.F + square(t.p[par_tgl]));
@@ -207,11 +206,12 @@ struct Origin {
     Real const kink2 = 0.3F * square(highland) * model.mean_thickness * sqrt(secant2) * secant2 *
                        model.by_beta_p2(t.p[par_qpt] * model.bend, tgl, model.mass2);
     Real const sagitta = 0.5F * bend * square(s);
-    Real const var_d0 = max(t.var(par_y) + s * (2.F * t.cov(par_sin, par_y) + s * t.var(par_sin)) +
-                                sagitta * (2.F * (t.cov(par_qpt, par_y) + s * t.cov(par_qpt, par_sin)) +
-                                           sagitta * t.var(par_qpt)),
-                            Real(0.F)) +
-                        kink2 * square(s) + square(beam_width);
+    Real const var_d0 =
+        max(t.var(par_y) + s * (2.F * t.cov(par_sin, par_y) + s * t.var(par_sin)) +
+                sagitta * (2.F * (t.cov(par_qpt, par_y) + s * t.cov(par_qpt, par_sin)) +
+                           sagitta * t.var(par_qpt)),
+            Real(0.F)) +
+        kink2 * square(s) + square(beam_width);
     Real const var_z0 =
         max(t.var(par_z) + s * (2.F * t.cov(par_tgl, par_z) + s * t.var(par_tgl)), Real(0.F)) +
         kink2 * secant2 * square(s) + square(model.beam_sigma_z);
@@ -221,11 +221,14 @@ struct Origin {
       return sqrt(width2) / (pi * (width2 + square(value)));
     };
     Real const heavy_tail = 1.F + square(d0) / (var_d0 * residual_freedom);
-    Real const from_beam = beam_share / (sqrt(2 * pi * var_d0 * heavy_tail) * heavy_tail * square(heavy_tail));
+    Real const from_beam =
+        beam_share / (sqrt(2 * pi * var_d0 * heavy_tail) * heavy_tail * square(heavy_tail));
     Real const near = near_share * cauchy(d0, var_d0 + square(filter.near_d0));
-    prompt = log_of(max((from_beam + near) / sqrt(2 * pi * var_z0), Real(1e-30F))) - 0.5F * square(z0) / var_z0;
+    prompt = log_of(max((from_beam + near) / sqrt(2 * pi * var_z0), Real(1e-30F))) -
+             0.5F * square(z0) / var_z0;
     displaced = log_of(max(far_share * cauchy(d0, var_d0 + square(filter.far_d0)) *
-                       cauchy(z0, var_z0 + square(filter.far_z0)), Real(1e-30F)));
+                               cauchy(z0, var_z0 + square(filter.far_z0)),
+                           Real(1e-30F)));
   }
 
   [[nodiscard]] SAGITTA_INLINE Real either() const { return max(prompt, displaced); }

@@ -17,7 +17,8 @@ using Course = std::array<double, 5>;
 
 /// The components across the axis, and that along it.
 std::pair<Plane, double> field_at(FieldMap const& map, Plane place, double z) {
-  auto const [i, u] = map.is_spatial() ? cell_of(map.x, place.real()) : cell_of(map.r, std::abs(place));
+  auto const [i, u] =
+      map.is_spatial() ? cell_of(map.x, place.real()) : cell_of(map.r, std::abs(place));
   auto const [k, w] = cell_of(map.z, z);
   auto const component = [&, i = i, k = k, u = u, w = w](std::vector<float> const& b) {
     auto const along_z = [&](int column) {

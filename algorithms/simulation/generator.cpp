@@ -71,9 +71,11 @@ void add_daughters(Particle const& mother, Neutral const& kind, Random& random,
   double const own_energy =
       (kind.mass * kind.mass + masses[0] * masses[0] - masses[1] * masses[1]) / (2 * kind.mass);
   Vector at_rest{normal(random, 1), normal(random, 1), normal(random, 1)};
-  at_rest *= std::sqrt((own_energy * own_energy - masses[0] * masses[0]) / (at_rest * at_rest).sum());
+  at_rest *=
+      std::sqrt((own_energy * own_energy - masses[0] * masses[0]) / (at_rest * at_rest).sum());
   Vector const first =
-      at_rest + momentum * (((momentum * at_rest).sum() / (energy + kind.mass) + own_energy) / kind.mass);
+      at_rest +
+      momentum * (((momentum * at_rest).sum() / (energy + kind.mass) + own_energy) / kind.mass);
   for (int i = 0; i < 2; ++i) {
     Vector const own = i == 0 ? first : Vector(momentum - first);
     double const pt = std::hypot(own[0], own[1]);

@@ -58,7 +58,12 @@ class Tracker {
  public:
   Tracker(HitSource const& source, Response const& response, Random& random, HitTable& hits,
           Truth& truth)
-      : layers_(source.sensors), dead_areas_(source.dead_areas), response_(response), random_(random), hits_(hits), truth_(truth) {}
+      : layers_(source.sensors),
+        dead_areas_(source.dead_areas),
+        response_(response),
+        random_(random),
+        hits_(hits),
+        truth_(truth) {}
 
   void cross(Particle const& particle, int label, double bz) {
     Flight flight = flight_of(particle);

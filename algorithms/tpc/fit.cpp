@@ -183,7 +183,8 @@ struct RunFits {
       ready = (active && !turning) || rotate<Real>(t, {next.turn_cos.all(), next.turn_sin.all()},
                                                    model.bend, max_sin, turning);
     }
-    Step<Real> const step = propagate_in<Real>(field, t, {next.frame_cos.all(), next.frame_sin.all()}, next.x.all(), max_sin, ready);
+    Step<Real> const step = propagate_in<Real>(
+        field, t, {next.frame_cos.all(), next.frame_sin.all()}, next.x.all(), max_sin, ready);
     cross_material(t, step.arc, medium, next.flight.all());
 
     Real const dy = next.y.all() - t.p[par_y];

@@ -108,8 +108,8 @@ struct WriteHits {
       first += segment.count;
       int const next = links[other_end(entry)].end;
       if (piece + 1 < chain.pieces && is_outer(next) == is_outer(entry)) {
-        missed += rows_between(hit_at(segments, other_end(entry)), hit_at(segments, next),
-                               segment.group);
+        missed +=
+            rows_between(hit_at(segments, other_end(entry)), hit_at(segments, next), segment.group);
       }
       entry = next;
     }

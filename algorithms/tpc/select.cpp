@@ -134,7 +134,8 @@ struct Accept {
         }
       }
       if (hit.is_won != 0) {
-        claims.replace(hit.point, inside ? title(hit, earlier_segments + segment) : claims.none);
+        claims.replace(hit.point, inside ? title(hit, earlier_segments + segment)
+                                         : Claims<std::uint32_t>::none);
       }
     });
     if (range.size() > 0) {

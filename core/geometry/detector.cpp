@@ -149,7 +149,8 @@ void check_stations(std::vector<Layer> const& layers, char const* list, double i
   check_layers(layers, list);
   for (std::size_t i = 0; i < layers.size(); ++i) {
     if (layers[i].stereo != 0) {
-      throw ConfigError(text(list, "[", i, "] has a stereo angle, which only a silicon detector without a TPC may"));
+      throw ConfigError(text(
+          list, "[", i, "] has a stereo angle, which only a silicon detector without a TPC may"));
     }
     if (!layers[i].is_barrel) {
       throw ConfigError(text(list, "[", i, "] must have a radius"));

@@ -38,9 +38,9 @@ struct FieldAxis {
 /// A uniform field or a map, as kernels read it.
 struct Field {
   float bend = 0;  ///< The curvature for a q/pT of 1; of a map, the mean. 0 without a field.
-  std::span<FieldCell const> cells{};       ///< Of a map in r and z.
+  std::span<FieldCell const> cells{};        ///< Of a map in r and z.
   std::span<Array<float, 4> const> nodes{};  ///< Of one in x, y and z: its components, and a spare.
-  FieldAxis first_axis{};                   ///< r, or x.
+  FieldAxis first_axis{};                    ///< r, or x.
   FieldAxis y_axis{};
   FieldAxis z_axis{};
 
@@ -125,8 +125,8 @@ inline constexpr float max_map_step = 10;
 /// As `propagate` in a uniform field. In a map, the step takes the field at its middle, and should
 /// be no longer than `max_map_step`.
 template <class T>
-SAGITTA_INLINE Step<T> propagate_in(Field const& field, TrackState<T>& t, Direction<T> frame,
-                                    T x, float limit, MaskOf<T> active) {
+SAGITTA_INLINE Step<T> propagate_in(Field const& field, TrackState<T>& t, Direction<T> frame, T x,
+                                    float limit, MaskOf<T> active) {
   if (!field.is_map()) {
     return propagate(t, x, field.bend, limit, active);
   }

@@ -42,8 +42,10 @@ void for_each_of_pass(Pass& pass, std::size_t number, Visit& visit) {
   each({"min_seed_score", -100, 100, "Least log odds of a seed against a chance alignment"},
        pass.min_seed_score);
   each({"min_score", -100, 1000, "The same for a track"}, pass.min_score);
-  each({"best_seeds_only", 0, 1, "Of the seeds that end on one hit, follow only the likeliest"}, pass.best_seeds_only);
-  each({"max_event_hits", 0, 2e9, "Larger events skip the pass; 0 for no limit"}, pass.max_event_hits);
+  each({"best_seeds_only", 0, 1, "Of the seeds that end on one hit, follow only the likeliest"},
+       pass.best_seeds_only);
+  each({"max_event_hits", 0, 2e9, "Larger events skip the pass; 0 for no limit"},
+       pass.max_event_hits);
   each({"displaced", 0, 1, "Its tracks may be electrons, and need not come from the beam line"},
        pass.displaced);
 }
@@ -153,7 +155,8 @@ void for_each_setting(S& s, Visit&& visit) {
         s.pixel.vertex_min_tracks);
   visit({"follow.chi2", 1, 1000, "Largest chi2 of a hit when a seed is followed through silicon"},
         s.follow.chi2);
-  visit({"follow.seed_chi2", 1, 1000, "Largest chi2 of the third hit of such a seed"}, s.follow.seed_chi2);
+  visit({"follow.seed_chi2", 1, 1000, "Largest chi2 of the third hit of such a seed"},
+        s.follow.seed_chi2);
   visit({"follow.stop_penalty", 0, 100, "Log odds lost by a track that ends within the detector"},
         s.follow.stop_penalty);
   visit({"follow.branch_margin", 0, 100,

@@ -13,7 +13,7 @@ namespace sagitta {
 /// which may be absent.
 struct HitTable : Clusters {
   bool is_clusters = true;
-  Column<float> x, y, z;           ///< Space points only.
+  Column<float> x, y, z;                   ///< Space points only.
   Column<float> sigma_u, sigma_v, stereo;  ///< Of space points; may be absent.
 
   [[nodiscard]] TpcClusters clusters() const { return view(); }
@@ -90,7 +90,7 @@ struct Truth {
   Column<std::int32_t> pdg;
   Column<std::uint8_t> primary;
   Column<std::int32_t> hit_particle;  ///< Per hit: its event's particle from 1, or 0 for noise.
-  Column<float> hit_weight;  ///< Per hit, in the score of TrackML; may be absent.
+  Column<float> hit_weight;           ///< Per hit, in the score of TrackML; may be absent.
 };
 
 /// An experiment's own tracks, for recorded data.

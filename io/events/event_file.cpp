@@ -306,7 +306,8 @@ Truth EventFile::read_truth(Events events) const {
   file_.read(table_ + "/particle", {offsets_[events.begin], offsets_[events.end]},
              truth.hit_particle);
   if (file_.has(table_ + "/weight")) {
-    file_.read(table_ + "/weight", {offsets_[events.begin], offsets_[events.end]}, truth.hit_weight);
+    file_.read(table_ + "/weight", {offsets_[events.begin], offsets_[events.end]},
+               truth.hit_weight);
   }
   return truth;
 }

@@ -33,7 +33,8 @@ std::vector<Sample> mixed_samples() {
   samples.push_back(mapped.add({.per_event = 5}, 3, noisy));
   Sample whole(load_detector("trackml"), {.bz = 2});
   whole.conditions.field = solenoid_field(whole.detector, 2, 0.3);
-  samples.push_back(whole.add({.per_event = 2}, 2, noisy).add_event({}).add({.per_event = 15}, 1, noisy));
+  samples.push_back(
+      whole.add({.per_event = 2}, 2, noisy).add_event({}).add({.per_event = 15}, 1, noisy));
   return samples;
 }
 

@@ -30,7 +30,8 @@ Detector stereo_strips() {
       layers += text("{ radius = ", radius + 0.1 * side, ", half_length = 70, ", strip, " },");
     }
     for (double const z : {85.0, 110.0, 140.0}) {
-      layers += text("{ z = ", z + 0.1 * side, ", inner_radius = 20, outer_radius = 65, ", strip, " },");
+      layers +=
+          text("{ z = ", z + 0.1 * side, ", inner_radius = 20, outer_radius = 65, ", strip, " },");
     }
   }
   return parse_detector(text("kind = 'silicon'\nthickness = 0.01\nlayers = [", layers, "]"), "own");
@@ -111,8 +112,8 @@ TEST_P(WholeSilicon, AFieldInThreeDimensionsIsFollowed) {
   for (Detector const& detector : {load_detector("trackml"), load_detector("alice-tpc")}) {
     bool const is_tpc = detector.kind == DetectorKind::tpc;
     Sample sample(detector, {.field = tilted_field(detector)});
-    for (auto* const component : {&sample.conditions.field.bx, &sample.conditions.field.by,
-                                  &sample.conditions.field.bz}) {
+    for (auto* const component :
+         {&sample.conditions.field.bx, &sample.conditions.field.by, &sample.conditions.field.bz}) {
       std::ranges::for_each(*component, [&](float& b) { b *= is_tpc ? 0.25F : 1; });
     }
     sample.shoot({{0.9, 5}, {-0.8, is_tpc ? 0.8 : 2.4}}, 10, 30, exact);
@@ -124,7 +125,8 @@ TEST_P(WholeSilicon, AFieldInThreeDimensionsIsFollowed) {
 }
 
 TEST_P(WholeSilicon, OnlyLiveLayersWithoutAHitAreHoles) {
-  Sample sample = trackml("dead = [{ layer = 2 }, { layer = 5, phi_deg = [170, -170], along = [-60, 60] }]");
+  Sample sample =
+      trackml("dead = [{ layer = 2 }, { layer = 5, phi_deg = [170, -170], along = [-60, 60] }]");
   sample.add_event({{.pt = 20, .eta = 0.2, .phi = 3.1}, {.pt = 10, .eta = 0.2, .phi = 1}}, exact);
   Tracks const named = sample.reconstruct(execution());
   ASSERT_EQ(named.size(), 2U);
@@ -136,7 +138,8 @@ TEST_P(WholeSilicon, OnlyLiveLayersWithoutAHitAreHoles) {
 }
 
 TEST_P(WholeSilicon, ATpcCountsTheRowsThatATrackMisses) {
-  Sample sample(parse_detector("base = 'alice-tpc'\ndead = [{ rows = [40, 42] }]", "own"), {.bz = 0.5F});
+  Sample sample(parse_detector("base = 'alice-tpc'\ndead = [{ rows = [40, 42] }]", "own"),
+                {.bz = 0.5F});
   sample.add_event({{.pt = 20, .eta = 0.2, .phi = 0.17}});
   EXPECT_THAT(sample.reconstruct(execution()).holes, testing::ElementsAre(0));
   sample.detector.tpc.dead.clear();
@@ -144,8 +147,9 @@ TEST_P(WholeSilicon, ATpcCountsTheRowsThatATrackMisses) {
 }
 
 TEST_P(WholeSilicon, APixelTrackBehindADeadPartNeedsAHitLess) {
-  Sample sample(parse_detector("base = 'cms-pixel'\ndead = [{ layer = 1, phi_deg = [0, 90] }]", "own"),
-                {.bz = 3.8F});
+  Sample sample(
+      parse_detector("base = 'cms-pixel'\ndead = [{ layer = 1, phi_deg = [0, 90] }]", "own"),
+      {.bz = 3.8F});
   sample.shoot({{0.9, 5}, {-1, 1}}, 4, 200, exact);
   TruthScore const score = sample.score(sample.reconstruct(execution()));
   EXPECT_LT(score.primary().efficiency.count(), 0.85 * score.triplet().efficiency.count());

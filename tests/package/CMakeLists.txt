@@ -16,6 +16,7 @@ endif()
 
 # Gives the linter a compile command for the source that a build with MPI leaves out.
 add_library(sagitta_without_mpi OBJECT EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/app/batch/ranks_alone.cpp)
+sagitta_compile_options(sagitta_without_mpi)
 target_link_libraries(sagitta_without_mpi PRIVATE sagitta::sagitta)
 
 sagitta_test(test_released SOURCES released_interface.cpp)

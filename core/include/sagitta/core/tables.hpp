@@ -86,7 +86,8 @@ struct SpacePoints {
   std::span<float const> q_tot{};    ///< A TPC's, for dE/dx.
   std::span<float const> time{};     ///< Of `MatchingHits` in continuous readout, in time bins.
   std::span<float const> slope{};    ///< Of TRD tracklets: dy/dx in the sector's frame.
-  /// Silicon: the angle from u towards v by which the two errors are turned, in place of the layer's.
+  /// Silicon: the angle from u towards v by which the two errors are turned, in place of the
+  /// layer's.
   std::span<float const> stereo{};
 };
 
