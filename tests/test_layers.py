@@ -46,4 +46,5 @@ def test_stages_know_no_chain_and_chains_no_runtime():
 def test_an_installed_header_includes_only_installed_ones(layer):
     for path in (ROOT / layer).glob("include/sagitta/*/*.hpp"):
         for name in re.findall(r'#include "(.*)"', path.read_text()):
-            assert name.startswith("sagitta/") and "/detail/" not in name, path
+            assert name.startswith("sagitta/"), path
+            assert "/detail/" not in name, path

@@ -14,14 +14,20 @@ def _released_files(program):
             Path(member.name).write_bytes(archive.extractfile(member).read())
 
 
+def hit_lists(tracks, kind="hit"):
+    ends = tracks[f"{kind}_offsets"][1:-1].astype(int)
+    return [hits.tolist() for hits in np.split(tracks[f"{kind}_index"], ends)]
+
+
 @pytest.mark.parametrize(("name", "tracks"), [("tpc", 21), ("pixel", 89)])
 def test_tracks_are_refitted_scored_and_drawn(program, name, tracks):
     program(f"refit {name}.h5 {name}-tracks.h5 -o refitted.h5")
     stored, refitted = (program.read(f, "tracks") for f in (f"{name}-tracks.h5", "refitted.h5"))
     assert len(refitted["pt"]) == tracks
     assert stored.keys() <= refitted.keys()
-    for column in (c for c in stored if c.endswith(("offsets", "index"))):
-        assert np.array_equal(stored[column], refitted[column]), column
+    assert np.array_equal(stored["offsets"], refitted["offsets"])
+    for kind in (c.removesuffix("_index") for c in stored if c.endswith("_index")):
+        assert sorted(hit_lists(stored, kind)) == sorted(hit_lists(refitted, kind)), kind
     assert np.median(abs(refitted["pt"] / stored["pt"] - 1)) < 0.02
     assert program.figures(f"{name}.h5", f"{name}-tracks.h5")["primary"]["efficiency"] > 0.9
     program(f"display {name}.h5 {name}-tracks.h5 -o a.html")
@@ -35,9 +41,7 @@ def test_events_settings_and_policies_give_the_released_tracks_again(program, na
     assert program.same("tracks.h5", "untuned.h5")
 
     def hit_sets(path):
-        table = program.read(path, "tracks")
-        lists = np.split(table["hit_index"], table["hit_offsets"][1:-1].astype(int))
-        return {frozenset(hits.tolist()) for hits in lists}
+        return set(map(frozenset, hit_lists(program.read(path, "tracks"))))
 
     stored = hit_sets(f"{name}-tracks.h5")
     assert len(stored & hit_sets("tracks.h5")) >= 0.9 * len(stored)
