@@ -153,6 +153,7 @@ struct Table<Hopper> : Table<OtherNvidia> {
       Entry{"sagitta::pixel::find_doublets", {.team_size = 256, .chunk_size = 2}},
       Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
+      Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .chunk_size = 2}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::clustering::find_clusters",

@@ -34,7 +34,7 @@ struct Branch {
   float floor = 0;         ///< It is given up with a lower score.
   float slack = 0;         ///< What it may still lose.
   int in_layer = 0;
-  Array<int, most_in_layer> own{};  ///< Its hits there.
+  Array<int, most_in_layer - 1> own{};  ///< Its hits there, from the last.
   Option option;
 };
 
@@ -55,13 +55,15 @@ struct Walker {
   int first_link = 0;  ///< Of them, the first that this start has used.
 };
 
+using Forks = Array<Array<Fork, kept_forks>, lanes>;
+
 /// All lanes.
 struct Walkers {
+  Forks& forks;  ///< They lie apart, so that a GPU can keep the rest in registers.
   Array<Walker, lanes> each{};
-  Array<Array<Fork, kept_forks>, lanes> forks;
   Framed<Real> track{};
-  Triplet::Solved waiting;  ///< The next starts.
-  Range solved;             ///< Those of them that no lane has taken.
+  Triplet::Solved waiting{};  ///< The next starts.
+  Range solved{};             ///< Those of them that no lane has taken.
   int first_solved = 0;
 };
 
@@ -273,8 +275,9 @@ struct Follow {
   SAGITTA_INLINE bool choose_overlap(Branch& now, Look const& look) const {
     Options const options = look.options(false, [&](int hit) {
       bool is_new = true;
-      for (int i = 0; i < now.in_layer; ++i) {
-        is_new = is_new && look.are_apart(hit, now.own[i]);
+      SAGITTA_UNROLL
+      for (int i = 0; i < most_in_layer - 1; ++i) {
+        is_new = is_new && (i >= now.in_layer || look.are_apart(hit, now.own[i]));
       }
       return is_new;
     });
@@ -306,7 +309,8 @@ struct Follow {
       trail = {add_link(walker, {hit, trail.link, now.option.gain, !is_first}),
                trail.layers + (is_first ? 1 : 0), trail.count + 1,
                trail.shared + (is_free(filter.hits.r[hit]) ? 0 : 1), trail.score + now.option.gain};
-      now.own[now.in_layer++] = hit;
+      now.own = {hit, now.own[0], now.own[1]};
+      ++now.in_layer;
       now.holes = 0;
       now.may_end = true;
       if (others_fit && now.in_layer < most_in_layer && has_modules(walker.event, now.wall)) {
@@ -412,7 +416,8 @@ struct Follow {
   }
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
-    Walkers all;
+    Forks forks;
+    Walkers all{forks};
     LaneLayers layers;
     FilterHit chosen;
     for (;;) {
