@@ -59,6 +59,7 @@ sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels 
   raw/survey.cpp
   runtime/engine.cpp
   silicon/cells.cpp
+  silicon/continuations.cpp
   silicon/doublets.cpp
   silicon/extend.cpp
   silicon/final_fit.cpp

@@ -22,6 +22,7 @@ TrackTable SiliconChain::track(Stream& stream, Input<SpacePoints> const& input) 
   phases.begin("final_fit");
   silicon::Paths paths = collect_paths(stream, found, hits);
   fit_tracks(stream, paths, hits, {}, model);
+  drop_continuations(stream, paths, hits, setup_);
 
   phases.begin("vertices");
   auto vertices =

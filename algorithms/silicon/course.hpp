@@ -53,6 +53,18 @@ struct Course {
     int disk;
   };
 
+  /// The wall at which a lane's leg arrives. `next` receives the place beyond it.
+  [[nodiscard]] SAGITTA_INLINE int wall_of(Leg const& leg, int l, bool outwards, bool goes_up,
+                                           Place& next) const {
+    Place const at{truncate(lane(leg.cylinder, l)), truncate(lane(leg.disk, l))};
+    if ((lane_bits(leg.to_disk) >> l & 1U) != 0) {
+      next = {at.cylinder, at.disk + (goes_up ? 1 : -1)};
+      return disks.numbers[at.disk];
+    }
+    next = {at.cylinder + (outwards ? 1 : -1), at.disk};
+    return cylinders.numbers[at.cylinder];
+  }
+
   /// `sense` is 1 outwards and −1 inwards, and `k` the curvature.
   SAGITTA_INLINE void find_next(Leg& leg, TrackState<Real> const& t, Real k, float sense,
                                 Mask open) const {

@@ -56,9 +56,8 @@ struct ScreenSeeds {
     unsigned late = 0;
     for (unsigned left = lane_bits(leg.arrives && leg.inside > leg.margin); left != 0;) {
       int const l = pop_lane<Real>(left);
-      int const wall = (lane_bits(leg.to_disk) >> l & 1U) != 0
-                           ? course.disks.numbers[truncate(lane(leg.disk, l))]
-                           : course.cylinders.numbers[truncate(lane(leg.cylinder, l))];
+      Course::Place next{};
+      int const wall = course.wall_of(leg, l, false, true, next);
       if (wall < filter.model.layer_count && !filter.model.layers[wall].dead &&
           filter.model.layers[wall].dead_areas.size() == 0) {
         late |= 1U << static_cast<unsigned>(l);
@@ -243,6 +242,8 @@ struct JoinHalves {
   }
 };
 
+}  // namespace
+
 Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
   PassSettings const given = pass.seeding.value_or(PassSettings{});
   /// The variance of ln p of an electron in a radiation length, with the tail that no filter can
@@ -266,8 +267,6 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
           .floor = std::min(given.min_seed_score, 0.F) - floor_margin,
           .floor_rise = soft_gain};
 }
-
-}  // namespace
 
 Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free,
                         Hits const& hits, Pass const& pass, Setup const& setup) {

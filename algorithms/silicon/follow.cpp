@@ -24,8 +24,7 @@ enum class Move : std::uint8_t {
 struct Branch {
   Trail trail;
   Move move = Move::none;
-  int cylinder = 0;  ///< The next in each list of the course.
-  int disk = 0;
+  Course::Place next{};
   int wall = 0;            ///< The one that it is on.
   int holes = 0;           ///< Since its last hit.
   bool may_end = false;    ///< Its last step took a hit.
@@ -110,8 +109,7 @@ struct Follow {
         .trail = {.score = start.score + (outwards ? 0 : lane(all.waiting.log_odds, place))},
         .move = start.looks_again && has_modules(detail.event, detail.layer) ? Move::look_again
                                                                              : Move::go_on,
-        .cylinder = next.cylinder,
-        .disk = next.disk,
+        .next = next,
         .wall = detail.layer,
         .may_end = true,
         .floor = filter.floor,
@@ -177,8 +175,8 @@ struct Follow {
   }
 
   /// Ends a hypothesis that has nowhere to go, or else puts it on its next wall.
-  SAGITTA_INLINE void arrive(Walker& walker, int l, Leg const& leg, bool arrives, bool is_disk,
-                             bool goes_up, Endings const& ends) const {
+  SAGITTA_INLINE void arrive(Walker& walker, int l, Leg const& leg, bool arrives, bool goes_up,
+                             Endings const& ends) const {
     Branch& now = walker.now;
     if (now.may_end) {
       consider(walker, lane(ends.stops, l));
@@ -191,15 +189,7 @@ struct Follow {
       now.move = Move::none;
       return;
     }
-    now.cylinder = truncate(lane(leg.cylinder, l));
-    now.disk = truncate(lane(leg.disk, l));
-    if (is_disk) {
-      now.wall = filter.course.disks.numbers[now.disk];
-      now.disk += goes_up ? 1 : -1;
-    } else {
-      now.wall = filter.course.cylinders.numbers[now.cylinder];
-      now.cylinder += outwards ? 1 : -1;
-    }
+    now.wall = filter.course.wall_of(leg, l, outwards, goes_up, now.next);
     if (now.wall < filter.model.layer_count && outwards) {
       float const rise = clamp(least - now.floor, 0.F, filter.floor_rise);
       now.floor += rise;
@@ -214,17 +204,12 @@ struct Follow {
   SAGITTA_INLINE void describe(Walker const& walker, int l, LaneLayers& layers) const {
     int const number = walker.now.wall;
     Surface const& wall = filter.model.walls[number];
-    layers.on_disk[l] = wall.is_cylinder() ? 0 : 1;
-    layers.lengths[l] = wall.matter.lengths;
-    layers.loss[l] = wall.matter.whole_loss();
+    layers.set_matter(l, wall);
     if (number < filter.model.layer_count) {
       Sensor const& seen = filter.hits.layer_in(walker.event, number);
+      layers.set_errors(l, seen, wall);
       // A track that looks again is at a hit, which may be at either side of the layer.
-      layers.depth[l] = walker.now.move == Move::look_again
-                            ? 2 * seen.depth
-                            : seen.depth + abs(seen.position - wall.position);
-      layers.var_u[l] = square(seen.sigma_u);
-      layers.var_v[l] = square(seen.sigma_v);
+      layers.depth[l] = walker.now.move == Move::look_again ? 2 * seen.depth : layers.depth[l];
     }
   }
 
@@ -332,8 +317,8 @@ struct Follow {
     PerLane<Real> goes_on;
     for (int l = 0; l < lanes; ++l) {
       Branch const& now = all.each[l].now;
-      cylinders[l] = to_float(now.cylinder);
-      disks[l] = to_float(now.disk);
+      cylinders[l] = to_float(now.next.cylinder);
+      disks[l] = to_float(now.next.disk);
       goes_on[l] = now.move == Move::go_on ? 1 : 0;
     }
     auto const& t = all.track.state;
@@ -342,12 +327,10 @@ struct Follow {
     filter.course.find_next(leg, t, t.p[par_qpt] * start.bend, sense(), goes_on.all() > Real(0.F));
     Endings const ends = endings(all.track, start.bend);
     unsigned const arriving = lane_bits(leg.arrives);
-    unsigned const to_disks = lane_bits(leg.to_disk);
     for (int l = 0; l < lanes; ++l) {
       Walker& walker = all.each[l];
       if (walker.now.move == Move::go_on) {
-        arrive(walker, l, leg, (arriving >> l & 1U) != 0, (to_disks >> l & 1U) != 0,
-               !(lane(t.p[par_tgl], l) < 0), ends);
+        arrive(walker, l, leg, (arriving >> l & 1U) != 0, !(lane(t.p[par_tgl], l) < 0), ends);
       }
       if (walker.now.move != Move::none) {
         describe(walker, l, layers);

@@ -32,6 +32,8 @@ struct Filter {
   }
 };
 
+Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup);
+
 /// Three hits, in the order of travel, from which a track is followed.
 struct Start {
   Array<int, 3> hits;

@@ -27,6 +27,11 @@ SAGITTA_INLINE T wrapped(T angle) {
          select(angle < T(-pi), T(2 * pi), T(0.F));
 }
 
+/// The float that `sortable` gave this key for.
+SAGITTA_INLINE float from_sortable(std::uint32_t key) {
+  return from_bits(static_cast<int>((key >> 31U) != 0 ? key & 0x7FFFFFFFU : ~key));
+}
+
 /// A pack of hits in a search, with an azimuth that goes on through ±π.
 struct HitPack {
   Real phi;

@@ -14,6 +14,17 @@ struct LaneLayers {
   PerLane<Real> density{};     ///< Of free hits around the track, per cm².
   PerLane<Real> least_gain{};  ///< A hit with lower log odds is of no use.
 
+  SAGITTA_INLINE void set_matter(int l, Surface const& wall) {
+    on_disk[l] = wall.is_cylinder() ? 0 : 1;
+    lengths[l] = wall.matter.lengths;
+    loss[l] = wall.matter.whole_loss();
+  }
+  /// For a track that is on `wall`.
+  SAGITTA_INLINE void set_errors(int l, Sensor const& seen, Surface const& wall) {
+    depth[l] = seen.depth + abs(seen.position - wall.position);
+    var_u[l] = square(seen.sigma_u);
+    var_v[l] = square(seen.sigma_v);
+  }
   [[nodiscard]] SAGITTA_INLINE Mask is_disk() const { return on_disk.all() > Real(0.F); }
 };
 

@@ -9,10 +9,6 @@ namespace {
 enum Bound : std::uint8_t { r_out, r_in, z_up, z_down, var_u, var_v, bound_count };
 using Bounds = Array<std::uint32_t, bound_count>;
 
-SAGITTA_INLINE float from_sortable(std::uint32_t key) {
-  return from_bits(static_cast<int>((key >> 31U) != 0 ? key & 0x7FFFFFFFU : ~key));
-}
-
 struct BoundLines {
   static constexpr char const* label = "sagitta::pixel::bound_lines";
   HitsView hits;

@@ -101,6 +101,9 @@ Paths collect_paths(Stream& stream, StoredTracks const& stored, Hits const& hits
 void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& options,
                 Model const& model);
 
+/// Removes the fitted tracks that only go on from another after a hard scatter.
+void drop_continuations(Stream& stream, Paths& paths, Hits const& hits, Setup const& setup);
+
 /// Sorts tracks into columns.
 TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model);
 

@@ -85,6 +85,32 @@ TEST_P(WholeSilicon, SoftAndDisplacedTracksAreFoundOnceInAFieldThatFalls) {
   EXPECT_LE(prompt.displaced().efficiency.value(), 0.6);
 }
 
+TEST_P(WholeSilicon, AParticleThatBouncesOffANucleusIsOneTrack) {
+  auto const tracks_with = [](double pt_after) {
+    Sample sample = trackml();
+    sample.add_event({{.pt = 3, .eta = 0.3}}, exact);
+    // The first five hits, and those of a particle that leaves the fifth in another direction.
+    HitTable const before = sample.hits;
+    sample = trackml();
+    sample.add_event({{.pt = pt_after,
+                       .eta = 0.35,
+                       .phi = 0.04,
+                       .vx = before.x[4] + 1e-3,
+                       .vy = before.y[4],
+                       .vz = before.z[4]}},
+                     exact);
+    HitTable& hits = sample.hits;
+    hits.x.insert(hits.x.end(), before.x.begin(), before.x.begin() + 5);
+    hits.y.insert(hits.y.end(), before.y.begin(), before.y.begin() + 5);
+    hits.z.insert(hits.z.end(), before.z.begin(), before.z.begin() + 5);
+    hits.row.insert(hits.row.end(), before.row.begin(), before.row.begin() + 5);
+    hits.offsets.back() += 5;
+    return sample.reconstruct(execution(), {.displaced = true}).size();
+  };
+  EXPECT_EQ(tracks_with(2.95), 1U);
+  EXPECT_EQ(tracks_with(1.5), 2U);
+}
+
 TEST_P(WholeSilicon, StereoStripsOnBarrelsAndDisksAreFoundAndFitted) {
   Sample sample(stereo_strips(), {.bz = 2});
   sample.shoot({{0.9, 10}, {-1, 2}}, 10, 50, exact);
