@@ -2,6 +2,7 @@
 
 #include "algorithms/silicon/hits.hpp"
 #include "core/track/kalman.hpp"
+#include "core/track/swing.hpp"
 
 // The steps of the final fit, with a track in each lane. A track's frame is kept along its heading,
 // so that one measurement model serves barrels and disks at any angle. Positions count from the
@@ -200,23 +201,28 @@ SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Real blur
                 Measurement<Real>(hit.errors(blur2), unit(local), tgl, hit.is_on_disk()), active);
 }
 
-/// Takes tracks from their closest approach to a strip on a disk on to where they cross it, if they
-/// bend by more than its width on that way. Their place must be known far better than the strip's.
-SAGITTA_INLINE void go_to_strip(Framed<Real>& track, FilterHit const& hit, Mask active,
-                                Model const& model) {
-  auto& t = track.state;
+/// The place to which tracks should go to be measured. That is their hit, unless it is a strip on a
+/// disk along which they bend by more than its width: then it is where they meet the disk.
+SAGITTA_INLINE Direction<Real> meeting_place(Framed<Real> const& track, FilterHit const& hit,
+                                             Model const& model) {
+  /// No strip reaches further from its middle than so many of its errors.
+  constexpr float reach = 2.5F;
+  auto const& t = track.state;
+  Real const k = t.p[par_qpt] * model.bend;
   Real const var_r = hit.whole_var_v();
   Mask const is_long =
-      active && hit.is_on_disk() &&
-      square(t.p[par_qpt] * model.bend * var_r) > 0.1F * min(hit.var_u.all(), hit.var_v.all());
-  if (any(is_long)) {
-    Real const known = 0.01F * var_r * (1.F + square(t.p[par_tgl]));
-    Real const path = path_to_strip(hit.z.all() - t.p[par_z], t.p[par_tgl], var_r, known);
-    Real const longest = 2.F * sqrt(var_r);
-    propagate_in(model.field, t, track.frame, t.x + min(max(path, -longest), longest), max_sin,
-                 is_long);
-    align(track, model.bend, is_long);
+      hit.is_on_disk() && square(k * var_r) > 0.1F * min(hit.var_u.all(), hit.var_v.all());
+  if (!any(is_long)) {
+    return hit.place();
   }
+  Real const path = (hit.z.all() - t.p[par_z]) / t.p[par_tgl];
+  Arc<Real> const arc(k, path);
+  Direction<Real> const step = turned<Real>({arc.ahead(), arc.left()}, {t.cos(), t.p[par_sin]});
+  Direction<Real> const there = turned<Real>({t.x + step.cos, t.p[par_y] + step.sin}, track.frame);
+  Mask const meets =
+      is_long && abs(k * path) < Real(max_swing) &&
+      square(there.cos - hit.x.all()) + square(there.sin - hit.y.all()) < square(reach) * var_r;
+  return {select(meets, there.cos, hit.x.all()), select(meets, there.sin, hit.y.all())};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

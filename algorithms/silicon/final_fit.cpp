@@ -15,6 +15,10 @@ constexpr float passive_inflation = 30;
 /// In a field map the seed is too far off for floats to get from there to the result. So a rough
 /// fit comes first, the other way, with errors of this share of what the map may move a hit by.
 constexpr float rough_share = 0.01F;
+/// The middles of stereo strips make a worse seed still, and take two rough fits. The variances
+/// grow by these factors after the first and after the second.
+constexpr float rough_inflation = 4;
+constexpr float strip_inflation = 200;
 
 /// A pack of tracks. Lanes without one repeat the last.
 struct Lot {
@@ -145,9 +149,9 @@ struct FinalFit {
                  model);
   }
 
-  /// `blur2` is added to the variances of the hits. A seed `is_refined` if a rough fit gave it.
+  /// `blur2` is added to the variances of the hits.
   [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
-                                             Real blur2, bool is_refined) const {
+                                             Real blur2) const {
     PerLane<Real> counts;
     int most = 0;
     for (int l = 0; l < lanes; ++l) {
@@ -175,10 +179,8 @@ struct FinalFit {
       }
       Mask const active = Real(to_float(step)) < counts.all() && !lost;
       if (step > 0 || from_state) {
-        lost = lost || travel(moving, hit.place(), {from, hit.layer.all()}, active, model);
-      }
-      if (step > 0 || from_state || is_refined) {
-        go_to_strip(moving.track, hit, active, model);
+        lost = lost || travel(moving, meeting_place(moving.track, hit, model),
+                              {from, hit.layer.all()}, active, model);
       }
       chi2 += measure(moving.track, hit, blur2, active);
       from = hit.layer.all();
@@ -191,27 +193,38 @@ struct FinalFit {
     return {moving, hit, chi2, lost};
   }
 
-  /// The fit, after a rough one if there is a field map or stereo strips. `seed` is left as the
-  /// last began.
-  [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
-    bool const goes_twice = (model.field.is_map() || is_given(hits.turned)) && !from_state;
-    bool is_rough = goes_twice;
-    seed = from_state ? given(lot) : seed_of(lot, outwards != is_rough);
-    Real blur2 = 0.F;
-    if (is_rough) {
-      allow_for_map(seed, 2);
-      blur2 = square(rough_share * seed.arc) * seed.track.state.var(par_sin);
+  /// Gives a seed no wider errors than `factor` times those of the fit that led to it.
+  SAGITTA_INLINE static void narrow(Seed& seed, TrackState<Real> const& fitted, float factor) {
+    SAGITTA_UNROLL
+    for (int k = 0; k < parameters; ++k) {
+      seed.track.state.var(k) = min(factor * abs(fitted.var(k)), seed.track.state.var(k));
     }
-    for (;; is_rough = false, blur2 = 0.F) {
-      Result const result = filter(lot, seed, outwards != is_rough, blur2, goes_twice && !is_rough);
-      if (!is_rough) {
+  }
+
+  /// The fit, after any rough ones. `seed` is left as the last began.
+  [[nodiscard]] SAGITTA_INLINE Result fit(Lot const& lot, Seed& seed) const {
+    bool const has_strips = is_given(hits.turned);
+    int const rough_fits = from_state ? 0 : has_strips ? 2 : model.field.is_map() ? 1 : 0;
+    auto const goes_out = [&](int left) { return outwards != (left % 2 == 1); };
+    seed = from_state ? given(lot) : seed_of(lot, goes_out(rough_fits));
+    if (rough_fits > 0) {
+      allow_for_map(seed, 2);
+    }
+    for (int left = rough_fits;; --left) {
+      Real const blur2 =
+          left > 0 ? square(rough_share * seed.arc) * seed.track.state.var(par_sin) : Real(0.F);
+      Result const result = filter(lot, seed, goes_out(left), blur2);
+      if (left == 0) {
         return result;
       }
-      // The rough fit ends where the next starts, whose errors do not depend on the way.
-      Seed const wide = seed_of(lot, outwards);
+      // A rough fit ends where the next starts, whose errors do not depend on the way.
+      Seed const wide = seed_of(lot, goes_out(left - 1));
       seed = {result.end.track, wide.noise2, wide.arc, wide.bend};
       seed.track.state.c = wide.track.state.c;
       allow_for_map(seed, 20 * rough_share);
+      if (has_strips) {
+        narrow(seed, result.end.track.state, left > 1 ? rough_inflation : strip_inflation);
+      }
     }
   }
 

@@ -122,12 +122,20 @@ class Tracker {
  private:
   double chance() { return std::uniform_real_distribution()(random_); }
 
+  /// From a place to the middle of a strip that holds it, and that lies within its layer.
+  double to_middle(Sensor const& layer, double along) {
+    double const half = std::min(layer.strip_length, layer.high - layer.low) / 2;
+    double const middle = along + half * (2 * chance() - 1);
+    return std::min(std::max(middle, layer.low + half), layer.high - half) - along;
+  }
+
   void measure(Helix const& at, std::uint16_t number, int label) {
     Sensor const& layer = layers_[number];
     double const r = std::abs(at.place);
     double const across = layer.sigma_u * normal_(random_);
-    double const lengthwise = layer.strip_length > 0 ? layer.strip_length * (chance() - 0.5)
-                                                     : layer.sigma_v * normal_(random_);
+    double const lengthwise = layer.strip_length > 0
+                                  ? to_middle(layer, layer.is_cylinder() ? at.z : r)
+                                  : layer.sigma_v * normal_(random_);
     Plane const error = Plane(across, lengthwise) * Plane(layer.stereo.cos, layer.stereo.sin);
     double const azimuth = std::arg(at.place);
     if (chance() < response_.missing ||
@@ -138,7 +146,10 @@ class Tracker {
     if (layer.is_cylinder()) {
       add(std::polar(r, azimuth + error.real() / r), at.z + error.imag(), number, label);
     } else {
-      add(Plane(r + error.imag(), error.real()) * std::polar(1.0, azimuth), at.z, number, label);
+      // u and v are those of the hit, which for a strip lies far from the track.
+      Plane const offset(error.imag(), error.real());
+      double const turn = std::asin(std::clamp(error.real() / r, -1.0, 1.0));
+      add(at.place + offset * std::polar(1.0, azimuth + turn), at.z, number, label);
     }
   }
 

@@ -73,14 +73,21 @@ Transport::Step Transport::step_from(Flight const& from) const {
   Step step{advance(from, step_, conditions_), step_, nullptr};
   for (Wall const& wall : walls_) {
     double const before = height_over(wall, from);
-    if (std::abs(before) < 1e-5 || before * height_over(wall, step.to) > 0) {
+    bool const is_beside = step.wall != nullptr && step.wall->surface.shape == wall.surface.shape &&
+                           step.wall->surface.position == wall.surface.position;
+    if (std::abs(before) < 1e-5 || (before * height_over(wall, step.to) > 0 && !is_beside)) {
       continue;
     }
+    Step shorter{step.to, step.arc, &wall};
     for (int secant = 0; secant < 4; ++secant) {
-      step.arc = std::clamp(step.arc * before / (before - height_over(wall, step.to)), 1e-6, step_);
-      step.to = advance(from, step.arc, conditions_);
+      shorter.arc =
+          std::clamp(shorter.arc * before / (before - height_over(wall, shorter.to)), 1e-6, step_);
+      shorter.to = advance(from, shorter.arc, conditions_);
     }
-    step.wall = &wall;
+    // A wall that is passed beyond its edge must not hide one in the same place, as a ring may.
+    if (step.wall == nullptr || is_within(wall.surface, shorter.to)) {
+      step = shorter;
+    }
   }
   return step;
 }

@@ -64,7 +64,10 @@ SAGITTA_INLINE void swing(Framed<T>& track, T length, T bend) {
   shear<par_z, par_y>(t, -tgl * turn.sin);
   shear<par_z, par_sin>(t, -tgl * arc.left());
   shear<par_z, par_tgl>(t, length);
-  shear<par_z, par_qpt>(t, tgl * bend * k * length * square(length) * (-1.F / 6));
+  T const angle2 = square(k * length);
+  T const lag =
+      k * length * square(length) * (1.F / 6 - angle2 * (1.F / 120 - angle2 * (1.F / 5040)));
+  shear<par_z, par_qpt>(t, -tgl * bend * lag);  // (θ − sin θ) / k², as a series
   T const drift = 0.5F * arc.chord / arc.half_turn.cos;
   shear<par_y, par_sin>(t, drift);
   shear<par_sin, par_y>(t, -k * turn.sin);

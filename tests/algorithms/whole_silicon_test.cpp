@@ -119,6 +119,7 @@ TEST_P(WholeSilicon, StereoStripsOnBarrelsAndDisksAreFoundAndFitted) {
   EXPECT_GE(score.primary().efficiency.value(), 0.99);
   EXPECT_GE(score.primary().completeness.value(), 0.97);
   expect_true_errors(score);
+  EXPECT_LE(std::accumulate(tracks.holes.begin(), tracks.holes.end(), 0U), tracks.size() / 10);
   double const chi2 = std::accumulate(tracks.chi2.begin(), tracks.chi2.end(), 0.0);
   EXPECT_NEAR(chi2 / std::accumulate(tracks.ndf.begin(), tracks.ndf.end(), 0.0), 1, 0.2);
 

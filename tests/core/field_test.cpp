@@ -69,7 +69,7 @@ TEST_F(InAMap, PropagationOverTheTpcIsWithinTwentyMicronsOfRungeKutta) {
                               {0, 10, 0.05, 0.1, -0.1}}) {
     TrackState<float> t = state_of(rows.front().x, p);
     for (PadRow const& row : rows) {
-      ASSERT_TRUE(propagate_in<float>(field, t, row.x, max_sin, true).done);
+      ASSERT_TRUE(propagate_in<float>(field, t, {1, 0}, row.x, max_sin, true).done);
     }
     double const pt = 1 / std::abs(p[par_qpt]);
     Phase const exact =

@@ -29,7 +29,7 @@ TEST(Swing, OneLongStepEqualsManyShortOnesOfTheOtherStepper) {
       EXPECT_NEAR(swung.state.p[i], stepped.state.p[i], 5e-3) << arc;
       for (int j = 0; j <= i; ++j) {
         float const size = std::sqrt(stepped.state.var(i) * stepped.state.var(j));
-        EXPECT_NEAR(swung.state.cov(i, j), stepped.state.cov(i, j), (arc < 50 ? 0.02 : 0.5) * size)
+        EXPECT_NEAR(swung.state.cov(i, j), stepped.state.cov(i, j), 0.02 * size)
             << arc << " cm, " << i << ", " << j;
       }
     }
