@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "sagitta/algorithms/detail/tuning.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 
 namespace sagitta::test {
