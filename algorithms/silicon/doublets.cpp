@@ -13,7 +13,7 @@ struct FindDoublets {
   static constexpr char const* label = "sagitta::pixel::find_doublets";
   HitsView hits;
   Range all;
-  Range event_hits;
+  int max_event_hits;
   PairTable starts;
   Model model;
   Appender<Doublet> append;
@@ -118,8 +118,7 @@ struct FindDoublets {
       HitDetail const& detail = hits.detail[todo.begin];
       int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
       Range const pairs = starts.of(detail.layer);
-      int const size = hits.event_sizes[detail.event];
-      bool const takes_part = pairs.size() > 0 && size >= event_hits.begin && size < event_hits.end;
+      bool const takes_part = pairs.size() > 0 && hits.event_sizes[detail.event] <= max_event_hits;
       for (int first = todo.begin; first < end && takes_part; first += lanes) {
         for_each({first, min(first + lanes, end)}, detail.event,
                  hits.layer_in(detail.event, detail.layer), pairs, keep);
@@ -142,8 +141,9 @@ Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, P
   return collect<Doublet>(
       stream, is_piece ? most_bytes / sizeof(Doublet) : partners * outer.size(),
       [&](Appender<Doublet> append) {
-        launch(stream, outer.size(),
-               FindDoublets{hits.view, outer, pass.event_hits, pass.starts, pass.model, append});
+        launch(
+            stream, outer.size(),
+            FindDoublets{hits.view, outer, pass.max_event_hits, pass.starts, pass.model, append});
       },
       most_bytes);
 }

@@ -213,7 +213,7 @@ struct Follow {
     }
   }
 
-  SAGITTA_INLINE void put_aside(Walkers& all, int l, Option const& option) const {
+  SAGITTA_INLINE static void put_aside(Walkers& all, int l, Option const& option) {
     Walker& walker = all.each[l];
     if (walker.fork_count < kept_forks && walker.forks_left > 0) {
       --walker.forks_left;
@@ -257,7 +257,7 @@ struct Follow {
   }
 
   /// The same for a further hit in the layer.
-  SAGITTA_INLINE bool choose_overlap(Branch& now, Look const& look) const {
+  SAGITTA_INLINE static bool choose_overlap(Branch& now, Look const& look) {
     Options const options = look.options(false, [&](int hit) {
       bool is_new = true;
       SAGITTA_UNROLL

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <climits>
 #include <optional>
 #include <vector>
 
@@ -136,9 +137,9 @@ struct Pass {
   /// further.
   std::vector<PairTable> next;
   int min_hits;
-  /// Of those, a track must have had at most so many in dead parts of layers.
+  /// A track with no more hits than that must cross so many dead parts of layers.
   int dead_hits = 0;
-  Range event_hits{};  ///< Only events with so many hits take part.
+  int max_event_hits = INT_MAX;  ///< Larger events skip the pass.
   /// If it has one, paths of three hits are seeds for the filter. Else whole paths are tracks.
   std::optional<PassSettings> seeding{};
 };

@@ -148,9 +148,8 @@ Candidates find_candidates(Stream& stream, Round const& round) {
 std::vector<Candidates> find_tracks(Stream& stream, Hits& hits, Setup const& setup) {
   std::vector<Candidates> found;
   for (Pass const& pass : setup.passes) {
-    if (std::ranges::none_of(hits.event_sizes, [&](int size) {
-          return size >= pass.event_hits.begin && size < pass.event_hits.end;
-        })) {
+    if (std::ranges::none_of(hits.event_sizes,
+                             [&](int size) { return size <= pass.max_event_hits; })) {
       continue;
     }
     Candidates candidates = find_candidates(

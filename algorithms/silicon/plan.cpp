@@ -69,12 +69,21 @@ int usual_layers(Routes const& routes) {
   return layers;
 }
 
+/// A momentum, its half and so on, as long as they are above `least`.
+std::vector<float> halvings(float pt, float least) {
+  std::vector<float> all;
+  while (pt > least) {
+    all.push_back(pt);
+    pt /= 2;
+  }
+  return all;
+}
+
 struct PassPlan {
   int min_hits;
   int least_skip = 0;  ///< Layers between a track's two outermost hits.
   int most_skip = 0;
   int dead_hits = 0;
-  int least_event_hits = 0;
 };
 
 class Planner {
@@ -90,8 +99,7 @@ class Planner {
     if (starts.empty()) {
       return;
     }
-    Pass pass{model,         upload(starts), {},
-              plan.min_hits, plan.dead_hits, {plan.least_event_hits, INT_MAX}};
+    Pass pass{model, upload(starts), {}, plan.min_hits, plan.dead_hits};
     for (int room = plan.min_hits - 1; room >= 2; --room) {
       pass.next.push_back(
           upload(allowed(pairs_on(routes, room, 0, model.cuts.max_skipped_layers))));
@@ -113,13 +121,12 @@ class Planner {
       add_triples(fine_layers(route), bundle.etas, given, starts, next);
     }
     if (starts = allowed(starts); !starts.empty()) {
-      passes.push_back(
-          {.model = model,
-           .starts = upload(starts),
-           .next = {upload(allowed(next))},
-           .min_hits = min_hits,
-           .event_hits = {0, given.max_event_hits > 0 ? given.max_event_hits : INT_MAX},
-           .seeding = given});
+      passes.push_back({.model = model,
+                        .starts = upload(starts),
+                        .next = {upload(allowed(next))},
+                        .min_hits = min_hits,
+                        .max_event_hits = given.max_event_hits > 0 ? given.max_event_hits : INT_MAX,
+                        .seeding = given});
     }
   }
 
@@ -195,19 +202,6 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
   int const min_hits = cuts.min_hits > 0 ? cuts.min_hits : usual_min_hits;
   int const long_hits = std::max(min_hits, usual_min_hits);
 
-  // The paths of soft tracks grow as a high power of the density. So a crowded event gives up its
-  // stiffer tracks' hits first.
-  constexpr float stiffest = 1;            // GeV
-  constexpr float crowded_per_gev = 1e5F;  // Hits in a layer, over min_pt.
-  for (float pt = stiffest; pt > 1.5F * model.min_pt && model.bend != 0; pt /= 2) {
-    Model stiffer = model;
-    stiffer.reach_down_to(pt);
-    stiffer.cuts.min_score = std::max(cuts.min_score, 2.F);
-    planner.add(routes, stiffer,
-                {.min_hits = long_hits,
-                 .least_event_hits =
-                     truncate(crowded_per_gev * model.min_pt * to_float(usual_layers(routes)))});
-  }
   planner.add(routes, model, {.min_hits = long_hits});
   planner.add(routes, model, {.min_hits = long_hits, .least_skip = 1, .most_skip = skip});
   if (min_hits < long_hits) {
@@ -220,7 +214,10 @@ void plan_automaton(Planner& planner, Routes const& routes, Model const& model) 
   // A dead layer, or a dead part of one, counts as a hit for the tracks that cross it.
   for (int dead = 1; min_hits - dead >= fewest_hits; ++dead) {
     planner.add(only([dead](Route const& route) { return route.dead + route.partly_dead >= dead; }),
-                model, {.min_hits = min_hits - dead, .most_skip = skip, .dead_hits = dead});
+                model,
+                {.min_hits = min_hits - dead,
+                 .most_skip = skip,
+                 .dead_hits = model.dead_areas.empty() ? 0 : dead});
   }
 }
 
@@ -267,7 +264,7 @@ std::vector<PassSettings> usual_passes(Routes const& routes, Model const& model,
     passes.push_back({.min_pt = usual, .first_layer = 3, .min_seed_score = -5});
   }
   // Each further pass halves the momentum at most, and the last takes all that is left.
-  for (float pt = 0.4F * usual; pt > 1.2F * model.min_pt; pt /= 2) {
+  for (float const pt : halvings(0.4F * usual, 1.2F * model.min_pt)) {
     passes.push_back({.min_pt = pt, .min_seed_score = -7, .min_score = 3});
   }
   passes.push_back({.min_seed_score = -7, .min_score = 1});

@@ -22,6 +22,32 @@ float largest_eta(std::vector<Sensor> const& layers, Model const& model) {
   return asinh(tgl);
 }
 
+Route route_of(Ray const& ray, std::vector<Sensor> const& layers, float min_radius) {
+  Route route;
+  std::vector<std::pair<float, Crossed>> by_path;
+  by_path.reserve(layers.size());
+  for (int number = 0; number < std::ssize(layers); ++number) {
+    Sensor const& layer = layers[number];
+    if (!layer.is_cylinder() && (layer.position - ray.z0) * ray.tgl < 0) {
+      continue;
+    }
+    Crossing const at = cross(ray, layer);
+    bool const has_dead_parts = layer.dead_areas.size() > 0;
+    if (at.inside > 0) {
+      ++(layer.dead ? route.dead : route.live);
+      route.partly_dead += has_dead_parts ? 1 : 0;
+    }
+    if (at.inside > -at.blur && !layer.dead && at.radius >= min_radius) {
+      by_path.emplace_back(at.path, Crossed{number, at.inside > at.blur && !has_dead_parts});
+    }
+  }
+  std::ranges::sort(by_path);
+  route.crossed.resize(by_path.size());
+  std::ranges::transform(by_path, route.crossed.begin(),
+                         [](auto const& entry) { return entry.second; });
+  return route;
+}
+
 }  // namespace
 
 Routes trace(std::vector<Sensor> layers, Model const& model, float min_radius) {
@@ -34,8 +60,6 @@ Routes trace(std::vector<Sensor> layers, Model const& model, float min_radius) {
     layer.high += wider;
   }
   Routes routes;
-  std::vector<std::pair<float, Crossed>> by_path;
-  Route route;
   for (int eta_index = -eta_steps; eta_index < eta_steps; ++eta_index) {
     float const eta = (to_float(eta_index) + 0.5F) * eta_step;
     auto const tgl = static_cast<float>(std::sinh(double{eta}));
@@ -46,25 +70,7 @@ Routes trace(std::vector<Sensor> layers, Model const& model, float min_radius) {
                     .phi0 = 0,
                     .tgl = tgl,
                     .z0 = model.beam_z + model.cuts.max_z0 * (to_float(2 * z_index) / z_steps - 1)};
-      by_path.clear();
-      route.live = route.dead = route.partly_dead = 0;
-      for (int layer = 0; layer < model.layer_count; ++layer) {
-        if (!layers[layer].is_cylinder() && (layers[layer].position - ray.z0) * tgl < 0) {
-          continue;
-        }
-        Crossing const at = cross(ray, layers[layer]);
-        (layers[layer].dead ? route.dead : route.live) += at.inside > 0 ? 1 : 0;
-        route.partly_dead += at.inside > 0 && layers[layer].dead_areas.size() > 0 ? 1 : 0;
-        if (at.inside > -at.blur && !layers[layer].dead && at.radius >= min_radius) {
-          by_path.emplace_back(
-              at.path, Crossed{layer, at.inside > at.blur && layers[layer].dead_areas.size() == 0});
-        }
-      }
-      std::ranges::sort(by_path);
-      route.crossed.resize(by_path.size());
-      std::ranges::transform(by_path, route.crossed.begin(),
-                             [](auto const& entry) { return entry.second; });
-      Bundle& bundle = routes[route];
+      Bundle& bundle = routes[route_of(ray, layers, min_radius)];
       bundle.etas.add({eta, eta});
       bundle.rays += step == z_steps ? 1 : 0;  // The straight one from the middle.
     }

@@ -58,12 +58,13 @@ class OddInput : public OnBackend {
 
   /// Puts what `spoil` makes of a usual event between two others, and returns its tracks.
   template <class Spoil>
-  static Tracks between_good_events(Sample sample, Spoil const& spoil, double noise = -1) {
+  static Tracks between_good_events(Sample sample, Spoil const& spoil, double noise = -1,
+                                    std::size_t memory_limit = 500'000'000) {
     Sample good = sample;
     Tracks const expected = sound_tracks(add_usual(good, 3));
     add_usual(add_usual(sample), 1, noise);
     spoil(sample, sample.hits.offsets[1]);
-    Tracks const tracks = sound_tracks(add_usual(sample), 500'000'000);
+    Tracks const tracks = sound_tracks(add_usual(sample), memory_limit);
     EXPECT_TRUE(event_of(tracks, 0) == event_of(expected, 0));
     EXPECT_TRUE(event_of(tracks, 2) == event_of(expected, 2));
     return event_of(tracks, 1);
@@ -114,9 +115,12 @@ TEST_P(OddInput, NoHitOneHitOneLayerOrNoiseAloneGiveNoTracks) {
 
 TEST_P(OddInput, FiftyTimesTheHitsAreDoneOrMarked) {
   for (Sample const& kind : kinds()) {
+    // With room for its hits, the silicon event would be done in pieces, and take minutes.
+    bool const is_tpc = kind.detector.kind == DetectorKind::tpc;
     Tracks const tracks = between_good_events(
-        kind, [](Sample& /*sample*/, std::size_t /*first*/) {}, 60);
-    if (kind.detector.kind == DetectorKind::tpc) {
+        kind, [](Sample& /*sample*/, std::size_t /*first*/) {}, 60,
+        is_tpc ? 500'000'000 : 20'000'000);
+    if (is_tpc) {
       EXPECT_GT(tracks.size(), 5U);
     } else {
       EXPECT_EQ(tracks.status[0], event_status::over_memory_limit);
