@@ -1,11 +1,36 @@
 // The Kalman fit through known hits of stations, and on to the beam line.
-#include "algorithms/matching/filter.hpp"
+#include "algorithms/matching/stations.hpp"
 #include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 namespace {
 
 using Knowledge = FittedTrack::Knowledge;
+
+/// Takes a track that is near a hit to its plane, and tells whether it gets there.
+SAGITTA_FUNCTION bool approach(FramedState& track, Hit const& hit, Field const& field) {
+  constexpr float limit = 0.99F;
+  if (!rotate<float>(track.state, turn_between(track.frame, hit.frame), field.bend, limit, true)) {
+    return false;
+  }
+  track.frame = hit.frame;
+  return propagate_in<float>(field, track.state, track.frame, hit.x, limit, true).done;
+}
+
+/// The update of a track that is on a hit's plane. Returns its χ².
+SAGITTA_FUNCTION float measure(TrackState<float>& t, Hit const& hit, Stations const& stations) {
+  Weight<float> const weight = residual_weight(t, hit.var_u, hit.var_v);
+  float const dy = hit.y - t.p[par_y];
+  float const dz = hit.z - t.p[par_z];
+  float chi2 = weight.chi2(dy, dz);
+  update(t, dy, dz, weight, true);
+  if (hit.slope != no_match) {
+    float const cos2 = 1 / (1 + square(hit.slope));
+    chi2 +=
+        update_heading(t, hit.slope * sqrt(cos2), stations.slope_variance * cos2 * square(cos2));
+  }
+  return chi2;
+}
 
 /// Puts a state on a hit, with errors that count for nothing and that floats can still work with.
 SAGITTA_INLINE void forget(TrackState<float>& t, Hit const& hit) {
@@ -40,14 +65,14 @@ struct FilterStations {
     if (track.knowledge == Knowledge::chamber) {
       model.loosen(t, track.side, square(track.t0_error));
     }
-    if (!model.navigator.travel(traveller, stations.layers[hit.layer].position) ||
+    if (!model.navigator.travel(traveller, stations.terrain.layers[hit.layer].position) ||
         !approach(traveller.track, hit, model.navigator.field)) {
       return;
     }
     if (track.knowledge == Knowledge::guess) {
       forget(t, hit);
     }
-    float const chi2 = measure(t, hit, stations).chi2;
+    float const chi2 = measure(t, hit, stations);
     if (is_finite(chi2) && is_sound(t)) {
       track.first = traveller.track;
       track.radius = traveller.radius;

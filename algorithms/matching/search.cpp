@@ -1,313 +1,255 @@
-// Extending tracks through stations. Each track keeps its best few hypotheses from layer to layer.
-// Tracks then bid for their hits by rank, and those that lose one search again among the rest.
-#include "algorithms/matching/filter.hpp"
-#include "algorithms/matching/station_grid.hpp"
-#include "algorithms/primitives/claims.hpp"
+// The pass of the combinatorial filter that starts from a TPC's tracks. Besides its place, a hit
+// may have a time and a slope.
+#include "algorithms/matching/search.hpp"
+
+#include "algorithms/following/follow.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 namespace {
 
-/// The paths that a track keeps from one layer to the next.
-constexpr int kept_hypotheses = 4;
-/// A track that has lost a hit so many times stays unmatched.
-constexpr int rounds = 4;
+using following::Option;
+using following::Sight;
+
 /// A hit's time may be this many of its errors from a track's.
 constexpr float time_reach = 4;
-/// A track that is less certain of its place than this, in cm, could take any hit.
-constexpr float max_uncertainty = 8;
+/// A hypothesis is given up when it has lost as much as so many holes cost.
+constexpr float lost_holes = 3.5F;
+/// A particle that ends, or starts, among the stations pays for so many holes.
+constexpr float stop_holes = 2;
 
-/// What a track has found in the stations.
-struct Match {
-  Array<int, max_stations> hits;  ///< By layer; −1 for none.
-  int count;
-  float score;  ///< Log odds against chance.
-  float time;
-  float time_variance;
-};
-
-struct Hypothesis {
-  Traveller traveller;
-  Match match;
-};
-
-/// The best few, with the best first.
-struct Beam {
-  Array<Hypothesis, kept_hypotheses> kept;
-  int size = 0;
-
-  SAGITTA_INLINE void offer(Hypothesis const& hypothesis) {
-    int place = size;
-    for (; place > 0 && kept[place - 1].match.score < hypothesis.match.score; --place) {
-      if (place < kept_hypotheses) {
-        kept[place] = kept[place - 1];
-      }
-    }
-    if (place < kept_hypotheses) {
-      kept[place] = hypothesis;
-      size = min(size + 1, kept_hypotheses);
-    }
-  }
-};
-
-enum class Standing : std::uint8_t { open, bidding, matched, unmatched };
-
-SAGITTA_INLINE std::uint64_t rank_of(Match const& match, int round, int track) {
-  return std::uint64_t{static_cast<unsigned>(round + 1)} << 60U |
-         std::uint64_t{sortable(match.score)} << 28U | static_cast<unsigned>(track);
-}
-
-struct Search {
+struct FromChamber {
   static constexpr char const* label = "sagitta::matching::search";
-  Model model;
-  Stations stations;
-  StationGrid grid;
-  ConstView<FittedTrack> tracks;
-  bool outwards;
-  int round;
-  ConstView<std::uint8_t> is_taken;
-  Claims<std::uint64_t> claims;
-  View<Match> matches;
-  View<Standing> standings;
+  /// A TPC's track is far less sure of its place than silicon hits are, so several often fit.
+  static constexpr int kept_options = 4;
+  static constexpr int kept_forks = 6;
+  static constexpr bool has_overlaps = false;
+  using Options = following::Options<kept_options>;
 
-  /// Where a track is expected on a layer, in the frame that points at it.
-  struct Expected {
-    FramedState track;
-    float reach_y = 0;
-    float reach_z = 0;
-    float time_window = 0;
-    float z_per_time = 0;
+  struct Memory {
+    Timing timing;
+    float z_per_time;  ///< How far the track moves with its first hit's time; 0 once it has one.
+    bool has_hit;
   };
 
-  /// Offers the hypothesis with one more hit, if that fits. `density` is that of chance hits.
-  SAGITTA_INLINE void try_hit(Hypothesis const& from, Expected const& e, int slot, float side,
-                              float density, Beam& next) const {
-    int const number = grid.slots[slot].hit;
-    Hit const& hit = grid.hits[number];
-    auto const& t = e.track.state;
-    auto const seen = turn_between(e.track.frame, turned<float>({hit.x, hit.y}, hit.frame));
-    float const arc = (seen.cos - t.x) / t.cos();
-    float const late = hit.time - from.match.time;
-    if (is_taken[number] != 0 || abs(seen.sin - t.p[par_y] - arc * t.p[par_sin]) > e.reach_y ||
-        abs(hit.z - t.p[par_z] - arc * t.p[par_tgl] - e.z_per_time * late) > e.reach_z) {
-      return;
-    }
-    Hypothesis with = from;
-    auto& state = with.traveller.track.state;
-    if (grid.by_time) {
-      float const variance = from.match.time_variance + stations.time_variance;
-      with.match.score += log(2 * time_reach / sqrt(2 * pi)) - 0.5F * square(late) / variance;
-      if (from.match.count == 0) {
-        with.match.time += from.match.time_variance / variance * late;
-        with.match.time_variance *= stations.time_variance / variance;
-        state.p[par_z] += e.z_per_time * late;
-      }
-    }
-    if (from.match.count == 0) {
-      model.loosen(state, side, with.match.time_variance);
-    }
-    if (!approach(with.traveller.track, hit, model.navigator.field)) {
-      return;
-    }
-    Measured const measured = measure(state, hit, stations);
-    if (measured.chi2 < model.cuts.chi2 && measured.density > 0) {
-      with.match.score += log(measured.density / density) - 0.5F * measured.chi2;
-      with.match.hits[hit.layer] = number;
-      ++with.match.count;
-      next.offer(with);
-    }
+  struct Waiting {
+    Framed<Real> track;
+  };
+
+  /// A hit of each lane's track.
+  struct Taken {
+    PerLane<Real> x{}, y{}, z{}, var_u{}, var_v{}, frame_cos{}, frame_sin{};
+    PerLane<Real> slope{}, has_slope{};
+    PerLane<Real> z_shift{};  ///< Of the track, by the hit's time.
+  };
+
+  Search in;
+  following::Rules own_rules;
+  Model model;
+
+  [[nodiscard]] SAGITTA_INLINE following::Terrain const& terrain() const {
+    return in.stations.terrain;
+  }
+  [[nodiscard]] SAGITTA_INLINE following::Rules const& rules() const { return own_rules; }
+  [[nodiscard]] SAGITTA_INLINE bool is_timed() const { return model.drift_per_bin > 0; }
+  SAGITTA_INLINE static bool is_shared(int /*hit*/) { return false; }
+  SAGITTA_INLINE static bool go_together(Sight const& /*at*/, Option const& /*a*/,
+                                         Option const& /*b*/) {
+    return false;
   }
 
-  /// Offers a hypothesis that is at a layer with each hit that fits.
-  SAGITTA_INLINE void look(Hypothesis const& from, FittedTrack const& track, int number,
-                           Beam& next) const {
-    Sensor const& layer = stations.layers[number];
-    Expected e{from.traveller.track};
-    auto& t = e.track.state;
-    float const r = sqrt(square(t.x) + square(t.p[par_y]));
-    Direction<float> const radial{t.x / r, t.p[par_y] / r};
-    if (!rotate<float>(t, radial, model.navigator.field.bend, 0.95F, true)) {
-      return;
+  /// The corners of flat sectors lie beyond their layer's radius.
+  [[nodiscard]] SAGITTA_INLINE Sensor seen(int /*event*/, int number) const {
+    Sensor layer = terrain().layers[number];
+    if (!layer.ring.is_round()) {
+      layer.depth += 0.6F * layer.position * square(pi / to_float(layer.ring.sectors));
     }
-    e.track.frame = turned(e.track.frame, radial);
-    float const variance = from.match.time_variance + stations.time_variance;
-    e.time_window = time_reach * sqrt(variance);
-    if (from.match.count == 0) {
-      e.z_per_time = track.side * model.drift_per_bin * from.match.time_variance / variance;
-      model.loosen(t, track.side, from.match.time_variance * stations.time_variance / variance);
-    }
-    // How far beyond the layer's radius its hits may lie, along the track.
-    float const bulge =
-        stations.ring.is_round() ? 0 : r * square(pi / to_float(stations.ring.sectors)) * 0.6F;
-    float const depth = (layer.depth + bulge) / t.cos();
-    float const curving = abs(t.p[par_qpt] * model.navigator.field.bend) * square(depth) / t.cos();
-    e.reach_y = sqrt(1.5F * model.cuts.chi2 *
-                     (t.var(par_y) + square(layer.sigma_u) + t.var(par_sin) * square(depth))) +
-                curving;
-    e.reach_z = sqrt(1.5F * model.cuts.chi2 *
-                     (t.var(par_z) + square(layer.sigma_v) + t.var(par_tgl) * square(depth))) +
-                curving * abs(t.p[par_tgl]);
-    if (!(t.var(par_y) < square(max_uncertainty))) {
-      return;
-    }
-    float const phi = atan2(e.track.frame.sin, e.track.frame.cos);
-    float const reach_phi =
-        min((e.reach_y + depth * abs(t.p[par_sin])) / max(r - layer.depth, 0.5F * r), 1.5F);
-    float const centre = grid.by_time ? from.match.time : t.p[par_z];
-    float const reach = grid.by_time ? e.time_window : e.reach_z + depth * abs(t.p[par_tgl]);
-    for (int bin = StationGrid::bin_of(phi - reach_phi);
-         bin <= StationGrid::bin_of(phi + reach_phi); ++bin) {
-      Range const all = grid.all_in(track.event, number, bin);
-      Range const near = grid.between(all, centre - reach, centre + reach);
-      // Hits crowd into about half of a layer's length.
-      float const density = to_float(grid.by_time ? near.size() : all.size()) * StationGrid::bins /
-                            (pi * r * (layer.high - layer.low));
-      for (int slot = near.begin; slot < near.end; ++slot) {
-        try_hit(from, e, slot, track.side, density, next);
-      }
-    }
+    return layer;
   }
 
-  [[nodiscard]] SAGITTA_INLINE Match best_match(FittedTrack const& track) const {
-    Array<Beam, 2> beams;
-    Hypothesis start{{track.first, track.radius},
-                     {.hits = {},
-                      .count = 0,
-                      .score = 0,
-                      .time = track.t0,
-                      .time_variance = square(track.t0_error)}};
-    for (int layer = 0; layer < max_stations; ++layer) {
-      start.match.hits[layer] = -1;
-    }
-    beams[0].offer(start);
-    for (int step = 0; step < stations.count; ++step) {
-      int const number = outwards ? step : stations.count - 1 - step;
-      Sensor const& layer = stations.layers[number];
-      Beam const& now = beams[step % 2];
-      Beam& next = beams[1 - step % 2];
-      next.size = 0;
-      for (int h = 0; h < now.size; ++h) {
-        Hypothesis at = now.kept[h];
-        if (model.navigator.travel(at.traveller, layer.position)) {
-          look(at, track, number, next);
-          float const z = at.traveller.track.state.p[par_z];
-          at.match.score -= z > layer.low && z < layer.high ? model.cuts.hole_penalty : 0;
-        }
-        next.offer(at);
+  [[nodiscard]] SAGITTA_INLINE Waiting solve(Range some, float sense) const {
+    Waiting waiting;
+    for (int l = 0; l < lanes; ++l) {
+      FittedTrack const& track = in.tracks[in.open[min(some.begin + l, some.end - 1)]];
+      FramedState start = track.first;
+      // What is left of the error of the time once a hit has given it.
+      Timing const timing{track.t0, square(track.t0_error)};
+      model.loosen(start.state, track.side,
+                   is_timed() ? timing.gain(in.stations) * in.stations.time_variance : 0);
+      if (sense < 0) {
+        reverse(start);
       }
+      set_lane(waiting.track, l, start);
     }
-    return beams[stations.count % 2].kept[0].match;
+    align(waiting.track, terrain().bend);
+    return waiting;
   }
 
-  SAGITTA_FUNCTION void operator()(int i) const {
-    if (round > 0 && standings[i] != Standing::open) {
-      return;
-    }
-    standings[i] = Standing::unmatched;
-    matches[i].count = 0;
-    if (tracks[i].starts_inwards) {
-      return;
-    }
-    Match const match = best_match(tracks[i]);
-    if (match.count < stations.min_hits || !(match.score > model.cuts.min_score)) {
-      return;
-    }
-    matches[i] = match;
-    standings[i] = Standing::bidding;
-    for (int layer = 0; layer < stations.count; ++layer) {
-      if (match.hits[layer] >= 0) {
-        claims.bid(match.hits[layer], rank_of(match, round, i));
-      }
-    }
+  [[nodiscard]] SAGITTA_INLINE following::Outset<Memory> outset(int i, Waiting const& waiting,
+                                                                int l, bool outwards) const {
+    FittedTrack const& track = in.tracks[in.open[i]];
+    Timing const timing{track.t0, square(track.t0_error)};
+    float const z_per_time =
+        is_timed() ? track.side * model.drift_per_bin * timing.gain(in.stations) : 0;
+    return {.event = track.event,
+            .score = 0,
+            .next = own_rules.course.place_of(track.radius, track.first.state.p[par_z], no_layer,
+                                              lane(waiting.track.state.p[par_tgl], l), outwards),
+            .wall = no_layer,
+            .looks_again = false,
+            .memory = {timing, z_per_time, false}};
   }
-};
 
-struct Settle {
-  static constexpr char const* label = "sagitta::matching::settle";
-  int layers;
-  int round;
-  Claims<std::uint64_t> claims;
-  ConstView<Match> matches;
-  View<Standing> standings;
-  View<std::uint8_t> is_taken;
-  View<std::uint64_t> counts;
-
-  SAGITTA_INLINE void operator()(int i) const {
-    if (standings[i] != Standing::bidding) {
-      return;
-    }
-    Match const& match = matches[i];
-    bool won = true;
-    for (int layer = 0; layer < layers; ++layer) {
-      won = won &&
-            (match.hits[layer] < 0 || claims.is_won(match.hits[layer], rank_of(match, round, i)));
-    }
-    standings[i] = won ? Standing::matched : Standing::open;
-    for (int layer = 0; layer < layers && won; ++layer) {
-      if (match.hits[layer] >= 0) {
-        is_taken[match.hits[layer]] = 1;
-      }
-    }
-    counts[i] = won ? match.count : 0;
+  [[nodiscard]] SAGITTA_INLINE following::Endings endings(Framed<Real> const& /*track*/,
+                                                          Real /*bend*/, bool /*outwards*/) const {
+    return {-stop_holes * own_rules.hole_penalty, 0.F};
   }
-};
 
-struct ListMatches {
-  static constexpr char const* label = "sagitta::matching::list_matches";
-  int layers;
-  ConstView<Match> matches;
-  ConstView<int> event_offsets;
-  float drift_per_bin;
-  ConstView<std::uint64_t> offsets;
-  View<std::uint32_t> index;
-  View<FittedTrack> tracks;
+  [[nodiscard]] SAGITTA_INLINE Slice times_of(Memory const& own) const {
+    float const reach = time_reach * sqrt(own.timing.variance + in.stations.time_variance);
+    return {own.timing.time - reach, own.timing.time + reach};
+  }
 
-  SAGITTA_INLINE void operator()(int i) const {
-    if (offsets[i] == offsets[i + 1]) {
-      return;
+  /// Of the chance hits that also have just the track's time and slope, over the density of the
+  /// particle's own hit there.
+  [[nodiscard]] SAGITTA_INLINE float density(Sight const& at, Memory const& own) const {
+    Sensor const& layer = terrain().layers[at.layer];
+    Range const all =
+        in.grid.all_in(at.event, at.layer, StationGrid::bin_of(lane(at.window.phi, at.l)));
+    int const count = is_timed() ? narrowed(all, in.grid.key, times_of(own)).size() : all.size();
+    // Hits crowd into about half of a layer's length.
+    float density = to_float(max(count, 1)) * StationGrid::bins /
+                    (pi * layer.position * (layer.high - layer.low));
+    if (is_timed()) {
+      density *= sqrt(2 * pi) / (2 * time_reach);
     }
-    Match const& match = matches[i];
-    FittedTrack& track = tracks[i];
-    std::uint64_t slot = offsets[i];
-    for (int layer = 0; layer < layers; ++layer) {
-      if (match.hits[layer] >= 0) {
-        index[slot++] = match.hits[layer] - event_offsets[track.event];
-      }
+    if (in.stations.slope_variance > 0) {
+      // Chance slopes spread over about one unit.
+      density *= sqrt(2 * pi * (in.stations.slope_variance + at.cov(par_sin, par_sin)));
     }
-    track.first.state.p[par_z] += track.side * drift_per_bin * (match.time - track.t0);
-    track.t0 = match.time;
-    track.t0_error = sqrt(match.time_variance);
+    return density;
+  }
+
+  /// A slope in a sector's frame, as the sine of its angle to the track, with the variance of that.
+  template <class T>
+  struct Heading {
+    T sin;
+    T variance;
+
+    /// `frame` is the sector's, in that of the track.
+    SAGITTA_INLINE Heading(T slope, Direction<T> frame, float slope_variance) {
+      T const cos2 = 1.F / (1.F + square(slope));
+      Direction<T> const line = turned<T>({1.F, slope}, frame);
+      sin = select(line.cos < T(0.F), -line.sin, line.sin) * sqrt(cos2);
+      variance = slope_variance * square(cos2);
+    }
+  };
+
+  [[nodiscard]] SAGITTA_INLINE Option option_of(int row, Sight const& at, Memory const& own) const {
+    Hit const& hit = in.hits[row];
+    float const late = hit.time - own.timing.time;
+    Direction<float> const normal = at.local(hit.frame);
+    Option option = at.weigh(row, {.place = at.local(hit.place()),
+                                   .z = hit.z - own.z_per_time * late,
+                                   .normal = normal,
+                                   .errors = {hit.var_u, hit.var_v, {1, 0}},
+                                   .on_disk = false});
+    float chi2 = is_timed() ? square(late) / (own.timing.variance + in.stations.time_variance) : 0;
+    if (hit.slope != no_match) {
+      Heading<float> const heading(hit.slope, normal, in.stations.slope_variance);
+      // A track that is off to one side is likely to head that way too.
+      float const per_y = at.cov(par_sin, par_y) / (at.cov(par_y, par_y) + hit.var_u);
+      chi2 += square(heading.sin - lane(at.window.k, at.l) * option.path - per_y * option.dy) /
+              (heading.variance + at.cov(par_sin, par_sin) - per_y * at.cov(par_sin, par_y));
+    }
+    option.gain -= 0.5F * chi2;
+    option.worth = option.gain;
+    return chi2 < own_rules.cuts.chi2 ? option : Option{};
+  }
+
+  [[nodiscard]] SAGITTA_INLINE Options options(Sight const& at, Memory const& own,
+                                               following::Trail const& /*trail*/) const {
+    Options found;
+    if (!at.is_open()) {
+      return found;
+    }
+    auto const test = [near = at.is_near(), z_per_time = own.z_per_time, time = own.timing.time](
+                          following::HitPack hit, Real key) {
+      hit.z -= z_per_time * (key - time);
+      return near(hit);
+    };
+    float const z = lane(at.track.state.p[par_z], at.l);
+    // A track that is off to the side meets the layer after another path.
+    float const path = lane(at.window.ahead, at.l) + lane(at.window.reach_y, at.l);
+    float const reach_z =
+        lane(at.window.reach_z, at.l) + abs(lane(at.track.state.p[par_tgl], at.l)) * path;
+    in.grid.search(at.event, at.layer, lane(at.window.phi, at.l), lane(at.window.reach_phi, at.l),
+                   is_timed() ? times_of(own) : Slice{z - reach_z, z + reach_z}, test,
+                   [&](int row) {
+                     if (in.is_taken[row] == 0) {
+                       found.offer(option_of(row, at, own));
+                     }
+                   });
+    return found;
+  }
+
+  SAGITTA_INLINE bool take(int row, bool /*is_first*/, Sight const& at, Memory& own,
+                           Taken& taken) const {
+    Hit const& hit = in.hits[row];
+    Direction<float> const place = hit.place();
+    int const l = at.l;
+    taken.x[l] = place.cos;
+    taken.y[l] = place.sin;
+    taken.z[l] = hit.z;
+    taken.var_u[l] = hit.var_u;
+    taken.var_v[l] = hit.var_v;
+    taken.frame_cos[l] = hit.frame.cos;
+    taken.frame_sin[l] = hit.frame.sin;
+    taken.has_slope[l] = hit.slope != no_match ? 1 : 0;
+    taken.slope[l] = hit.slope != no_match ? hit.slope : 0;
+    taken.z_shift[l] = own.z_per_time * (hit.time - own.timing.time);
+    if (is_timed() && !own.has_hit) {
+      own = {own.timing.with(hit, in.stations), 0, true};
+    }
+    return false;
+  }
+
+  SAGITTA_INLINE void measure(Framed<Real>& track, Taken const& hit, Mask active) const {
+    auto& t = track.state;
+    t.p[par_z] += select(active, hit.z_shift.all(), Real(0.F));
+    Direction<Real> const place = turn_between<Real>(track.frame, {hit.x.all(), hit.y.all()});
+    Direction<Real> const normal =
+        turn_between<Real>(track.frame, {hit.frame_cos.all(), hit.frame_sin.all()});
+    Real const tgl = t.p[par_tgl];
+    update(t, place.sin - t.p[par_y], hit.z.all() - t.p[par_z] - tgl * (place.cos - t.x),
+           Measurement<Real>({hit.var_u.all(), hit.var_v.all(), {1.F, 0.F}}, normal, tgl,
+                             !all_lanes<Real>()),
+           active);
+    if (Mask const has_slope = active && hit.has_slope.all() > Real(0.F); any(has_slope)) {
+      Heading<Real> const heading(hit.slope.all(), normal, in.stations.slope_variance);
+      update_one<par_sin>(t, heading.sin - t.p[par_sin], heading.variance, has_slope);
+      t.p[par_sin] = clamp(t.p[par_sin], -max_sin, max_sin);
+    }
   }
 };
 
 }  // namespace
 
-HitLists match(Stream& stream, Buffer<FittedTrack>& tracks, Hits const& hits, Way way,
-               Model const& model) {
-  int const layers = hits.stations.count;
-  GridTable table(stream, layers * hits.events, StationGrid::bins, 0, 2 * pi);
-  auto const slots = stream.buffer<StationGrid::Slot>(hits.all.size());
-  StationGrid const grid{hits.all,   {hits.event_offsets, hits.events},
-                         layers,     model.drift_per_bin > 0,
-                         table.view, slots};
-  table.sort(stream, hits.all.count(), grid);
-
-  ClaimTable<std::uint64_t> const claims(stream, hits.all.size());
-  auto const is_taken = stream.filled<std::uint8_t>(hits.all.size(), 0);
-  auto const matches = stream.buffer<Match>(tracks.size());
-  auto const standings = stream.buffer<Standing>(tracks.size());
-  HitLists lists{stream.filled<std::uint64_t>(tracks.size() + 1, 0), {}};
-  for (int round = 0; round < rounds; ++round) {
-    launch(stream, tracks.count(),
-           Search{model, hits.stations, grid, tracks, way == Way::outwards, round, is_taken, claims,
-                  matches, standings});
-    launch(stream, tracks.count(),
-           Settle{layers, round, claims, matches, standings, is_taken, lists.offsets});
-  }
-  lists.index = stream.buffer<std::uint32_t>(counts_to_offsets(stream, lists.offsets));
-  launch(stream, tracks.count(),
-         ListMatches{layers, matches, hits.event_offsets, model.drift_per_bin, lists.offsets,
-                     lists.index, tracks});
-  return lists;
+following::Followed follow(Stream& stream, Search const& search, Way way, Model const& model) {
+  MatchingSettings const& cuts = model.cuts;
+  int const layers = search.stations.terrain.layer_count;
+  following::Rules rules{
+      .course = search.stations.course,
+      .cuts = model.branching,
+      .hole_penalty = cuts.hole_penalty,
+      .most_holes = layers,
+      .share_penalty = 0,
+      .radiation = 0,
+      .floor = std::min(cuts.min_score, 0.F) - 1 - lost_holes * cuts.hole_penalty,
+      .floor_rise = 0};
+  rules.cuts.chi2 = cuts.chi2;
+  int const count = size_of(search.open);
+  return following::follow(stream, FromChamber{search, rules, model}, count, way, cuts.min_score,
+                           std::uint64_t{3} * layers * count);
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::matching

@@ -34,11 +34,11 @@ struct LocateHits {
       valid = is_finite(hit.slope);
     }
     int const layer =
-        valid ? valid_layer(stations.layers, in.stated_layer(i), hit.x, hit.z) : no_layer;
-    if (layer != no_layer && errors.check(i, stations.layers[layer], events)) {
+        valid ? valid_layer(stations.terrain.layers, in.stated_layer(i), hit.x, hit.z) : no_layer;
+    if (layer != no_layer && errors.check(i, stations.terrain.layers[layer], events)) {
       hit.layer = layer;
-      hit.var_u = square(errors.u(i, stations.layers[layer]));
-      hit.var_v = square(errors.v(i, stations.layers[layer]));
+      hit.var_u = square(errors.u(i, stations.terrain.layers[layer]));
+      hit.var_v = square(errors.v(i, stations.terrain.layers[layer]));
     } else {
       events.reject(i);
     }
@@ -46,13 +46,22 @@ struct LocateHits {
   }
 };
 
-Stations stations_of(HitSource const& source, int min_hits, RunTables& tables) {
+Stations stations_of(HitSource const& source, Geometry const& geometry, Navigator const& navigator,
+                     int min_hits, RunTables& tables) {
   std::vector<Direction<float>> frames(source.ring.sectors);
   for (int sector = 0; sector < source.ring.sectors; ++sector) {
     frames[sector] = source.ring.frame(sector);
   }
-  return {.layers = tables(source.sensors),
-          .count = static_cast<int>(source.sensors.size()),
+  following::Terrain terrain{};
+  terrain.field = navigator.field;
+  terrain.bend = navigator.field.bend;
+  terrain.mass2 = navigator.mass2;
+  // A TPC measures the curvature well.
+  terrain.qpt2_per_curvature2 = terrain.bend != 0 ? 1 / square(terrain.bend) : 0;
+  terrain.least_qpt2 = navigator.least_qpt2;
+  following::Course const course = lay_out(tables, source, geometry, terrain);
+  return {.terrain = terrain,
+          .course = course,
           .ring = source.ring,
           .frames = tables(frames),
           .slope_variance = square(source.sigma_slope),
@@ -86,8 +95,8 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
                      .least_qpt2 = least_qpt2_in(field.bend)};
 
   for (Source const& source : sources) {
-    stations[source] =
-        stations_of(geometry.matched[source], settings.matching.*source.min_hits, tables);
+    stations[source] = stations_of(geometry.matched[source], geometry, model.navigator,
+                                   settings.matching.*source.min_hits, tables);
   }
   Chamber const chamber = geometry.chamber.view();
   model.beam_x = geometry.beam.x;
@@ -95,6 +104,7 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
   model.drift_per_bin = chamber.is_continuous ? chamber.drift_per_bin : 0;
   model.alignment2 = square(geometry.resolution.alignment);
   model.cuts = settings.matching;
+  model.branching = settings.follow;
   model.strict = settings.strict;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "algorithms/fit/track_table.hpp"
+#include "algorithms/following/trail.hpp"
 #include "core/track/kalman.hpp"
 #include "core/track/navigator.hpp"
 #include "sagitta/core/settings.hpp"
@@ -9,10 +10,12 @@
 // time.
 namespace sagitta::SAGITTA_BACKEND::matching {
 
+using following::Way;
+
 /// One source's stations, as kernels read them.
 struct Stations {
-  std::span<Sensor const> layers;
-  int count;
+  following::Terrain terrain;  ///< Positions count from the axis.
+  following::Course course;
   Ring ring;
   std::span<Direction<float> const> frames;  ///< Of the ring's sectors.
   float slope_variance;
@@ -27,6 +30,7 @@ struct Model {
   float drift_per_bin;  ///< 0 in triggered readout.
   float alignment2;     ///< The variance of a TPC track's place against the stations.
   MatchingSettings cuts;
+  FollowSettings branching;
   bool strict;
 
   /// Allows for what is unknown between a TPC and the stations: its alignment, and the track's
@@ -59,6 +63,10 @@ struct Hit {
   float slope = no_match;  ///< That value if there is none.
   float time = 0;
   int layer = no_layer;  ///< That value if it is invalid.
+
+  [[nodiscard]] SAGITTA_INLINE Direction<float> place() const {
+    return turned<float>({x, y}, frame);
+  }
 };
 
 /// The hits of a batch, by input row.
@@ -73,8 +81,6 @@ struct Hits {
 /// `name` and `first_event` only serve messages.
 Hits locate_hits(Stream& stream, Staged<SpacePoints> const& input, Stations const& stations,
                  Model const& model, char const* name, std::size_t first_event);
-
-enum class Way { inwards, outwards };
 
 /// Extends tracks that leave a TPC through the stations, and gives each hit to one track at most.
 /// In continuous readout a track takes the time of its hits.

@@ -50,8 +50,8 @@ struct FindContinuations {
   /// A pack of tracks on their way back from their first hits.
   struct Lot {
     Framed<Real> track{};
-    LaneLayers layers;
-    PerLane<Real> cylinders{}, disks{}, is_open{};
+    following::LaneLayers layers;
+    Course::Places places;
   };
 
   SAGITTA_INLINE void start(Lot& lot, int l, int i) const {
@@ -64,10 +64,8 @@ struct FindContinuations {
     track.state.p[par_y] -= beam.sin;
     reverse(track);
     set_lane(lot.track, l, track);
-    Course::Place const next = filter.place_of(hit, track.state.p[par_tgl], false);
-    lot.cylinders[l] = to_float(next.cylinder);
-    lot.disks[l] = to_float(next.disk);
-    lot.is_open[l] = is_kept[i] != 0 && tracks[i].hits_fitted > 0 ? 1 : 0;
+    lot.places.set(l, filter.place_of(hit, track.state.p[par_tgl], false),
+                   is_kept[i] != 0 && tracks[i].hits_fitted > 0);
     lot.layers.set_matter(l, filter.model.walls[filter.hits.detail[hit].layer]);
   }
 
@@ -75,22 +73,20 @@ struct FindContinuations {
   SAGITTA_INLINE void step(Lot& lot, int first) const {
     Model const& model = filter.model;
     auto& t = lot.track.state;
-    pass_matter(t, lot.layers.lengths.all() * path_factor(t, lot.layers.is_disk()), 0.F, filter);
-    Real const bend = force_on(lot.track, model.field, {model.beam_x, model.beam_y}).bend;
-    Leg leg{lot.cylinders.all(), lot.disks.all()};
-    filter.course.find_next(leg, t, t.p[par_qpt] * bend, -1, lot.is_open.all() > Real(0.F));
+    model.pass_matter(t, lot.layers.lengths.all() * path_factor(t, lot.layers.is_disk()), 0.F,
+                      filter.radiation);
+    Real const bend = model.force(lot.track).bend;
+    Leg const leg = filter.course.find_next(lot.places, t, t.p[par_qpt] * bend, -1);
     swing(lot.track, leg.length, bend);
     Array<int, lanes> walls{};
     unsigned on_layers = 0;
-    lot.is_open = {};
+    lot.places.go_on = {};
     for (unsigned left = lane_bits(leg.arrives); left != 0;) {
       int const l = pop_lane<Real>(left);
       Course::Place next{};
       walls[l] = filter.course.wall_of(leg, l, false, !(lane(t.p[par_tgl], l) < 0), next);
-      lot.cylinders[l] = to_float(next.cylinder);
-      lot.disks[l] = to_float(next.disk);
+      lot.places.set(l, next, walls[l] >= model.layer_count || lane(leg.inside, l) < 0);
       lot.layers.set_matter(l, model.walls[walls[l]]);
-      lot.is_open[l] = walls[l] >= model.layer_count || lane(leg.inside, l) < 0 ? 1 : 0;
       if (walls[l] < model.layer_count) {
         lot.layers.set_errors(l, filter.hits.layer_in(tracks[first + l].event, walls[l]),
                               model.walls[walls[l]]);
@@ -100,12 +96,12 @@ struct FindContinuations {
         on_layers |= 1U << static_cast<unsigned>(l);
       }
     }
-    Window window(lot.track, bend);
+    following::Window window(lot.track, bend);
     window.open(t, lot.layers, filter.cuts.chi2);
     while (on_layers != 0) {
       int const l = pop_lane<Real>(on_layers);
       int const i = first + l;
-      Look const look{filter, lot.track, window, l, tracks[i].event, walls[l]};
+      Look const look{{lot.track, window, l, tracks[i].event, walls[l]}, filter};
       if (look.options(true, [&](int hit) { return comes_before(hit, i); }).count > 0) {
         is_kept[i] = 0;
       }
@@ -118,7 +114,7 @@ struct FindContinuations {
       for (int l = 0; l < min(lanes, todo.end - first); ++l) {
         start(lot, l, first + l);
       }
-      for (int wall = 0; wall < most_walls && any(lot.is_open.all() > Real(0.F)); ++wall) {
+      for (int wall = 0; wall < most_walls && any(lot.places.open()); ++wall) {
         step(lot, first);
       }
     }

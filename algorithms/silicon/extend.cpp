@@ -40,19 +40,12 @@ struct ScreenSeeds {
   [[nodiscard]] SAGITTA_INLINE unsigned starting_late(TrackState<Real> const& t, Real bend,
                                                       unsigned among, int first) const {
     Course const& course = filter.course;
-    PerLane<Real> cylinders{};
-    PerLane<Real> disks{};
-    PerLane<Real> open{};
+    Course::Places places;
     for (unsigned left = among; left != 0;) {
       int const l = pop_lane<Real>(left);
-      Course::Place const place =
-          filter.place_of(origins[cells[first + l].hit], lane(t.p[par_tgl], l), false);
-      cylinders[l] = to_float(place.cylinder);
-      disks[l] = to_float(place.disk);
-      open[l] = 1;
+      places.set(l, filter.place_of(origins[cells[first + l].hit], lane(t.p[par_tgl], l), false));
     }
-    Leg leg{cylinders.all(), disks.all()};
-    course.find_next(leg, t, t.p[par_qpt] * bend, -1, open.all() > Real(0.F));
+    Leg const leg = course.find_next(places, t, t.p[par_qpt] * bend, -1);
     unsigned late = 0;
     for (unsigned left = lane_bits(leg.arrives && leg.inside > leg.margin); left != 0;) {
       int const l = pop_lane<Real>(left);
@@ -76,7 +69,7 @@ struct ScreenSeeds {
                     filter);
       }
       auto const [track, log_odds] = triplet.solve(-1, filter);
-      Real const bend = force_on(track, model.field, {model.beam_x, model.beam_y}).bend;
+      Real const bend = model.force(track).bend;
       Real const score = log_odds + Origin(track.state, bend, filter).either();
       Array<Start, lanes> kept;
       int count = 0;
@@ -255,17 +248,19 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
   constexpr float far_d0 = 0.01F;
   constexpr float far_z0 = 0.1F;
   float const radius = setup.course.extent.radius;
-  return {.hits = hits.view,
-          .model = pass.model,
-          .course = setup.course,
-          .cuts = setup.follow,
-          .spectrum_width = std::max(2 / usual_pt, 0.6F / setup.model.min_pt),
-          .radiation = electron_variance * (given.displaced ? 1 : prompt_share),
-          .near_d0 = setup.model.cuts.d0_sigma,
-          .far_d0 = far_d0 * radius,
-          .far_z0 = far_z0 * radius,
-          .floor = std::min(given.min_seed_score, 0.F) - floor_margin,
-          .floor_rise = soft_gain};
+  PixelSettings const& cuts = pass.model.cuts;
+  following::Rules const rules{
+      .course = setup.course,
+      .cuts = setup.follow,
+      .hole_penalty = cuts.hole_penalty,
+      .most_holes = cuts.max_skipped_layers,
+      .share_penalty = cuts.share_penalty,
+      .radiation = electron_variance * (given.displaced ? 1 : prompt_share),
+      .floor = std::min(given.min_seed_score, 0.F) - floor_margin,
+      .floor_rise = soft_gain};
+  float const spectrum_width = std::max(2 / usual_pt, 0.6F / setup.model.min_pt);
+  return {rules,           hits.view,      pass.model, spectrum_width, setup.model.cuts.d0_sigma,
+          far_d0 * radius, far_z0 * radius};
 }
 
 Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& free,

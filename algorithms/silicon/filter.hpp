@@ -9,6 +9,8 @@
 // layers' axis. Each step leaves alone the lanes that are not active.
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
+using following::path_factor;
+
 /// One hit of each lane's track, with the material of its layer.
 struct FilterHit {
   PerLane<Real> x{}, y{}, z{}, var_u{}, var_v{}, layer{}, on_disk{}, lengths{}, loss{};
@@ -49,15 +51,6 @@ template <class T>
 SAGITTA_INLINE Direction<T> unit(Direction<T> v) {
   T const by_length = 1.F / sqrt(max(square(v.cos) + square(v.sin), T(1e-12F)));
   return {v.cos * by_length, v.sin * by_length};
-}
-
-/// The path of a track through a wall, over the wall's thickness.
-SAGITTA_INLINE Real path_factor(TrackState<Real> const& t, Mask is_disk) {
-  Real const r2 = square(t.x) + square(t.p[par_y]);
-  Real const outwards = t.x * t.cos() + t.p[par_y] * t.p[par_sin];
-  Real const incidence2 =
-      select(is_disk, square(t.p[par_tgl]), square(outwards) / max(r2, Real(1e-12F)));
-  return sqrt((1.F + square(t.p[par_tgl])) / max(incidence2, Real(square(least_incidence))));
 }
 
 /// Scatters tracks in `lengths` of material, by Highland's formula, and takes `loss` from them,

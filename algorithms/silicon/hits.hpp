@@ -1,9 +1,9 @@
 #pragma once
 
+#include "algorithms/following/window.hpp"
 #include "algorithms/primitives/grid.hpp"
 #include "algorithms/silicon/model.hpp"
 #include "algorithms/tables/resident.hpp"
-#include "core/track/measurement.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
@@ -21,23 +21,7 @@ struct HitDetail {
 /// Where errors are turned, HitDetail has what they come to along u and v.
 using TurnedErrors = SurfaceErrors<float>;
 
-template <class T>
-SAGITTA_INLINE T wrapped(T angle) {
-  return angle - select(angle > T(pi), T(2 * pi), T(0.F)) +
-         select(angle < T(-pi), T(2 * pi), T(0.F));
-}
-
-/// The float that `sortable` gave this key for.
-SAGITTA_INLINE float from_sortable(std::uint32_t key) {
-  return from_bits(static_cast<int>((key >> 31U) != 0 ? key & 0x7FFFFFFFU : ~key));
-}
-
-/// A pack of hits in a search, with an azimuth that goes on through ±π.
-struct HitPack {
-  Real phi;
-  Real r;
-  Real z;
-};
+using following::HitPack;
 
 /// A search may read this many hits beyond the last.
 inline constexpr int overread = 32;

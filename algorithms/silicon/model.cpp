@@ -35,27 +35,6 @@ void weigh_curvature(std::vector<Sensor> const& layers, Model& model) {
   model.least_qpt2 = noise2 / (square(usual_pt) * spread2);
 }
 
-/// Sorts the surfaces of one shape, between two that no track reaches.
-WallList list_walls(RunTables& tables, std::vector<Surface> const& walls,
-                    std::vector<Sensor> const& layers, SurfaceShape shape) {
-  std::vector<int> numbers;
-  for (int i = 0; i < std::ssize(walls); ++i) {
-    if (walls[i].shape == shape) {
-      numbers.push_back(i);
-    }
-  }
-  std::ranges::stable_sort(numbers, {}, [&](int i) { return walls[i].position; });
-  std::vector<Array<float, 4>> bounds{{-WallList::far, 0, 0, 0}};
-  for (int const i : numbers) {
-    bounds.push_back({walls[i].position, walls[i].low, walls[i].high,
-                      i < std::ssize(layers) ? layers[i].depth : 0});
-  }
-  bounds.push_back({WallList::far, 0, 0, 0});
-  numbers.insert(numbers.begin(), no_layer);
-  numbers.push_back(no_layer);
-  return {tables(bounds), tables(numbers)};
-}
-
 }  // namespace
 
 void Model::reach_down_to(float pt) {
@@ -70,20 +49,14 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
     : tables(stream), follow(settings.follow) {
   std::vector<Sensor> const& layers = geometry.silicon.sensors;
   Model& m = model;
-  std::vector<Surface> walls(layers.begin(), layers.end());
   for (Sensor const& layer : layers) {
     m.mean_thickness += layer.radiation_lengths / static_cast<float>(layers.size());
     m.has_stereo = m.has_stereo || layer.stereo.sin != 0;
   }
   for (Surface const& wall : geometry.passive) {
-    m.passive_lengths += walls.emplace_back(wall).matter.lengths;
+    m.passive_lengths += wall.matter.lengths;
   }
-  m.layers = tables(layers);
-  m.layer_count = static_cast<int>(layers.size());
-  m.dead_areas = tables(geometry.silicon.dead_areas);
-  m.walls = tables(walls);
-  course = {list_walls(tables, walls, layers, SurfaceShape::cylinder),
-            list_walls(tables, walls, layers, SurfaceShape::disk), geometry.extent};
+  course = lay_out(tables, geometry.silicon, geometry, m);
 
   FieldTable const field(geometry, conditions);
   m.field = field.view(tables);

@@ -4,12 +4,12 @@
 #include <optional>
 #include <vector>
 
-#include "core/geometry/field.hpp"
-#include "core/track/helix.hpp"
-#include "policies/stream.hpp"
+#include "algorithms/following/terrain.hpp"
 #include "sagitta/core/settings.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
+
+using following::layer_edge;
 
 /// Three hits fix a helix.
 inline constexpr int fewest_hits = 3;
@@ -53,9 +53,6 @@ struct RayOf {
 };
 using Ray = RayOf<float>;
 
-/// A track that passes within this many cm of a layer's edge may or may not leave a hit.
-inline constexpr float layer_edge = 0.3F;
-
 /// Where a ray meets the middle of a layer's depth.
 template <class T>
 struct CrossingOf {
@@ -91,14 +88,8 @@ SAGITTA_INLINE T z_per_v(Sensor const& layer, T tgl) {
 
 /// A detector, its conditions and the cuts, as kernels read them. In x and y, positions count from
 /// the beam line. A *line* is one layer of one event.
-struct Model {
-  std::span<Sensor const> layers;
-  std::span<DeadArea const> dead_areas;
+struct Model : following::Terrain {
   bool has_stereo;  ///< Whether any layer's errors are turned.
-  int layer_count;
-  float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
-  float beam_x;
-  float beam_y;
   float beam_z;
   float beam_offset;  ///< From the axis of the layers.
   float beam_sigma_z;
@@ -107,26 +98,13 @@ struct Model {
   /// What scattering moves the z0 of the softest track by, per cm from the beam spot to its hits.
   float z0_scattering;
   float mean_thickness;  ///< Of the layers, in radiation lengths.
-  float mass2;
   PixelSettings cuts;
   bool strict;
-  Field field;                     ///< For the final fit. Cells connect in its mean, `bend`.
-  float field_variation;           ///< As a FieldTable's.
-  std::span<Surface const> walls;  ///< The layers by their numbers, and then the other material.
-  float passive_lengths;           ///< The radiation lengths of that material, in all.
-  /// The (q/pT)² to expect of a track is this times its squared curvature, plus `least_qpt2`.
-  float qpt2_per_curvature2;
-  float least_qpt2;  ///< What the field is too weak to tell from a straight line.
+  float field_variation;  ///< As a FieldTable's. Cells connect in the mean field, `bend`.
+  float passive_lengths;  ///< The radiation lengths of the material that is no layer, in all.
 
   /// Sets `min_pt`, and what follows from it.
   void reach_down_to(float pt);
-
-  /// 1 / (βp)² for a particle of the given squared mass.
-  template <class T>
-  [[nodiscard]] SAGITTA_INLINE T by_beta_p2(T curvature, T tgl, float of_mass2) const {
-    T const by_p2 = (qpt2_per_curvature2 * square(curvature) + least_qpt2) / (1.F + square(tgl));
-    return by_p2 * (1.F + of_mass2 * by_p2);
-  }
 };
 
 /// One round of finding, fitting and selecting, among the hits that no track has yet.

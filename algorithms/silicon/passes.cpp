@@ -16,13 +16,6 @@ constexpr std::size_t lists_in_a_piece = 6;
 /// One pass with more doublets and cells than this would take minutes, and is given up.
 constexpr std::uint64_t most_work = std::uint64_t{1} << 30U;
 
-struct IsOpen {
-  ConstView<Candidate> candidates;
-  SAGITTA_INLINE bool operator()(int i) const {
-    return candidates[i].state == Candidate::State::open;
-  }
-};
-
 struct CountHits {
   static constexpr char const* label = "sagitta::pixel::count_hits";
   ConstView<Candidate> candidates;
@@ -48,8 +41,10 @@ struct MoveHits {
 
 /// The open candidates, in no more memory than they need.
 Candidates trimmed(Stream& stream, Candidates const& all) {
-  Candidates open{gather(stream, all.heads, compact(stream, all.heads.count(), IsOpen{all.heads})),
-                  {}};
+  Candidates open{
+      gather(stream, all.heads,
+             compact(stream, all.heads.count(), HasState{all.heads, {}, Candidate::State::open})),
+      {}};
   auto offsets = stream.buffer<std::uint64_t>(open.heads.size() + 1);
   launch(stream, open.heads.count(), CountHits{open.heads, offsets});
   auto const& lists =

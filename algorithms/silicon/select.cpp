@@ -19,16 +19,6 @@ constexpr float score_steps = 2048;  ///< In one unit of log odds.
 
 using State = Candidate::State;
 
-struct HasState {
-  ConstView<Candidate> candidates;
-  ConstView<int> among;  ///< Absent for all.
-  State state;
-
-  SAGITTA_INLINE bool operator()(int i) const {
-    return candidates[is_given(among) ? among[i] : i].state == state;
-  }
-};
-
 struct Bid {
   static constexpr char const* label = "sagitta::pixel::bid";
   View<Candidate> candidates;

@@ -1,8 +1,11 @@
 #pragma once
 
-#include "algorithms/silicon/course.hpp"
+#include "algorithms/following/course.hpp"
+#include "algorithms/silicon/model.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
+
+using following::Course;
 
 /// Owns what a Model points to.
 struct Setup {

@@ -41,6 +41,17 @@ struct Candidate {
   State state;
 };
 
+/// Picks candidates for `compact`.
+struct HasState {
+  ConstView<Candidate> candidates;
+  ConstView<int> among;  ///< Absent for all.
+  Candidate::State state;
+
+  SAGITTA_INLINE bool operator()(int i) const {
+    return candidates[is_given(among) ? among[i] : i].state == state;
+  }
+};
+
 /// Adds a number to a hash.
 SAGITTA_INLINE std::uint64_t mixed(std::uint64_t hash, int number) {
   /// 2⁶⁴ over the golden ratio, the multiplier of Fibonacci hashing.

@@ -7,34 +7,8 @@
 // The track through three hits, and the odds that there is one. Positions count from the beam line.
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
-/// Residuals follow a Student distribution with so many degrees of freedom. Its tails leave room
-/// for hard scatters and for heavier particles.
-inline constexpr float residual_freedom = 6;
-
-/// The density of chance hits per cm² across a track, from that in their surface.
-template <class T>
-SAGITTA_INLINE T density_across(T in_surface, Direction<T> radial, T tgl, MaskOf<T> on_disk) {
-  return in_surface / max(abs(select(on_disk, tgl, radial.cos)), T(least_incidence));
-}
-
-/// Scatters tracks in so many radiation lengths, and takes a minimum-ionising particle's `loss`
-/// from them, which is negative against the flight.
-SAGITTA_INLINE void pass_matter(TrackState<Real>& t, Real lengths, Real loss,
-                                Filter const& filter) {
-  /// The particle may be a slow proton, which loses several times as much as a pion.
-  constexpr float loss_error = 1.5F;
-  constexpr float largest_change = 0.3F;
-  Model const& model = filter.model;
-  Real const qpt = t.p[par_qpt];
-  Real const curvature = model.bend * sqrt(square(qpt) + min(t.var(par_qpt), square(qpt) + 1.F));
-  scatter(t, highland_variance(lengths) * model.by_beta_p2(curvature, t.p[par_tgl], model.mass2));
-  Real const by_p2 = square(qpt) / (1.F + square(t.p[par_tgl]));
-  Real const by_beta2 = 1.F + min(model.mass2 * by_p2, Real(slowest));
-  Real const change = qpt * clamp(loss * solid_loss(by_beta2) * sqrt(by_beta2 * by_p2),
-                                  -largest_change, largest_change);
-  t.p[par_qpt] += change;
-  t.var(par_qpt) += square(loss_error * change) + filter.radiation * lengths * square(qpt);
-}
+using following::density_across;
+using following::residual_freedom;
 
 /// Three hits in each lane, in the order of travel.
 struct Triplet {
@@ -149,7 +123,8 @@ struct Triplet {
     solved.log_odds = log_of(odds * sqrt(weight / spread2)) - 0.5F * softness -
                       0.5F * (residual_freedom + 1) * log_of(misfit);
     Real const path = paths[2] * secant;
-    pass_matter(t, hits[2].lengths.all() * path, sense * hits[2].loss.all() * path, filter);
+    model.pass_matter(t, hits[2].lengths.all() * path, sense * hits[2].loss.all() * path,
+                      filter.radiation);
     return solved;
   }
 
@@ -165,8 +140,8 @@ struct Triplet {
       middle.state.x = place.cos;
       middle.state.p[par_y] = place.sin;
       middle.state.p[par_z] = hits[1].z.all();
-      Force<Real> const there = force_on(middle, model.field, {model.beam_x, model.beam_y});
-      Force<Real> const here = force_on(track, model.field, {model.beam_x, model.beam_y});
+      Force<Real> const there = model.force(middle);
+      Force<Real> const here = model.force(track);
       Real const gradient = (here.bend - there.bend) / b;
       Real const bend = there.bend + gradient * (b - a) * (1.F / 3);
       per_curvature =

@@ -33,6 +33,18 @@ SAGITTA_INLINE std::uint32_t sortable(float a) {
   return (bits >> 31U) != 0 ? ~bits : bits | 0x80000000U;
 }
 
+/// The float that `sortable` gave this key for.
+SAGITTA_INLINE float from_sortable(std::uint32_t key) {
+  return from_bits(static_cast<int>((key >> 31U) != 0 ? key & 0x7FFFFFFFU : ~key));
+}
+
+/// An angle within ±3π, brought into ±π.
+template <class T>
+SAGITTA_INLINE T wrapped(T angle) {
+  return angle - select(angle > T(pi), T(2 * pi), T(0.F)) +
+         select(angle < T(-pi), T(2 * pi), T(0.F));
+}
+
 /// The angle of (x, y) in [−π, π], to 4e-7.
 template <class T>
 SAGITTA_INLINE T angle_of(T x, T y) {

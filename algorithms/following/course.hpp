@@ -1,18 +1,17 @@
 #pragma once
 
-#include "algorithms/silicon/model.hpp"
-#include "core/track/swing.hpp"
+#include "algorithms/following/terrain.hpp"
 
 // Which surface a track meets next. A track on its way out, or in, passes the cylinders in the
 // order of their radii and the disks in that of their z. So it keeps its place in both lists, and
 // takes the nearer of two. It ends where it turns back, and so no looper goes round.
-namespace sagitta::SAGITTA_BACKEND::silicon {
+namespace sagitta::SAGITTA_BACKEND::following {
 
 /// The cylinders or the disks, by position. The first and the last only end the list.
 struct WallList {
   static constexpr float far = 1e9F;
   std::span<Array<float, 4> const> bounds;  ///< Position, low, high and depth.
-  std::span<int const> numbers;             ///< Among the model's walls.
+  std::span<int const> numbers;             ///< Among the terrain's walls.
 
   /// The place of the first that a track meets from `position` on, going up or down. `own` is the
   /// wall that it is on.
@@ -53,6 +52,24 @@ struct Course {
     int disk;
   };
 
+  /// The places of the lanes that go on. The others stay where they are.
+  struct Places {
+    PerLane<Real> cylinders{}, disks{}, go_on{};
+
+    SAGITTA_INLINE void set(int l, Place place, bool goes_on = true) {
+      cylinders[l] = to_float(place.cylinder);
+      disks[l] = to_float(place.disk);
+      go_on[l] = goes_on ? 1 : 0;
+    }
+    [[nodiscard]] SAGITTA_INLINE Mask open() const { return go_on.all() > Real(0.F); }
+  };
+
+  /// For a track that leaves the wall `own`, or none, at (r, z) with this tan λ.
+  [[nodiscard]] SAGITTA_INLINE Place place_of(float r, float z, int own, float tgl,
+                                              bool outwards) const {
+    return {cylinders.first_from(r, own, outwards), disks.first_from(z, own, !(tgl < 0))};
+  }
+
   /// The wall at which a lane's leg arrives. `next` receives the place beyond it.
   [[nodiscard]] SAGITTA_INLINE int wall_of(Leg const& leg, int l, bool outwards, bool goes_up,
                                            Place& next) const {
@@ -66,8 +83,10 @@ struct Course {
   }
 
   /// `sense` is 1 outwards and −1 inwards, and `k` the curvature.
-  SAGITTA_INLINE void find_next(Leg& leg, TrackState<Real> const& t, Real k, float sense,
-                                Mask open) const {
+  [[nodiscard]] SAGITTA_INLINE Leg find_next(Places const& from, TrackState<Real> const& t, Real k,
+                                             float sense) const {
+    Leg leg{from.cylinders.all(), from.disks.all()};
+    Mask open = from.open();
     Real const x = t.x;
     Real const y = t.p[par_y];
     Real const tgl = t.p[par_tgl];
@@ -130,7 +149,12 @@ struct Course {
       leg.disk += select(skips_disk, disk_step, Real(0.F));
       open = misses && !(beyond > margin && Real(sense) > Real(0.F));
     }
+    return leg;
   }
 };
 
-}  // namespace sagitta::SAGITTA_BACKEND::silicon
+/// Gives a terrain the layers of a source and the detector's passive material, and sorts them.
+Course lay_out(RunTables& tables, HitSource const& source, Geometry const& geometry,
+               Terrain& terrain);
+
+}  // namespace sagitta::SAGITTA_BACKEND::following
