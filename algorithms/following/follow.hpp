@@ -241,7 +241,8 @@ struct Follow {
     auto const options = pass.options(sight, now.memory, now.trail);
     Option const& best = options.best[0];
     Option const hole{.worth = -now.hole_cost};
-    if (!(best.worth > hole.worth)) {
+    float const least_worth = hole.worth - pass.rules().patience;
+    if (!(best.worth > least_worth)) {
       now.option = hole;
       return false;
     }
@@ -251,7 +252,7 @@ struct Follow {
     }
     SAGITTA_UNROLL
     for (int k = Pass::kept_options - 1; k > 0; --k) {
-      if (options.best[k].worth > max(near, hole.worth) &&
+      if (options.best[k].worth > max(near, least_worth) &&
           !pass.go_together(sight, best, options.best[k])) {
         put_aside(all, l, options.best[k]);
       }
@@ -347,7 +348,7 @@ struct Follow {
         layers.density[l] =
             pass.density({all.track, window, l, walker.event, now.wall}, now.memory);
         layers.least_gain[l] =
-            now.move == Move::look_again ? -overlap_log_chance : -min(now.hole_cost, now.slack);
+            now.move == Move::look_again ? -overlap_log_chance : -min(now.hole_cost + pass.rules().patience, now.slack);
       }
     }
     window.open(all.track.state, layers, pass.rules().cuts.chi2);

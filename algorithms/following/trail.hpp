@@ -13,6 +13,8 @@ struct Rules {
   FollowSettings cuts;
   float hole_penalty;
   int most_holes;       ///< In a row.
+  /// A hit that is worse than a hole by less than this is still tried, as the next may bear it out.
+  float patience;
   float share_penalty;  ///< For a hit that a track of an earlier pass has.
   float radiation;      ///< As `Terrain::pass_matter` takes it.
   float floor;          ///< A hypothesis with a lower score is given up.

@@ -242,11 +242,14 @@ following::Followed follow(Stream& stream, Search const& search, Way way, Model 
       .cuts = model.branching,
       .hole_penalty = cuts.hole_penalty,
       .most_holes = layers,
+ .patience = model.branching.branch_margin / 2,
       .share_penalty = 0,
       .radiation = 0,
       .floor = std::min(cuts.min_score, 0.F) - 1 - lost_holes * cuts.hole_penalty,
       .floor_rise = 0};
   rules.cuts.chi2 = cuts.chi2;
+  // As many second choices for each option as a seed in silicon has.
+  rules.cuts.max_branches *= FromChamber::kept_options / 2;
   int const count = size_of(search.open);
   return following::follow(stream, FromChamber{search, rules, model}, count, way, cuts.min_score,
                            std::uint64_t{3} * layers * count);

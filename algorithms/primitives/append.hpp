@@ -45,6 +45,33 @@ struct Appender {
   SAGITTA_INLINE void operator()(T const& item) const { (*this)(&item, 1); }
 };
 
+/// A thread's items, which go to an Appender `Room` at a time. Threads would queue at its counter
+/// if each went there alone. `Spare` more can be written before they are counted.
+template <class T, int Room, int Spare = 0>
+struct Outbox {
+  Appender<T> const& append;
+  int count = 0;
+  Array<T, Room + Spare> items;
+
+  SAGITTA_INLINE explicit Outbox(Appender<T> const& to) : append(to) {}
+
+  SAGITTA_INLINE void operator()(T const& item) {
+    items[count] = item;
+    written(1);
+  }
+  /// Counts so many that were put into `items`.
+  SAGITTA_INLINE void written(int more) {
+    count += more;
+    if (count >= Room) {
+      send();
+    }
+  }
+  SAGITTA_INLINE void send() {
+    append(items.values, count);
+    count = 0;
+  }
+};
+
 /// The buffer may be longer than `count`.
 template <class T>
 struct Appended {

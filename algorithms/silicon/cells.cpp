@@ -1,15 +1,17 @@
 // The cellular automaton. A doublet and the beam line fix a helix; a doublet further in connects
 // to it if its inner hit lies on that helix, in r-z and in curvature.
-#include "algorithms/silicon/stub.hpp"
+#include "algorithms/silicon/third_hit.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
-/// The chance that a hit has a track from the beam spot, per unit of q/pT around 1 GeV.
-constexpr float tracks_per_qpt = 0.06F;
+/// What the fit adds to the log odds of a path, at most, for pointing at the beam line.
+constexpr float hoped_pointing = 2;
+/// A further layer may add this much more than the one before.
+constexpr float hoped_rise = 1;
 
-/// The hits that the bins of a window hold, most of the time.
-constexpr int usual_hits = 16;
+/// Nine in ten of the doublets that a thread takes at a time give none.
+using Cells = Outbox<Cell, grains.stub_packs * lanes>;
 
 struct Connect {
   static constexpr char const* label = "sagitta::pixel::connect";
@@ -17,6 +19,7 @@ struct Connect {
   View<Cell> parents;
   PairTable next;
   HitsView hits;
+  ConesView cones;
   Model model;
   int most_skipped;
   bool makes_seeds;  ///< They are weighed later.
@@ -26,101 +29,78 @@ struct Connect {
     return is_given(parents) ? Doublet{parents[i].before.inner, parents[i].hit} : doublets[i];
   }
 
-  /// How much likelier a track from the beam spot is to give the path so far than chance is.
-  [[nodiscard]] SAGITTA_INLINE float log_odds_before(int i, Stub const& stub, int l,
-                                                     float z0_variance, float more_odds) const {
+  /// Up to a pack of items whose inner hits are on one line.
+  struct Lot {
+    Stub const& stub;
+    int first;  ///< The item in lane 0.
+    int last;   ///< Of the thread's items.
+    int event;
+    int layer;
+    Real kink2;  ///< The scattering there.
+  };
+
+  /// What a hit in a layer would make of each lane's path.
+  struct Prospect {
+    Real log_odds = 0.F;
+    Real chi2 = 0.F;  ///< Of the path so far.
+    Real most_chi2;   ///< Of the hit.
+  };
+
+  /// Where hits crowd, a path can afford only a small χ² if it is to become a track. So windows
+  /// narrow as pile-up grows, and the paths that chance makes grow far more slowly than it.
+  [[nodiscard]] SAGITTA_INLINE Prospect prospect(Lot const& lot, int layer, Expected const& e,
+                                                 Mask is_last) const {
+    Stub const& stub = lot.stub;
+    int const line = lot.event * hits.layers;
+    Real const odds = z_per_v(model.layers[layer], stub.ray.tgl) * sqrt(e.weight_phi * e.weight_z) /
+                      (2 * pi * e.r * hits.density(line + layer, e.r, e.z, model.layers[layer]));
+    Prospect made{.most_chi2 = model.cuts.search_chi2};
+    Real const gain = log_of(odds);
     if (is_given(parents)) {
-      return parents[i].log_odds + log(more_odds);
+      auto const parent = [&](int l) -> Cell const& { return parents[min(lot.first + l, lot.last)]; };
+      made.log_odds = gain + from_lanes<Real>([&](int l) { return parent(l).log_odds; });
+      made.chi2 = from_lanes<Real>([&](int l) { return parent(l).chi2; });
+    } else {
+      made.log_odds = stub.log_odds(
+          lot.kink2,
+          hits.density(line + lot.layer, stub.inner.r, stub.inner.z, model.layers[lot.layer]), odds,
+          model);
     }
-    HitDetail const& inner = hits.detail[doublets[i].inner];
-    float const outer_path = lane(stub.outer_path, l);
-    float const inner_path = lane(stub.inner_path, l);
-    // Without a field, only d0 and scattering spread the curvature.
-    float const per_half_curvature = tracks_per_qpt * 2 / max(abs(model.bend), 1e-4F);
-    float const z0_spread2 = square(model.beam_sigma_z) + z0_variance;
-    constexpr float normal_peak = 0.4F;  // 1 / √(2π)
-    float const per_z0 = normal_peak / sqrt(z0_spread2);
-    float const odds = per_half_curvature * per_z0 * outer_path *
-                       z_per_v(model.layers[inner.layer], lane(stub.ray.tgl, l)) /
-                       (inner_path * square(outer_path - inner_path) *
-                        hits.density(doublets[i].inner, model.layers[inner.layer]));
-    return log(odds * more_odds) - 0.5F * square(lane(stub.ray.z0, l) - model.beam_z) / z0_spread2;
+    Real const spare = made.log_odds + hoped_pointing - model.cuts.min_score +
+                       select(is_last, Real(0.F), max(gain, Real(0.F)) + hoped_rise);
+    // The fit's misfit, solved for the χ² of a path of four hits.
+    Real const affordable =
+        tail_freedom * (exp_bound(clamp(spare * (2 / (tail_freedom + 3)), -1.F, 40.F)) - 1.F);
+    made.most_chi2 = min(affordable - made.chi2, made.most_chi2);
+    return made;
   }
 
-  /// Makes the cells of one layer that connect to item i, in lane l, and tells whether there are
-  /// any.
-  [[nodiscard]] SAGITTA_INLINE bool connect(int i, int l, int event, Stub const& stub, int layer,
-                                            Expected const& e, float z0_variance) const {
-    auto const off_phi = [&](auto phi, auto r) {
-      return phi - lane(e.phi, l) - lane(e.phi_per_r, l) * (r - lane(e.r, l));
-    };
-    auto const off_z = [&](auto z, auto r) {
-      return z - lane(e.z, l) - lane(e.z_per_r, l) * (r - lane(e.r, l));
-    };
-    auto const test = [&](HitPack const& hit) {
-      return lane(e.weight_phi, l) * square(off_phi(hit.phi, hit.r)) +
-                 lane(e.weight_z, l) * square(off_z(hit.z, hit.r)) <
-             Real(model.cuts.search_chi2);
-    };
-    int last = -1;
-
-    hits.search<usual_hits>(event, layer, lane(e.phi, l), lane(e.reach, l), test, [&](int hit) {
+  /// Makes the cells of one layer that connect to lane l, and tells whether there are any.
+  [[nodiscard]] SAGITTA_INLINE bool connect(Lot const& lot, int l, int layer, ThirdHits const& third,
+                                            Prospect const& hoped, Cells& cells) const {
+    int const i = lot.first + l;
+    HitDetail const* last = nullptr;
+    third.for_each(l, lane(hoped.most_chi2, l), [&](int hit) {
+      HitDetail const& own = hits.detail[hit];
+      float const off_phi = wrapped(third.off_phi(l, own.phi, own.r));
+      float const off_z = third.off_z(l, own.z, own.r);
       // Where modules overlap, two hits in line with the track make one cell, not two.
-      HitDetail const& detail = hits.detail[hit];
-      auto const& across = model.layers[layer].is_cylinder() ? hits.r : hits.z;
-      float const stretch = z_per_v(model.layers[layer], lane(stub.ray.tgl, l));
-      if (last >= 0 && abs(across[hit] - across[last]) > least_overlap_gap &&
-          square(
-              wrapped(off_phi(hits.phi[hit], hits.r[hit]) - off_phi(hits.phi[last], hits.r[last])) *
-              hits.r[hit]) /
-                      detail.var_u +
-                  square((off_z(hits.z[hit], hits.r[hit]) - off_z(hits.z[last], hits.r[last])) /
-                         stretch) /
-                      detail.var_v <
+      if (last != nullptr &&
+          abs(own.on_disk > 0 ? own.z - last->z : own.r - last->r) > least_overlap_gap &&
+          square(wrapped(off_phi - third.off_phi(l, last->phi, last->r)) * own.r) / own.var_u +
+                  square((off_z - third.off_z(l, last->z, last->r)) /
+                         z_per_v(model.layers[layer], lane(lot.stub.ray.tgl, l))) /
+                      own.var_v <
               model.cuts.search_chi2) {
         return;
       }
-      last = hit;
-      if (makes_seeds) {
-        append({nullptr, hit, doublets[i], 0, false});
-        return;
-      }
-      float const odds = stretch * sqrt(lane(e.weight_phi, l) * lane(e.weight_z, l)) /
-                         (2 * pi * lane(e.r, l) * hits.density(hit, model.layers[layer]));
-      append({is_given(parents) ? &parents[i] : nullptr, hit, doublet_of(i),
-              log_odds_before(i, stub, l, z0_variance, odds), false});
+      last = &own;
+      float const chi2 = lane(third.e.weight_phi, l) * square(off_phi) +
+                         lane(third.e.weight_z, l) * square(off_z);
+      cells({is_given(parents) ? &parents[i] : nullptr, hit, doublet_of(i), lane(hoped.log_odds, l),
+             lane(hoped.chi2, l) + chi2, false});
     });
-    return last >= 0;
-  }
-
-  /// Those of some lanes that may have a hit, judged by z alone. Nine in ten have none, and these
-  /// loops find that out with hardly a branch.
-  [[nodiscard]] SAGITTA_INLINE unsigned promising(unsigned some, int line,
-                                                  Expected const& e) const {
-    constexpr int packs = packs_for(usual_hits);
-    Int const first_bin = hits.grid.bin(e.phi - e.reach);
-    Int const last_bin = hits.grid.bin(e.phi + e.reach);
-    Real const z_at_axis = e.z - e.z_per_r * e.r;
-    Real const reach_z = 1.05F * sqrt(model.cuts.search_chi2 / e.weight_z);
-    Array<Range, lanes> ranges;
-    for (int l = 0; l < lanes; ++l) {
-      Range const range = hits.grid.in_bins(line, lane(first_bin, l), lane(last_bin, l));
-      ranges[l] = {range.begin, (some >> static_cast<unsigned>(l) & 1U) != 0 ? range.end : 0};
-    }
-    unsigned found = lane_bits(abs(e.phi) + e.reach > Real(3.F));
-    for (int l = 0; l < lanes; ++l) {
-      Real least = 1e30F;
-      int at = ranges[l].begin;
-      do {
-        SAGITTA_UNROLL
-        for (int pack = 0; pack < packs; ++pack, at += lanes) {
-          Real const off = load(hits.z, at) - lane(e.z_per_r, l) * load(hits.r, at);
-          least = min(abs(off - lane(z_at_axis, l)), least);
-        }
-      } while (at < ranges[l].end);
-      found |= (any(least < Real(lane(reach_z, l))) ? 1U : 0U) << static_cast<unsigned>(l);
-    }
-    return found & some;
+    return last != nullptr;
   }
 
   /// For each lane, a pair of its layer and where its ray meets the inner one.
@@ -157,8 +137,8 @@ struct Connect {
   }
 
   /// Makes the cells on each lane's chosen layer, and returns the lanes that have any.
-  [[nodiscard]] SAGITTA_INLINE unsigned look(int first, unsigned open, int event, Stub const& stub,
-                                             Choice const& choice, Real kink2) const {
+  [[nodiscard]] SAGITTA_INLINE unsigned look(Lot const& lot, unsigned open, Choice const& choice,
+                                             Cells& cells) const {
     unsigned found = 0;
     while (open != 0) {
       unsigned rest = open;
@@ -166,16 +146,21 @@ struct Connect {
       unsigned const same = open & lane_bits(abs(choice.pair - pair) < Real(0.5F));
       open &= ~same;
       int const layer = next.pairs[truncate(pair)].inner;
-      Expected const expected = stub.expect(hits.layer_in(event, layer), choice.at, kink2, model);
-      unsigned looking = promising(same, event * hits.layers + layer, expected);
-      Real const z0_variance =
-          looking != 0 && !is_given(parents) && !makes_seeds ? stub.z0_variance(kink2) : 0.F;
-      while (looking != 0) {
+      int const line = lot.event * hits.layers + layer;
+      Expected const expected = lot.stub.expect(hits.seen[line], choice.at, lot.kink2, model);
+      ThirdHits const third(expected, hits, cones, line, model.cuts.search_chi2, model.beam_z);
+      unsigned looking = third.promising(same);
+      if (looking == 0) {
+        continue;
+      }
+      Prospect const hoped = makes_seeds ? Prospect{.most_chi2 = model.cuts.search_chi2}
+                                         : prospect(lot, layer, expected, choice.is_last);
+      for (looking &= lane_bits(hoped.most_chi2 > Real(0.F)); looking != 0;) {
         int const l = pop_lane<Real>(looking);
-        if (connect(first + l, l, event, stub, layer, expected, lane(z0_variance, l))) {
+        if (connect(lot, l, layer, third, hoped, cells)) {
           found |= 1U << static_cast<unsigned>(l);
           if (is_given(parents)) {
-            parents[first + l].goes_on = true;
+            parents[lot.first + l].goes_on = true;
           }
         }
       }
@@ -183,19 +168,17 @@ struct Connect {
     return found;
   }
 
-  /// Tries the layers inside `from`, nearest first, for the lanes in `open`, until each has hits on
+  /// Tries the layers inside a lot's, nearest first, for the lanes in `open`, until each has hits on
   /// one that it certainly crosses.
-  SAGITTA_INLINE void go_inwards(int first, unsigned open, int event, Stub const& stub,
-                                 int from) const {
-    Range const pairs = next.of(from);
-    Real const kink2 = stub.angle2(model.layers[from], model);
+  SAGITTA_INLINE void go_inwards(Lot const& lot, unsigned open, Cells& cells) const {
+    Range const pairs = next.of(lot.layer);
     Real skipped = 0.F;
-    Choice choice{to_float(pairs.end), {.path = stub.inner_path}, all_lanes<Real>()};
+    Choice choice{to_float(pairs.end), {.path = lot.stub.inner_path}, all_lanes<Real>()};
     while (open != 0) {
-      choice = nearest_inside(choice, stub, event, pairs);
+      choice = nearest_inside(choice, lot.stub, lot.event, pairs);
       open &= ~lane_bits(choice.pair < Real(0.F));
       Mask const is_certain = choice.at.is_certain();
-      open &= ~(look(first, open, event, stub, choice, kink2) & lane_bits(is_certain));
+      open &= ~(look(lot, open, choice, cells) & lane_bits(is_certain));
       skipped += select(is_certain, Real(1.F), Real(0.F));
       open &= ~lane_bits(choice.is_last || skipped > Real(to_float(most_skipped)));
     }
@@ -204,38 +187,34 @@ struct Connect {
   /// The doublets of up to a pack of items.
   struct Group {
     Stub stub;
-    Array<int, lanes> from;  ///< The layers of the inner hits.
-    Array<int, lanes> events;
+    Int inner;
   };
 
   SAGITTA_INLINE void fill(Group& group, int first, int last) const {
+    Array<Doublet, lanes> own;
+    SAGITTA_UNROLL
     for (int l = 0; l < lanes; ++l) {
-      Doublet const doublet = doublet_of(min(first + l, last));
-      group.stub.outer.set(l, hits, model.layers, doublet.outer);
-      group.stub.inner.set(l, hits, model.layers, doublet.inner);
-      group.from[l] = hits.detail[doublet.inner].layer;
-      group.events[l] = hits.detail[doublet.inner].event;
+      own[l] = doublet_of(min(first + l, last));
     }
+    group.stub.outer = hits.in_lanes([&](int l) { return own[l].outer; });
+    group.stub.inner = hits.in_lanes([&](int l) { return own[l].inner; });
+    group.inner = bits_of(from_lanes<Real>([&](int l) { return from_bits(own[l].inner); }));
   }
 
   /// Neighbouring doublets mostly end on the same line, and those that do go together.
-  SAGITTA_INLINE void extend(Group const& group, Range items) const {
+  SAGITTA_INLINE void extend(Group const& group, Range items, Cells& cells) const {
     Stub const& stub = group.stub;
     for (unsigned left =
              lane_bits(Lanes<Real>::index() < items.size() && stub.outer_path > stub.inner_path);
          left != 0;) {
       unsigned rest = left;
-      int const leader = pop_lane<Real>(rest);
-      int const layer = group.from[leader];
-      int const event = group.events[leader];
-      unsigned same = 0;
-      for (int l = 0; l < lanes; ++l) {
-        same |= (static_cast<unsigned>(group.from[l] == layer) &
-                 static_cast<unsigned>(group.events[l] == event))
-                << static_cast<unsigned>(l);
-      }
-      if (next.of(layer).size() > 0) {
-        go_inwards(items.begin, left & same, event, stub, layer);
+      HitDetail const& leader = hits.detail[lane(group.inner, pop_lane<Real>(rest))];
+      unsigned const same = lane_bits(!(group.inner < hits.first_of(leader.event, leader.layer)) &&
+                                      group.inner < hits.first_of(leader.event, leader.layer + 1));
+      if (next.of(leader.layer).size() > 0) {
+        go_inwards({stub, items.begin, items.end - 1, leader.event, leader.layer,
+                    stub.angle2(model.layers[leader.layer], model)},
+                   left & same, cells);
       }
       left &= ~same;
     }
@@ -245,6 +224,7 @@ struct Connect {
     // A stub is one long chain of divisions, and a CPU overlaps those of several.
     constexpr int together = grains.stub_packs;
     Array<Group, together> groups;
+    Cells cells(append);
     for (int first = todo.begin; first < todo.end && !append.is_hopeless();
          first += together * lanes) {
       int const count = together == 1 ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
@@ -255,26 +235,29 @@ struct Connect {
         groups[g].stub.solve();
       }
       for (int g = 0; g < count; ++g) {
-        extend(groups[g], {first + g * lanes, todo.end});
+        extend(groups[g], {first + g * lanes, todo.end}, cells);
       }
     }
+    cells.send();
   }
 };
 
 }  // namespace
 
-CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
+CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits, Cones const& cones,
                         Pass const& pass, std::size_t most_bytes) {
   CellGraph graph;
   for (int count = doublets.count; count > 0; count = graph.back().count) {
     View<Cell> const parents = graph.empty() ? View<Cell>() : graph.back().items.from(0);
     PairTable const next = pass.next[std::min(graph.size(), pass.next.size() - 1)];
-    std::uint64_t const guess = 256 + (graph.empty() ? count / 2 : count);
+    // In a crowd each doublet has several cells, and to count them would double the work.
+    std::uint64_t const guess =
+        256 + (is_given(cones.view.lines) ? std::uint64_t{3} * count : graph.empty() ? count / 2 : count);
     graph.push_back(collect<Cell>(
         stream, guess,
         [&](Appender<Cell> append) {
           launch(stream, count,
-                 Connect{doublets.items, parents, next, hits.view, pass.model,
+                 Connect{doublets.items, parents, next, hits.view, cones.view, pass.model,
                          pass.seeding ? pass.seeding->skipped_layers
                                       : pass.model.cuts.max_skipped_layers,
                          pass.seeding.has_value(), append});

@@ -42,10 +42,29 @@ struct FindDoublets {
             min(r, Real(layer.high))};
   }
 
-  /// Calls `visit(doublet)` for the doublets of up to a pack of outer hits of one line.
-  template <class Visit>
+  static constexpr int tested = packs_for(32) * lanes;
+  using Found = Outbox<Doublet, grains.doublets, tested>;
+
+  /// Notes the inner hits that `bits` names, from `first` on. The first few are written whether they
+  /// are there or not, since a CPU cannot guess their number.
+  SAGITTA_INLINE static void note(int outer, int first, unsigned bits, Found& found) {
+    constexpr int blind = std::min(tested, 4);
+    int const count = count_lanes<Real>(bits);
+    Doublet* next = found.items.values + found.count;
+    do {
+      SAGITTA_UNROLL
+      for (int k = 0; k < blind; ++k) {
+        unsigned some = bits | 1U << 31U;
+        *next++ = {outer, first + pop_lane<Real>(some)};
+        bits &= bits - 1;
+      }
+    } while (bits != 0);
+    found.written(count);
+  }
+
+  /// Finds the doublets of up to a pack of outer hits of one line.
   SAGITTA_INLINE void for_each(Range outer, int event, Sensor const& own, Range pairs,
-                               Visit const& visit) const {
+                               Found& found) const {
     Real const r = load(hits.r, outer.begin);
     Real const z = load(hits.z, outer.begin);
     Mask const open = Lanes<Real>::index() < outer.size() && is_free(r);
@@ -94,26 +113,15 @@ struct FindDoublets {
           return dz + slack > low * dr && dz - slack < high * dr &&
                  abs(inner.phi - phi) < dr * turn + least;
         };
-        hits.search<24>(event, pair.inner, phi, lane(reach, l), test, [&](int inner) {
-          visit(Doublet{outer.begin + l, inner});
-        });
+        hits.scan<tested>(event * hits.layers + pair.inner, phi, lane(reach, l), test,
+                          [&](int first, unsigned bits) { note(outer.begin + l, first, bits, found); });
       }
     }
   }
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
     todo = {all.begin + todo.begin, all.begin + todo.end};
-    // Threads would queue at the counter if each doublet went there alone.
-    constexpr int room = grains.doublets;
-    Array<Doublet, room> found;
-    int count = 0;
-    auto const keep = [&](Doublet doublet) {
-      found[count++] = doublet;
-      if (count == room) {
-        append(found.values, room);
-        count = 0;
-      }
-    };
+    Found found(append);
     while (todo.size() > 0 && !append.is_hopeless()) {
       HitDetail const& detail = hits.detail[todo.begin];
       int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
@@ -121,11 +129,11 @@ struct FindDoublets {
       bool const takes_part = pairs.size() > 0 && hits.event_sizes[detail.event] <= max_event_hits;
       for (int first = todo.begin; first < end && takes_part; first += lanes) {
         for_each({first, min(first + lanes, end)}, detail.event,
-                 hits.layer_in(detail.event, detail.layer), pairs, keep);
+                 hits.layer_in(detail.event, detail.layer), pairs, found);
       }
       todo.begin = end;
     }
-    append(found.values, count);
+    found.send();
   }
 };
 

@@ -254,6 +254,7 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
       .cuts = setup.follow,
       .hole_penalty = cuts.hole_penalty,
       .most_holes = cuts.max_skipped_layers,
+ .patience = 0,
       .share_penalty = cuts.share_penalty,
       .radiation = electron_variance * (given.displaced ? 1 : prompt_share),
       .floor = std::min(given.min_seed_score, 0.F) - floor_margin,

@@ -64,7 +64,8 @@ FreeHits free_hits_of(Stream& stream, Hits const& all, Model const& model) {
                  .z = stream.buffer<float>(count + overread),
                  .detail = stream.buffer<HitDetail>(count),
                  .grid = {},
-                 .band_counts = stream.filled<int>(all.band_counts.size(), 0)},
+                 .band_counts = stream.filled<int>(all.band_counts.size(), 0),
+                 .event_sizes = all.event_sizes},
                 stream.buffer<int>(count)};
   Hits& free = made.hits;
   free.grid.offsets = stream.buffer<int>(all.grid.offsets.size());

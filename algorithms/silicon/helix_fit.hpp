@@ -10,21 +10,8 @@
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// One hit of each lane's track.
-struct FitHit {
-  PerLane<Real> x, y, z, r, var_u, var_v, on_disk, thickness;
-
-  SAGITTA_INLINE void set(int l, HitsView const& hits, std::span<Sensor const> layers, int hit) {
-    HitDetail const& detail = hits.detail[hit];
-    x[l] = detail.x;
-    y[l] = detail.y;
-    z[l] = hits.z[hit];
-    r[l] = hits.r[hit];
-    var_u[l] = detail.var_u;
-    var_v[l] = detail.var_v;
-    on_disk[l] = to_float(static_cast<int>(!layers[detail.layer].is_cylinder()));
-    thickness[l] = layers[detail.layer].radiation_lengths;
-  }
-  [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
+struct FitHit : LaneHits {
+  Real thickness;  ///< Of its layer, in radiation lengths.
 };
 
 struct HelixFit {
@@ -59,14 +46,14 @@ struct Node {
 
   /// Fills in what depends on the angle at which the track meets the hit's layer.
   SAGITTA_INLINE void weigh(FitHit const& hit, Direction<Real> heading, Real tgl, Real by_beta_p2) {
-    Real const cos = turn_between(hit.place(), turned(heading, turn)).cos / hit.r.all();
+    Real const cos = turn_between(hit.place(), turned(heading, turn)).cos / hit.r;
     Real const cos2 = min(square(cos), Real(1.F));
     Real const sin2 = 1.F - cos2;
-    Real const radial2 = hit.on_disk.all() * hit.var_v.all();
-    var_across = hit.var_u.all() * cos2 + radial2 * sin2;
-    var_z = hit.var_v.all() - radial2 + square(tgl) * (hit.var_u.all() * sin2 + radial2 * cos2);
-    Real const incidence = max(abs(select(hit.on_disk.all() > Real(0.F), tgl, cos)), Real(0.05F));
-    Real const path = hit.thickness.all() * sqrt(1.F + square(tgl)) / incidence;
+    Real const radial2 = hit.on_disk * hit.var_v;
+    var_across = hit.var_u * cos2 + radial2 * sin2;
+    var_z = hit.var_v - radial2 + square(tgl) * (hit.var_u * sin2 + radial2 * cos2);
+    Real const incidence = max(abs(select(hit.is_on_disk(), tgl, cos)), Real(0.05F));
+    Real const path = hit.thickness * sqrt(1.F + square(tgl)) / incidence;
     angle2 = highland_variance(path) * by_beta_p2;
   }
 };
@@ -104,8 +91,8 @@ SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per
   for (int i = 0; i < N; ++i) {
     nodes[i].locate(circle, hits[i].place());
   }
-  Real const z = hits[0].z.all();
-  Real const tgl = (hits[N - 1].z.all() - z) / nodes[N - 1].arc;
+  Real const z = hits[0].z;
+  Real const tgl = (hits[N - 1].z - z) / nodes[N - 1].arc;
   Real const secant2 = 1.F + square(tgl);
   Real const by_beta_p2 = layers_per_hit * model.by_beta_p2(circle.k, tgl, model.mass2);
   Matrix<N, 4> transverse;
@@ -114,7 +101,7 @@ SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per
   for (int i = 0; i < N; ++i) {
     nodes[i].weigh(hits[i], circle.heading, tgl, by_beta_p2);
     transverse.set_row(i, nodes[i].row(circle.k));
-    longitudinal.set_row(i, {1.F, nodes[i].arc, hits[i].z.all() - z - tgl * nodes[i].arc});
+    longitudinal.set_row(i, {1.F, nodes[i].arc, hits[i].z - z - tgl * nodes[i].arc});
   }
   auto const across = fit_linear<3>(
       hit_covariance(nodes, &Node::var_across, secant2,

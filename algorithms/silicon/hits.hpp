@@ -1,14 +1,17 @@
 #pragma once
 
-#include "algorithms/following/window.hpp"
-#include "algorithms/primitives/grid.hpp"
 #include "algorithms/silicon/model.hpp"
+#include "algorithms/silicon/places.hpp"
 #include "algorithms/tables/resident.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
-/// What searches do not need of a hit.
-struct HitDetail {
+/// All of one hit. A pack takes its first eight values in two loads a lane.
+struct alignas(16) HitDetail {
+  float phi;
+  float r;
+  float z;
+  float on_disk;  ///< 1 or 0.
   float x;
   float y;
   float var_u;  ///< Along φ.
@@ -21,26 +24,23 @@ struct HitDetail {
 /// Where errors are turned, HitDetail has what they come to along u and v.
 using TurnedErrors = SurfaceErrors<float>;
 
-using following::HitPack;
+/// A hit in each lane.
+struct LaneHits {
+  Real phi, r, z, on_disk, x, y, var_u, var_v;
 
-/// A search may read this many hits beyond the last.
-inline constexpr int overread = 32;
-static_assert(grains.tested_hits <= overread);
-
-/// The packs that a search tests at a time, if it usually has so many hits to look at.
-constexpr int packs_for(int hits) {
-  return (std::min(hits, grains.tested_hits) + lanes - 1) / lanes;
-}
-
-enum class Among : std::uint8_t { free, all };
+  [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x, y}; }
+  [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk > Real(0.F); }
+  /// What a length along its surface, in z or r, is in z at a fixed path.
+  [[nodiscard]] SAGITTA_INLINE Real z_per_v(Real tgl) const {
+    return select(is_on_disk(), abs(tgl), Real(1.F));
+  }
+  /// The variance in z at a fixed path.
+  [[nodiscard]] SAGITTA_INLINE Real var_z(Real tgl) const { return var_v * square(z_per_v(tgl)); }
+};
 
 /// The hits of a batch, sorted by line and φ.
-struct HitsView {
-  View<float> phi;
-  View<float> r;  ///< With the mark of `is_free`.
-  View<float> z;
+struct HitsView : Places {
   View<HitDetail> detail;
-  Grid grid;
   int layers;
   View<int> band_counts;
   /// By line: the layer as its hits show it. Its position and depth are theirs, seen from the beam
@@ -63,9 +63,12 @@ struct HitsView {
   }
 
   /// `along` is z on a barrel, and r on a disk.
+  template <class T>
+  SAGITTA_INLINE static auto band_of(T along, Sensor const& layer) {
+    return truncate(clamp((along - layer.low) / (layer.high - layer.low) * bands, 0.F, bands - 1.F));
+  }
   [[nodiscard]] SAGITTA_INLINE int& band_count(int line, float along, Sensor const& layer) const {
-    float const place = (along - layer.low) / (layer.high - layer.low);
-    return band_counts[line * bands + truncate(clamp(place * bands, 0.F, bands - 1.F))];
+    return band_counts[line * bands + band_of(along, layer)];
   }
   [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Sensor const& layer) const {
     return band_count(line_of(hit), layer.is_cylinder() ? z[hit] : r[hit], layer);
@@ -78,50 +81,26 @@ struct HitsView {
     return (hit - first_of(detail[hit].event)) % sampling == 0;
   }
 
-  /// Hits per cm² around a place in `layer`.
-  [[nodiscard]] SAGITTA_INLINE float density(int line, float at_r, float at_z,
-                                             Sensor const& layer) const {
+  /// Hits per cm² around a place in `layer`, for each lane.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T density(int line, T at_r, T at_z, Sensor const& layer) const {
     float const width = (layer.high - layer.low) / bands;
-    float const radius = layer.is_cylinder() ? at_r : max(at_r, 0.5F * width);
-    int const count = band_count(line, layer.is_cylinder() ? at_z : at_r, layer);
-    return to_float(count * sampling + 1) / (2 * pi * radius * width);
+    T const radius = layer.is_cylinder() ? at_r : max(at_r, T(0.5F * width));
+    auto const band = band_of(layer.is_cylinder() ? at_z : at_r, layer);
+    T const count = from_lanes<T>(
+        [&](int l) { return to_float(band_counts[line * bands + lane(band, l)] * sampling + 1); });
+    return count / (2 * pi * radius * width);
   }
   [[nodiscard]] SAGITTA_INLINE float density(int hit, Sensor const& layer) const {
     return density(line_of(hit), r[hit], z[hit], layer);
   }
 
-  /// Calls `visit(hit)` for the hits of a layer that are within `reach` of `centre` in φ, and
-  /// for which `test(pack)` holds. A CPU tests `Usual` hits at a time, at most `overread`, since a
-  /// loop that runs once is predicted and one that varies is not.
-  template <int Usual, Among Which = Among::free, class Test, class Visit>
-  SAGITTA_INLINE void search(int event, int layer, float centre, float reach, Test const& test,
-                             Visit const& visit) const {
-    constexpr int packs = packs_for(Usual);
-    reach = min(reach, 3.F);
-    for (float shift = 0;;) {
-      Slice const slice{centre - reach - shift, centre + reach - shift};
-      Range const range = grid.covering(event * layers + layer, slice);
-      auto const lanes_at = [&](int at) {
-        Real const own_phi = load(phi, at);
-        HitPack const pack{own_phi + shift, load(r, at), load(z, at)};
-        Mask const passes = Which == Among::free ? is_free(pack.r) && test(pack) : test(pack);
-        return lane_bits(Lanes<Real>::index() + at < range.end && slice.holds(own_phi) && passes);
-      };
-      for (int at = range.begin; at < range.end; at += packs * lanes) {
-        unsigned bits = 0;
-        SAGITTA_UNROLL
-        for (int pack = 0; pack < packs; ++pack) {
-          bits |= lanes_at(at + pack * lanes) << static_cast<unsigned>(pack * lanes);
-        }
-        while (bits != 0) {
-          visit(at + pop_lane<Real>(bits));
-        }
-      }
-      if (shift != 0 || abs(centre) + reach < pi) {
-        return;
-      }
-      shift = centre > 0 ? 2 * pi : -2 * pi;
-    }
+  /// The hits `hit_of(lane)`.
+  template <class HitOf>
+  [[nodiscard]] SAGITTA_INLINE LaneHits in_lanes(HitOf const& hit_of) const {
+    auto const first = Fours<Real>::load([&](int l) { return &detail[hit_of(l)].phi; });
+    auto const second = Fours<Real>::load([&](int l) { return &detail[hit_of(l)].x; });
+    return {first[0], first[1], first[2], first[3], second[0], second[1], second[2], second[3]};
   }
 
   /// The first hit of a line. An event's own are numbered from its first, whatever the batch.

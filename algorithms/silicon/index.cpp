@@ -124,7 +124,7 @@ struct GatherHits {
                            (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
     hits.r[slot] = with_taken(hit.r, is_repeat);
     hits.z[slot] = in.z[i];
-    hits.detail[slot] = {in.x[i] - model.beam_x,
+    hits.detail[slot] = {hit.phi, hit.r, in.z[i], to_float(static_cast<int>(!layer.is_cylinder())), in.x[i] - model.beam_x,
                          in.y[i] - model.beam_y,
                          square(in.errors.u(i, layer)),
                          square(in.errors.v(i, layer)),
@@ -179,7 +179,7 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
         static_cast<int>(input.host.offsets[event + 1] - input.host.offsets[event]));
   }
   hits.resident_sizes = stream.upload<int>(hits.event_sizes);
-  hits.view = {hits.phi,          hits.r,           hits.z, hits.detail, hits.grid.view,
+  hits.view = {{hits.phi, hits.r, hits.z, hits.grid.view}, hits.detail,
                model.layer_count, hits.band_counts, {},     hits.turned, hits.resident_sizes};
 
   auto const located = stream.buffer<Located>(size);

@@ -51,6 +51,8 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
   Model& m = model;
   for (Sensor const& layer : layers) {
     m.mean_thickness += layer.radiation_lengths / static_cast<float>(layers.size());
+    m.mean_radius += (layer.is_cylinder() ? layer.position : 0.5F * (layer.low + layer.high)) /
+                     static_cast<float>(layers.size());
     m.has_stereo = m.has_stereo || layer.stereo.sin != 0;
   }
   for (Surface const& wall : geometry.passive) {

@@ -97,6 +97,7 @@ struct Model : following::Terrain {
   float max_half_curvature;
   /// What scattering moves the z0 of the softest track by, per cm from the beam spot to its hits.
   float z0_scattering;
+  float mean_radius;  ///< Of the layers.
   float mean_thickness;  ///< Of the layers, in radiation lengths.
   PixelSettings cuts;
   bool strict;

@@ -81,6 +81,7 @@ struct Round {
   std::optional<FreeHits> free;
   Pass const& pass;
   Setup const& setup;
+  Cones cones{};
 
   /// Those that cells are made of.
   [[nodiscard]] Hits const& hits() const { return free ? free->hits : all; }
@@ -91,7 +92,7 @@ Piece find_candidates(Stream& stream, Round const& round, Range outer, std::size
   Pass const& pass = round.pass;
   auto doublets = find_doublets(stream, hits, outer, pass, most_bytes);
   Piece piece{{}, static_cast<std::uint64_t>(doublets.count), doublets.count * sizeof(Doublet)};
-  CellGraph graph = connect_cells(stream, std::move(doublets), hits, pass, most_bytes);
+  CellGraph graph = connect_cells(stream, std::move(doublets), hits, round.cones, pass, most_bytes);
   for (auto const& level : graph) {
     piece.work += level.count;
     piece.longest_bytes = std::max(piece.longest_bytes, level.count * sizeof(Cell));
@@ -147,10 +148,11 @@ std::vector<Candidates> find_tracks(Stream& stream, Hits& hits, Setup const& set
                              [&](int size) { return size <= pass.max_event_hits; })) {
       continue;
     }
-    Candidates candidates = find_candidates(
-        stream,
-        {hits, pass.seeding ? std::optional(free_hits_of(stream, hits, setup.model)) : std::nullopt,
-         pass, setup});
+    Round round{hits,
+                pass.seeding ? std::optional(free_hits_of(stream, hits, setup.model)) : std::nullopt,
+                pass, setup};
+    round.cones = sort_into_cones(stream, round.hits(), pass);
+    Candidates candidates = find_candidates(stream, round);
     found.push_back(select_tracks(stream, std::move(candidates), hits, pass.model));
   }
   return found;

@@ -12,9 +12,6 @@ namespace {
 constexpr int most_fitted = 8;
 /// The hits that a track keeps in one layer: its own, and those of overlapping modules.
 constexpr int hits_per_layer = 3;
-/// The χ² counts as that of a Student distribution with these degrees of freedom, whose tails
-/// leave room for heavier particles.
-constexpr float tail_freedom = 10;
 /// The width of the beam in cm, as it weighs against fakes, and the share of tracks that come from
 /// within it.
 constexpr float prompt_width = 0.002F;
@@ -122,15 +119,27 @@ struct Scoring {
                      square(hit.z - z - ray.tgl * further) * wide_phi <
                  model.cuts.search_chi2 * wide_phi * wide_z;
     };
+    float const reach = sqrt(model.cuts.search_chi2 * (var_phi + kink_phi2 * square(depth))) +
+                        abs(ray.half_curvature) * depth;
+    // The window mostly lies among the hit's neighbours, which can be tested without the bins.
+    constexpr int neighbours = packs_for(16) * lanes;
+    if (int const first = max(own - neighbours / 2, 0); lanes > 1 && hits.phi[first] < phi - reach &&
+        hits.phi[min(first + neighbours, size_of(hits.detail)) - 1] > phi + reach) {
+      Mask has_any = !all_lanes<Real>();
+      SAGITTA_UNROLL
+      for (int at = first; at < first + neighbours; at += lanes) {
+        has_any = has_any || test({load(hits.phi, at), load(hits.r, at), load(hits.z, at)});
+      }
+      if (!any(has_any) && abs(phi) + reach < pi) {
+        return;
+      }
+    }
     int const end = track.count + hits_per_layer - 1;
-    hits.search<8>(detail.event, detail.layer, phi,
-                   sqrt(model.cuts.search_chi2 * (var_phi + kink_phi2 * square(depth))) +
-                       abs(ray.half_curvature) * depth,
-                   test, [&](int hit) {
-                     if (track.count < end) {
-                       track.hits[track.count++] = hit;
-                     }
-                   });
+    hits.search<8>(hits.line_of(own), phi, reach, test, [&](int hit) {
+      if (track.count < end) {
+        track.hits[track.count++] = hit;
+      }
+    });
   }
 
   /// Completes the candidate of lane l, whose score has the fit in it.
@@ -184,17 +193,21 @@ struct FitPaths {
   SAGITTA_FUNCTION void operator()(Range todo) const {
     for (int first = todo.begin; first < todo.end; first += lanes) {
       int const count = min(lanes, todo.end - first);
-      Array<FitHit, N> hits;
+      Array<int const*, lanes> paths;
       for (int l = 0; l < lanes; ++l) {
         if (l < count) {
           walk(first + l);
         }
-        int const* const path = candidates[first + min(l, count - 1)].hits;
-        SAGITTA_UNROLL
-        for (int k = 0; k < N; ++k) {
-          hits[k].set(l, scoring.hits, scoring.model.layers,
-                      path[layers == N ? k : k * (layers - 1) / (N - 1)]);
-        }
+        paths[l] = candidates[first + min(l, count - 1)].hits;
+      }
+      Array<FitHit, N> hits;
+      for (int k = 0; k < N; ++k) {
+        int const place = layers == N ? k : k * (layers - 1) / (N - 1);
+        auto const hit_of = [&](int l) { return paths[l][place]; };
+        hits[k] = {scoring.hits.in_lanes(hit_of), from_lanes<Real>([&](int l) {
+                     int const layer = scoring.hits.detail[hit_of(l)].layer;
+                     return scoring.model.layers[layer].radiation_lengths;
+                   })};
       }
       HelixFit const fit = fit_helix(hits, to_float(layers) / N, scoring.model);
       Real const log_odds = scoring.fit_log_odds(fit, 2 * N - parameters);

@@ -6,30 +6,6 @@
 // lane has a doublet of its own.
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
-/// One hit in each lane.
-struct LaneHits {
-  PerLane<Real> phi{};
-  PerLane<Real> r{};
-  PerLane<Real> z{};
-  PerLane<Real> var_u{};
-  PerLane<Real> var_v{};
-  PerLane<Real> on_disk{};
-
-  SAGITTA_INLINE void set(int l, HitsView const& hits, std::span<Sensor const> layers, int hit) {
-    phi[l] = hits.phi[hit];
-    r[l] = hits.r[hit];
-    z[l] = hits.z[hit];
-    var_u[l] = hits.detail[hit].var_u;
-    var_v[l] = hits.detail[hit].var_v;
-    on_disk[l] = to_float(static_cast<int>(!layers[hits.detail[hit].layer].is_cylinder()));
-  }
-
-  /// The variance in z at a fixed path.
-  [[nodiscard]] SAGITTA_INLINE Real var_z(Real tgl) const {
-    return var_v.all() * select(on_disk.all() > Real(0.F), square(tgl), Real(1.F));
-  }
-};
-
 /// Where on a layer the next hit is expected.
 struct Expected {
   Real phi;
@@ -51,17 +27,17 @@ struct Stub {
 
   /// Call this once the hits are set.
   SAGITTA_INLINE void solve() {
-    Real const outer_r = outer.r.all();
-    Real const inner_r = inner.r.all();
-    Real const turn = wrapped(outer.phi.all() - inner.phi.all());
+    Real const outer_r = outer.r;
+    Real const inner_r = inner.r;
+    Real const turn = wrapped(outer.phi - inner.phi);
     Real const chord2 =
         square(outer_r - inner_r) + outer_r * inner_r * square(turn * sinc(0.5F * turn));
     ray.half_curvature = turn * sinc(turn) / sqrt(chord2);
     outer_path = ray.path_to(outer_r);
     inner_path = ray.path_to(inner_r);
-    ray.phi0 = inner.phi.all() - ray.half_curvature * inner_path;
-    ray.tgl = (outer.z.all() - inner.z.all()) / (outer_path - inner_path);
-    ray.z0 = inner.z.all() - ray.tgl * inner_path;
+    ray.phi0 = inner.phi - ray.half_curvature * inner_path;
+    ray.tgl = (outer.z - inner.z) / (outer_path - inner_path);
+    ray.z0 = inner.z - ray.tgl * inner_path;
   }
 
   /// The variance of the scattering angle in a layer, with Highland's logarithm taken as 0.87.
@@ -83,6 +59,22 @@ struct Stub {
            1.5F * kink2 * square((1.F + square(ray.tgl)) * inner_path);
   }
 
+  /// ln of how much likelier a track from the beam spot is to give the two hits than chance is,
+  /// times `more_odds`. `density` is that of the hits around the inner one.
+  [[nodiscard]] SAGITTA_INLINE Real log_odds(Real kink2, Real density, Real more_odds,
+                                             Model const& model) const {
+    /// The chance that a hit has a track from the beam spot, per unit of q/pT around 1 GeV.
+    constexpr float tracks_per_qpt = 0.06F;
+    constexpr float normal_peak = 0.4F;  // 1 / √(2π)
+    // Without a field, only d0 and scattering spread the curvature.
+    float const per_half_curvature = tracks_per_qpt * 2 / max(abs(model.bend), 1e-4F);
+    Real const z0_weight = 1.F / (square(model.beam_sigma_z) + z0_variance(kink2));
+    Real const odds = per_half_curvature * normal_peak * sqrt(z0_weight) * outer_path *
+                      inner.z_per_v(ray.tgl) /
+                      (inner_path * square(outer_path - inner_path) * density);
+    return log_of(odds * more_odds) - 0.5F * square(ray.z0 - model.beam_z) * z0_weight;
+  }
+
   /// The errors are those of a line through both hits in s-z, and across the track those of a
   /// parabola through them and the beam line. `kink2` is the scattering at the inner hit.
   [[nodiscard]] SAGITTA_INLINE Expected expect(Sensor const& layer, CrossingOf<Real> const& at,
@@ -101,11 +93,11 @@ struct Stub {
     Real const secant2 = 1.F + square(ray.tgl);
     // The track scatters at the inner hit, at the new one and, say half as much, further in.
     Real const scattering = square(of_outer * (a - b)) + 1.5F * square(of_beam * s);
-    Real const var_u = max(Real(square(layer.sigma_u)), inner.var_u.all()) +
-                       square(of_inner) * inner.var_u.all() + square(of_outer) * outer.var_u.all() +
+    Real const var_u = max(Real(square(layer.sigma_u)), inner.var_u) +
+                       square(of_inner) * inner.var_u + square(of_outer) * outer.var_u +
                        square(of_beam * model.cuts.d0_sigma) + kink2 * secant2 * scattering;
     Real const var_z =
-        max(Real(square(layer.sigma_v)), inner.var_v.all()) * square(z_per_v(layer, ray.tgl)) +
+        max(Real(square(layer.sigma_v)), inner.var_v) * square(z_per_v(layer, ray.tgl)) +
         square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
         kink2 * square(secant2 * (b - s)) +
         // A track that is off to the side meets the layer after another path.

@@ -4,7 +4,7 @@
 
 #include "algorithms/fit/track_table.hpp"
 #include "algorithms/primitives/append.hpp"
-#include "algorithms/silicon/hits.hpp"
+#include "algorithms/silicon/cones.hpp"
 #include "algorithms/silicon/setup.hpp"
 #include "sagitta/core/refit.hpp"
 
@@ -22,8 +22,13 @@ struct Cell {
   Doublet before;
   /// ln of how much likelier a track is to give the path than chance is, were its χ² zero.
   float log_odds;
+  float chi2;  ///< Of its hits against where they were expected.
   bool goes_on;
 };
+
+/// A path's χ² counts as that of a Student distribution with these degrees of freedom, whose tails
+/// leave room for heavier particles.
+inline constexpr float tail_freedom = 10;
 
 /// Level 0 ends the paths of three hits, level 1 those of four, and so on.
 using CellGraph = std::vector<Appended<Cell>>;
@@ -71,7 +76,7 @@ Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, P
 
 /// Grows the doublets inwards, level by level, or for seeds by one hit. A cell on an inner pair is
 /// made only when one further out connects to it, which spares the nine in ten that never would.
-CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
+CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits, Cones const& cones,
                         Pass const& pass, std::size_t most_bytes);
 
 /// Walks each path that is long enough and goes no further, and scores it by a quick fit.

@@ -9,7 +9,9 @@
 
 namespace sagitta {
 
-#ifdef __AVX2__
+#ifdef __AVX512DQ__
+inline constexpr int pack_width = 16;
+#elif defined(__AVX2__)
 inline constexpr int pack_width = 8;
 #else
 inline constexpr int pack_width = 4;
@@ -53,7 +55,9 @@ struct Lanes<Pack> {
     return loaded;
   }
   SAGITTA_INLINE static IntPack index() {
-#ifdef __AVX2__
+#ifdef __AVX512DQ__
+    return IntPack(NativeInts{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15});
+#elif defined(__AVX2__)
     return IntPack(NativeInts{0, 1, 2, 3, 4, 5, 6, 7});
 #else
     return IntPack(NativeInts{0, 1, 2, 3});
@@ -95,7 +99,51 @@ SAGITTA_INLINE Pack from_bits(IntPack a) { return Pack((NativeFloats)a.v); }
 SAGITTA_INLINE Pack to_float(IntPack a) { return Pack(__builtin_convertvector(a.v, NativeFloats)); }
 SAGITTA_INLINE Pack abs(Pack a) { return from_bits(bits_of(a) & 0x7FFFFFFF); }
 
-#ifdef __AVX2__
+#ifdef __AVX512DQ__
+
+// The forms with a mask stand in for those without, whose undefined operand g++ 12 warns of.
+inline constexpr __mmask16 every_lane = 0xFFFF;
+
+SAGITTA_INLINE Pack select(PackMask mask, Pack a, Pack b) { return Pack(mask.v ? a.v : b.v); }
+SAGITTA_INLINE Pack min(Pack a, Pack b) { return Pack(_mm512_maskz_min_ps(every_lane, a.v, b.v)); }
+SAGITTA_INLINE Pack max(Pack a, Pack b) { return Pack(_mm512_maskz_max_ps(every_lane, a.v, b.v)); }
+SAGITTA_INLINE IntPack min(IntPack a, IntPack b) { return IntPack(a.v < b.v ? a.v : b.v); }
+SAGITTA_INLINE Pack sqrt(Pack a) { return Pack(_mm512_maskz_sqrt_ps(every_lane, a.v)); }
+SAGITTA_INLINE IntPack truncate(Pack a) {
+  return IntPack((NativeInts)_mm512_maskz_cvttps_epi32(every_lane, a.v));
+}
+SAGITTA_INLINE unsigned lane_bits(PackMask mask) { return _mm512_movepi32_mask((__m512i)mask.v); }
+SAGITTA_INLINE int min_of_lanes(IntPack a) {
+  a = min(a, IntPack(__builtin_shufflevector(a.v, a.v, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7)));
+  __m128i least = _mm_min_epi32((__m128i)__builtin_shufflevector(a.v, a.v, 0, 1, 2, 3),
+                                (__m128i)__builtin_shufflevector(a.v, a.v, 4, 5, 6, 7));
+  least = _mm_min_epi32(least, _mm_shuffle_epi32(least, 0x4E));
+  return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xB1)));
+}
+template <>
+struct Fours<Pack> {
+  template <class AddressOf>
+  SAGITTA_INLINE static Array<Pack, 4> load(AddressOf const& address_of) {
+    Array<NativeFloats, 4> rows;
+    SAGITTA_UNROLL
+    for (int l = 0; l < 4; ++l) {
+      __m512 row = _mm512_maskz_broadcast_f32x4(every_lane, _mm_loadu_ps(address_of(l)));
+      row = _mm512_insertf32x4(row, _mm_loadu_ps(address_of(l + 4)), 1);
+      row = _mm512_insertf32x4(row, _mm_loadu_ps(address_of(l + 8)), 2);
+      rows[l] = _mm512_insertf32x4(row, _mm_loadu_ps(address_of(l + 12)), 3);
+    }
+    __m512 const early_01 = _mm512_maskz_unpacklo_ps(every_lane, rows[0], rows[1]);
+    __m512 const early_23 = _mm512_maskz_unpacklo_ps(every_lane, rows[2], rows[3]);
+    __m512 const late_01 = _mm512_maskz_unpackhi_ps(every_lane, rows[0], rows[1]);
+    __m512 const late_23 = _mm512_maskz_unpackhi_ps(every_lane, rows[2], rows[3]);
+    return {Pack(_mm512_maskz_shuffle_ps(every_lane, early_01, early_23, 0x44)),
+            Pack(_mm512_maskz_shuffle_ps(every_lane, early_01, early_23, 0xEE)),
+            Pack(_mm512_maskz_shuffle_ps(every_lane, late_01, late_23, 0x44)),
+            Pack(_mm512_maskz_shuffle_ps(every_lane, late_01, late_23, 0xEE))};
+  }
+};
+
+#elif defined(__AVX2__)
 
 SAGITTA_INLINE Pack select(PackMask mask, Pack a, Pack b) {
   return Pack(_mm256_blendv_ps(b.v, a.v, (__m256)mask.v));
@@ -117,20 +165,24 @@ SAGITTA_INLINE int min_of_lanes(IntPack a) {
   return _mm_cvtsi128_si32(_mm_min_epi32(least, _mm_shuffle_epi32(least, 0xB1)));
 }
 template <>
-SAGITTA_INLINE Array<Pack, 4> load_fours<Pack>(float const* from, IntPack index) {
-  auto const two_lanes = [&](int l) {
-    return _mm256_loadu2_m128(from + 4 * static_cast<std::ptrdiff_t>(index.v[l + 4]),
-                              from + 4 * static_cast<std::ptrdiff_t>(index.v[l]));
-  };
-  __m256 const early_01 = _mm256_unpacklo_ps(two_lanes(0), two_lanes(1));
-  __m256 const early_23 = _mm256_unpacklo_ps(two_lanes(2), two_lanes(3));
-  __m256 const late_01 = _mm256_unpackhi_ps(two_lanes(0), two_lanes(1));
-  __m256 const late_23 = _mm256_unpackhi_ps(two_lanes(2), two_lanes(3));
-  return {Pack(_mm256_shuffle_ps(early_01, early_23, 0x44)),
-          Pack(_mm256_shuffle_ps(early_01, early_23, 0xEE)),
-          Pack(_mm256_shuffle_ps(late_01, late_23, 0x44)),
-          Pack(_mm256_shuffle_ps(late_01, late_23, 0xEE))};
-}
+struct Fours<Pack> {
+  template <class AddressOf>
+  SAGITTA_INLINE static Array<Pack, 4> load(AddressOf const& address_of) {
+    Array<NativeFloats, 4> rows;
+    SAGITTA_UNROLL
+    for (int l = 0; l < 4; ++l) {
+      rows[l] = _mm256_loadu2_m128(address_of(l + 4), address_of(l));
+    }
+    __m256 const early_01 = _mm256_unpacklo_ps(rows[0], rows[1]);
+    __m256 const early_23 = _mm256_unpacklo_ps(rows[2], rows[3]);
+    __m256 const late_01 = _mm256_unpackhi_ps(rows[0], rows[1]);
+    __m256 const late_23 = _mm256_unpackhi_ps(rows[2], rows[3]);
+    return {Pack(_mm256_shuffle_ps(early_01, early_23, 0x44)),
+            Pack(_mm256_shuffle_ps(early_01, early_23, 0xEE)),
+            Pack(_mm256_shuffle_ps(late_01, late_23, 0x44)),
+            Pack(_mm256_shuffle_ps(late_01, late_23, 0xEE))};
+  }
+};
 
 #else
 

@@ -53,6 +53,21 @@ struct PerLane : Array<float, Lanes<T>::count> {
   [[nodiscard]] SAGITTA_INLINE T all() const { return Lanes<T>::load(this->values); }
 };
 
+/// From `value(lane)`.
+template <class T, class Value>
+SAGITTA_INLINE T from_lanes(Value const& value) {
+  if constexpr (Lanes<T>::count == 1) {
+    return value(0);
+  } else {
+    decltype(T::v) made{};
+    SAGITTA_UNROLL
+    for (int l = 0; l < Lanes<T>::count; ++l) {
+      made[l] = value(l);
+    }
+    return T(made);
+  }
+}
+
 /// Loads `count` lanes, at least one, from memory that may end there. The others are zero.
 template <class T>
 SAGITTA_INLINE T load_some(float const* from, int count) {
@@ -66,20 +81,31 @@ SAGITTA_INLINE T load_some(float const* from, int count) {
   return some.all();
 }
 
+/// For each lane the four floats from `address_of(lane)` on. Packs of a machine's own width have
+/// quicker ones.
+template <class T>
+struct Fours {
+  template <class AddressOf>
+  SAGITTA_INLINE static Array<T, 4> load(AddressOf const& address_of) {
+    Array<T, 4> loaded;
+    SAGITTA_UNROLL
+    for (int k = 0; k < 4; ++k) {
+      PerLane<T> own;
+      SAGITTA_UNROLL
+      for (int l = 0; l < Lanes<T>::count; ++l) {
+        own[l] = address_of(l)[k];
+      }
+      loaded[k] = own.all();
+    }
+    return loaded;
+  }
+};
+
 /// For each lane the four floats from `from[4 · index]` on.
 template <class T, class Index>
 SAGITTA_INLINE Array<T, 4> load_fours(float const* from, Index index) {
-  Array<T, 4> loaded;
-  SAGITTA_UNROLL
-  for (int k = 0; k < 4; ++k) {
-    PerLane<T> own;
-    SAGITTA_UNROLL
-    for (int l = 0; l < Lanes<T>::count; ++l) {
-      own[l] = from[4 * static_cast<std::ptrdiff_t>(lane(index, l)) + k];
-    }
-    loaded[k] = own.all();
-  }
-  return loaded;
+  return Fours<T>::load(
+      [&](int l) { return from + 4 * static_cast<std::ptrdiff_t>(lane(index, l)); });
 }
 
 SAGITTA_INLINE int bits_of(float a) {
