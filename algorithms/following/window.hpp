@@ -16,9 +16,9 @@ SAGITTA_INLINE T density_across(T in_surface, Direction<T> radial, T tgl, MaskOf
   return in_surface / max(abs(select(on_disk, tgl, radial.cos)), T(least_incidence));
 }
 
-/// A pack of hits in a search, with an azimuth that goes on through ±π.
+/// A pack of hits in a search.
 struct HitPack {
-  Real phi;
+  Real turn;  ///< The azimuth from the middle of the window.
   Real r;
   Real z;
 };
@@ -158,11 +158,11 @@ struct Sight {
   /// A quick test of a pack of hits, which all pass that `weigh` would take.
   [[nodiscard]] SAGITTA_INLINE auto is_near() const {
     return
-        [phi = lane(window.phi, l), r = lane(window.r, l), z = lane(track.state.p[par_z], l),
+        [r = lane(window.r, l), z = lane(track.state.p[par_z], l),
          cos = lane(window.radial.cos, l), sin = lane(window.radial.sin, l),
          half_k = 0.5F * lane(window.k, l), tgl = lane(track.state.p[par_tgl], l),
          reach_y = lane(window.reach_y, l), reach_z = lane(window.reach_z, l)](HitPack const& hit) {
-          Real const turn = hit.phi - phi;
+          Real const turn = hit.turn;
           Real const aside = hit.r * turn;
           Real const out = hit.r - r - 0.5F * aside * turn;
           Real const ahead = out * cos - aside * sin;

@@ -79,26 +79,31 @@ struct Connect {
   [[nodiscard]] SAGITTA_INLINE bool connect(Lot const& lot, int l, int layer, ThirdHits const& third,
                                             Prospect const& hoped, Cells& cells) const {
     int const i = lot.first + l;
+    Cell cell{is_given(parents) ? &parents[i] : nullptr, 0, doublet_of(i), lane(hoped.log_odds, l), 0, false};
     HitDetail const* last = nullptr;
+    float last_off_phi = 0;
+    float last_off_z = 0;
     third.for_each(l, lane(hoped.most_chi2, l), [&](int hit) {
       HitDetail const& own = hits.detail[hit];
-      float const off_phi = wrapped(third.off_phi(l, own.phi, own.r));
+      float const off_phi = third.off_phi(l, wrapped(own.phi - lane(third.e.phi, l)), own.r);
       float const off_z = third.off_z(l, own.z, own.r);
       // Where modules overlap, two hits in line with the track make one cell, not two.
       if (last != nullptr &&
           abs(own.on_disk > 0 ? own.z - last->z : own.r - last->r) > least_overlap_gap &&
-          square(wrapped(off_phi - third.off_phi(l, last->phi, last->r)) * own.r) / own.var_u +
-                  square((off_z - third.off_z(l, last->z, last->r)) /
+          square((off_phi - last_off_phi) * own.r) / own.var_u +
+                  square((off_z - last_off_z) /
                          z_per_v(model.layers[layer], lane(lot.stub.ray.tgl, l))) /
                       own.var_v <
               model.cuts.search_chi2) {
         return;
       }
       last = &own;
-      float const chi2 = lane(third.e.weight_phi, l) * square(off_phi) +
-                         lane(third.e.weight_z, l) * square(off_z);
-      cells({is_given(parents) ? &parents[i] : nullptr, hit, doublet_of(i), lane(hoped.log_odds, l),
-             lane(hoped.chi2, l) + chi2, false});
+      last_off_phi = off_phi;
+      last_off_z = off_z;
+      cell.hit = hit;
+      cell.chi2 = lane(hoped.chi2, l) + lane(third.e.weight_phi, l) * square(off_phi) +
+                  lane(third.e.weight_z, l) * square(off_z);
+      cells(cell);
     });
     return last != nullptr;
   }
@@ -191,10 +196,14 @@ struct Connect {
   };
 
   SAGITTA_INLINE void fill(Group& group, int first, int last) const {
-    Array<Doublet, lanes> own;
-    SAGITTA_UNROLL
-    for (int l = 0; l < lanes; ++l) {
-      own[l] = doublet_of(min(first + l, last));
+    Array<Doublet, lanes> some;
+    Doublet const* own = some.values;
+    if (!is_given(parents) && first + lanes <= last) {
+      own = checked(doublets, first, lanes);
+    } else {
+      for (int l = 0; l < lanes; ++l) {
+        some[l] = doublet_of(min(first + l, last));
+      }
     }
     group.stub.outer = hits.in_lanes([&](int l) { return own[l].outer; });
     group.stub.inner = hits.in_lanes([&](int l) { return own[l].inner; });

@@ -6,7 +6,7 @@ namespace sagitta::SAGITTA_BACKEND::silicon {
 namespace {
 
 /// Sorting pays if a search would look at more hits than this.
-constexpr float many_hits = 24;
+constexpr float many_hits = 36;
 /// No line is taken to hold more than this share of its event's hits.
 constexpr float largest_share = 0.2F;
 

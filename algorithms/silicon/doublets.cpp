@@ -111,7 +111,7 @@ struct FindDoublets {
           Real const dz = own_z - inner.z;
           // The cuts on z0 and on tan λ together leave one range of slopes.
           return dz + slack > low * dr && dz - slack < high * dr &&
-                 abs(inner.phi - phi) < dr * turn + least;
+                 abs(inner.turn) < dr * turn + least;
         };
         hits.scan<tested>(event * hits.layers + pair.inner, phi, lane(reach, l), test,
                           [&](int first, unsigned bits) { note(outer.begin + l, first, bits, found); });
@@ -123,15 +123,14 @@ struct FindDoublets {
     todo = {all.begin + todo.begin, all.begin + todo.end};
     Found found(append);
     while (todo.size() > 0 && !append.is_hopeless()) {
-      HitDetail const& detail = hits.detail[todo.begin];
-      int const end = min(todo.end, hits.first_of(detail.event, detail.layer + 1));
+      Range const part = hits.take_line(todo);
+      HitDetail const& detail = hits.detail[part.begin];
       Range const pairs = starts.of(detail.layer);
       bool const takes_part = pairs.size() > 0 && hits.event_sizes[detail.event] <= max_event_hits;
-      for (int first = todo.begin; first < end && takes_part; first += lanes) {
-        for_each({first, min(first + lanes, end)}, detail.event,
+      for (int first = part.begin; first < part.end && takes_part; first += lanes) {
+        for_each({first, min(first + lanes, part.end)}, detail.event,
                  hits.layer_in(detail.event, detail.layer), pairs, found);
       }
-      todo.begin = end;
     }
     found.send();
   }

@@ -43,9 +43,10 @@ struct CountFreeHits {
   std::span<Sensor const> layers;
   Counting counting;
 
-  SAGITTA_INLINE void operator()(int hit) const {
-    if (free.is_sampled(hit)) {
-      counting.add(free.band_count(hit, layers[free.detail[hit].layer]), 1);
+  SAGITTA_INLINE void operator()(Range todo) const {
+    while (todo.size() > 0) {
+      Range const part = free.take_line(todo);
+      free.count_in_bands(part, layers[free.detail[part.begin].layer], counting);
     }
   }
 };

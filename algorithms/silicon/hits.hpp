@@ -67,18 +67,17 @@ struct HitsView : Places {
   SAGITTA_INLINE static auto band_of(T along, Sensor const& layer) {
     return truncate(clamp((along - layer.low) / (layer.high - layer.low) * bands, 0.F, bands - 1.F));
   }
-  [[nodiscard]] SAGITTA_INLINE int& band_count(int line, float along, Sensor const& layer) const {
-    return band_counts[line * bands + band_of(along, layer)];
-  }
-  [[nodiscard]] SAGITTA_INLINE int& band_count(int hit, Sensor const& layer) const {
-    return band_count(line_of(hit), layer.is_cylinder() ? z[hit] : r[hit], layer);
-  }
   [[nodiscard]] SAGITTA_INLINE int line_of(int hit) const {
     return detail[hit].event * layers + detail[hit].layer;
   }
 
-  [[nodiscard]] SAGITTA_INLINE bool is_sampled(int hit) const {
-    return (hit - first_of(detail[hit].event)) % sampling == 0;
+  /// Counts the sampled ones among some hits of one line.
+  SAGITTA_INLINE void count_in_bands(Range some, Sensor const& layer, Counting counting) const {
+    int const line = line_of(some.begin);
+    int const ahead = (some.begin - first_of(detail[some.begin].event)) % sampling;
+    for (int hit = some.begin + (sampling - ahead) % sampling; hit < some.end; hit += sampling) {
+      counting.add(band_counts[line * bands + band_of(layer.is_cylinder() ? z[hit] : r[hit], layer)], 1);
+    }
   }
 
   /// Hits per cm² around a place in `layer`, for each lane.
@@ -98,9 +97,21 @@ struct HitsView : Places {
   /// The hits `hit_of(lane)`.
   template <class HitOf>
   [[nodiscard]] SAGITTA_INLINE LaneHits in_lanes(HitOf const& hit_of) const {
-    auto const first = Fours<Real>::load([&](int l) { return &detail[hit_of(l)].phi; });
-    auto const second = Fours<Real>::load([&](int l) { return &detail[hit_of(l)].x; });
+    Array<HitDetail const*, lanes> own;
+    SAGITTA_UNROLL
+    for (int l = 0; l < lanes; ++l) {
+      own[l] = &detail[hit_of(l)];
+    }
+    auto const first = Fours<Real>::load([&](int l) { return &own[l]->phi; });
+    auto const second = Fours<Real>::load([&](int l) { return &own[l]->x; });
     return {first[0], first[1], first[2], first[3], second[0], second[1], second[2], second[3]};
+  }
+
+  /// Takes from `todo` its first hits that are on one line.
+  SAGITTA_INLINE Range take_line(Range& todo) const {
+    Range const part{todo.begin, min(todo.end, first_of(0, line_of(todo.begin) + 1))};
+    todo.begin = part.end;
+    return part;
   }
 
   /// The first hit of a line. An event's own are numbered from its first, whatever the batch.

@@ -13,12 +13,11 @@ constexpr float least_radius = 1e-4F;
 /// A larger stereo angle, in radians, must be in another unit.
 constexpr float max_stereo = 6.2832F;
 
-/// An input hit's place.
+/// The places of the input's hits.
 struct Located {
-  float phi;
-  float r;
-  int event;
-  int layer;  ///< `no_layer` if it is invalid.
+  View<float> phi;
+  View<float> r;
+  View<int> lines;  ///< `no_layer` for an invalid hit.
 };
 
 struct Input : Columns<SpacePoints> {
@@ -30,7 +29,7 @@ struct Locate {
   Input in;
   EventsView events;
   Model model;
-  View<Located> located;
+  Located to;
 
   /// For a hit at radius r from the layers' axis.
   [[nodiscard]] SAGITTA_INLINE int layer_of(int i, float r) const {
@@ -41,26 +40,54 @@ struct Locate {
                : no_layer;
   }
 
-  SAGITTA_INLINE void operator()(Range todo) const {
-    int event = events.event_of(todo.begin);
-    for (int first = todo.begin; first < todo.end; first += lanes) {
-      int const count = min(lanes, todo.end - first);
-      Real const x = load(in.x, first, count);
-      Real const y = load(in.y, first, count);
-      Real const from_axis = sqrt(square(x) + square(y));
-      Real const r =
-          max(sqrt(square(x - model.beam_x) + square(y - model.beam_y)), Real(least_radius));
-      Real const phi = angle_of(x - model.beam_x, y - model.beam_y);
-      for (int l = 0; l < count; ++l) {
-        int const i = first + l;
-        while (events.offsets[event + 1] <= i) {
-          ++event;
-        }
-        located[i] = {lane(phi, l), with_taken(lane(r, l), false), event,
-                      layer_of(i, lane(from_axis, l))};
-        if (located[i].layer == no_layer) {
-          events.reject(i);
-        }
+  /// Nearly all hits are in the layer that they state. This finds those a pack at a time.
+  [[nodiscard]] SAGITTA_INLINE unsigned plainly_valid(Array<int, lanes> const& layers, Real r,
+                                                      Real z) const {
+    if (in.errors.are_given() || is_given(in.stereo)) {
+      return 0;
+    }
+    auto const box = Fours<Real>::load(
+        [&](int l) { return model.boxes[min(layers[l], model.layer_count)].values; });
+    return lane_bits(r > box[0] && r < box[1] && z > box[2] && z < box[3]);
+  }
+
+  /// Up to a pack of hits of one event.
+  SAGITTA_INLINE void locate(int first, int count, int event) const {
+    Real const x = load(in.x, first, count);
+    Real const y = load(in.y, first, count);
+    Real const from_axis = sqrt(square(x) + square(y));
+    Real const r =
+        max(sqrt(square(x - model.beam_x) + square(y - model.beam_y)), Real(least_radius));
+    Real const phi = angle_of(x - model.beam_x, y - model.beam_y);
+    Array<int, lanes> layers{};
+    for (int l = 0; l < count; ++l) {
+      to.phi[first + l] = lane(phi, l);
+      to.r[first + l] = with_taken(lane(r, l), false);
+      layers[l] = is_given(in.layer) ? in.layer[first + l] : model.layer_count;
+      to.lines[first + l] = event * model.layer_count + layers[l];
+    }
+    for (unsigned left = lane_bits(Lanes<Real>::index() < count) &
+                         ~plainly_valid(layers, from_axis, load(in.z, first, count));
+         left != 0;) {
+      int const l = pop_lane<Real>(left);
+      int const layer = layer_of(first + l, lane(from_axis, l));
+      to.lines[first + l] = layer == no_layer ? no_layer : event * model.layer_count + layer;
+      if (layer == no_layer) {
+        events.reject(first + l);
+      }
+    }
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    Locate const own = *this;  // The compiler can tell that no store changes a local copy.
+    for (int event = events.event_of(todo.begin); todo.size() > 0; ++event) {
+      int const end = min(todo.end, events.offsets[event + 1]);
+      for (; todo.begin + lanes <= end; todo.begin += lanes) {
+        own.locate(todo.begin, lanes, event);
+      }
+      if (lanes > 1 && todo.begin < end) {
+        own.locate(todo.begin, end - todo.begin, event);
+        todo.begin = end;
       }
     }
   }
@@ -69,18 +96,16 @@ struct Locate {
 /// Sorts the input's row numbers, with φ beside them.
 struct RowsToGrid {
   Input in;
-  ConstView<Located> located;
+  Located located;
   Grid grid;
-  int layers;
   View<float> phi;
   View<int> rows;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
-    Located const& hit = located[i];
-    return hit.layer == no_layer ? -1 : grid.bucket(hit.event * layers + hit.layer, hit.phi);
+    return located.lines[i] == no_layer ? -1 : grid.bucket(located.lines[i], located.phi[i]);
   }
   SAGITTA_INLINE void store(int i, int slot) const {
-    phi[slot] = located[i].phi;
+    phi[slot] = located.phi[i];
     rows[slot] = i;
   }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const {
@@ -105,37 +130,58 @@ struct RowsToGrid {
 struct GatherHits {
   static constexpr char const* label = "sagitta::pixel::gather_hits";
   Input in;
-  ConstView<Located> located;
+  Located located;
   ConstView<int> rows;
   ConstView<int> event_offsets;
   Model model;
   HitsView hits;
   Counting counting;
 
-  SAGITTA_INLINE void operator()(int slot) const {
-    int const i = rows[slot];
-    Located const hit = located[i];
-    Sensor const& layer = model.layers[hit.layer];
-    // A hit that is given again would double every path through it.
-    int const before = slot > 0 ? rows[slot - 1] : i;
-    bool const is_repeat = slot > 0 && hits.phi[slot - 1] == hit.phi && in.z[before] == in.z[i] &&
-                           located[before].r == hit.r && located[before].layer == hit.layer &&
-                           located[before].event == hit.event &&
-                           (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
-    hits.r[slot] = with_taken(hit.r, is_repeat);
-    hits.z[slot] = in.z[i];
-    hits.detail[slot] = {hit.phi, hit.r, in.z[i], to_float(static_cast<int>(!layer.is_cylinder())), in.x[i] - model.beam_x,
-                         in.y[i] - model.beam_y,
-                         square(in.errors.u(i, layer)),
-                         square(in.errors.v(i, layer)),
-                         hit.layer,
-                         hit.event,
-                         static_cast<std::uint32_t>(i - event_offsets[hit.event])};
-    if (is_given(hits.turned)) {
-      turn_errors(slot, is_given(in.stereo) ? direction_of(in.stereo[i]) : layer.stereo);
+  /// A hit that is given again would double every path through it.
+  [[nodiscard]] SAGITTA_FUNCTION bool repeats(int i, int before) const {
+    return in.z[before] == in.z[i] && located.r[before] == located.r[i] &&
+           (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
+  }
+
+  /// Some hits of one line.
+  SAGITTA_INLINE void gather(Range slots, int event, int number) const {
+    Sensor const layer = model.layers[number];
+    float const on_disk = layer.is_cylinder() ? 0 : 1;
+    int const first = hits.first_of(event, number);
+    int const first_row = event_offsets[event];
+    for (int slot = slots.begin; slot < slots.end; ++slot) {
+      int const i = rows[slot];
+      float const phi = hits.phi[slot];
+      float const r = located.r[i];
+      float const z = in.z[i];
+      hits.r[slot] =
+          with_taken(r, slot > first && hits.phi[slot - 1] == phi && repeats(i, rows[slot - 1]));
+      hits.z[slot] = z;
+      hits.detail[slot] = {.phi = phi,
+                           .r = r,
+                           .z = z,
+                           .on_disk = on_disk,
+                           .x = in.x[i] - model.beam_x,
+                           .y = in.y[i] - model.beam_y,
+                           .var_u = square(in.errors.u(i, layer)),
+                           .var_v = square(in.errors.v(i, layer)),
+                           .layer = number,
+                           .event = event,
+                           .source = static_cast<std::uint32_t>(i - first_row)};
     }
-    if (hits.is_sampled(slot)) {
-      counting.add(hits.band_count(slot, layer), 1);
+    for (int slot = slots.begin; slot < slots.end && is_given(hits.turned); ++slot) {
+      turn_errors(slot, is_given(in.stereo) ? direction_of(in.stereo[rows[slot]]) : layer.stereo);
+    }
+    hits.count_in_bands(slots, layer, counting);
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    GatherHits const own = *this;  // As in Locate.
+    while (todo.size() > 0) {
+      int const line = located.lines[rows[todo.begin]];
+      int const end = min(todo.end, hits.first_of(0, line + 1));
+      own.gather({todo.begin, end}, line / hits.layers, line % hits.layers);
+      todo.begin = end;
     }
   }
 
@@ -182,11 +228,13 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   hits.view = {{hits.phi, hits.r, hits.z, hits.grid.view}, hits.detail,
                model.layer_count, hits.band_counts, {},     hits.turned, hits.resident_sizes};
 
-  auto const located = stream.buffer<Located>(size);
+  auto const phi = stream.buffer<float>(size);
+  auto const r = stream.buffer<float>(size);
+  auto const own_lines = stream.buffer<int>(size);
   auto const rows = stream.buffer<int>(size);
+  Located const located{phi, r, own_lines};
   launch(stream, size, Locate{in, events.view(), model, located});
-  hits.count = hits.grid.sort(
-      stream, size, RowsToGrid{in, located, hits.view.grid, model.layer_count, hits.phi, rows});
+  hits.count = hits.grid.sort(stream, size, RowsToGrid{in, located, hits.view.grid, hits.phi, rows});
   if (hits.count < size) {
     errors.finish(stream, "hits", first_event);
     if (model.strict) {

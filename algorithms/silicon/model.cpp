@@ -35,6 +35,21 @@ void weigh_curvature(std::vector<Sensor> const& layers, Model& model) {
   model.least_qpt2 = noise2 / (square(usual_pt) * spread2);
 }
 
+std::vector<Array<float, 4>> boxes_of(std::vector<Sensor> const& layers) {
+  std::vector<Array<float, 4>> boxes;
+  for (Sensor const& layer : layers) {
+    float const margin = 0.5F * layer.max_stray;
+    float const near = layer.position - layer.depth - margin;
+    float const far = layer.position + layer.depth + margin;
+    float const low = layer.low - margin;
+    float const high = layer.high + margin;
+    boxes.push_back(layer.is_cylinder() ? Array<float, 4>{near, far, low, high}
+                                        : Array<float, 4>{low, high, near, far});
+  }
+  boxes.emplace_back();
+  return boxes;
+}
+
 }  // namespace
 
 void Model::reach_down_to(float pt) {
@@ -58,6 +73,7 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
   for (Surface const& wall : geometry.passive) {
     m.passive_lengths += wall.matter.lengths;
   }
+  m.boxes = tables(boxes_of(layers));
   course = lay_out(tables, geometry.silicon, geometry, m);
 
   FieldTable const field(geometry, conditions);

@@ -89,6 +89,8 @@ SAGITTA_INLINE T z_per_v(Sensor const& layer, T tgl) {
 /// A detector, its conditions and the cuts, as kernels read them. In x and y, positions count from
 /// the beam line. A *line* is one layer of one event.
 struct Model : following::Terrain {
+  /// The least and largest r and z of hits that are certainly in each layer, and then an empty box.
+  std::span<Array<float, 4> const> boxes;
   bool has_stereo;  ///< Whether any layer's errors are turned.
   float beam_z;
   float beam_offset;  ///< From the axis of the layers.

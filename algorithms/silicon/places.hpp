@@ -35,13 +35,14 @@ struct Places {
     constexpr int packs = packs_for(Usual);
     reach = min(reach, 3.F);
     for (float shift = 0;;) {
-      Slice const slice{centre - reach - shift, centre + reach - shift};
-      Range const range = grid.covering(line, slice);
+      float const middle = centre - shift;
+      // The bins cover a little more than rounding can let pass.
+      float const wider = reach + 1e-6F;
+      Range const range = grid.covering(line, {middle - wider, middle + wider});
       auto const lanes_at = [&](int at) {
-        Real const own_phi = load(phi, at);
-        HitPack const pack{own_phi + shift, load(r, at), load(z, at)};
-        Mask const passes = Which == Among::free ? is_free(pack.r) && test(pack) : test(pack);
-        return lane_bits(Lanes<Real>::index() + at < range.end && slice.holds(own_phi) && passes);
+        HitPack const pack{load(phi, at) - middle, load(r, at), load(z, at)};
+        Mask const passes = abs(pack.turn) < Real(reach) && test(pack);
+        return lane_bits(Which == Among::free ? is_free(pack.r) && passes : passes);
       };
       for (int at = range.begin; at < range.end; at += packs * lanes) {
         unsigned bits = 0;
@@ -49,7 +50,7 @@ struct Places {
         for (int pack = 0; pack < packs; ++pack) {
           bits |= lanes_at(at + pack * lanes) << static_cast<unsigned>(pack * lanes);
         }
-        visit(at, bits);
+        visit(at, bits & ~0U >> static_cast<unsigned>(max(32 - (range.end - at), 0)));
       }
       if (shift != 0 || abs(centre) + reach < pi) {
         return;

@@ -115,7 +115,7 @@ struct Scoring {
       Real const wide_phi = var_phi + kink_phi2 * square(further);
       Real const wide_z = var_z + kink2 * secant2 * square(further);
       return abs(layer.is_cylinder() ? hit.r - r : hit.z - z) > Real(least_overlap_gap) &&
-             square(hit.phi - phi - ray.half_curvature * further) * wide_z +
+             square(hit.turn - ray.half_curvature * further) * wide_z +
                      square(hit.z - z - ray.tgl * further) * wide_phi <
                  model.cuts.search_chi2 * wide_phi * wide_z;
     };
@@ -128,7 +128,7 @@ struct Scoring {
       Mask has_any = !all_lanes<Real>();
       SAGITTA_UNROLL
       for (int at = first; at < first + neighbours; at += lanes) {
-        has_any = has_any || test({load(hits.phi, at), load(hits.r, at), load(hits.z, at)});
+        has_any = has_any || test({load(hits.phi, at) - phi, load(hits.r, at), load(hits.z, at)});
       }
       if (!any(has_any) && abs(phi) + reach < pi) {
         return;

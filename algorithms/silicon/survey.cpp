@@ -44,16 +44,14 @@ struct BoundLines {
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
     while (todo.size() > 0) {
-      HitDetail const& detail = hits.detail[todo.begin];
-      Range const part{todo.begin, min(todo.end, hits.first_of(detail.event, detail.layer + 1))};
-      Bounds& own = bounds[detail.event * hits.layers + detail.layer];
+      Range const part = hits.take_line(todo);
+      Bounds& own = bounds[hits.line_of(part.begin)];
       cover(hits.r, part, own[r_out], own[r_in]);
       cover(hits.z, part, own[z_up], own[z_down]);
       for (int hit = part.begin; hit < part.end && has_own_errors; ++hit) {
         raise(own[var_u], hits.detail[hit].var_u);
         raise(own[var_v], hits.detail[hit].var_v);
       }
-      todo.begin = part.end;
     }
   }
 };

@@ -42,15 +42,15 @@ struct ThirdHits {
     }
     found |= with_hits<true>(some, first_cone) | lane_bits(first_cone + 1 < last_cone);
     if (unsigned const left = some & ~found & lane_bits(first_cone < last_cone); left != 0) {
-      found |= with_hits<true>(left, last_cone) & left;
+      found |= with_hits<true>(left, last_cone);
     }
     return found & some;
   }
 
-  /// How far hits are from lane l's track, each at its own radius.
+  /// How far hits are from lane l's track, each at its own radius. `turn` is a HitPack's.
   template <class T>
-  [[nodiscard]] SAGITTA_INLINE T off_phi(int l, T phi, T r) const {
-    return phi - lane(e.phi, l) - lane(e.phi_per_r, l) * (r - lane(e.r, l));
+  [[nodiscard]] SAGITTA_INLINE T off_phi(int l, T turn, T r) const {
+    return turn - lane(e.phi_per_r, l) * (r - lane(e.r, l));
   }
   template <class T>
   [[nodiscard]] SAGITTA_INLINE T off_z(int l, T z, T r) const {
@@ -61,7 +61,7 @@ struct ThirdHits {
   template <class Visit>
   SAGITTA_INLINE void for_each(int l, float most_chi2, Visit const& visit) const {
     auto const test = [&](HitPack const& hit) {
-      return lane(e.weight_phi, l) * square(off_phi(l, hit.phi, hit.r)) +
+      return lane(e.weight_phi, l) * square(off_phi(l, hit.turn, hit.r)) +
                  lane(e.weight_z, l) * square(off_z(l, hit.z, hit.r)) <
              Real(most_chi2);
     };
@@ -77,18 +77,19 @@ struct ThirdHits {
   template <bool InCones>
   [[nodiscard]] SAGITTA_INLINE unsigned with_hits(unsigned some, Int cone) const {
     constexpr int packs = packs_for(usual_hits);
-    Int const first_bin = places.grid.bin(e.phi - e.reach);
-    Int const last_bin = places.grid.bin(e.phi + e.reach);
+    Int const start = (cone + line) * places.grid.bins;
+    Int const first_bin = start + places.grid.bin(e.phi - e.reach);
+    Int const last_bin = start + places.grid.bin(e.phi + e.reach);
     Real const z_at_axis = e.z - e.z_per_r * e.r;
     Real const z_per_phi = InCones ? reach_z / (1.05F * e.reach) : Real(0.F);
     Array<Range, lanes> ranges;
+    SAGITTA_UNROLL
     for (int l = 0; l < lanes; ++l) {
-      Range const range =
-          places.grid.in_bins(line + lane(cone, l), lane(first_bin, l), lane(last_bin, l));
-      ranges[l] = {range.begin, (some >> static_cast<unsigned>(l) & 1U) != 0 ? range.end : 0};
+      ranges[l] = {places.grid.offsets[lane(first_bin, l)], places.grid.offsets[lane(last_bin, l) + 1]};
     }
     unsigned found = 0;
-    for (int l = 0; l < lanes; ++l) {
+    while (some != 0) {
+      int const l = pop_lane<Real>(some);
       Real least = 1e30F;
       int at = ranges[l].begin;
       do {
