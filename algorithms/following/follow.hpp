@@ -347,8 +347,9 @@ struct Follow {
           now.move != Move::none && now.wall < pass.terrain().layer_count) {
         layers.density[l] =
             pass.density({all.track, window, l, walker.event, now.wall}, now.memory);
-        layers.least_gain[l] =
-            now.move == Move::look_again ? -overlap_log_chance : -min(now.hole_cost + pass.rules().patience, now.slack);
+        layers.least_gain[l] = now.move == Move::look_again
+                                   ? -overlap_log_chance
+                                   : -min(now.hole_cost + pass.rules().patience, now.slack);
       }
     }
     window.open(all.track.state, layers, pass.rules().cuts.chi2);

@@ -12,7 +12,7 @@ struct Rules {
   Course course;
   FollowSettings cuts;
   float hole_penalty;
-  int most_holes;       ///< In a row.
+  int most_holes;  ///< In a row.
   /// A hit that is worse than a hole by less than this is still tried, as the next may bear it out.
   float patience;
   float share_penalty;  ///< For a hit that a track of an earlier pass has.

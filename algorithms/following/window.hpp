@@ -158,10 +158,10 @@ struct Sight {
   /// A quick test of a pack of hits, which all pass that `weigh` would take.
   [[nodiscard]] SAGITTA_INLINE auto is_near() const {
     return
-        [r = lane(window.r, l), z = lane(track.state.p[par_z], l),
-         cos = lane(window.radial.cos, l), sin = lane(window.radial.sin, l),
-         half_k = 0.5F * lane(window.k, l), tgl = lane(track.state.p[par_tgl], l),
-         reach_y = lane(window.reach_y, l), reach_z = lane(window.reach_z, l)](HitPack const& hit) {
+        [r = lane(window.r, l), z = lane(track.state.p[par_z], l), cos = lane(window.radial.cos, l),
+         sin = lane(window.radial.sin, l), half_k = 0.5F * lane(window.k, l),
+         tgl = lane(track.state.p[par_tgl], l), reach_y = lane(window.reach_y, l),
+         reach_z = lane(window.reach_z, l)](HitPack const& hit) {
           Real const turn = hit.turn;
           Real const aside = hit.r * turn;
           Real const out = hit.r - r - 0.5F * aside * turn;

@@ -242,7 +242,7 @@ following::Followed follow(Stream& stream, Search const& search, Way way, Model 
       .cuts = model.branching,
       .hole_penalty = cuts.hole_penalty,
       .most_holes = layers,
- .patience = model.branching.branch_margin / 2,
+      .patience = model.branching.branch_margin / 2,
       .share_penalty = 0,
       .radiation = 0,
       .floor = std::min(cuts.min_score, 0.F) - 1 - lost_holes * cuts.hole_penalty,

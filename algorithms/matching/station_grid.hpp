@@ -33,8 +33,7 @@ struct StationGrid {
     for (int bin = bin_of(centre - reach); bin <= bin_of(centre + reach); ++bin) {
       Range const near = narrowed(all_in(event, layer, bin), key, keys);
       for (int at = near.begin; at < near.end; at += lanes) {
-        following::HitPack const pack{wrapped(load(phi, at) - centre), load(r, at),
-                                      load(z, at)};
+        following::HitPack const pack{wrapped(load(phi, at) - centre), load(r, at), load(z, at)};
         for (unsigned left =
                  lane_bits(Lanes<Real>::index() + at < near.end && test(pack, load(key, at)));
              left != 0;) {

@@ -57,7 +57,9 @@ struct Connect {
     Prospect made{.most_chi2 = model.cuts.search_chi2};
     Real const gain = log_of(odds);
     if (is_given(parents)) {
-      auto const parent = [&](int l) -> Cell const& { return parents[min(lot.first + l, lot.last)]; };
+      auto const parent = [&](int l) -> Cell const& {
+        return parents[min(lot.first + l, lot.last)];
+      };
       made.log_odds = gain + from_lanes<Real>([&](int l) { return parent(l).log_odds; });
       made.chi2 = from_lanes<Real>([&](int l) { return parent(l).chi2; });
     } else {
@@ -76,10 +78,16 @@ struct Connect {
   }
 
   /// Makes the cells of one layer that connect to lane l, and tells whether there are any.
-  [[nodiscard]] SAGITTA_INLINE bool connect(Lot const& lot, int l, int layer, ThirdHits const& third,
-                                            Prospect const& hoped, Cells& cells) const {
+  [[nodiscard]] SAGITTA_INLINE bool connect(Lot const& lot, int l, int layer,
+                                            ThirdHits const& third, Prospect const& hoped,
+                                            Cells& cells) const {
     int const i = lot.first + l;
-    Cell cell{is_given(parents) ? &parents[i] : nullptr, 0, doublet_of(i), lane(hoped.log_odds, l), 0, false};
+    Cell cell{is_given(parents) ? &parents[i] : nullptr,
+              0,
+              doublet_of(i),
+              lane(hoped.log_odds, l),
+              0,
+              false};
     HitDetail const* last = nullptr;
     float last_off_phi = 0;
     float last_off_z = 0;
@@ -173,8 +181,8 @@ struct Connect {
     return found;
   }
 
-  /// Tries the layers inside a lot's, nearest first, for the lanes in `open`, until each has hits on
-  /// one that it certainly crosses.
+  /// Tries the layers inside a lot's, nearest first, for the lanes in `open`, until each has hits
+  /// on one that it certainly crosses.
   SAGITTA_INLINE void go_inwards(Lot const& lot, unsigned open, Cells& cells) const {
     Range const pairs = next.of(lot.layer);
     Real skipped = 0.F;
@@ -253,27 +261,26 @@ struct Connect {
 
 }  // namespace
 
-CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits, Cones const& cones,
-                        Pass const& pass, std::size_t most_bytes) {
+CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
+                        Cones const& cones, Pass const& pass, std::size_t most_bytes) {
   CellGraph graph;
   for (int count = doublets.count; count > 0; count = graph.back().count) {
     View<Cell> const parents = graph.empty() ? View<Cell>() : graph.back().items.from(0);
     PairTable const next = pass.next[std::min(graph.size(), pass.next.size() - 1)];
     // In a crowd each doublet has several cells, and to count them would double the work.
-    std::uint64_t const guess =
-        256 + (is_given(cones.view.lines) ? std::uint64_t{3} * count : graph.empty() ? count / 2 : count);
+    std::uint64_t const guess = 256 + (is_given(cones.view.lines) ? std::uint64_t{3} * count
+                                       : graph.empty()            ? count / 2
+                                                                  : count);
     graph.push_back(collect<Cell>(
         stream, guess,
         [&](Appender<Cell> append) {
           launch(stream, count,
                  Connect{doublets.items, parents, next, hits.view, cones.view, pass.model,
-                         pass.seeding ? pass.seeding->skipped_layers
-                                      : pass.model.cuts.max_skipped_layers,
-                         pass.seeding.has_value(), append});
+                         pass.skipped_layers, pass.makes_seeds, append});
         },
         most_bytes));
     doublets = {};
-    if (pass.seeding) {
+    if (pass.makes_seeds) {
       break;
     }
   }

@@ -107,9 +107,9 @@ Cones sort_into_cones(Stream& stream, Hits const& hits, Pass const& pass) {
   launch(stream, lines,
          DivideLines{hits.view, pass.next.back().pairs, reach, least_event_hits, model.beam_z,
                      made.lines});
-  int const count = made.grid.sort(
-      stream, hits.count,
-      HitsToCones{hits.view, made.lines, model.beam_z, made.grid.view, made.hits});
+  int const count =
+      made.grid.sort(stream, hits.count,
+                     HitsToCones{hits.view, made.lines, model.beam_z, made.grid.view, made.hits});
   for (Buffer<float>* column : {&made.phi, &made.r, &made.z}) {
     *column = stream.buffer<float>(count + overread);
   }

@@ -2,8 +2,8 @@
 
 #include "algorithms/silicon/hits.hpp"
 
-// A third hit's window is narrow in z as well as in φ, and in a crowded layer nearly all the hits at
-// its φ are far from it. So such a layer's hits are sorted once more, into cones around the beam
+// A third hit's window is narrow in z as well as in φ, and in a crowded layer nearly all the hits
+// at its φ are far from it. So such a layer's hits are sorted once more, into cones around the beam
 // line. A track from the beam spot stays in its cone however far modules lie off their surface.
 namespace sagitta::SAGITTA_BACKEND::silicon {
 

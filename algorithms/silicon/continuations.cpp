@@ -129,7 +129,7 @@ struct IsKept {
 }  // namespace
 
 void drop_continuations(Stream& stream, Paths& paths, Hits const& hits, Setup const& setup) {
-  if (!setup.passes.back().seeding) {
+  if (!setup.passes.back().makes_seeds) {
     return;
   }
   int const count = paths.tracks.count();

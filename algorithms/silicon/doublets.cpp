@@ -45,8 +45,8 @@ struct FindDoublets {
   static constexpr int tested = packs_for(32) * lanes;
   using Found = Outbox<Doublet, grains.doublets, tested>;
 
-  /// Notes the inner hits that `bits` names, from `first` on. The first few are written whether they
-  /// are there or not, since a CPU cannot guess their number.
+  /// Notes the inner hits that `bits` names, from `first` on. The first few are written whether
+  /// they are there or not, since a CPU cannot guess their number.
   SAGITTA_INLINE static void note(int outer, int first, unsigned bits, Found& found) {
     constexpr int blind = std::min(tested, 4);
     int const count = count_lanes<Real>(bits);
@@ -113,8 +113,9 @@ struct FindDoublets {
           return dz + slack > low * dr && dz - slack < high * dr &&
                  abs(inner.turn) < dr * turn + least;
         };
-        hits.scan<tested>(event * hits.layers + pair.inner, phi, lane(reach, l), test,
-                          [&](int first, unsigned bits) { note(outer.begin + l, first, bits, found); });
+        hits.scan<tested>(
+            event * hits.layers + pair.inner, phi, lane(reach, l), test,
+            [&](int first, unsigned bits) { note(outer.begin + l, first, bits, found); });
       }
     }
   }
@@ -143,7 +144,7 @@ Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, P
   // Each hit has partners in proportion to its event's hits. Seeds' windows may be wide.
   constexpr int hits_per_partner = 4000;
   std::uint64_t const partners =
-      1 + (pass.seeding ? 32 : std::min(hits.count / hits.events / hits_per_partner, 16));
+      1 + (pass.makes_seeds ? 32 : std::min(hits.count / hits.events / hits_per_partner, 16));
   bool const is_piece = outer.size() < hits.count;
   return collect<Doublet>(
       stream, is_piece ? most_bytes / sizeof(Doublet) : partners * outer.size(),

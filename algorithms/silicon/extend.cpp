@@ -238,7 +238,7 @@ struct JoinHalves {
 }  // namespace
 
 Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
-  PassSettings const given = pass.seeding.value_or(PassSettings{});
+  PassSettings const& given = pass.seeding;
   /// The variance of ln p of an electron in a radiation length, with the tail that no filter can
   /// follow left out; and the share of it that a prompt track is allowed.
   constexpr float electron_variance = 0.5F;
@@ -254,7 +254,7 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
       .cuts = setup.follow,
       .hole_penalty = cuts.hole_penalty,
       .most_holes = cuts.max_skipped_layers,
- .patience = 0,
+      .patience = 0,
       .share_penalty = cuts.share_penalty,
       .radiation = electron_variance * (given.displaced ? 1 : prompt_share),
       .floor = std::min(given.min_seed_score, 0.F) - floor_margin,
@@ -269,7 +269,7 @@ Candidates extend_seeds(Stream& stream, Appended<Cell> cells, FreeHits const& fr
   Filter filter = filter_for(hits, pass, setup);
   filter.hits.band_counts = free.hits.view.band_counts;
   float const min_score = pass.model.cuts.min_score;
-  PassSettings const given = pass.seeding.value_or(PassSettings{});
+  PassSettings const& given = pass.seeding;
   bool const on_first_layers =
       given.first_layer == 0 && given.last_layer == 0 && given.min_radius == 0 && !given.displaced;
   auto seeds = collect<Start>(stream, cells.count, [&](Appender<Start> append) {

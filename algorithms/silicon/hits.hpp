@@ -65,7 +65,8 @@ struct HitsView : Places {
   /// `along` is z on a barrel, and r on a disk.
   template <class T>
   SAGITTA_INLINE static auto band_of(T along, Sensor const& layer) {
-    return truncate(clamp((along - layer.low) / (layer.high - layer.low) * bands, 0.F, bands - 1.F));
+    return truncate(
+        clamp((along - layer.low) / (layer.high - layer.low) * bands, 0.F, bands - 1.F));
   }
   [[nodiscard]] SAGITTA_INLINE int line_of(int hit) const {
     return detail[hit].event * layers + detail[hit].layer;
@@ -76,7 +77,8 @@ struct HitsView : Places {
     int const line = line_of(some.begin);
     int const ahead = (some.begin - first_of(detail[some.begin].event)) % sampling;
     for (int hit = some.begin + (sampling - ahead) % sampling; hit < some.end; hit += sampling) {
-      counting.add(band_counts[line * bands + band_of(layer.is_cylinder() ? z[hit] : r[hit], layer)], 1);
+      counting.add(
+          band_counts[line * bands + band_of(layer.is_cylinder() ? z[hit] : r[hit], layer)], 1);
     }
   }
 

@@ -225,8 +225,13 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
         static_cast<int>(input.host.offsets[event + 1] - input.host.offsets[event]));
   }
   hits.resident_sizes = stream.upload<int>(hits.event_sizes);
-  hits.view = {{hits.phi, hits.r, hits.z, hits.grid.view}, hits.detail,
-               model.layer_count, hits.band_counts, {},     hits.turned, hits.resident_sizes};
+  hits.view = {{hits.phi, hits.r, hits.z, hits.grid.view},
+               hits.detail,
+               model.layer_count,
+               hits.band_counts,
+               {},
+               hits.turned,
+               hits.resident_sizes};
 
   auto const phi = stream.buffer<float>(size);
   auto const r = stream.buffer<float>(size);
@@ -234,7 +239,8 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   auto const rows = stream.buffer<int>(size);
   Located const located{phi, r, own_lines};
   launch(stream, size, Locate{in, events.view(), model, located});
-  hits.count = hits.grid.sort(stream, size, RowsToGrid{in, located, hits.view.grid, hits.phi, rows});
+  hits.count =
+      hits.grid.sort(stream, size, RowsToGrid{in, located, hits.view.grid, hits.phi, rows});
   if (hits.count < size) {
     errors.finish(stream, "hits", first_event);
     if (model.strict) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <climits>
-#include <optional>
 #include <vector>
 
 #include "algorithms/following/terrain.hpp"
@@ -99,7 +98,7 @@ struct Model : following::Terrain {
   float max_half_curvature;
   /// What scattering moves the z0 of the softest track by, per cm from the beam spot to its hits.
   float z0_scattering;
-  float mean_radius;  ///< Of the layers.
+  float mean_radius;     ///< Of the layers.
   float mean_thickness;  ///< Of the layers, in radiation lengths.
   PixelSettings cuts;
   bool strict;
@@ -121,8 +120,10 @@ struct Pass {
   /// A track with no more hits than that must cross so many dead parts of layers.
   int dead_hits = 0;
   int max_event_hits = INT_MAX;  ///< Larger events skip the pass.
-  /// If it has one, paths of three hits are seeds for the filter. Else whole paths are tracks.
-  std::optional<PassSettings> seeding{};
+  int skipped_layers = 0;        ///< Between a cell's hit and the one before.
+  /// Whether paths of three hits are seeds for the filter. Else whole paths are tracks.
+  bool makes_seeds = false;
+  PassSettings seeding{};
 };
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -1,6 +1,8 @@
 // Runs the passes. One whose combinations do not fit the memory is done in pieces, each with a
 // range of outermost hits. Candidates are selected only when all pieces are done, so the result is
 // the same.
+#include <optional>
+
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/silicon/tracks.hpp"
 
@@ -148,9 +150,10 @@ std::vector<Candidates> find_tracks(Stream& stream, Hits& hits, Setup const& set
                              [&](int size) { return size <= pass.max_event_hits; })) {
       continue;
     }
-    Round round{hits,
-                pass.seeding ? std::optional(free_hits_of(stream, hits, setup.model)) : std::nullopt,
-                pass, setup};
+    Round round{
+        hits,
+        pass.makes_seeds ? std::optional(free_hits_of(stream, hits, setup.model)) : std::nullopt,
+        pass, setup};
     round.cones = sort_into_cones(stream, round.hits(), pass);
     Candidates candidates = find_candidates(stream, round);
     found.push_back(select_tracks(stream, std::move(candidates), hits, pass.model));

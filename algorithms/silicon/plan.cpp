@@ -99,7 +99,12 @@ class Planner {
     if (starts.empty()) {
       return;
     }
-    Pass pass{model, upload(starts), {}, plan.min_hits, plan.dead_hits};
+    Pass pass{.model = model,
+              .starts = upload(starts),
+              .next = {},
+              .min_hits = plan.min_hits,
+              .dead_hits = plan.dead_hits,
+              .skipped_layers = model.cuts.max_skipped_layers};
     for (int room = plan.min_hits - 1; room >= 2; --room) {
       pass.next.push_back(
           upload(allowed(pairs_on(routes, room, 0, model.cuts.max_skipped_layers))));
@@ -126,6 +131,8 @@ class Planner {
                         .next = {upload(allowed(next))},
                         .min_hits = min_hits,
                         .max_event_hits = given.max_event_hits > 0 ? given.max_event_hits : INT_MAX,
+                        .skipped_layers = given.skipped_layers,
+                        .makes_seeds = true,
                         .seeding = given});
     }
   }
@@ -273,6 +280,16 @@ std::vector<PassSettings> usual_passes(Routes const& routes, Model const& model,
                     .min_score = 2,
                     .displaced = displaced,
                     .max_event_hits = crowded});
+  if (displaced && model.min_pt < wide) {
+    // Soft tracks from further out. A third of the far pass's region costs a tenth as much.
+    passes.push_back({.d0_sigma = far.d0_sigma / 3,
+                      .max_z0 = model.cuts.max_z0 + 0.15F * radius,
+                      .min_radius = far.min_radius,
+                      .min_seed_score = -7.5F,
+                      .min_score = 3,
+                      .displaced = true,
+                      .max_event_hits = 2 * crowded});
+  }
   passes.push_back(
       {.last_layer = 1, .skipped_layers = 1, .min_score = 2, .max_event_hits = sparse});
   if (displaced) {

@@ -123,7 +123,8 @@ struct Scoring {
                         abs(ray.half_curvature) * depth;
     // The window mostly lies among the hit's neighbours, which can be tested without the bins.
     constexpr int neighbours = packs_for(16) * lanes;
-    if (int const first = max(own - neighbours / 2, 0); lanes > 1 && hits.phi[first] < phi - reach &&
+    if (int const first = max(own - neighbours / 2, 0);
+        lanes > 1 && hits.phi[first] < phi - reach &&
         hits.phi[min(first + neighbours, size_of(hits.detail)) - 1] > phi + reach) {
       Mask has_any = !all_lanes<Real>();
       SAGITTA_UNROLL

@@ -85,7 +85,8 @@ struct ThirdHits {
     Array<Range, lanes> ranges;
     SAGITTA_UNROLL
     for (int l = 0; l < lanes; ++l) {
-      ranges[l] = {places.grid.offsets[lane(first_bin, l)], places.grid.offsets[lane(last_bin, l) + 1]};
+      ranges[l] = {places.grid.offsets[lane(first_bin, l)],
+                   places.grid.offsets[lane(last_bin, l) + 1]};
     }
     unsigned found = 0;
     while (some != 0) {
@@ -95,8 +96,8 @@ struct ThirdHits {
       do {
         SAGITTA_UNROLL
         for (int pack = 0; pack < packs; ++pack, at += lanes) {
-          Real off =
-              abs(load(places.z, at) - lane(e.z_per_r, l) * load(places.r, at) - lane(z_at_axis, l));
+          Real off = abs(load(places.z, at) - lane(e.z_per_r, l) * load(places.r, at) -
+                         lane(z_at_axis, l));
           if constexpr (InCones) {
             off = max(abs(load(places.phi, at) - lane(e.phi, l)) * lane(z_per_phi, l), off);
           }

@@ -76,8 +76,8 @@ Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, P
 
 /// Grows the doublets inwards, level by level, or for seeds by one hit. A cell on an inner pair is
 /// made only when one further out connects to it, which spares the nine in ten that never would.
-CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits, Cones const& cones,
-                        Pass const& pass, std::size_t most_bytes);
+CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,
+                        Cones const& cones, Pass const& pass, std::size_t most_bytes);
 
 /// Walks each path that is long enough and goes no further, and scores it by a quick fit.
 Candidates fit_paths(Stream& stream, CellGraph const& graph, Hits const& hits, Pass const& pass);

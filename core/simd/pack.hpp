@@ -114,7 +114,8 @@ SAGITTA_INLINE IntPack truncate(Pack a) {
 }
 SAGITTA_INLINE unsigned lane_bits(PackMask mask) { return _mm512_movepi32_mask((__m512i)mask.v); }
 SAGITTA_INLINE int min_of_lanes(IntPack a) {
-  a = min(a, IntPack(__builtin_shufflevector(a.v, a.v, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4, 5, 6, 7)));
+  a = min(a, IntPack(__builtin_shufflevector(a.v, a.v, 8, 9, 10, 11, 12, 13, 14, 15, 0, 1, 2, 3, 4,
+                                             5, 6, 7)));
   __m128i least = _mm_min_epi32((__m128i)__builtin_shufflevector(a.v, a.v, 0, 1, 2, 3),
                                 (__m128i)__builtin_shufflevector(a.v, a.v, 4, 5, 6, 7));
   least = _mm_min_epi32(least, _mm_shuffle_epi32(least, 0x4E));
