@@ -393,7 +393,7 @@ struct Follow {
     Forks forks;
     Walkers all{forks};
     LaneLayers layers;
-    typename Pass::Taken taken;
+    typename Pass::Taken taken{};
     for (;;) {
       bool is_busy = false;
       for (int l = 0; l < lanes; ++l) {

@@ -62,12 +62,12 @@ struct ScreenSeeds {
   SAGITTA_FUNCTION void operator()(Range todo) const {
     Model const& model = filter.model;
     for (int first = todo.begin; first < todo.end; first += lanes) {
-      Triplet triplet;
-      for (int l = 0; l < lanes; ++l) {
-        Cell const& cell = cells[min(first + l, todo.end - 1)];
-        triplet.set(l, {origins[cell.before.outer], origins[cell.before.inner], origins[cell.hit]},
-                    filter);
-      }
+      Triplet const triplet(
+          [&](int l) -> Array<int, 3> {
+            Cell const& cell = cells[min(first + l, todo.end - 1)];
+            return {origins[cell.before.outer], origins[cell.before.inner], origins[cell.hit]};
+          },
+          filter);
       auto const [track, log_odds] = triplet.solve(-1, filter);
       Real const bend = model.force(track).bend;
       Real const score = log_odds + Origin(track.state, bend, filter).either();

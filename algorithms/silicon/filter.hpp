@@ -11,38 +11,32 @@ namespace sagitta::SAGITTA_BACKEND::silicon {
 
 using following::path_factor;
 
-/// One hit of each lane's track, with the material of its layer.
-struct FilterHit {
-  PerLane<Real> x{}, y{}, z{}, var_u{}, var_v{}, layer{}, on_disk{}, lengths{}, loss{};
-  PerLane<Real> stereo_cos{}, stereo_sin{};
+/// One hit of each lane's track, with the bounds and the material of its layer.
+struct FilterHit : LaneHits {
+  SurfaceErrors<Real> own;  ///< `var_u` and `var_v` are what these come to along u and v.
+  Real low, high, lengths, loss;
 
-  SAGITTA_INLINE void set(int l, HitsView const& hits, int hit, Model const& model) {
-    HitDetail const& detail = hits.detail[hit];
-    Surface const& wall = model.walls[detail.layer];
-    x[l] = detail.x + model.beam_x;
-    y[l] = detail.y + model.beam_y;
-    z[l] = hits.z[hit];
-    SurfaceErrors<float> const own = hits.errors_of(hit);
-    var_u[l] = own.var_u;
-    var_v[l] = own.var_v;
-    stereo_cos[l] = own.stereo.cos;
-    stereo_sin[l] = own.stereo.sin;
-    layer[l] = to_float(detail.layer);
-    on_disk[l] = to_float(static_cast<int>(!wall.is_cylinder()));
-    lengths[l] = wall.matter.lengths;
-    loss[l] = wall.matter.whole_loss();
+  /// The hits with these numbers. If any `MayLack`, a lane with −1 gets one of zeros.
+  template <bool MayLack = false>
+  SAGITTA_INLINE static FilterHit of(Array<int, lanes> const& numbers, HitsView const& hits,
+                                     Model const& model) {
+    HitDetail const none{};
+    auto const lacks = [&](int l) { return MayLack && numbers[l] < 0; };
+    auto const detail = [&](int l) { return lacks(l) ? &none : &hits.detail[numbers[l]]; };
+    LaneHits const plain = LaneHits::of(detail);
+    SurfaceErrors<Real> errors{plain.var_u, plain.var_v, {1.F, 0.F}};
+    if (is_given(hits.turned)) {
+      auto const turned = Fours<Real>::load(
+          [&](int l) { return lacks(l) ? &none.x : &hits.turned[numbers[l]].var_u; });
+      errors = {turned[0], turned[1], {turned[2], turned[3]}};
+    }
+    auto const sheet =
+        Fours<Real>::load([&](int l) { return model.sheets[detail(l)->layer].values; });
+    return {plain, errors, sheet[0], sheet[1], sheet[2], sheet[3]};
   }
-  [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x.all(), y.all()}; }
-  [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk.all() > Real(0.F); }
+
   [[nodiscard]] SAGITTA_INLINE SurfaceErrors<Real> errors(Real blur2 = 0.F) const {
-    return {var_u.all() + blur2, var_v.all() + blur2, {stereo_cos.all(), stereo_sin.all()}};
-  }
-  /// What the errors come to along u, and along v.
-  [[nodiscard]] SAGITTA_INLINE Real whole_var_u() const {
-    return var_u.all() * square(stereo_cos.all()) + var_v.all() * square(stereo_sin.all());
-  }
-  [[nodiscard]] SAGITTA_INLINE Real whole_var_v() const {
-    return var_u.all() * square(stereo_sin.all()) + var_v.all() * square(stereo_cos.all());
+    return {own.var_u + blur2, own.var_v + blur2, own.stereo};
   }
 };
 
@@ -190,7 +184,7 @@ SAGITTA_INLINE Real measure(Framed<Real>& track, FilterHit const& hit, Real blur
   auto& t = track.state;
   Direction<Real> const local = turn_between(track.frame, hit.place());
   Real const tgl = t.p[par_tgl];
-  return update(t, local.sin - t.p[par_y], hit.z.all() - t.p[par_z] - tgl * (local.cos - t.x),
+  return update(t, local.sin - t.p[par_y], hit.z - t.p[par_z] - tgl * (local.cos - t.x),
                 Measurement<Real>(hit.errors(blur2), unit(local), tgl, hit.is_on_disk()), active);
 }
 
@@ -202,20 +196,19 @@ SAGITTA_INLINE Direction<Real> meeting_place(Framed<Real> const& track, FilterHi
   constexpr float reach = 2.5F;
   auto const& t = track.state;
   Real const k = t.p[par_qpt] * model.bend;
-  Real const var_r = hit.whole_var_v();
+  Real const var_r = hit.var_v;
   Mask const is_long =
-      hit.is_on_disk() && square(k * var_r) > 0.1F * min(hit.var_u.all(), hit.var_v.all());
+      hit.is_on_disk() && square(k * var_r) > 0.1F * min(hit.own.var_u, hit.own.var_v);
   if (!any(is_long)) {
     return hit.place();
   }
-  Real const path = (hit.z.all() - t.p[par_z]) / t.p[par_tgl];
+  Real const path = (hit.z - t.p[par_z]) / t.p[par_tgl];
   Arc<Real> const arc(k, path);
   Direction<Real> const step = turned<Real>({arc.ahead(), arc.left()}, {t.cos(), t.p[par_sin]});
   Direction<Real> const there = turned<Real>({t.x + step.cos, t.p[par_y] + step.sin}, track.frame);
-  Mask const meets =
-      is_long && abs(k * path) < Real(max_swing) &&
-      square(there.cos - hit.x.all()) + square(there.sin - hit.y.all()) < square(reach) * var_r;
-  return {select(meets, there.cos, hit.x.all()), select(meets, there.sin, hit.y.all())};
+  Mask const meets = is_long && abs(k * path) < Real(max_swing) &&
+                     square(there.cos - hit.x) + square(there.sin - hit.y) < square(reach) * var_r;
+  return {select(meets, there.cos, hit.x), select(meets, there.sin, hit.y)};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

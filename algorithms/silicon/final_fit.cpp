@@ -36,6 +36,14 @@ struct FinalFit {
   bool from_state;
   View<FittedTrack> tracks;
 
+  /// The fit counts positions from the layers' axis.
+  [[nodiscard]] SAGITTA_INLINE FilterHit hits_of(Array<int, lanes> const& numbers) const {
+    FilterHit hit = FilterHit::of<true>(numbers, hits, model);
+    hit.x += model.beam_x;
+    hit.y += model.beam_y;
+    return hit;
+  }
+
   /// The hit that the filter takes at `step`.
   SAGITTA_INLINE static int place_of(HitPath const& path, int step, bool goes_out) {
     return goes_out ? step : path.count - 1 - step;
@@ -70,46 +78,46 @@ struct FinalFit {
 
   /// The helix through three hits, at the one where the filter starts, with wide errors.
   [[nodiscard]] SAGITTA_INLINE Seed seed_of(Lot const& lot, bool goes_out) const {
-    FilterHit start;
-    FilterHit middle;
-    FilterHit end;
+    Array<Array<int, lanes>, 3> numbers;
     PerLane<Real> counts;
     for (int l = 0; l < lanes; ++l) {
       HitPath const& path = lot.paths[l];
+      bool const has_enough = path.count >= fewest_hits;
       counts[l] = to_float(path.count);
-      if (path.count >= fewest_hits) {
-        start.set(l, hits, path.hits[place_of(path, 0, goes_out)], model);
-        middle.set(l, hits, middle_of(path), model);
-        end.set(l, hits, path.hits[place_of(path, path.count - 1, goes_out)], model);
-      }
+      numbers[0][l] = has_enough ? path.hits[place_of(path, 0, goes_out)] : -1;
+      numbers[1][l] = has_enough ? middle_of(path) : -1;
+      numbers[2][l] = has_enough ? path.hits[place_of(path, path.count - 1, goes_out)] : -1;
     }
+    FilterHit const start = hits_of(numbers[0]);
+    FilterHit const middle = hits_of(numbers[1]);
+    FilterHit const end = hits_of(numbers[2]);
     // This circle leads away from the start, and so against the flight if the fit goes inwards.
     Reference const circle(start.place(), middle.place(), end.place(), model.bend != 0);
     float const sense = goes_out ? 1 : -1;
     Real const length = sqrt(length2(between(start.place(), end.place())));
     Real const arc = length * asinc(clamp(0.5F * circle.k * length, -1.F, 1.F));
-    Real const tgl = sense * (end.z.all() - start.z.all()) / arc;
+    Real const tgl = sense * (end.z - start.z) / arc;
     Real bend = model.bend;
     if (model.field.is_map()) {
-      Real const local = model.field.at<Real>(middle.place(), middle.z.all(), {1.F, 0.F}).along_z;
+      Real const local = model.field.at<Real>(middle.place(), middle.z, {1.F, 0.F}).along_z;
       bend = select(local * model.bend > Real(0.1F * square(model.bend)), local, bend);
     }
     Direction<Real> const frame{sense * circle.heading.cos, sense * circle.heading.sin};
     Direction<Real> const place = turn_between(frame, start.place());
     Real const qpt = model.bend != 0 ? sense * circle.k / bend : Real(0.F);
-    TrackState<Real> t{place.cos, {place.sin, start.z.all(), 0.F, tgl, qpt}, {}};
+    TrackState<Real> t{place.cos, {place.sin, start.z, 0.F, tgl, qpt}, {}};
 
     // The seed's angles are off by the hits' errors over the shorter chord, and by the scattering.
     Real const secant2 = 1.F + square(tgl);
     Real const chord2 = min(length2(between(start.place(), middle.place())),
                             length2(between(middle.place(), end.place())));
-    Real const var_u = max(max(start.whole_var_u(), middle.whole_var_u()), end.whole_var_u());
-    Real const var_v = max(max(start.whole_var_v(), middle.whole_var_v()), end.whole_var_v());
+    Real const var_u = max(max(start.var_u, middle.var_u), end.var_u);
+    Real const var_v = max(max(start.var_v, middle.var_v), end.var_v);
     Mask const has_disk = start.is_on_disk() || middle.is_on_disk() || end.is_on_disk();
     Real const var_across =
         var_u + select(has_disk, var_v * min(square(circle.k * arc), Real(1.F)), 0.F);
-    Real const lengths = seed_inflation * counts.all() * middle.lengths.all() +
-                         passive_inflation * model.passive_lengths;
+    Real const lengths =
+        seed_inflation * counts.all() * middle.lengths + passive_inflation * model.passive_lengths;
     Real const qpt_per_angle2 = model.bend != 0 ? square(4.F / (arc * bend)) : Real(0.F);
     Real const noise2 = var_across / chord2 * qpt_per_angle2;
     Real const kinks2 = square(highland) * lengths * path_factor(t, start.is_on_disk()) * secant2 *
@@ -137,6 +145,7 @@ struct FinalFit {
   struct Result {
     Travellers end;  ///< At the last hit that was taken, without the material there.
     FilterHit hit;   ///< That hit.
+    Real layer;
     Real chi2;
     Mask lost;
   };
@@ -145,16 +154,17 @@ struct FinalFit {
                                 Mask active) const {
     auto& t = at.track.state;
     Real const path = select(active, path_factor(t, hit.is_on_disk()), Real(0.F));
-    cross_matter(t, hit.lengths.all() * path, hit.loss.all() * (goes_out ? path : -path), at.noise2,
-                 model);
+    cross_matter(t, hit.lengths * path, hit.loss * (goes_out ? path : -path), at.noise2, model);
   }
 
   /// `blur2` is added to the variances of the hits.
   [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
                                              Real blur2) const {
     PerLane<Real> counts;
+    Array<int, lanes> numbers;
     int most = 0;
     for (int l = 0; l < lanes; ++l) {
+      numbers[l] = -1;
       int const count =
           lot.paths[l].count >= (from_state ? 1 : fewest_hits) ? lot.paths[l].count : 0;
       counts[l] = to_float(count);
@@ -163,7 +173,8 @@ struct FinalFit {
     Mask lost = counts.all() < Real(1.F);
     Real chi2 = 0.F;
     Travellers moving{seed.track, seed.noise2, Waypoint(seed.track.state)};
-    FilterHit hit;
+    FilterHit hit{};
+    PerLane<Real> layers{};
     Real from = -1.F;
     for (int step = 0; step < most; ++step) {
       // A layer's material lies at the first of its hits along the flight.
@@ -171,26 +182,28 @@ struct FinalFit {
       for (int l = 0; l < lanes; ++l) {
         if (HitPath const& path = lot.paths[l]; to_float(step) < counts[l]) {
           int const k = place_of(path, step, goes_out);
-          hit.set(l, hits, path.hits[k], model);
+          numbers[l] = path.hits[k];
+          layers[l] = to_float(hits.detail[numbers[l]].layer);
           is_first_of_layer[l] =
               k == 0 || hits.detail[path.hits[k - 1]].layer != hits.detail[path.hits[k]].layer ? 1
                                                                                                : 0;
         }
       }
+      hit = hits_of(numbers);
       Mask const active = Real(to_float(step)) < counts.all() && !lost;
       if (step > 0 || from_state) {
-        lost = lost || travel(moving, meeting_place(moving.track, hit, model),
-                              {from, hit.layer.all()}, active, model);
+        lost = lost || travel(moving, meeting_place(moving.track, hit, model), {from, layers.all()},
+                              active, model);
       }
       chi2 += measure(moving.track, hit, blur2, active);
-      from = hit.layer.all();
+      from = layers.all();
       if (step + 1 < most) {
         cross_own(moving, hit, goes_out,
                   Real(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Real(0.F));
       }
     }
     align(moving.track, model.bend);
-    return {moving, hit, chi2, lost};
+    return {moving, hit, from, chi2, lost};
   }
 
   /// Gives a seed no wider errors than `factor` times those of the fit that led to it.
@@ -232,8 +245,8 @@ struct FinalFit {
   [[nodiscard]] SAGITTA_INLINE TrackState<Real> go_to_beam(Result& result) const {
     Travellers moving = result.end;
     cross_own(moving, result.hit, false, !result.lost);
-    result.lost = result.lost || travel(moving, {model.beam_x, model.beam_y},
-                                        {result.hit.layer.all(), -1.F}, !result.lost, model);
+    result.lost = result.lost || travel(moving, {model.beam_x, model.beam_y}, {result.layer, -1.F},
+                                        !result.lost, model);
     return as_perigee(moving.track, model.beam_x, model.beam_y, model.bend);
   }
 

@@ -17,7 +17,8 @@ struct FromTriplets {
   static constexpr int kept_forks = 3;
   static constexpr bool has_overlaps = true;
   using Waiting = Triplet::Solved;
-  using Taken = FilterHit;
+  /// Lanes that have taken no hit yet have the first, which does them no harm.
+  using Taken = Array<int, lanes>;
 
   /// A hypothesis's hits in its last layer, from the last.
   struct Memory {
@@ -42,11 +43,8 @@ struct FromTriplets {
   }
 
   [[nodiscard]] SAGITTA_INLINE Waiting solve(Range some, float sense) const {
-    Triplet triplet;
-    for (int l = 0; l < lanes; ++l) {
-      triplet.set(l, starts[min(some.begin + l, some.end - 1)].hits, filter);
-    }
-    return triplet.solve(sense, filter);
+    return Triplet([&](int l) { return starts[min(some.begin + l, some.end - 1)].hits; }, filter)
+        .solve(sense, filter);
   }
 
   [[nodiscard]] SAGITTA_INLINE following::Outset<Memory> outset(int i, Waiting const& waiting,
@@ -102,15 +100,13 @@ struct FromTriplets {
 
   SAGITTA_INLINE bool take(int hit, bool is_first, Sight const& at, Memory& own,
                            Taken& taken) const {
-    taken.set(at.l, filter.hits, hit, filter.model);
-    taken.x[at.l] = filter.hits.detail[hit].x;
-    taken.y[at.l] = filter.hits.detail[hit].y;
+    taken[at.l] = hit;
     own = {is_first ? 1 : own.count + 1, {hit, own.hits[0], own.hits[1]}};
     return own.count < most_in_layer && has_modules(at.event, at.layer);
   }
 
-  SAGITTA_INLINE static void measure(Framed<Real>& track, Taken const& taken, Mask active) {
-    silicon::measure(track, taken, 0.F, active);
+  SAGITTA_INLINE void measure(Framed<Real>& track, Taken const& taken, Mask active) const {
+    silicon::measure(track, FilterHit::of(taken, filter.hits, filter.model), 0.F, active);
   }
 };
 

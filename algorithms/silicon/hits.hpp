@@ -28,6 +28,14 @@ using TurnedErrors = SurfaceErrors<float>;
 struct LaneHits {
   Real phi, r, z, on_disk, x, y, var_u, var_v;
 
+  /// From `detail_of(lane)`, which gives a pointer.
+  template <class DetailOf>
+  SAGITTA_INLINE static LaneHits of(DetailOf const& detail_of) {
+    auto const first = Fours<Real>::load([&](int l) { return &detail_of(l)->phi; });
+    auto const second = Fours<Real>::load([&](int l) { return &detail_of(l)->x; });
+    return {first[0], first[1], first[2], first[3], second[0], second[1], second[2], second[3]};
+  }
+
   [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x, y}; }
   [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk > Real(0.F); }
   /// What a length along its surface, in z or r, is in z at a fixed path.
@@ -62,11 +70,10 @@ struct HitsView : Places {
     return seen[event * layers + layer];
   }
 
-  /// `along` is z on a barrel, and r on a disk.
+  /// `along` is z on a barrel, and r on a disk; `low` and `high` are the layer's bounds.
   template <class T>
-  SAGITTA_INLINE static auto band_of(T along, Sensor const& layer) {
-    return truncate(
-        clamp((along - layer.low) / (layer.high - layer.low) * bands, 0.F, bands - 1.F));
+  SAGITTA_INLINE static auto band_of(T along, T low, T high) {
+    return truncate(clamp((along - low) / (high - low) * bands, 0.F, bands - 1.F));
   }
   [[nodiscard]] SAGITTA_INLINE int line_of(int hit) const {
     return detail[hit].event * layers + detail[hit].layer;
@@ -77,36 +84,34 @@ struct HitsView : Places {
     int const line = line_of(some.begin);
     int const ahead = (some.begin - first_of(detail[some.begin].event)) % sampling;
     for (int hit = some.begin + (sampling - ahead) % sampling; hit < some.end; hit += sampling) {
-      counting.add(
-          band_counts[line * bands + band_of(layer.is_cylinder() ? z[hit] : r[hit], layer)], 1);
+      counting.add(band_counts[line * bands + band_of(layer.is_cylinder() ? z[hit] : r[hit],
+                                                      layer.low, layer.high)],
+                   1);
     }
   }
 
-  /// Hits per cm² around a place in `layer`, for each lane.
+  /// Hits per cm² around a place in the line `line_in(lane)`, whose layer has these bounds.
+  template <class T, class LineIn>
+  [[nodiscard]] SAGITTA_INLINE T density(LineIn const& line_in, T at_r, T at_z, MaskOf<T> on_disk,
+                                         T low, T high) const {
+    T const width = (high - low) * (1.F / bands);
+    T const radius = select(on_disk, max(at_r, 0.5F * width), at_r);
+    auto const band = band_of(select(on_disk, at_r, at_z), low, high);
+    T const count = from_lanes<T>(
+        [&](int l) { return to_float(band_counts[line_in(l) * bands + lane(band, l)]); });
+    return (count * to_float(sampling) + 1.F) / (2 * pi * radius * width);
+  }
+  /// The same in one line.
   template <class T>
   [[nodiscard]] SAGITTA_INLINE T density(int line, T at_r, T at_z, Sensor const& layer) const {
-    float const width = (layer.high - layer.low) / bands;
-    T const radius = layer.is_cylinder() ? at_r : max(at_r, T(0.5F * width));
-    auto const band = band_of(layer.is_cylinder() ? at_z : at_r, layer);
-    T const count = from_lanes<T>(
-        [&](int l) { return to_float(band_counts[line * bands + lane(band, l)] * sampling + 1); });
-    return count / (2 * pi * radius * width);
-  }
-  [[nodiscard]] SAGITTA_INLINE float density(int hit, Sensor const& layer) const {
-    return density(line_of(hit), r[hit], z[hit], layer);
+    return density<T>([line](int /*l*/) { return line; }, at_r, at_z,
+                      T(layer.is_cylinder() ? 0.F : 1.F) > T(0.F), layer.low, layer.high);
   }
 
   /// The hits `hit_of(lane)`.
   template <class HitOf>
   [[nodiscard]] SAGITTA_INLINE LaneHits in_lanes(HitOf const& hit_of) const {
-    Array<HitDetail const*, lanes> own;
-    SAGITTA_UNROLL
-    for (int l = 0; l < lanes; ++l) {
-      own[l] = &detail[hit_of(l)];
-    }
-    auto const first = Fours<Real>::load([&](int l) { return &own[l]->phi; });
-    auto const second = Fours<Real>::load([&](int l) { return &own[l]->x; });
-    return {first[0], first[1], first[2], first[3], second[0], second[1], second[2], second[3]};
+    return LaneHits::of([&](int l) { return &detail[hit_of(l)]; });
   }
 
   /// Takes from `todo` its first hits that are on one line.

@@ -64,7 +64,9 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
     : tables(stream), follow(settings.follow) {
   std::vector<Sensor> const& layers = geometry.silicon.sensors;
   Model& m = model;
+  std::vector<Array<float, 4>> sheets;
   for (Sensor const& layer : layers) {
+    sheets.push_back({layer.low, layer.high, layer.matter.lengths, layer.matter.whole_loss()});
     m.mean_thickness += layer.radiation_lengths / static_cast<float>(layers.size());
     m.mean_radius += (layer.is_cylinder() ? layer.position : 0.5F * (layer.low + layer.high)) /
                      static_cast<float>(layers.size());
@@ -73,6 +75,7 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
   for (Surface const& wall : geometry.passive) {
     m.passive_lengths += wall.matter.lengths;
   }
+  m.sheets = tables(sheets);
   m.boxes = tables(boxes_of(layers));
   course = lay_out(tables, geometry.silicon, geometry, m);
 

@@ -90,6 +90,8 @@ SAGITTA_INLINE T z_per_v(Sensor const& layer, T tgl) {
 struct Model : following::Terrain {
   /// The least and largest r and z of hits that are certainly in each layer, and then an empty box.
   std::span<Array<float, 4> const> boxes;
+  /// Each layer's bounds, its radiation lengths and its loss, as a pack loads them.
+  std::span<Array<float, 4> const> sheets;
   bool has_stereo;  ///< Whether any layer's errors are turned.
   float beam_z;
   float beam_offset;  ///< From the axis of the layers.

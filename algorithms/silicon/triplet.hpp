@@ -13,16 +13,26 @@ using following::residual_freedom;
 /// Three hits in each lane, in the order of travel.
 struct Triplet {
   Array<FilterHit, 3> hits;
-  Array<PerLane<Real>, 3> densities;
+  Array<Real, 3> densities;  ///< Around the last two.
 
-  SAGITTA_INLINE void set(int l, Array<int, 3> const& which, Filter const& filter) {
+  /// From `hits_in(lane)`, which gives three.
+  template <class HitsIn>
+  SAGITTA_INLINE Triplet(HitsIn const& hits_in, Filter const& filter) {
+    Array<Array<int, lanes>, 3> numbers;
+    for (int l = 0; l < lanes; ++l) {
+      Array<int, 3> const own = hits_in(l);
+      SAGITTA_UNROLL
+      for (int i = 0; i < 3; ++i) {
+        numbers[i][l] = own[i];
+      }
+    }
     SAGITTA_UNROLL
     for (int i = 0; i < 3; ++i) {
-      HitDetail const& detail = filter.hits.detail[which[i]];
-      hits[i].set(l, filter.hits, which[i], filter.model);
-      hits[i].x[l] = detail.x;
-      hits[i].y[l] = detail.y;
-      densities[i][l] = filter.hits.density(which[i], filter.model.layers[detail.layer]);
+      FilterHit const& hit = hits[i] = FilterHit::of(numbers[i], filter.hits, filter.model);
+      densities[i] = i == 0 ? Real(0.F)
+                            : filter.hits.density<Real>(
+                                  [&](int l) { return filter.hits.line_of(numbers[i][l]); }, hit.r,
+                                  hit.z, hit.is_on_disk(), hit.low, hit.high);
     }
   }
 
@@ -51,7 +61,7 @@ struct Triplet {
     Real const by_a = 1.F / a;
     Real const by_b = 1.F / b;
     Real const by_both = 1.F / (a + b);
-    Real const slope = (hits[2].z.all() - hits[0].z.all()) * by_both;
+    Real const slope = (hits[2].z - hits[0].z) * by_both;
     Direction<Real> const frame{-back.heading.cos, -back.heading.sin};
     Array<Direction<Real>, 3> const headings{first_chord, between(hits[0].place(), hits[2].place()),
                                              frame};
@@ -68,11 +78,11 @@ struct Triplet {
       across[i] = errors.var_y;
       along[i] = errors.whole_var_z();
       paths[i] = density_across<Real>(1.F, radial, slope, on_disk);
-      chance *= i > 0 ? densities[i].all() * paths[i] : Real(1.F);
+      chance *= i > 0 ? densities[i] * paths[i] : Real(1.F);
     }
     Real const secant2 = 1.F + square(slope);
     Real const secant = sqrt(secant2);
-    Real const kink2 = highland_variance(hits[1].lengths.all() * paths[1] * secant) *
+    Real const kink2 = highland_variance(hits[1].lengths * paths[1] * secant) *
                        model.by_beta_p2(k, slope, model.mass2) * secant2 * square(a);
     across[0] += kink2;
     along[0] += kink2 * secant2;
@@ -94,15 +104,13 @@ struct Triplet {
     }
 
     Real const lever = b * by_a;
-    Real const residual =
-        hits[2].z.all() - hits[1].z.all() - lever * (hits[1].z.all() - hits[0].z.all());
+    Real const residual = hits[2].z - hits[1].z - lever * (hits[1].z - hits[0].z);
     Real const of_first = square(lever) * along[0];
     Real const of_middle = square(1.F + lever) * along[1];
     Real const weight = 1.F / (of_first + of_middle + along[2]);
     Real const joint = along[2] * (1.F + lever) * along[1] * weight;
-    t.p[par_z] = hits[2].z.all() - along[2] * weight * residual;
-    t.p[par_tgl] =
-        (t.p[par_z] - hits[1].z.all() - (1.F + lever) * along[1] * weight * residual) * by_b;
+    t.p[par_z] = hits[2].z - along[2] * weight * residual;
+    t.p[par_tgl] = (t.p[par_z] - hits[1].z - (1.F + lever) * along[1] * weight * residual) * by_b;
     t.var(par_z) = along[2] * (of_first + of_middle) * weight;
     t.cov(par_tgl, par_z) = (t.var(par_z) - joint) * by_b;
     t.var(par_tgl) = (along[2] * along[1] * square(lever) + of_first * (along[1] + along[2])) *
@@ -123,8 +131,7 @@ struct Triplet {
     solved.log_odds = log_of(odds * sqrt(weight / spread2)) - 0.5F * softness -
                       0.5F * (residual_freedom + 1) * log_of(misfit);
     Real const path = paths[2] * secant;
-    model.pass_matter(t, hits[2].lengths.all() * path, sense * hits[2].loss.all() * path,
-                      filter.radiation);
+    model.pass_matter(t, hits[2].lengths * path, sense * hits[2].loss * path, filter.radiation);
     return solved;
   }
 
@@ -139,7 +146,7 @@ struct Triplet {
       Direction<Real> const place = turn_between(middle.frame, hits[1].place());
       middle.state.x = place.cos;
       middle.state.p[par_y] = place.sin;
-      middle.state.p[par_z] = hits[1].z.all();
+      middle.state.p[par_z] = hits[1].z;
       Force<Real> const there = model.force(middle);
       Force<Real> const here = model.force(track);
       Real const gradient = (here.bend - there.bend) / b;

@@ -61,6 +61,14 @@ TEST_P(Pixels, PileUp50) {
 
 TEST_P(Pixels, PileUp200) { expect_good_tracks(crossings(1, 200), {}, 0.05); }
 
+TEST_P(Pixels, InACrowdWindowsNarrowAndStiffTracksAreKept) {
+  Sample const sample = crossings(1, 600);
+  Reconstructor tracker(sample.detector, sample.conditions, {}, execution());
+  EXPECT_GE(sample.score(tracker.reconstruct(sample.hits.points())).primary().efficiency.value(),
+            0.94);
+  EXPECT_LT(tracker.usage().peak_workspace_bytes, 1000 * sample.hits.x.size());
+}
+
 TEST_P(Pixels, ALowerMinPtFindsSoftTracks) {
   TruthScore const score = expect_good_tracks(crossings(4), {.min_pt = 0.3F});
   EXPECT_GE(score.soft().efficiency.value(), 0.95);

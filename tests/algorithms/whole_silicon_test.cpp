@@ -85,6 +85,26 @@ TEST_P(WholeSilicon, SoftAndDisplacedTracksAreFoundOnceInAFieldThatFalls) {
   EXPECT_LE(prompt.displaced().efficiency.value(), 0.6);
 }
 
+TEST_P(WholeSilicon, SoftTracksThatStartFarOutAreFoundInACrowd) {
+  Sample sample = trackml();
+  std::vector<Particle> particles;
+  for (int i = 0; i < 60; ++i) {
+    // Each leaves the third layer as a track from 5 mm beside the beam would.
+    double const phi = 0.1 * i;
+    particles.push_back({.pt = 0.3,
+                         .eta = 0.01 * (i - 30),
+                         .phi = phi - 0.15,
+                         .vx = 19 * std::cos(phi),
+                         .vy = 19 * std::sin(phi),
+                         .primary = false});
+  }
+  sample.add_event(particles, {.missing = 0, .noise = 80});
+  ASSERT_GT(sample.hits.x.size(), 25000U);
+  Tracks const tracks = sample.reconstruct(execution(), {.min_pt = 0.15F, .displaced = true});
+  EXPECT_GE(std::ranges::count_if(tracks.pt, [](float pt) { return std::abs(pt - 0.3F) < 0.02F; }),
+            50);
+}
+
 TEST_P(WholeSilicon, AParticleThatBouncesOffANucleusIsOneTrack) {
   auto const tracks_with = [](double pt_after) {
     Sample sample = trackml();
