@@ -3,6 +3,7 @@ sagitta_layer(base
   formats/packed_format.cpp
   formats/page_format.cpp
   geometry/calibration.cpp
+  geometry/chamber.cpp
   geometry/detector.cpp
   geometry/distortion.cpp
   geometry/field.cpp

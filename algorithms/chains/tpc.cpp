@@ -22,11 +22,13 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
 
   phases.begin("segments");
   legs.segments = find_segments(stream, legs.points, setup_);
-  legs.points.drop_grid();
 
   phases.begin("merge");
-  auto const ends = fit_segments(stream, legs.segments, legs.points, model);
+  auto ends = fit_segments(stream, legs.segments, legs.points, model);
   legs.links = link_segments(stream, legs.segments, ends, legs.points.events, model);
+  mend_segments(stream, legs.segments, ends, legs.links, legs.points, model);
+  legs.points.drop_grid();
+  legs.segments.claims = {};
   auto const chains = build_chains(stream, legs, ends, model);
 
   phases.begin("final_fit");

@@ -49,13 +49,17 @@ Header start_header(Chamber const& chamber, Compression const& options) {
   Header header;
   header.truncated = options.truncate ? 1 : 0;
   header.drop_below_kev = fixed(1e6 * options.drop_below_pt, 0, 0, UINT32_MAX);
-  header.sectors = chamber.ring.sectors;
-  header.sector_tan =
-      fixed(std::tan(2 * std::numbers::pi / chamber.ring.sectors), 16, 0, 1U << 20U);
+  header.sectors = chamber.sectors;
+  // A track enters the next sector at another angle only where the rows have a corner there.
+  double const corner =
+      chamber.shape == PlaneShape::wedge ? 2 * std::numbers::pi / chamber.sectors : 0;
+  header.sector_tan = fixed(std::tan(corner), 16, 0, 1U << 20U);
   PlaneRow const& usual = chamber.rows[chamber.rows.size() / 2];
   header.diagonal = fixed(position_steps * usual.height / usual.pad_width, y_bits, 1, 1U << 22U);
+  float const origin =
+      std::min(chamber.rows.front().x, 0.F);  // Only a rectangle's may be negative.
   for (PlaneRow const& row : chamber.rows) {
-    header.rows.push_back({fixed(row.x / usual.height, x_bits, 0, 1U << 24U),
+    header.rows.push_back({fixed((row.x - origin) / usual.height, x_bits, 0, 1U << 24U),
                            fixed(row.pad_width / usual.pad_width, y_bits, 1, 1U << 20U),
                            static_cast<std::uint32_t>(row.pads)});
   }

@@ -38,14 +38,21 @@ std::optional<Crossing> further(Crossing at, double dx) {
 
 /// The same track on the plane of the same row in a neighbouring sector.
 std::optional<Crossing> in_neighbour(Crossing at, int step, Chamber const& chamber) {
-  double const turn = 2 * std::numbers::pi * step / chamber.ring.sectors;
+  if (!chamber.has_sectors()) {
+    return {};
+  }
+  double const turn = 2 * std::numbers::pi * step / chamber.sectors;
   double const x = chamber.rows[at.row].x;
+  at.sector = step > 0 ? chamber.planes[at.sector].left : chamber.planes[at.sector].right;
+  if (chamber.has_arcs()) {
+    at.y -= x * turn;
+    return at;
+  }
   Plane const place = Plane(x, at.y) * std::polar(1.0, -turn);
   double const heading = std::atan(at.slope_y);
   if (std::cos(heading - turn) < 0.2) {
     return {};
   }
-  at.sector = step > 0 ? chamber.planes[at.sector].left : chamber.planes[at.sector].right;
   at.y = place.imag();
   at.slope_y = std::tan(heading - turn);
   at.slope_z *= std::cos(heading) / std::cos(heading - turn);
@@ -57,15 +64,15 @@ std::optional<Crossing> as_read(Crossing const& track, Chamber const& chamber,
                                 DistortionMap const& map) {
   constexpr int iterations = 5;
   PlaneRow const& row = chamber.rows[track.row];
-  double const side = track.z < 0 ? -1 : 1;
-  std::size_t const line =
-      (track.sector + (side < 0 ? chamber.ring.sectors : 0)) * chamber.rows.size() + track.row;
+  int const plane = chamber.plane_at(track.sector, static_cast<float>(track.z));
+  double const side = chamber.planes[plane].side;
+  std::size_t const line = plane * chamber.rows.size() + track.row;
   float const reach = row.pad_centre * row.pad_width;
   std::optional<Crossing> seen = track;
   for (int i = 0; i < iterations && seen; ++i) {
     auto const shift = [&, y = seen->y, z = seen->z](std::vector<float> const& values) {
       return spline({-reach, reach, map.pad_nodes}, side * y, [&](int pad) {
-        return spline(map.drift, chamber.half_length - side * z, [&](int drift) {
+        return spline(map.drift, chamber.planes[plane].height - side * z, [&](int drift) {
           return double{values[(line * map.pad_nodes + pad) * map.drift.nodes + drift]};
         });
       });
@@ -91,7 +98,7 @@ std::vector<Crossing> distorted(Crossing const& crossing, Chamber const& chamber
                                      : std::nullopt}) {
     // A cluster that the distortion takes across the electrode's plane is left out.
     if (auto const seen = track ? as_read(*track, chamber, map) : std::nullopt;
-        seen && seen->z * track->z > 0) {
+        seen && (seen->z - chamber.cathode_z) * (track->z - chamber.cathode_z) > 0) {
       all.push_back(*seen);
     }
   }

@@ -33,8 +33,55 @@ int poisson(Random& random, double mean) {
   return mean > 0 ? std::poisson_distribution(mean)(random) : 0;
 }
 
+/// Where particles are sent, and where those are made that are no primaries.
+struct Acceptance {
+  std::array<double, 2> eta{-3, 3};
+  std::array<double, 2> phi{-std::numbers::pi, std::numbers::pi};
+  double inner = 3;  ///< cm from the beam line, as is the next.
+  double outer = 12;
+  std::array<double, 2> z{-1e3, 1e3};
+};
+
+/// Rectangles fill only a part of the azimuth. Particles are sent there, as a fixed target's are.
+void aim_at_rectangles(Chamber const& chamber, Conditions const& conditions, Acceptance& aim) {
+  Bounds const box = bounds_of(chamber);
+  Plane const target(conditions.beam_x, conditions.beam_y);
+  Plane const middle = Plane(box.low_x + box.high_x, box.low_y + box.high_y) / 2. - target;
+  double widest = 0;
+  aim.outer = 0;
+  for (int plane = 0; plane < chamber.sectors; ++plane) {
+    for (auto const& [x, y] : corners_of(chamber, plane)) {
+      widest = std::max(widest, std::abs(std::arg((Plane(x, y) - target) * std::conj(middle))));
+      aim.outer = std::max(aim.outer, std::abs(Plane(x, y) - target));
+    }
+  }
+  aim.inner = std::max(aim.outer - chamber.size, 0.0);
+  if (widest > 0 && widest < std::numbers::pi / 2) {
+    aim.phi = {std::arg(middle) - widest, std::arg(middle) + widest};
+    for (std::size_t end = 0; end < 2; ++end) {
+      aim.eta.at(end) = std::asinh((aim.z.at(end) - conditions.beam_z) / std::abs(middle));
+    }
+  }
+}
+
+Acceptance acceptance_of(Detector const& detector, Conditions const& conditions) {
+  if (detector.kind != DetectorKind::tpc) {
+    return {};
+  }
+  ChamberTable const table(detector.tpc);
+  Chamber const chamber = table.view();
+  Acceptance aim{.eta = {-1.5, 1.5},
+                 .inner = chamber.rows.front().x,
+                 .outer = chamber.rows.back().x,
+                 .z = {chamber.low_z, chamber.high_z}};
+  if (!chamber.has_sectors()) {
+    aim_at_rectangles(chamber, conditions, aim);
+  }
+  return aim;
+}
+
 /// A particle from `vertex` with a thermal spectrum and a power-law tail.
-Particle hadron(Particle vertex, double max_eta, Random& random) {
+Particle hadron(Particle vertex, Acceptance const& aim, Random& random) {
   constexpr std::array species{211, 321, 2212, 11};
   constexpr std::array mean_pt{0.52, 0.74, 1.0, 0.44};
   int const kind = std::discrete_distribution({80, 12, 6, 2})(random);
@@ -42,19 +89,20 @@ Particle hadron(Particle vertex, double max_eta, Random& random) {
   vertex.pt = uniform(random, 0, 1) < 0.02
                   ? 2 * std::pow(uniform(random, 1e-5, 1), -0.4)
                   : std::max(0.02, std::gamma_distribution(2.0, mean_pt.at(kind) / 2)(random));
-  vertex.eta = uniform(random, -max_eta, max_eta);
-  vertex.phi = uniform(random, -std::numbers::pi, std::numbers::pi);
+  vertex.eta = uniform(random, aim.eta[0], aim.eta[1]);
+  vertex.phi = uniform(random, aim.phi[0], aim.phi[1]);
   vertex.charge = uniform(random, 0, 1) < 0.5 ? -1 : 1;
   return vertex;
 }
 
 /// Moves a particle's origin along its straight line of flight.
-Particle displaced(Particle particle, double radius, double half_length) {
+Particle displaced(Particle particle, double radius, Acceptance const& aim) {
   particle.primary = false;
   particle.vx += radius * std::cos(particle.phi);
   particle.vy += radius * std::sin(particle.phi);
-  particle.vz = std::clamp(particle.vz + radius * std::sinh(particle.eta), -0.98 * half_length,
-                           0.98 * half_length);
+  particle.vz =
+      std::clamp(particle.vz + radius * std::sinh(particle.eta),
+                 std::lerp(aim.z[0], aim.z[1], 0.01), std::lerp(aim.z[0], aim.z[1], 0.99));
   return particle;
 }
 
@@ -102,10 +150,7 @@ Random event_random(std::uint64_t seed, std::uint64_t event) {
 std::vector<Particle> generate_particles(Detector const& detector, Conditions const& conditions,
                                          Collisions const& collisions, Random& random) {
   bool const in_gas = detector.kind == DetectorKind::tpc;
-  double const max_eta = in_gas ? 1.5 : 3;
-  double const inner = in_gas ? detector.tpc.rows.front().x : 3;
-  double const outer = in_gas ? detector.tpc.rows.back().x : 12;
-  double const half_length = in_gas ? detector.tpc.half_length : 1e3;
+  Acceptance const aim = acceptance_of(detector, conditions);
   std::vector<Particle> particles;
   for (int collision = 0; collision < collisions.per_event; ++collision) {
     Particle vertex{.vx = conditions.beam_x,
@@ -115,21 +160,21 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
     if (conditions.readout == Readout::continuous) {
       vertex.t0 = uniform(random, 0, collisions.per_event * collisions.spacing);
     }
-    int const primaries = poisson(random, 2 * max_eta * collisions.dn_deta);
+    int const primaries = poisson(random, (aim.eta[1] - aim.eta[0]) * collisions.dn_deta);
     for (int i = 0; i < primaries; ++i) {
-      particles.push_back(hadron(vertex, max_eta, random));
+      particles.push_back(hadron(vertex, aim, random));
     }
     for (int i = poisson(random, secondaries_per_primary * primaries); i > 0; --i) {
-      double const radius = uniform(random, 0.03 * inner, (inner + outer) / 2);
-      Particle daughter = displaced(hadron(vertex, max_eta, random), radius, half_length);
+      double const radius = uniform(random, 0.03 * aim.inner, (aim.inner + aim.outer) / 2);
+      Particle daughter = displaced(hadron(vertex, aim, random), radius, aim);
       daughter.pt = std::max(0.02, 0.6 * daughter.pt);
       daughter.phi += normal(random, 0.3);
       daughter.eta += normal(random, 0.2);
       particles.push_back(daughter);
     }
     for (int i = poisson(random, in_gas ? electrons_per_primary * primaries : 0); i > 0; --i) {
-      double const radius = uniform(random, inner, outer);
-      Particle electron = displaced(hadron(vertex, max_eta, random), radius, half_length);
+      double const radius = uniform(random, aim.inner, aim.outer);
+      Particle electron = displaced(hadron(vertex, aim, random), radius, aim);
       electron.species = 11;
       electron.pt = uniform(random, 0.008, 0.05);
       electron.phi = uniform(random, -std::numbers::pi, std::numbers::pi);
@@ -138,7 +183,7 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
     }
     for (Neutral const& kind : neutrals) {
       for (int i = poisson(random, in_gas ? 0 : kind.per_primary * primaries); i > 0; --i) {
-        Particle mother = hadron(vertex, max_eta, random);
+        Particle mother = hadron(vertex, aim, random);
         mother.pt *= 1 + kind.mass;  // Heavier particles have harder spectra.
         add_daughters(mother, kind, random, particles);
       }

@@ -16,7 +16,7 @@ double node(Axis const& axis, int i) {
 FieldMap solenoid_field(Detector const& detector, double bz, double variation) {
   Extent const extent = detector.extent();
   double const length = detector.kind == DetectorKind::tpc
-                            ? detector.tpc.half_length
+                            ? std::max(extent.high_z, -extent.low_z)
                             : std::max({extent.high_z, -extent.low_z, extent.radius});
   double const fall = bz * variation / (length * length);
   FieldMap map{.r = {.first = 0, .last = extent.radius, .nodes = 25},
@@ -45,15 +45,16 @@ DistortionMap space_charge(TpcGeometry const& geometry, double largest) {
       for (int i = 0; i < map.pad_nodes * map.drift.nodes; ++i) {
         Plane const place(row.x, side * node({-reach, reach, map.pad_nodes}, i / map.drift.nodes));
         double const drift = node(map.drift, i % map.drift.nodes) / chamber.half_length;
-        double const outwards = (std::abs(place) - inner) / depth;
-        double const azimuth =
-            chamber.ring.azimuth(sector % chamber.ring.sectors) + std::arg(place);
+        // The pull is radial, which is across the rows unless they are a wedge's.
+        bool const is_wedge = chamber.shape == PlaneShape::wedge;
+        double const outwards = ((is_wedge ? std::abs(place) : row.x) - inner) / depth;
+        double const azimuth = std::arg(place_on_row(chamber, sector, row, place.imag()));
         // The ions pull the electrons towards the middle rows, and the magnetic field turns the
         // pull.
         double const pull = largest * drift * (0.5 + 0.5 * drift) *
                             (0.95 + 0.05 * std::cos(azimuth)) *
                             (1.3 * std::pow(1 - outwards, 2) - 0.3);
-        Plane const shift = -pull * std::polar(1.0, std::arg(place) + 0.33);
+        Plane const shift = -pull * std::polar(1.0, (is_wedge ? std::arg(place) : 0) + 0.33);
         map.dx.push_back(static_cast<float>(shift.real()));
         map.dy.push_back(static_cast<float>(shift.imag()));
         map.dz.push_back(static_cast<float>(
@@ -65,7 +66,8 @@ DistortionMap space_charge(TpcGeometry const& geometry, double largest) {
 }
 
 std::vector<float> random_gains(TpcGeometry const& geometry, double spread, Random& random) {
-  std::vector<float> gains(std::size_t{2} * geometry.sectors * geometry.first_pads().back());
+  std::vector<float> gains(static_cast<std::size_t>(geometry.plane_count()) *
+                           geometry.first_pads().back());
   std::normal_distribution normal;
   for (float& gain : gains) {
     gain = static_cast<float>(std::exp(spread * std::clamp(normal(random), -4.0, 4.0)));

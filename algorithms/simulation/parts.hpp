@@ -20,7 +20,7 @@ inline std::pair<int, double> cell_of(Axis const& axis, double place) {
   return {cell, cells - cell};
 }
 
-/// Where a particle goes through a row's plane, in the sector's frame.
+/// Where a particle goes through a row. y is along the row, and slopes are against its normal.
 struct Crossing {
   int sector;
   int row;
@@ -31,6 +31,13 @@ struct Crossing {
   double ionisation;  ///< Over that of a minimum-ionising particle.
   double curvature;   ///< Of its path, taken towards +x.
 };
+
+/// The global place of a point that lies `y` along a row.
+Plane place_on_row(Chamber const& chamber, int plane, PlaneRow const& row, double y);
+
+/// Appends where a short step of transverse path `arc` crosses a row, if it does.
+void add_row_crossing(Chamber const& chamber, Flight const& from, Flight const& to, double arc,
+                      std::vector<Crossing>& crossings);
 
 /// Where it goes outwards through a sensor.
 struct Passage {
@@ -64,6 +71,8 @@ class Transport {
 
   [[nodiscard]] double height_over(Wall const& wall, Flight const& at) const;
   [[nodiscard]] Step step_from(Flight const& from) const;
+  /// Whether a place is in a TPC's gas, if its z is.
+  [[nodiscard]] bool is_in_gas(Plane place) const;
   static void add_crossing(Wall const& wall, Flight const& at, Path& path);
 
   Geometry const& geometry_;
@@ -71,6 +80,9 @@ class Transport {
   Conditions const& conditions_;
   std::vector<Wall> walls_;
   double step_ = 1;
+  double gas_begins_ = 0;  ///< Radii, around sectors.
+  double gas_ends_ = 0;
+  Bounds box_{};  ///< That of rectangular planes.
 };
 
 /// Where a crossing seems to be, before the map corrects it: in one sector or, near an edge, in

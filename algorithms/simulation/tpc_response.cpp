@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
-#include <tuple>
 
 #include "algorithms/simulation/parts.hpp"
 
@@ -17,8 +16,7 @@ constexpr double noise_width = 0.2;
 constexpr double noise_charge = 14;
 
 struct Hit {
-  int side;  ///< 0 for z > 0.
-  int sector;
+  int plane;
   int row;
   double drift;  ///< cm, with the collision's time in it.
   double y;
@@ -39,7 +37,8 @@ class Recorder {
   void measure(Crossing const& at, double t0, int particle) {
     PlaneRow const& row = chamber_.rows[at.row];
     Resolution const& r = resolution_;
-    double const drift = chamber_.half_length - std::abs(at.z);
+    double const drift = chamber_.half_length -
+                         chamber_.side_of_z(static_cast<float>(at.z)) * (at.z - chamber_.cathode_z);
     double const scale = chance() < response_.outliers ? 3 : 1;
     auto const spread2 = [&](double diffusion, double slope) {
       return diffusion * diffusion * drift + std::pow(row.height * slope, 2) / 12;
@@ -49,13 +48,14 @@ class Recorder {
              std::sqrt(floor * floor +
                        spread2(diffusion, slope) / (r.electrons_per_cm * row.height));
     };
-    if (drift < 0 || std::abs(at.slope_y) > max_slope || chance() < response_.missing) {
+    if (drift < 0 || drift > chamber_.half_length || std::abs(at.slope_y) > max_slope ||
+        chance() < response_.missing) {
       return;
     }
     double const y = at.y + error(r.floor_y, r.diffusion_y, at.slope_y);
     if (std::abs(y) < row.live) {
       hits_.push_back(
-          {at.z < 0 ? 1 : 0, at.sector, at.row,
+          {chamber_.plane_at(at.sector, static_cast<float>(at.z)), at.row,
            drift + error(r.floor_z, r.diffusion_z, at.slope_z) + t0 * chamber_.drift_per_bin, y,
            charge_per_cm * row.height * std::hypot(1.0, at.slope_y, at.slope_z) * at.ionisation *
                fluctuation(),
@@ -70,7 +70,8 @@ class Recorder {
     for (auto left = std::lround(response_.noise * signal); left > 0; --left) {
       double const t0 = particles[hits_[pick(signal)].particle - 1].t0;
       int const row = pick(chamber_.row_count);
-      hits_.push_back({pick(2), pick(chamber_.ring.sectors), row,
+      int const side = pick(chamber_.plane_count / chamber_.sectors);
+      hits_.push_back({side * chamber_.sectors + pick(chamber_.sectors), row,
                        chance() * chamber_.half_length + t0 * chamber_.drift_per_bin,
                        (2 * chance() - 1) * chamber_.rows[row].live, noise_charge, 0,
                        noise_width * noise_width, noise_width * noise_width});
@@ -79,7 +80,7 @@ class Recorder {
 
   /// The hits in order, with close ones joined at their centre of charge under the larger's label.
   std::vector<Hit> merged() {
-    auto const line = [](Hit const& hit) { return std::tuple(hit.side, hit.sector, hit.row); };
+    auto const line = [](Hit const& hit) { return std::pair(hit.plane, hit.row); };
     std::ranges::sort(hits_, {}, [&](Hit const& hit) { return std::pair(line(hit), hit.drift); });
     std::vector<Hit> kept;
     for (Hit const& hit : hits_) {
@@ -122,16 +123,12 @@ class Recorder {
   std::vector<Hit> hits_;
 };
 
-int plane_of(Hit const& hit, Chamber const& chamber) {
-  return hit.sector + hit.side * chamber.ring.sectors;
-}
-
 void append_hit(Chamber const& chamber, Hit const& hit, HitTable& hits) {
   PlaneRow const& row = chamber.rows[hit.row];
-  PadPlane const& plane = chamber.planes[plane_of(hit, chamber)];
+  PadPlane const& plane = chamber.planes[hit.plane];
   hits.row.push_back(static_cast<std::uint16_t>(hit.row));
   if (hits.is_clusters) {
-    hits.sector.push_back(static_cast<std::uint16_t>(plane_of(hit, chamber)));
+    hits.sector.push_back(static_cast<std::uint16_t>(hit.plane));
     push(hits.pad, plane.pad_at(row, hit.y));
     push(hits.time, plane.time_of(hit.drift));
     push(hits.sigma_pad, std::sqrt(hit.width2_y) / row.pad_width);
@@ -142,10 +139,10 @@ void append_hit(Chamber const& chamber, Hit const& hit, HitTable& hits) {
                                                     1.0),
                               1023.0));
   } else {
-    double const azimuth = chamber.ring.azimuth(hit.sector);
-    push(hits.x, row.x * std::cos(azimuth) - hit.y * std::sin(azimuth));
-    push(hits.y, row.x * std::sin(azimuth) + hit.y * std::cos(azimuth));
-    push(hits.z, plane.side * (plane.drift_length - hit.drift));
+    Plane const place = place_on_row(chamber, hit.plane, row, hit.y);
+    push(hits.x, place.real());
+    push(hits.y, place.imag());
+    push(hits.z, plane.side * (plane.height - hit.drift));
   }
 }
 
@@ -173,7 +170,7 @@ void add_tpc_hits(Geometry const& geometry, Conditions const& conditions,
   }
   recorder.add_noise(particles);
   for (Hit hit : recorder.merged()) {
-    int const plane = plane_of(hit, chamber);
+    int const plane = hit.plane;
     if (PlaneRow const& row = chamber.rows[hit.row];
         hits.is_clusters && !calibration.pad_gain.empty() && !response.for_digits) {
       long const pad = std::lround(chamber.planes[plane].pad_at(row, hit.y));

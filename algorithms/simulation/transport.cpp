@@ -1,7 +1,6 @@
 // Particles through a whole detector, in short steps that end on each wall.
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 
 #include "algorithms/simulation/parts.hpp"
 
@@ -10,28 +9,6 @@ namespace {
 
 /// A looper is given up after this many times the outer radius.
 constexpr double max_path = 6;
-
-void add_row(Chamber const& chamber, Flight const& from, Flight const& to, double arc,
-             std::vector<Crossing>& crossings) {
-  int const sector = chamber.ring.sector_at(std::arg(to.place));
-  Plane const frame = std::polar(1.0, -chamber.ring.azimuth(sector));
-  Plane const start = from.place * frame;
-  Plane const move = to.place * frame - start;
-  auto const beyond = [&](double x) {
-    return std::ranges::upper_bound(chamber.rows, x, {}, &PlaneRow::x) - chamber.rows.begin();
-  };
-  auto const before = beyond(start.real());
-  auto const after = beyond((to.place * frame).real());
-  if (before != after) {
-    auto const row = std::min(before, after);
-    double const dx = chamber.rows[row].x - start.real();
-    double const slope_y = move.imag() / move.real();
-    double const slope_z = (to.z - from.z) / move.real();
-    crossings.push_back({sector, static_cast<int>(row), start.imag() + slope_y * dx,
-                         from.z + slope_z * dx, slope_y, slope_z, from.ionisation(),
-                         std::copysign(1.0, move.real()) * (to.phi - from.phi) / arc});
-  }
-}
 
 /// Whether a particle on a surface is between its edges.
 bool is_within(Surface const& surface, Flight const& at) {
@@ -54,6 +31,19 @@ Transport::Transport(Geometry const& geometry, Conditions const& conditions)
   for (std::size_t row = 1; row < rows.size(); ++row) {
     step_ = std::min(step_, 0.9 * (rows[row].x - rows[row - 1].x));
   }
+  if (geometry.has_chamber && chamber_.has_sectors()) {
+    gas_begins_ = 0.95 * chamber_.inner_radius;
+    gas_ends_ = 1.02 * chamber_.size;
+  } else if (geometry.has_chamber) {
+    box_ = bounds_of(chamber_);
+  }
+}
+
+bool Transport::is_in_gas(Plane place) const {
+  double const r = std::abs(place);
+  return (r > gas_begins_ && r <= gas_ends_) ||
+         (place.real() > box_.low_x && place.real() < box_.high_x && place.imag() > box_.low_y &&
+          place.imag() < box_.high_y);
 }
 
 double Transport::height_over(Wall const& wall, Flight const& at) const {
@@ -102,19 +92,16 @@ void Transport::add_crossing(Wall const& wall, Flight const& at, Path& path) {
 Path Transport::operator()(Particle const& particle, Random& random) const {
   Extent const& extent = geometry_.extent;
   bool const is_tpc = geometry_.has_chamber;
-  double const gas_begins = is_tpc ? 0.95 * chamber_.rows.front().x : 0;
-  double const gas_ends =
-      is_tpc ? 1.02 * chamber_.rows.back().x / std::cos(std::numbers::pi / chamber_.ring.sectors)
-             : 0;
-  double const outside = std::max(gas_ends, 1.001 * extent.radius);
+  double const outside = std::max({gas_ends_, 1.001 * extent.radius,
+                                   is_tpc ? 1.001 * std::hypot(particle.vx, particle.vy) : 0});
 
   Path path;
   Flight flight = flight_of(particle);
   for (int left = static_cast<int>(max_path * outside / step_); left > 0; --left) {
     auto const [to, arc, wall] = step_from(flight);
     double const r = std::abs(to.place);
-    if (r > gas_begins && std::abs(flight.place) <= gas_ends && is_tpc) {
-      add_row(chamber_, flight, to, arc, path.rows);
+    if (is_in_gas(flight.place) || is_in_gas(to.place)) {
+      add_row_crossing(chamber_, flight, to, arc, path.rows);
     }
     flight = to;
     if (wall != nullptr && is_within(wall->surface, to)) {
@@ -127,9 +114,8 @@ Path Transport::operator()(Particle const& particle, Random& random) const {
     if (has_left || (!is_tpc && to.outwards() < 0)) {
       break;
     }
-    bool const in_gas = r > gas_begins && r <= gas_ends;
-    if (in_gas &&
-        (std::abs(to.z) > chamber_.half_length || !cross_gas(flight, arc, geometry_.gas, random))) {
+    if (is_in_gas(to.place) && (to.z < chamber_.low_z || to.z > chamber_.high_z ||
+                                !cross_gas(flight, arc, geometry_.gas, random))) {
       break;
     }
   }

@@ -74,6 +74,7 @@ struct WalkChains {
       ++made.pieces;
       made.hits += segments[segment_of(entry)].count;
       made.flags |= is_outer(entry) != is_outer(first) ? track_flag::looper : 0;
+      made.flags |= segments[segment_of(entry)].is_merged ? track_flag::merged : 0;
       low = min(low, min(hit_at(segments, entry).z, hit_at(segments, last).z));
       high = max(high, max(hit_at(segments, entry).z, hit_at(segments, last).z));
       Link const& link = links[last];
@@ -82,7 +83,11 @@ struct WalkChains {
         made.crossing = link;
       }
     }
-    bool const crosses = model.is_continuous ? made.crossing.end != no_end : low < 0 && high > 0;
+    low -= model.cathode();
+    high -= model.cathode();
+    bool const crosses = model.is_continuous ? made.crossing.end != no_end
+                                             : model.only_side == 0 && low < 0 && high > 0;
+    made.flags |= finder.is_cosmic(first, last) ? track_flag::cosmic : 0;
     made.flags |=
         (crosses ? track_flag::crosses_electrode : 0) | (made.pieces > 1 ? track_flag::merged : 0);
     made.least_shift = -low;
@@ -117,10 +122,10 @@ struct StartFinalFits {
     if (chain.crossing.end != no_end) {
       return chain.crossing.shift;
     }
-    FramedState const start = framed(states[chain.entry], model);
+    FramedState const start = states[chain.entry];
     Circle const circle = circle_of(start, model.bend);
     float const arc = arc_to(circle, bearing(circle, model.beam_x, model.beam_y));
-    float const side = segments[segment_of(chain.entry)].group % 2 == 1 ? -1 : 1;
+    float const side = model.side_of_group(segments[segment_of(chain.entry)].group);
     return clamp(side * model.beam_z - start.state.p[par_z] - start.state.p[par_tgl] * arc,
                  chain.least_shift, chain.most_shift);
   }
@@ -141,7 +146,7 @@ struct StartFinalFits {
     if (model.is_continuous) {
       fit.shift = shift_of(chain);
       fit.at.state.p[par_z] += fit.shift;
-      if (segments[segment_of(last)].group % 2 == 1) {
+      if (model.side_of_group(segments[segment_of(last)].group) < 0) {
         mirror_z(fit.at.state);
       }
     }

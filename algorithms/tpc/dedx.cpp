@@ -78,7 +78,7 @@ struct Stretch {
   Values drift;
   Values height;
   Values pad_width;
-  Values centre_x;  ///< Of the track's circle, times its curvature, in the cluster's sector.
+  Values centre_x;  ///< Of the track's circle, times its curvature, in the cluster's frame.
   Values centre_y;
   int size = 0;
   int used = 0;
@@ -123,7 +123,7 @@ struct MeasureDedx {
   }
 
   SAGITTA_INLINE void add(Stretch& s, SegmentHit const& hit, int row, Direction<float> centre,
-                          float shift) const {
+                          float z) const {
     PlaneRow const& on = model.rows[hit.at.row];
     float const gain = gain_of(row, hit.at.row);
     float const total = is_given(q_tot) ? q_tot[row] : 1;
@@ -134,9 +134,11 @@ struct MeasureDedx {
     int const i = s.size++;
     s.total[i] = counts ? total * by_gain : -1;
     s.largest[i] = is_given(q_max) ? peak * by_gain : 1;
-    s.x[i] = on.x;
-    s.y[i] = hit.y;
-    s.drift[i] = hit.z + shift;
+    RowPlace const place = model.place(hit.at.sector, on, 0, hit.y);
+    centre = turn_between(place.frame, centre);
+    s.x[i] = place.x;
+    s.y[i] = place.y;
+    s.drift[i] = z;
     s.height[i] = on.height;
     s.pad_width[i] = on.pad_width;
     s.centre_x[i] = centre.cos;
@@ -213,20 +215,20 @@ struct MeasureDedx {
          ++piece, entry = links[other_end(entry)].end) {
       SegmentHit const* hit = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
+      float const side = model.side_of_group(segments[segment_of(entry)].group);
       for (int left = segments[segment_of(entry)].count, before = hit->at.row; left > 0;
            --left, hit += step) {
         ask_for(listed + ahead);
         int const gap = abs(hit->at.row - before) - 1;
         s.gaps += (gap == 1 || gap == 2) &&
-                          !model.is_dead_in(segments[segment_of(entry)].group * model.ring.sectors +
-                                                hit->at.sector,
-                                            (hit->at.row + before) / 2, hit->z)
+                          !model.is_dead_in(
+                              segments[segment_of(entry)].group * model.sectors + hit->at.sector,
+                              (hit->at.row + before) / 2, hit->z)
                       ? gap
                       : 0;
         before = hit->at.row;
-        add(s, *hit, first_row + static_cast<int>(hit_index[listed++]),
-            turn_between(model.planes[hit->at.sector].frame, centre),
-            track.t0 * model.drift_per_bin);
+        add(s, *hit, first_row + static_cast<int>(hit_index[listed++]), centre,
+            side * (hit->z + track.t0 * model.drift_per_bin));
         if (s.size == stretch) {
           finish(s, circle.curvature, track.in_gas.tgl, sums);
         }

@@ -17,7 +17,7 @@ struct Pointing {
   float angle2;  ///< The variance of the heading, with the scattering on the way.
 
   SAGITTA_INLINE Pointing(EndStates const& states, int end, Model const& model) {
-    FramedState back = leaving(states, end, model);
+    FramedState back = leaving(states, end);
     Circle const circle = circle_of(back, model.bend);
     auto const beam = bearing(circle, model.beam_x, model.beam_y);
     miss = miss_distance(circle, beam);
@@ -67,7 +67,7 @@ struct InputSides {
   ConstView<int> input_offsets;
 };
 
-/// The range of a chain's z, as its segments hold it.
+/// The range of a chain's z, as its segments hold it, from the cathode.
 struct Heights {
   float low;
   float high;
@@ -82,12 +82,22 @@ class DirectionFinder {
   InputSides sides;
   Model model;
 
+  /// Whether a chain comes into the chamber from outside, passes the axis, and leaves again.
+  [[nodiscard]] SAGITTA_INLINE bool is_cosmic(int first, int last) const {
+    return model.has_sectors() && is_at_outside(first) && is_at_outside(last) &&
+           !curls(circle_of(states[first], model.bend), model);
+  }
+
   /// Whether the particle starts at `last` rather than at `first`.
   [[nodiscard]] SAGITTA_FUNCTION bool runs_backwards(Chain const& chain, int first, int last,
                                                      Heights heights) const {
     bool const has_legs = (chain.flags & track_flag::looper) != 0;
-    if (!has_legs && !curls(circle_of(framed(states[first], model), model.bend), model)) {
+    if (!has_legs && !curls(circle_of(states[first], model.bend), model)) {
       return is_outer(first);
+    }
+    if ((chain.flags & track_flag::cosmic) != 0) {
+      // It comes from above, where y is.
+      return circle_of(states[last], model.bend).y > circle_of(states[first], model.bend).y;
     }
     heights.side = common_side(first, last);
     // Those that turn back lose momentum on the way; this is in standard deviations.
@@ -102,7 +112,7 @@ class DirectionFinder {
                        (has_legs          ? 0
                         : is_outer(first) ? -outwards_odds
                                           : outwards_odds);
-    float const anywhere = log(made_inside / (4 * model.half_length * model.outer_radius));
+    float const anywhere = log(made_inside / (4 * model.half_length * model.size));
     auto const weight = [&](int end, float sign) {
       return max(from_beam(chain, end, heights) + min(2 * sign * slowing, 0.F),
                  anywhere + min(sign * odds, 0.F));
@@ -122,13 +132,24 @@ class DirectionFinder {
 
   /// In continuous readout: 1 or −1 for the side of an end.
   [[nodiscard]] SAGITTA_INLINE float side_at(int end) const {
-    return model.is_continuous && segments[segment_of(end)].group % 2 == 1 ? -1 : 1;
+    return model.side_of_group(segments[segment_of(end)].group);
+  }
+
+  /// Whether an end heads outwards, and is near the last rows or an end of the gas. Without the
+  /// time, any z may be such an end.
+  [[nodiscard]] SAGITTA_INLINE bool is_at_outside(int end) const {
+    constexpr float near = 0.25F;  // Of the chamber's depth. A track may end between two sectors.
+    auto const& t = states[end].state;
+    float const z = t.p[par_z];
+    float const room = min(model.size - sqrt(square(t.x) + square(t.p[par_y])),
+                           model.is_continuous ? 0 : min(z - model.low_z, model.high_z - z));
+    return is_outer(end) && room < near * model.depth;
   }
 
   /// 1 or −1 if the z of two ends are on that side of the electrode at their true time; else 0.
   [[nodiscard]] SAGITTA_INLINE float common_side(int first, int last) const {
     if (model.is_continuous || !is_given(sides.sector)) {
-      return model.is_continuous ? 1 : 0;
+      return model.is_continuous ? 1 : model.only_side;
     }
     auto const side = [&](int end) {
       int const row = sides.input_offsets[segments[segment_of(end)].group] +
@@ -146,7 +167,7 @@ class DirectionFinder {
       return abs(b - model.beam_z) - abs(a - model.beam_z);
     }
     // Without the time, that is only known on average over the side.
-    float const beam = heights.side * side_at(from) * model.beam_z;
+    float const beam = heights.side * side_at(from) * (model.beam_z - model.cathode_z);
     return heights.side * (b - a) * (1 - 2 * clamp(beam / model.half_length, 0.F, 1.F));
   }
 

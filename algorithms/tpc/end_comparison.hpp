@@ -17,15 +17,18 @@ inline constexpr float slack_qpt = 0.01F;
 /// `end`.
 SAGITTA_INLINE Medium with_walls(Medium gas, int end, Circle const& circle, float arc,
                                  Model const& model) {
-  if (model.walls.empty() || !curls(circle, model)) {
+  if (model.walls.empty() || (is_outer(end) && !curls(circle, model))) {
     return gas;
   }
-  float const centre2 = square(eccentricity(circle));
+  // The radius times the sine of the angle to the radial direction grows with the radius squared.
+  float const lever = circle.x * circle.heading.sin - circle.y * circle.heading.cos;
+  float const radius2 = square(circle.x) + square(circle.y);
   float scattering = 0;
   float loss = 0;
   for (Surface const& wall : model.walls) {
-    float const r = wall.position * abs(circle.curvature);
-    float const incidence2 = 1 - square((square(r) + 1 - centre2) / (2 * r));
+    float const r = wall.position;
+    float const incidence2 =
+        1 - square((lever + 0.5F * circle.curvature * (square(r) - radius2)) / r);
     if (incidence2 > 0 && is_outer(end) == (wall.position > model.inner_radius)) {
       float const path = 2 * wall.matter.thickness / sqrt(max(incidence2, 0.01F));
       scattering += path * wall.matter.scattering;
@@ -65,20 +68,27 @@ struct Matcher {
     auto const beam = bearing(circle, model.beam_x, model.beam_y);
     float const k = circle.curvature;
     float const to_beam = arc_ahead(circle, beam, 0);
-    if (to_beam > arc || abs(miss_distance(circle, beam)) > 0.25F * model.inner_radius) {
+    bool const is_curling = curls(circle, model);
+    // A looper scatters on its way to the beam. A stiff track may be short, and point badly.
+    constexpr float looper_margin = 2.5F;
+    float const pointing2 =
+        square(to_beam) *
+        (from.var(par_sin) + from.var(par_qpt) * square(0.5F * model.bend * to_beam));
+    float const margin =
+        is_curling ? looper_margin * model.beam_margin : model.beam_margin + 3 * sqrt(pointing2);
+    if (to_beam > arc || abs(miss_distance(circle, beam)) > margin) {
       return false;
     }
-    float const region = 2 + 3 * model.beam_sigma_z;
+    float const region = collision_region(model);
     // But a looper that is so flat that it comes back there does so on every turn.
-    if (pi * abs(from.p[par_tgl]) < region * abs(k) && curls(circle, model)) {
+    if (pi * abs(from.p[par_tgl]) < region * abs(k) && is_curling) {
       return false;
     }
     if (!model.is_continuous) {
       return abs(from.p[par_z] + from.p[par_tgl] * to_beam - model.beam_z) < region;
     }
     // Without the time, z tells only whether the track is at the electrode.
-    bool const is_flat = pi * abs(from.p[par_tgl]) < region * abs(k);
-    return is_flat || (abs(model.beam_z) < region ? across : !across && !curls(circle, model));
+    return !is_curling || (across && abs(model.beam_z) < region);
   }
 
   /// Compares two states on one plane. `across` is as for the call operator.
@@ -109,7 +119,7 @@ struct Matcher {
     }
     float const chi2 = chi2_from_zero(gap);
     // Over a long gap more ends fit by chance.
-    float const cut = model.cuts.merge_chi2 / (1 + 2 * max(arc, 0.F) / model.outer_radius);
+    float const cut = model.cuts.merge_chi2 / (1 + 2 * max(arc, 0.F) / model.size);
     match.score = chi2 < cut ? max_overlap + arc + cm_per_chi2 * chi2 : no_match;
     return match;
   }
@@ -117,8 +127,8 @@ struct Matcher {
   /// Carries `from` to `to`. `across`: the ends are on opposite sides in continuous
   /// readout, so that their distance in z does not test the match but gives the track's time.
   [[nodiscard]] SAGITTA_FUNCTION Match operator()(int from, int to, bool across) const {
-    FramedState a = leaving(states, from, model);
-    FramedState b = leaving(states, to, model);
+    FramedState a = leaving(states, from);
+    FramedState b = leaving(states, to);
     reverse(b);
     Circle const circle = circle_of(a, model.bend);
     Circle const target = circle_of(b, model.bend);

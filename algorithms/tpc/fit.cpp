@@ -1,5 +1,5 @@
 // The Kalman fit over known hits. Like following, it keeps every lane busy with a fit of its own.
-#include "algorithms/tpc/tracks.hpp"
+#include "algorithms/tpc/runs.hpp"
 #include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
@@ -7,6 +7,10 @@ namespace {
 
 /// After this many rejected hits in a row it is the track that is wrong.
 constexpr float max_rejected_in_a_row = 4;
+/// A sum of the residuals keeps this share from hit to hit, and so feels a run of about five.
+constexpr float run_memory = 0.8F;
+/// The filter follows a run in part, so its sum shows only this share of what a search would gain.
+constexpr float run_share_seen = 0.8F;
 
 /// A lane's place in its fit.
 struct Cursor {
@@ -16,10 +20,11 @@ struct Cursor {
   int left = 0;  ///< Hits, in the current segment.
   int step = 0;
   SegmentHit const* hit = nullptr;
-  int sector = 0;
+  int sector = 0;  ///< Whose frame the state is in; −1 if it has one of its own.
   float side = 1;  ///< z = side · (the hit's z + shift)
   float shift = 0;
   bool restarted = false;
+  bool is_checked = true;  ///< All its segments are.
 };
 
 /// The hits that the lanes take next.
@@ -29,19 +34,47 @@ struct NextHits {
   PerLane<Real> z{};
   PerLane<Real> height{};
   PerLane<Real> stored_z{};  ///< With its marks.
+  PerLane<Real> inside{};    ///< The distance from the end of the row.
+  PerLane<Real> run_variance{};
   PerLane<Real> turn_cos{};
   PerLane<Real> turn_sin{};
   PerLane<Real> frame_cos{};
   PerLane<Real> frame_sin{};
   PerLane<Real> flight{};
   PerLane<Real> is_active{};   ///< 1 or 0, as is the next.
-  PerLane<Real> is_turning{};  ///< Into another sector.
+  PerLane<Real> is_turning{};  ///< Into another frame.
 };
 
 struct Tally {
   Real chi2 = 0.F;
   Real used = 0.F;
   Real rejected = 0.F;  ///< In a row.
+  /// Fading sums of the weighted residuals, and their variances.
+  HitVariance<Real> pull{0.F, 0.F};
+  HitVariance<Real> pull_variance{0.F, 0.F};
+  Real has_run = 0.F;  ///< Above 0 once those sums were too large, or a hit was marked as in a run.
+
+  SAGITTA_INLINE void clear(int l) {
+    set_lane(chi2, l, 0);
+    set_lane(used, l, 0);
+    set_lane(rejected, l, 0);
+    set_lane(pull.y, l, 0);
+    set_lane(pull.z, l, 0);
+    set_lane(pull_variance.y, l, 0);
+    set_lane(pull_variance.z, l, 0);
+    set_lane(has_run, l, 0);
+  }
+
+  /// Notes whether the last few residuals together have a χ² above `limit`.
+  SAGITTA_INLINE void watch(Real dy, Real dz, Weight<Real> const& weight, Mask done, float limit) {
+    pull = {run_memory * pull.y + select(done, weight.yy * dy, Real(0.F)),
+            run_memory * pull.z + select(done, weight.zz * dz, Real(0.F))};
+    pull_variance = {square(run_memory) * pull_variance.y + weight.yy,
+                     square(run_memory) * pull_variance.z + weight.zz};
+    Mask const is_off = square(pull.y) * pull_variance.z + square(pull.z) * pull_variance.y >
+                        limit * pull_variance.y * pull_variance.z;
+    has_run = select(done && is_off, Real(1.F), has_run);
+  }
 };
 
 struct RunFits {
@@ -49,17 +82,16 @@ struct RunFits {
   View<Fit> fits;
   ConstView<Segment> segments;
   ConstView<Link> links;
-  ConstView<float> dx;
+  Measurements measurements;
   Model model;
-  HitErrors errors;
   Medium medium;
-  bool has_marks;
   Field field;
-  ConstView<ExactPoint> exact;
   bool is_rough;
+  ConstView<int> which;  ///< The fits to run; absent for all.
+  bool may_put_off;
 
-  [[nodiscard]] SAGITTA_INLINE bool in_true_z() const {
-    return is_given(links) || !model.is_continuous;
+  [[nodiscard]] SAGITTA_INLINE int fit_at(int item) const {
+    return is_given(which) ? which[item] : item;
   }
 
   SAGITTA_INLINE void enter(Cursor& cursor, int end) const {
@@ -68,15 +100,16 @@ struct RunFits {
     cursor.left = segment.count;
     cursor.step = is_outer(end) ? 1 : -1;
     cursor.hit = &hit_at(segments, end);
-    cursor.side = is_given(links) && segment.group % model.sides == 1 ? -1 : 1;
+    cursor.side = is_given(links) ? model.side_of_group(segment.group) : 1;
+    cursor.is_checked = cursor.is_checked && segment.is_checked;
     --cursor.pieces;
     prefetch(cursor.hit, 4 * cursor.step);
     prefetch(cursor.hit, 8 * cursor.step);
   }
 
-  SAGITTA_INLINE void note_frame(Cursor const& cursor, int l, NextHits& next) const {
-    next.frame_cos[l] = model.planes[cursor.sector].frame.cos;
-    next.frame_sin[l] = model.planes[cursor.sector].frame.sin;
+  SAGITTA_INLINE static void note_frame(Direction<float> frame, int l, NextHits& next) {
+    next.frame_cos[l] = frame.cos;
+    next.frame_sin[l] = frame.sin;
   }
 
   /// Puts a state on a hit, with its direction and curvature kept but hardly trusted. The errors
@@ -94,6 +127,26 @@ struct RunFits {
     t.var(par_qpt) = 1 + 0.1F * square(t.p[par_qpt]);
   }
 
+  /// Stores a lane's result, unless the fit is put off: then it keeps its guess.
+  SAGITTA_INLINE void store(Cursor const& cursor, int l, TrackState<Real> const& tracks,
+                            Tally const& tally, NextHits const& next) const {
+    Fit& fit = fits[cursor.fit];
+    fit.is_put_off = may_put_off && !cursor.is_checked && lane(tally.has_run, l) > 0;
+    if (fit.is_put_off) {
+      return;
+    }
+    fit.at = {lane(tracks, l), {next.frame_cos[l], next.frame_sin[l]}};
+    fit.chi2 = lane(tally.chi2, l);
+    fit.hits_used = truncate(lane(tally.used, l));
+    fit.restarted = cursor.restarted;
+    fit.failed = !is_sound(fit.at.state) || !is_finite(fit.chi2);
+    if (fit.failed) {
+      restart(fit.at.state, next.x[l], next.y[l], next.z[l]);
+      fit.chi2 = model.cuts.reject_chi2 * to_float(fit.hits_used);
+      fit.restarted = true;
+    }
+  }
+
   /// Stores a lane's fit if it has no more hits, and takes the next that has some.
   SAGITTA_INLINE void refill(Cursor& cursor, int l, Range& todo, TrackState<Real>& tracks,
                              Tally& tally, NextHits& next) const {
@@ -102,24 +155,14 @@ struct RunFits {
       return;
     }
     if (cursor.fit >= 0) {
-      Fit& fit = fits[cursor.fit];
-      fit.at = {lane(tracks, l), cursor.sector};
-      fit.chi2 = lane(tally.chi2, l);
-      fit.hits_used = truncate(lane(tally.used, l));
-      fit.restarted = cursor.restarted;
-      fit.failed = !is_sound(fit.at.state) || !is_finite(fit.chi2);
-      if (fit.failed) {
-        restart(fit.at.state, next.x[l], next.y[l], next.z[l]);
-        fit.chi2 = model.cuts.reject_chi2 * to_float(fit.hits_used);
-        fit.restarted = true;
-      }
+      store(cursor, l, tracks, tally, next);
       cursor.fit = -1;
     }
-    while (todo.size() > 0 && fits[todo.begin].pieces == 0) {
+    while (todo.size() > 0 && fits[fit_at(todo.begin)].pieces == 0) {
       ++todo.begin;
     }
     if (todo.size() > 0) {
-      Fit const& fit = fits[todo.begin];
+      Fit const& fit = fits[fit_at(todo.begin)];
       TrackState<float> t = fit.at.state;
       inflate(t, guess_inflation);
       if (is_rough) {
@@ -131,45 +174,44 @@ struct RunFits {
         t.var(par_qpt) += 0.5F + 0.05F * square(t.p[par_qpt]);
       }
       set_lane(tracks, l, t);
-      set_lane(tally.chi2, l, 0);
-      set_lane(tally.used, l, 0);
-      set_lane(tally.rejected, l, 0);
+      tally.clear(l);
       next.flight[l] = fit.flight;
-      cursor = {
-          .fit = todo.begin++, .pieces = fit.pieces, .sector = fit.at.sector, .shift = fit.shift};
+      cursor = {.fit = fit_at(todo.begin++), .pieces = fit.pieces, .shift = fit.shift};
       enter(cursor, fit.entry);
-      note_frame(cursor, l, next);
+      int const sector = cursor.hit->at.sector;
+      Direction<float> const own = model.planes[sector].frame;
+      bool const is_in_it = fit.at.frame.cos == own.cos && fit.at.frame.sin == own.sin;
+      cursor.sector = is_in_it && !model.has_arcs() ? sector : -1;
+      note_frame(fit.at.frame, l, next);
     }
   }
 
-  /// Loads a lane's next hit, and tells whether it is in another sector.
+  /// Loads a lane's next hit, and tells whether it has another frame than the last.
   SAGITTA_INLINE bool take_hit(Cursor& cursor, int l, NextHits& next) const {
     SegmentHit const hit = *cursor.hit;
     prefetch(cursor.hit, 12 * cursor.step);
     cursor.hit += cursor.step;
     --cursor.left;
-    PlaneRow const& row = model.rows[hit.at.row];
-    next.x[l] = row.x + (is_given(dx) ? dx[hit.at.point] : 0.F);
-    next.y[l] = hit.y;
-    next.z[l] = cursor.side * (hit.z + cursor.shift);
-    if (is_given(exact)) {
-      prefetch(exact, cursor.left > 6 ? cursor.hit[6 * cursor.step].at.point : 0);
-      ExactPoint const point = exact[hit.at.point];
-      next.x[l] = row.x + point.dx;
-      next.y[l] = point.y;
-      next.z[l] = point.z;
+    if (is_given(measurements.exact)) {
+      prefetch(measurements.exact, cursor.left > 6 ? cursor.hit[6 * cursor.step].at.point : 0);
     }
+    PlaneRow const& row = model.rows[hit.at.row];
+    auto const [across, z] = measurements.place(hit, model, cursor.side, cursor.shift);
+    next.x[l] = across.x;
+    next.y[l] = across.y;
+    next.z[l] = z;
     next.stored_z[l] = hit.z;
     next.height[l] = row.height;
+    next.inside[l] = row.live - abs(hit.y);
+    next.run_variance[l] = run_variance(hit.at);
     if (hit.at.sector == cursor.sector) {
       return false;
     }
-    auto const turn =
-        turn_between(model.planes[cursor.sector].frame, model.planes[hit.at.sector].frame);
+    auto const turn = turn_between<float>({next.frame_cos[l], next.frame_sin[l]}, across.frame);
     next.turn_cos[l] = turn.cos;
     next.turn_sin[l] = turn.sin;
-    cursor.sector = hit.at.sector;
-    note_frame(cursor, l, next);
+    cursor.sector = model.has_arcs() ? -1 : hit.at.sector;
+    note_frame(across.frame, l, next);
     return true;
   }
 
@@ -190,15 +232,13 @@ struct RunFits {
     Real const dy = next.y.all() - t.p[par_y];
     Real const dz = next.z.all() - t.p[par_z];
     Real const secant = min(step.secant, Real(max_cluster_slope));
-    auto hit = errors.at(next.height.all(), model.drift(next.z.all(), in_true_z()),
-                         t.p[par_sin] * secant, t.p[par_tgl] * secant);
-    if (has_marks) {
-      Int const marks = bits_of(next.stored_z.all());
-      Real const split = square(model.cuts.split_error) * to_float(marks & split_mark);
-      hit.y += split + square(model.cuts.edge_error) / edge_mark * to_float(marks & edge_mark);
-      hit.z += split;
-    }
-    Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
+    auto const hit =
+        measurements.variance(next.height.all(), next.z.all(), t.p[par_sin] * secant,
+                              t.p[par_tgl] * secant, next.stored_z.all(), next.inside.all(), model);
+    Real const in_run = next.run_variance.all();
+    Weight<Real> const weight = residual_weight(t, hit.y + in_run, hit.z + in_run);
+    tally.has_run += in_run;
+    tally.watch(dy, dz, weight, step.done, run_share_seen * model.cuts.run_chi2);
     Real const chi2 = weight.chi2(dy, dz);
     // An outlier is given the larger errors that it would take to be an ordinary hit.
     Real const trust = model.cuts.outlier_chi2 / max(chi2, Real(model.cuts.outlier_chi2));
@@ -249,16 +289,33 @@ struct RunFits {
   }
 };
 
+struct IsPutOff {
+  ConstView<Fit> fits;
+
+  SAGITTA_INLINE bool operator()(int i) const { return fits[i].is_put_off; }
+};
+
 }  // namespace
 
 void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
-              Model const& model, Final const& final) {
+              Model const& model, Final const& final, Selection const* which) {
   bool const is_final = is_given(final.links);
-  launch(stream, fits.count(),
-         RunFits{fits, segments.heads, final.links, points.buffers.dx, model,
-                 is_final ? model.errors : model.search_errors,
-                 is_final ? model.medium : model.search_medium, points.has_marks,
-                 is_final ? model.field : Field{model.bend}, final.exact, final.is_rough});
+  Measurements own = measurements_of(points, model.errors, model);
+  own.exact = final.exact;
+  own.in_true_z = own.in_true_z || is_final;
+  Measurements used = own;
+  used.errors = is_final ? model.errors : model.search_errors;
+  auto const run = [&](Selection const* some, bool may_put_off) {
+    launch(stream, some != nullptr ? some->count : fits.count(),
+           RunFits{fits, segments.heads, final.links, used, model,
+                   is_final ? model.medium : model.search_medium,
+                   is_final ? model.field : Field{model.bend}, final.is_rough,
+                   some != nullptr ? some->indices.from(0) : View<int>(), may_put_off});
+  };
+  run(which, true);
+  Selection const put_off = compact(stream, fits.count(), IsPutOff{fits});
+  mark_runs(stream, fits, put_off, segments, final.links, own, model);
+  run(&put_off, false);
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -1,13 +1,12 @@
 // Following seeds from row to row with a Kalman filter. Each lane of a thread follows one seed and
 // takes the next when it is done, so that short tracks do not leave lanes idle.
+#include "algorithms/tpc/arcs.hpp"
 #include "algorithms/tpc/segments.hpp"
 #include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
-/// No cluster is found on a track that crosses a row more obliquely than this |sin φ|.
-constexpr float max_follow_sin = 0.985F;
 /// On turning back, the covariance grows by this factor, since the same hits come again.
 constexpr float turn_inflation = 25;
 /// The outward run must find this many hits to be worth the way back.
@@ -39,8 +38,16 @@ struct Walker {
 struct NextRows {
   PerLane<Real> x{};
   PerLane<Real> height{};
+  PerLane<Real> live{};
   PerLane<Real> density{};
   PerLane<Real> step{};
+};
+
+/// The lanes' tracks, each from the origin of its plane. Where rows are arcs, a track's frame turns
+/// with it, so that its x axis always crosses the row at a right angle.
+struct Followed {
+  TrackState<Real> state{};
+  Real azimuth = 0.F;  ///< Of that frame, from the middle of the sector.
 };
 
 struct Follow {
@@ -54,9 +61,9 @@ struct Follow {
   View<Candidate> candidates;
   View<RowHit> hits;
 
-  [[nodiscard]] SAGITTA_INLINE TrackState<float> start(int index, Walker& walker) const {
-    Seed const& seed = seeds[index];
-    int const sector = seed.volume % model.ring.sectors;
+  SAGITTA_INLINE void start(int index, Walker& walker, Followed& tracks, int l) const {
+    Seed seed = seeds[index];
+    int const sector = seed.volume % model.sectors;
     walker = {.seed = index,
               .step = 1,
               .row = seed.row,
@@ -66,6 +73,12 @@ struct Follow {
               .density = occupancy.at(seed.volume, seed.row, seed.z)};
     // The seed's own hits are found again, so its errors are generous. It has no curvature yet.
     PlaneRow const& row = model.rows[seed.row];
+    if (model.has_arcs()) {
+      // y grows with the radius even on a radial line, by the azimuth.
+      set_lane(tracks.azimuth, l, seed.y / row.x);
+      seed.slope_y -= seed.y / row.x;
+      seed.y = 0;
+    }
     float const cos = 1 / sqrt(1 + square(seed.slope_y));
     auto const hit =
         model.search_errors.at(row.height, model.usual_drift(), seed.slope_y, seed.slope_z);
@@ -76,15 +89,15 @@ struct Follow {
     t.var(par_sin) = hit.y / square(row.height) * square(cos) + turn2;
     t.var(par_tgl) = hit.z / square(row.height) + turn2 * square(seed.slope_z * seed.slope_y);
     t.var(par_qpt) = model.bend != 0 ? square(0.5F * pass.max_curvature / model.bend) : 1;
-    return t;
+    set_lane(tracks.state, l, t);
   }
 
   /// Ends a lane's run: turns it back, or stores its candidate and leaves it idle.
-  SAGITTA_INLINE void finish(Walker& walker, TrackState<Real>& tracks, int l) const {
-    TrackState<float> t = lane(tracks, l);
+  SAGITTA_INLINE void finish(Walker& walker, Followed& tracks, int l) const {
+    TrackState<float> t = lane(tracks.state, l);
     if (walker.step > 0 && walker.count >= min_outward_hits) {
       inflate(t, turn_inflation);
-      set_lane(tracks, l, t);
+      set_lane(tracks.state, l, t);
       walker.step = -1;
       walker.row = walker.sure_row;
       walker.doubt = walker.count = walker.quality = 0;
@@ -92,39 +105,70 @@ struct Follow {
     }
     constexpr int best_quality = 127;
     int const quality = walker.quality * best_quality / (model.row_count * RowHit::max_closeness);
-    candidates[walker.seed] = {{t, walker.sector},
-                               walker.first_volume / model.ring.sectors,
+    PadPlane const& plane = model.planes[walker.sector];
+    t.x += plane.origin_x;
+    t.p[par_y] += plane.origin_y;
+    auto const frame =
+        model.has_arcs() ? turned(plane.frame, direction_at(lane(tracks.azimuth, l))) : plane.frame;
+    candidates[walker.seed] = {{t, frame},
+                               walker.first_volume / model.sectors,
                                walker.step < 0 ? walker.count : 0,
                                quality};
     walker.step = 0;
   }
 
-  /// Moves the lanes to their next rows, and into the next sector where they have left theirs.
+  /// Takes some lanes into the sector on their left, where `side` is 1, or on their right.
+  SAGITTA_INLINE void change_sectors(Mask which, Real side, Array<Walker, lanes>& walkers) const {
+    unsigned const bits = lane_bits(which);
+    SAGITTA_UNROLL
+    for (int l = 0; l < lanes; ++l) {
+      if ((bits >> l & 1U) != 0) {
+        PadPlane const& plane = model.planes[walkers[l].sector];
+        walkers[l].sector = lane(side, l) > 0 ? plane.left : plane.right;
+      }
+    }
+  }
+
+  /// Moves the lanes to their next rows, and into the next sector where they have left theirs. A
+  /// track that leaves a rectangle is left to the links.
   SAGITTA_INLINE Step<Real> advance(TrackState<Real>& t, NextRows const& next,
                                     Array<Walker, lanes>& walkers) const {
     Real const x = next.x.all();
     Step<Real> step = propagate(t, x, model.bend, max_follow_sin, abs(next.step.all()) > Real(0.F));
     Mask const outside = step.done && abs(t.p[par_y]) > x * model.wedge;
-    if (any(outside)) {
+    if (model.has_sectors() && any(outside)) {
       Real const side = select(t.p[par_y] > Real(0.F), Real(1.F), Real(-1.F));
       Mask const turned = rotate<Real>(t, {model.next_sector.cos, side * model.next_sector.sin},
                                        model.bend, max_follow_sin, outside);
       Step<Real> const rest = propagate(t, x, model.bend, max_follow_sin, turned);
       step = {(step.done && !outside) || rest.done, step.arc + rest.arc,
               select(turned, rest.slope, step.slope), select(turned, rest.secant, step.secant)};
-      unsigned const bits = lane_bits(turned);
-      SAGITTA_UNROLL
-      for (int l = 0; l < lanes; ++l) {
-        if ((bits >> l & 1U) != 0) {
-          int const sector = walkers[l].sector + truncate(lane(side, l));
-          walkers[l].sector = sector < 0                     ? model.ring.sectors - 1
-                              : sector == model.ring.sectors ? 0
-                                                             : sector;
-        }
-      }
+      change_sectors(turned, side, walkers);
     }
-    cross_material<Real>(t, step.arc, model.search_medium, 0.F);
     return step;
+  }
+
+  /// The same where rows are arcs.
+  SAGITTA_INLINE Step<Real> advance_on_arcs(Followed& tracks, NextRows const& next,
+                                            Array<Walker, lanes>& walkers) const {
+    TrackState<Real>& t = tracks.state;
+    auto const on_row = meet_arc<Real>(
+        {t.x, t.p[par_y], {t.cos(), t.p[par_sin]}, t.p[par_qpt] * model.bend}, next.x.all());
+    Step<Real> const step = propagate(t, on_row.place.cos, model.bend, max_sin,
+                                      on_row.is_reached && abs(next.step.all()) > Real(0.F));
+    Real const by_radius = 1.F / sqrt(max(square(t.x) + square(t.p[par_y]), Real(1e-6F)));
+    Direction<Real> const radial{t.x * by_radius, t.p[par_y] * by_radius};
+    Mask const done = rotate<Real>(t, radial, model.bend, max_follow_sin, step.done);
+    tracks.azimuth += select(done, angle_of(radial.cos, radial.sin), Real(0.F));
+    float const half_angle = pi / to_float(model.sectors);
+    Mask const outside = done && abs(tracks.azimuth) > Real(half_angle);
+    if (any(outside)) {
+      Real const side = select(tracks.azimuth > Real(0.F), Real(1.F), Real(-1.F));
+      tracks.azimuth -= select(outside, 2 * half_angle * side, Real(0.F));
+      change_sectors(outside, side, walkers);
+    }
+    Real const secant = 1.F / t.cos();
+    return {done, step.arc, t.p[par_sin] * secant, secant};
   }
 
   /// Books what a lane found in its row, and tells whether the hit should update the track.
@@ -167,9 +211,10 @@ struct Follow {
   }
 
   /// Looks for a hit in each lane's row, and updates the tracks with them.
-  SAGITTA_INLINE void search(TrackState<Real>& t, Step<Real> const& step, NextRows const& next,
+  SAGITTA_INLINE void search(Followed& tracks, Step<Real> const& step, NextRows const& next,
                              Array<Walker, lanes>& walkers) const {
-    Real const y = t.p[par_y];
+    TrackState<Real>& t = tracks.state;
+    Real const y = model.has_arcs() ? tracks.azimuth * next.x.all() : t.p[par_y];
     Real const z = t.p[par_z];
     Real const slope_z = t.p[par_tgl] * step.secant;
     Real const density = next.density.all();
@@ -178,6 +223,9 @@ struct Follow {
         model.search_errors.at(height, model.drift(z, !model.is_continuous), step.slope, slope_z);
     hit.y += model.cuts.crowding_error * density;
     hit.z += model.cuts.crowding_error * density;
+    if (is_given(points.dx) && model.edge_width > 0) {
+      hit.y += model.edge_variance(next.live.all() - abs(y));
+    }
     Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
     Real const cut = model.cuts.search_chi2 / (1.F + model.cuts.crowding_cut * density);
     Real reach = sqrt(cut * (t.var(par_z) + hit.z));
@@ -234,7 +282,8 @@ struct Follow {
   SAGITTA_FUNCTION void operator()(Range todo) const {
     constexpr int occupancy_rows = 16;  // Between looks at the occupancy map.
     int const max_doubt = model.cuts.max_missed_rows * miss_cost;
-    TrackState<Real> t{};
+    Followed tracks;
+    TrackState<Real>& t = tracks.state;
     Array<Walker, lanes> walkers{};
     NextRows next;
     for (;;) {
@@ -242,10 +291,11 @@ struct Follow {
       for (int l = 0; l < lanes; ++l) {
         Walker& w = walkers[l];
         if (w.step == 0 && todo.size() > 0) {
-          set_lane(t, l, start(todo.begin++, w));
+          start(todo.begin++, w, tracks, l);
         }
         next.x[l] = model.rows[w.row].x;
         next.height[l] = model.rows[w.row].height;
+        next.live[l] = model.rows[w.row].live;
         next.density[l] = w.density;
         next.step[l] = to_float(w.step);
         busy = busy || w.step != 0;
@@ -253,8 +303,10 @@ struct Follow {
       if (!busy) {
         return;
       }
-      Step<Real> const step = advance(t, next, walkers);
-      search(t, step, next, walkers);
+      Step<Real> const step =
+          model.has_arcs() ? advance_on_arcs(tracks, next, walkers) : advance(t, next, walkers);
+      cross_material<Real>(t, step.arc, model.search_medium, 0.F);
+      search(tracks, step, next, walkers);
       unsigned const arrived = lane_bits(step.done);
       for (int l = 0; l < lanes; ++l) {
         Walker& w = walkers[l];
@@ -265,7 +317,7 @@ struct Follow {
             w.density = occupancy.at(w.first_volume + w.sector, row, lane(t.p[par_z], l));
           }
         } else if (w.step != 0) {
-          finish(w, t, l);
+          finish(w, tracks, l);
         }
       }
     }

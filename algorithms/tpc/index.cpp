@@ -125,7 +125,7 @@ Points sort_into_grid(Stream& stream, Hits const& hits, std::size_t first_event,
 Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,
                     Model const& model) {
   auto const& c = clusters.resident;
-  Slice z_range{-model.half_length, model.half_length};
+  Slice z_range{model.low_z, model.high_z};
   if (model.is_continuous) {
     Extremes const times = launch_extremes(stream, size_of(c.time), FindTimeRange{c.time});
     if (times.min_val <= times.max_val) {
@@ -148,7 +148,7 @@ Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::si
 Points index_points(Stream& stream, Staged<SpacePoints> const& hits, std::size_t first_event,
                     Model const& model) {
   return sort_into_grid(stream, hits.host, first_event, locator_of(hits.resident, model),
-                        {-model.half_length, model.half_length});
+                        {model.low_z, model.high_z});
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::tpc

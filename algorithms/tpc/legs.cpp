@@ -99,27 +99,28 @@ struct StartLegs {
     if (leg.pieces == 0) {
       return;
     }
-    // A fit's state heads outwards, in the frame of a sector.
+    // A fit's state heads outwards, in the frame of its first hit.
     SegmentHit const& hit = hit_at(segments, fit.entry);
     Traveller traveller{track.first, track.radius};
     if (track.starts_inwards) {
       reverse(traveller.track);
     }
     auto& t = traveller.track.state;
-    float const radius = sqrt(square(model.rows[hit.at.row].x) + square(hit.y));
-    if (track.knowledge == Knowledge::stations ||
-        abs(radius - track.radius) > 2 * model.rows[hit.at.row].height) {
+    RowPlace const place = model.place(hit.at.sector, model.rows[hit.at.row], 0, hit.y);
+    float const radius = sqrt(square(place.x) + square(place.y));
+    // Among rectangles a radius tells nothing, and the fit goes to its first hit by itself.
+    if (model.has_sectors() && (track.knowledge == Knowledge::stations ||
+                                abs(radius - track.radius) > 2 * model.rows[hit.at.row].height)) {
       around.navigator.travel(traveller, radius);
     }
     if (track.knowledge == Knowledge::stations) {
       around.loosen(t, track.side, square(track.t0_error));
     }
-    rotate<float>(t, turn_between(traveller.track.frame, model.planes[hit.at.sector].frame),
-                  model.bend, max_sin, true);
+    rotate<float>(t, turn_between(traveller.track.frame, place.frame), model.bend, max_sin, true);
     if (track.knowledge != Knowledge::guess) {
       inflate(t, 1 / guess_inflation);
     }
-    fit.at = {t, hit.at.sector};
+    fit.at = {t, place.frame};
   }
 };
 

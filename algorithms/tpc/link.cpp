@@ -2,6 +2,7 @@
 #include "algorithms/primitives/key_sort.hpp"
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/tpc/end_comparison.hpp"
+#include "algorithms/tpc/offers.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
@@ -15,17 +16,6 @@ constexpr float quick_chi2 = 14;
 
 /// What the dip angle of a short segment may be off by, in radians.
 constexpr float short_dip_error = 0.03F;
-
-using Offers = Claims<std::uint64_t>;
-
-/// The lowest score ranks highest, and among equal ones the first partner.
-SAGITTA_INLINE std::uint64_t offer(float score, int partner) {
-  return ~(static_cast<std::uint64_t>(sortable(score)) << 32U |
-           static_cast<std::uint32_t>(partner));
-}
-SAGITTA_INLINE int partner_in(std::uint64_t offer) {
-  return static_cast<int>(~offer & 0xFFFFFFFFU);
-}
 
 SAGITTA_INLINE int dip_bin(float tgl) {
   return truncate(
@@ -106,7 +96,7 @@ struct MakeProbes {
   Probes probes;
 
   SAGITTA_INLINE void operator()(int i) const {
-    FramedState const track = leaving(states, probes.end(i), model);
+    FramedState const track = leaving(states, probes.end(i));
     Circle const circle = circle_of(track, model.bend);
     probes.at(Probes::x, i) = circle.x;
     probes.at(Probes::y, i) = circle.y;
@@ -257,7 +247,7 @@ struct MatchEnds {
     float const pad =
         max_overlap * (1 + abs(seeker.tgl)) + 0.25F * sqrt(seeker.own.tgl2) * seeker.reach;
     int const group = segments[segment_of(probes.end(i))].group;
-    bool const may_cross = model.is_continuous && seeker.tgl < sqrt(seeker.own.tgl2);
+    bool const may_cross = model.sides == 2 && seeker.tgl < sqrt(seeker.own.tgl2);
     for (int across = 0; across <= (may_cross ? 1 : 0); ++across) {
       float const high = across != 0 ? abs(rise) : max(rise, 0.F);
       search(team, seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},

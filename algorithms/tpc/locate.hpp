@@ -48,20 +48,24 @@ struct LocateCluster {
     LocalPoint const local = plane.to_local(on, pad[i], time[i]);
     float y = local.y;
     float z = local.z;
-    auto const scale = [&](float dx) { return on.x / max(on.x + dx, 0.5F * on.x); };
+    // Rectangles tell nothing of that way, and on an arc it leaves y as it is.
+    auto const scale = [&](float dx) {
+      return model.has_sectors() ? on.x / max(on.x + dx, 0.5F * on.x) : 1;
+    };
+    auto const scale_y = [&](float dx) { return model.has_arcs() ? 1 : scale(dx); };
     if (is_given(corrected)) {
-      y = corrected[i].y * scale(corrected[i].dx);
+      y = corrected[i].y * scale_y(corrected[i].dx);
       z = model.beam_z + (corrected[i].z - model.beam_z) * scale(corrected[i].dx);
     } else if (model.distortion.is_map() && model.is_continuous) {
       Shift const by = model.distortion.roughly(sector[i] * model.row_count + row[i],
                                                 pad[i] * on.by_span, model.usual_drift());
-      y = (y + by[1]) * scale(by[0]);
+      y = (y + by[1]) * scale_y(by[0]);
       z += by[2];
     }
     // In triggered readout, the two planes at the ends of a sector are one volume.
-    bool const folded = sector[i] >= model.ring.sectors && !model.is_continuous;
+    bool const folded = sector[i] >= model.sectors && !model.is_continuous;
     return {.valid = true,
-            .line = (sector[i] - (folded ? model.ring.sectors : 0)) * model.row_count + row[i],
+            .line = (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i],
             .y = y,
             .z = marked(model.is_continuous ? plane.side * z : z, i),
             .dx = 0};

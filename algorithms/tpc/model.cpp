@@ -16,6 +16,10 @@ constexpr float bethe_over_minimum = 0.93F;
 constexpr float fit_loss_memory = 10;
 /// A looper is seen again if it turns back within this many outer radii, or within the detector.
 constexpr float turning_margin = 1.1F;
+/// Two clusters become one within about four of their widths, which moves each by half of that.
+constexpr float widths_per_run = 2;
+/// The share of the bore's radius within which the collisions are, wherever the beam is said to be.
+constexpr float beam_share = 0.1F;
 
 HitErrors hit_errors(Resolution const& r, float margin) {
   return {.floor_y2 = square(r.floor_y) + square(margin),
@@ -31,7 +35,10 @@ float steepest_slope(Chamber const& on_host, Model const& m) {
   // Particles that are made in the chamber are as steep as this in any detector: 72°.
   constexpr float least = 3;
   constexpr float most = 100;
-  float const length = m.half_length + std::abs(m.beam_z) + 3 * m.beam_sigma_z;
+  if (!m.has_sectors()) {
+    return least;
+  }
+  float const length = std::max(m.high_z - m.beam_z, m.beam_z - m.low_z) + 3 * m.beam_sigma_z;
   float const radius = on_host.rows[std::min(m.cuts.min_hits, m.row_count) - 1].x -
                        std::sqrt(square(m.beam_x) + square(m.beam_y));
   return std::clamp(length / std::max(radius, length / most), least, most);
@@ -44,7 +51,7 @@ void allow_for_maps(DistortionTable const& distortion, float field_variation, Mo
   constexpr float field_share = 0.5F;
   constexpr float radial_share = 2;
   constexpr float drift_share = 4;
-  float const length = m.outer_radius - m.inner_radius;
+  float const length = m.depth;
   // The relative error of a curvature, and the path over which a filter feels it.
   float const bending =
       field_share * field_variation + radial_share * distortion.largest_dx / length;
@@ -65,8 +72,8 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
     : tables(stream), gains(tables(calibration.pad_gain)) {
   Model& m = model;
   static_cast<Chamber&>(m) = geometry.chamber.view(tables);
-  m.sides = m.is_continuous ? 2 : 1;
-  m.turning_radius = std::max(turning_margin * m.outer_radius, geometry.extent.radius);
+  m.sides = m.is_continuous ? m.plane_count / m.sectors : 1;
+  m.turning_radius = std::max(turning_margin * m.size, geometry.extent.radius);
   m.walls = around.cylinders;
   m.field = around.field;
   m.bend = around.field.bend;
@@ -85,7 +92,7 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
               .least_qpt2 = around.least_qpt2};
   m.search_medium = m.medium;
   m.search_medium.scattering *= settings.tpc.search_scattering;
-  m.search_medium.loss_memory = m.outer_radius;
+  m.search_medium.loss_memory = m.size;
   DistortionTable const distortion(calibration.distortion);
   m.distortion = distortion.view(tables);
   allow_for_maps(distortion, field_variation, m);
@@ -97,6 +104,14 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
   if (m.cuts.min_hits == 0) {
     m.cuts.min_hits = std::max(fewest_track_hits, m.row_count / rows_per_hit);
   }
+  if (m.cuts.run_error == 0) {
+    Resolution const& r = geometry.resolution;
+    m.cuts.run_error =
+        widths_per_run * std::sqrt(square(r.response_y) + square(r.diffusion_y) * m.usual_drift());
+  }
+  bool const has_edges = !m.has_sectors() || on_host.rows[0].live < on_host.rows[0].half_width;
+  m.edge_width = has_edges ? m.cuts.edge_width * m.cuts.run_error : 0;
+  m.beam_margin = beam_share * (m.has_sectors() ? m.inner_radius : 0.5F * m.depth);
   if (m.cuts.max_slope_z == 0) {
     m.cuts.max_slope_z = steepest_slope(on_host, m);
   }

@@ -18,6 +18,9 @@ struct HitVariance {
 /// Beyond this slope a cluster is no wider: the track curves away within the row.
 inline constexpr float max_cluster_slope = 6;
 
+/// No cluster is found on a track that crosses a row more obliquely than this |sin φ|.
+inline constexpr float max_follow_sin = 0.985F;
+
 /// The formula of `Resolution`, with its constants squared.
 struct HitErrors {
   float floor_y2;
@@ -38,12 +41,14 @@ struct HitErrors {
 /// A detector, its conditions and the cuts, as kernels read them.
 ///
 /// In triggered readout z is known, and a sector runs through both sides (`sides` is 1). In
-/// continuous readout the sides are apart, and both use |z| − drift velocity · t0 in its place.
+/// continuous readout the sides are apart, and each uses side · z − drift velocity · t0 instead.
 /// A *group* is one side of one event, a *volume* one sector of a group, a *line* one row of a
 /// volume.
 struct Model : Chamber {
   int sides;
   float turning_radius;  ///< A track that turns back within this may be seen again.
+  float beam_margin;     ///< A stiff track that passes the beam line within this may come from it.
+  float edge_width;      ///< Within this of a row's end, a space point is less certain; may be 0.
 
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;
@@ -62,20 +67,34 @@ struct Model : Chamber {
   Resolution resolution;
   DedxSettings dedx;
 
-  [[nodiscard]] SAGITTA_INLINE int lines_per_event() const {
-    return sides * ring.sectors * row_count;
-  }
+  [[nodiscard]] SAGITTA_INLINE int lines_per_event() const { return sides * sectors * row_count; }
 
   /// `volume` counts within the batch, and `z` tells the side where it does not.
   [[nodiscard]] SAGITTA_INLINE bool is_dead_in(int volume, int row, float z) const {
     return !dead.empty() &&
-           is_dead(volume % (sides * ring.sectors) + (!is_continuous && z < 0 ? ring.sectors : 0),
-                   row);
+           is_dead(is_continuous ? volume % plane_count : plane_at(volume % sectors, z), row);
+  }
+
+  /// The factor, 1 or −1, from what a group's points hold in place of z to z itself.
+  [[nodiscard]] SAGITTA_INLINE float side_of_group(int group) const {
+    return is_continuous ? planes[group % sides * sectors].side : 1;
+  }
+
+  /// Where the cathode is, in what points hold as z.
+  [[nodiscard]] SAGITTA_INLINE float cathode() const {
+    return is_continuous ? cathode_height() : cathode_z;
+  }
+
+  /// What the edge of a sector adds to the variance along a row, `inside` cm from it. A cluster
+  /// there loses a part of its charge, and the drift field is at its worst.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T edge_variance(T inside) const {
+    return square(cuts.run_error * square(clamp(1.F - inside * (1 / edge_width), 0.F, 1.F)));
   }
 
   /// What stands for the z of a cluster in continuous readout.
   [[nodiscard]] float height_at(float time) const {
-    return half_length - drift_per_bin * (time - time_offset);
+    return cathode_height() + half_length - drift_per_bin * (time - time_offset);
   }
 
   /// The drift length that is assumed where it is not known. Most hits are near the electrode.
@@ -83,7 +102,7 @@ struct Model : Chamber {
 
   template <class T>
   [[nodiscard]] SAGITTA_INLINE T drift(T z, bool z_is_known) const {
-    return z_is_known ? max(half_length - abs(z), T(0.F)) : T(usual_drift());
+    return z_is_known ? max(drift_from(z), T(0.F)) : T(usual_drift());
   }
 };
 

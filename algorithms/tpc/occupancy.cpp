@@ -40,7 +40,7 @@ struct FoldOccupancy {
           (band * sampled_rows + sample) * model.row_count / (Occupancy::bands * sampled_rows);
       int const line = volume * model.row_count + row;
       count += points_below(line, middle + reach) - points_below(line, middle - reach);
-      area += 4 * reach * model.rows[row].x * model.wedge;
+      area += 4 * reach * model.rows[row].half_width;
     }
     density[i] = to_float(count) / area;
   }
@@ -55,7 +55,7 @@ OccupancyMap map_occupancy(Stream& stream, Points const& points, Model const& mo
   int const first = floor_to_int(points.z_range.low * slabs_per_cm) - spare;
   int const slabs = floor_to_int(points.z_range.high * slabs_per_cm) + spare - first + 1;
   auto density = stream.buffer<float>(static_cast<std::size_t>(points.events) * model.sides *
-                                      model.ring.sectors * Occupancy::bands * slabs);
+                                      model.sectors * Occupancy::bands * slabs);
   Occupancy const view{density, slabs, first, slabs_per_cm,
                        Occupancy::bands / to_float(model.row_count)};
   launch(stream, density.count(),

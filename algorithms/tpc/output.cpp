@@ -37,7 +37,7 @@ struct FinishTracks {
     Fit const& fit = fits[i];
     int const group = segments[segment_of(chain.entry)].group;
     FittedTrack track{.hits = chain.hits, .flags = chain.flags, .event = group / model.sides};
-    track.side = side_of(group % 2 == 1, chain.flags, model);
+    track.side = side_of(model.side_of_group(group), chain.flags, model);
     track.starts_inwards = is_outer(chain.entry);
     take_fit(fit, model, track);
     track.perigee = perigee_of(track.first, model.beam_x, model.beam_y, model.bend).state;
@@ -82,7 +82,7 @@ struct WriteHits {
     int const last = a.at.sector == b.at.sector ? max(a.at.row, b.at.row) : 0;
     int count = 0;
     for (int row = min(a.at.row, b.at.row) + 1; row < last; ++row) {
-      count += model.is_dead_in(group * model.ring.sectors + a.at.sector, row, a.z) ? 0 : 1;
+      count += model.is_dead_in(group * model.sectors + a.at.sector, row, a.z) ? 0 : 1;
     }
     return count;
   }

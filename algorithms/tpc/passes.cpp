@@ -75,8 +75,8 @@ float widest_step(std::vector<PassRow> const& rows, Chamber const& chamber) {
 }
 
 PassCuts cuts_of(PassPlan const& plan, Model const& model, float min_pt) {
-  float const pitch = (model.outer_radius - model.inner_radius) / to_float(model.row_count);
-  float const radius = std::max(plan.radius * model.outer_radius, least_radius_rows * pitch);
+  float const pitch = model.depth / to_float(model.row_count);
+  float const radius = std::max(plan.radius * model.size, least_radius_rows * pitch);
   return {
       .max_slope_y = plan.slope_y,
       .max_slope_z = plan.slope_z_factor * model.cuts.max_slope_z,
@@ -98,7 +98,7 @@ std::vector<Pass> plan_passes(RunTables& tables, Chamber const& on_host, Model c
   if (settings.tpc.max_slope_z == 0) {
     // Few points are left for the last pass, which can afford any track that crosses enough rows.
     float const run =
-        on_host.rows[std::min(model.cuts.min_hits, model.row_count - 1)].x - model.inner_radius;
+        on_host.rows[std::min(model.cuts.min_hits, model.row_count - 1)].x - on_host.rows[0].x;
     float& slope = passes.back().cuts.max_slope_z;
     slope = std::max(slope, model.half_length / run);
   }
@@ -107,11 +107,11 @@ std::vector<Pass> plan_passes(RunTables& tables, Chamber const& on_host, Model c
 
 Segments find_segments(Stream& stream, Points& points, Setup const& setup) {
   Model const& model = setup.model;
-  auto const occupancy = map_occupancy(stream, points, model);
+  points.occupancy = map_occupancy(stream, points, model);
   Selected selected{.claims = {stream, static_cast<std::size_t>(points.count)}};
   for (Pass const& pass : setup.passes) {
     auto const seeds = find_seeds(stream, points, pass, model);
-    auto candidates = follow(stream, seeds, points, occupancy.view, pass.cuts, model);
+    auto candidates = follow(stream, seeds, points, points.occupancy.view, pass.cuts, model);
     select_segments(stream, candidates, pass.cuts, model, points, selected);
   }
   return settle_shared_hits(stream, std::move(selected));

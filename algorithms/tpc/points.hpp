@@ -37,6 +37,27 @@ struct ExactPoint {
   float z;
 };
 
+/// Hits per cm² in each volume, by bands of rows and slabs along z.
+struct Occupancy {
+  static constexpr int bands = 4;
+  ConstView<float> density;
+  int slabs;
+  int first_slab;  ///< Slabs count from z = 0, so that they do not depend on the other events.
+  float slabs_per_cm;
+  float bands_per_row;
+
+  [[nodiscard]] SAGITTA_INLINE float at(int volume, int row, float z) const {
+    int const slab = floor_to_int(clamp(z * slabs_per_cm, -1e9F, 1e9F)) - first_slab;
+    int const band = truncate(to_float(row) * bands_per_row);
+    return density[(volume * bands + band) * slabs + min(max(slab, 0), slabs - 1)];
+  }
+};
+
+struct OccupancyMap {
+  Occupancy view;
+  Buffer<float> density;
+};
+
 /// The valid hits of a batch of events, sorted by line, z and y.
 struct Points {
   int events = 0;
@@ -51,12 +72,14 @@ struct Points {
   Buffer<ExactPoint> corrected{};
   Buffer<int> input_offsets{};  ///< Of the events.
   Buffer<int> event_offsets{};  ///< Of their points; only where there are distortions.
+  OccupancyMap occupancy{};
 
   /// Frees what only searches need.
   void drop_grid() {
     buffers.y = {};
     buffers.z = {};
     grid = {};
+    occupancy = {};
   }
 };
 
@@ -108,27 +131,6 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
   } while (first < range.end);
   return {best_point, from_bits(best)};
 }
-
-/// Hits per cm² in each volume, by bands of rows and slabs along z.
-struct Occupancy {
-  static constexpr int bands = 4;
-  ConstView<float> density;
-  int slabs;
-  int first_slab;  ///< Slabs count from z = 0, so that they do not depend on the other events.
-  float slabs_per_cm;
-  float bands_per_row;
-
-  [[nodiscard]] SAGITTA_INLINE float at(int volume, int row, float z) const {
-    int const slab = floor_to_int(clamp(z * slabs_per_cm, -1e9F, 1e9F)) - first_slab;
-    int const band = truncate(to_float(row) * bands_per_row);
-    return density[(volume * bands + band) * slabs + min(max(slab, 0), slabs - 1)];
-  }
-};
-
-struct OccupancyMap {
-  Occupancy view;
-  Buffer<float> density;
-};
 
 /// Turns the hits of a batch into sorted points. `first_event` only serves messages.
 Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,

@@ -281,7 +281,7 @@ Buffer<Seed> find_seeds(Stream& stream, Points const& points, Pass const& pass,
   PointColumns const all = points.buffers.columns();
   Grid const& grid = points.grid.view;
   int const pass_rows = static_cast<int>(pass.rows.size());
-  int const lines = points.events * model.sides * model.ring.sectors * pass_rows;
+  int const lines = points.events * model.sides * model.sectors * pass_rows;
   Strips const strips{grid, pass.rows, pass_rows, model.row_count,
                       (grid.bins - 1) / bins_per_strip + 1};
   int const strip_count = lines * strips.per_line;

@@ -5,6 +5,7 @@
 
 #include "algorithms/primitives/claims.hpp"
 #include "algorithms/tpc/points.hpp"
+#include "core/track/helix.hpp"
 
 // From points to segments. A segment is a piece of track with at most one hit in each row.
 namespace sagitta::SAGITTA_BACKEND::tpc {
@@ -22,21 +23,29 @@ struct Seed {
 struct RowHit {
   static constexpr int max_closeness = 31;
   int point;
-  std::uint16_t row;
+  std::uint16_t row : 12;
+  std::uint16_t run : 4 = 0;  ///< 0, or how far the run of displaced hits is off that it is in.
   std::uint8_t sector;
   std::uint8_t closeness : 5 = 0;  ///< Falls as the hit's χ² rises.
   std::uint8_t was_taken : 1 = 0;  ///< By a segment of an earlier pass.
   std::uint8_t is_won : 1 = 0;     ///< No better candidate wanted it.
 };
 
-/// A track state in the frame of a sector, and thus heading outwards.
-struct SectorState {
-  TrackState<float> state;
-  int sector;
-};
+/// The top bit of a point's claim makes it a segment's title, whose lowest bits are that segment.
+inline constexpr std::uint32_t title_bit = 1U << 31U;
+inline constexpr unsigned segment_bits = 26;
+inline constexpr int no_segment = -1;
+
+SAGITTA_INLINE int holder_of(std::uint32_t claim) {
+  return (claim & title_bit) != 0 ? static_cast<int>(claim & ((1U << segment_bits) - 1))
+                                  : no_segment;
+}
+
+/// Between two hits of a segment, so many rows without one are worth a second look.
+inline constexpr int least_gap = 3;
 
 struct Candidate {
-  SectorState inner;  ///< At or beyond the innermost hit.
+  FramedState inner;  ///< At or beyond the innermost hit, heading outwards.
   int group;
   int count;
   int quality;  ///< 0 to 127.
@@ -54,10 +63,13 @@ struct SegmentHit {
 };
 
 struct Segment {
-  SectorState inner;
+  FramedState inner;
   SegmentHit* hits;  ///< From the outside in. Each pass has a buffer for those of its segments.
-  int count;
+  int count;         ///< 0 once it has become a part of another.
   int group;
+  bool has_gap = false;     ///< Of `least_gap` rows.
+  bool is_merged = false;   ///< It was made of several.
+  bool is_checked = false;  ///< Its hits have been searched for displaced runs, as they are now.
 };
 
 /// The segments found so far, and who has each point.
@@ -71,6 +83,7 @@ struct Selected {
 struct Segments {
   Buffer<Segment> heads;
   std::vector<Buffer<SegmentHit>> hits;
+  ClaimTable<std::uint32_t> claims{};  ///< By point, until the segments are mended.
 };
 
 /// Links each free point in the rows of a pass to its best neighbours, and returns a seed for

@@ -9,7 +9,6 @@ namespace {
 
 // A point's claim is 0, a candidate's bid, or with the top bit set a segment's title.
 constexpr unsigned candidate_bits = 24;
-constexpr unsigned segment_bits = 26;
 
 SAGITTA_INLINE std::uint32_t rank_of(Candidate const& candidate, int index) {
   return static_cast<std::uint32_t>(candidate.quality) << candidate_bits |
@@ -17,7 +16,7 @@ SAGITTA_INLINE std::uint32_t rank_of(Candidate const& candidate, int index) {
 }
 
 SAGITTA_INLINE std::uint32_t title(RowHit const& hit, int segment) {
-  return 1U << 31U | static_cast<std::uint32_t>(hit.closeness) << segment_bits |
+  return title_bit | static_cast<std::uint32_t>(hit.closeness) << segment_bits |
          static_cast<std::uint32_t>(segment);
 }
 
@@ -175,11 +174,17 @@ struct DropLostHits {
     SegmentHit* const hits = segments[i].hits;
     int const count = segments[i].count;
     int kept = 0;
+    int before = 0;  // The row of the last hit that was kept.
+    int longest_step = 0;
     for (int h = 0; h < count; ++h) {
       SegmentHit const hit = hits[h];
-      hits[kept] = hit;
-      kept += claims.is_won(hit.at.point, title(hit.at, i)) ? 1 : 0;
+      if (claims.is_won(hit.at.point, title(hit.at, i))) {
+        hits[kept++] = hit;
+        longest_step = max(longest_step, before - hit.at.row);
+        before = hit.at.row;
+      }
     }
+    segments[i].has_gap = longest_step > least_gap;
     segments[i].count = kept;
   }
 };
@@ -216,7 +221,7 @@ Segments settle_shared_hits(Stream& stream, Selected selected) {
     first += of_pass.count();
   }
   launch(stream, all.count(), DropLostHits{all, selected.claims});
-  return {std::move(all), std::move(selected.hits)};
+  return {std::move(all), std::move(selected.hits), std::move(selected.claims)};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -48,13 +48,14 @@ struct GatherLegs {
       int const volume = hit.line / model.row_count;
       own[count] = {hit.y,
                     hit.z,
-                    {point, static_cast<std::uint16_t>(row),
-                     static_cast<std::uint8_t>(volume % model.ring.sectors)}};
+                    {.point = point,
+                     .row = static_cast<std::uint16_t>(row),
+                     .sector = static_cast<std::uint8_t>(volume % model.sectors)}};
       if (is_given(dx)) {
         dx[point] = hit.dx;
       }
       if (count == 0) {
-        track.side = side_of(volume >= model.ring.sectors, track.flags, model);
+        track.side = side_of(model.planes[volume].side, track.flags, model);
       }
     }
     track.starts_inwards = count > 0 && own[count - 1].at.row < own[0].at.row;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "algorithms/fit/track_table.hpp"
+#include "algorithms/primitives/scan.hpp"
 #include "algorithms/tpc/segments.hpp"
 
 // From segments to tracks. Segment s has the *ends* 2s (inner) and 2s + 1 (outer). A track is a
@@ -27,7 +28,7 @@ inline constexpr float guess_inflation = 100;
 
 /// One run of the filter over the hits of segments that all lead inwards, or all outwards.
 struct Fit {
-  SectorState at;    ///< Before: a guess near the first hit. After: the state at the last.
+  FramedState at;    ///< Heading outwards. Before: a guess near the first hit. After: at the last.
   int entry;         ///< The end at which the run starts.
   int pieces;        ///< Segments to go through; 0 leaves the state as it is.
   float flight = 0;  ///< 1 if the particle flies outwards, −1 if inwards, 0 if unknown.
@@ -36,6 +37,7 @@ struct Fit {
   int hits_used = 0;
   bool restarted = false;
   bool failed = false;
+  bool is_put_off = false;  ///< Some hits seem to be off together, and must be looked at first.
 };
 
 struct Link {
@@ -49,7 +51,7 @@ struct EndStates {
   ConstView<Fit> inner;
   ConstView<Fit> outer;
 
-  [[nodiscard]] SAGITTA_INLINE SectorState const& operator[](int end) const {
+  [[nodiscard]] SAGITTA_INLINE FramedState const& operator[](int end) const {
     return (is_outer(end) ? outer : inner)[segment_of(end)].at;
   }
 };
@@ -91,33 +93,32 @@ SAGITTA_INLINE float eccentricity(Circle const& circle) {
 
 /// Whether the circle of a track turns back before it leaves the detector.
 SAGITTA_INLINE bool curls(Circle const& circle, Model const& model) {
+  if (!model.has_sectors()) {
+    return 2 < abs(circle.curvature) * model.size;
+  }
   return eccentricity(circle) + 1 < abs(circle.curvature) * model.turning_radius;
 }
 
-SAGITTA_INLINE FramedState framed(SectorState const& at, Model const& model) {
-  return {at.state, model.planes[at.sector].frame};
-}
+/// How far from `beam_z` a collision may be, in cm.
+SAGITTA_INLINE float collision_region(Model const& model) { return 2 + 3 * model.beam_sigma_z; }
 
 /// An end, heading away from its segment.
-SAGITTA_INLINE FramedState leaving(EndStates const& states, int end, Model const& model) {
-  FramedState track = framed(states[end], model);
+SAGITTA_INLINE FramedState leaving(EndStates const& states, int end) {
+  FramedState track = states[end];
   if (!is_outer(end)) {
     reverse(track);
   }
   return track;
 }
 
-/// A track's `side`, if its first hit is on the negative one or not.
-SAGITTA_INLINE float side_of(bool is_negative, int flags, Model const& model) {
-  if (!model.is_continuous || (flags & track_flag::crosses_electrode) != 0) {
-    return 0;
-  }
-  return is_negative ? -1 : 1;
+/// A track's `side`, from that of its first hit.
+SAGITTA_INLINE float side_of(float first, int flags, Model const& model) {
+  return model.is_continuous && (flags & track_flag::crosses_electrode) == 0 ? first : 0;
 }
 
 /// Moves a track on to the end of a final fit.
 SAGITTA_INLINE void take_fit(Fit const& fit, Model const& model, FittedTrack& track) {
-  track.first = framed(fit.at, model);
+  track.first = fit.at;
   auto& t = track.first.state;
   if (model.bend == 0) {
     t.p[par_qpt] = 0;
@@ -142,18 +143,28 @@ struct Final {
 };
 
 /// Runs each fit in place. Final fits go through their links, in true z and in the whole field.
-/// Without links, a fit covers one segment and allows for a heavier particle.
+/// Without links, a fit covers one segment and allows for a heavier particle. Runs of hits that are
+/// off together are marked in their segments, and lose weight. `which` may name some of the fits.
 void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Points const& points,
-              Model const& model, Final const& final = {});
+              Model const& model, Final const& final = {}, Selection const* which = nullptr);
 
 /// Fits each segment outwards and, if its track may go on at the inner end, inwards.
 SegmentFits fit_segments(Stream& stream, Segments const& segments, Points const& points,
                          Model const& model);
 
+/// Fits some segments anew, both ways.
+void refit_segments(Stream& stream, Selection const& which, Segments const& segments,
+                    Points const& points, Model const& model, SegmentFits& fits);
+
 /// Pairs the ends that lie on one helix: over gaps, sector edges, the electrode, the turning
 /// points of loopers and the inner bore. Returns a link for each end.
 Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
                            int events, Model const& model);
+
+/// Makes one segment of the pieces of each leg, whether they are linked, overlap, interleave or lie
+/// in each other's gaps, and gives it the free points on its way.
+void mend_segments(Stream& stream, Segments& segments, SegmentFits& fits, Buffer<Link>& links,
+                   Points const& points, Model const& model);
 
 /// The first leg of each chain, and the start of its fit against the flight.
 Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,

@@ -30,9 +30,7 @@ Points points_of(TpcClusters const& clusters, Chamber const& chamber) {
       PadPlane const& plane = chamber.planes[clusters.sector[i]];
       PlaneRow const& row = chamber.rows[clusters.row[i]];
       LocalPoint const local = plane.to_local(row, clusters.pad[i], clusters.time[i]);
-      auto const azimuth =
-          static_cast<float>(chamber.ring.azimuth(clusters.sector[i] % chamber.ring.sectors));
-      auto const place = turned<float>({row.x, local.y}, {std::cos(azimuth), std::sin(azimuth)});
+      auto const place = chamber.place(clusters.sector[i], row, 0, local.y).global();
       points[i] = {place.cos, place.sin, chamber.is_continuous ? clusters.time[i] : local.z};
     }
   }
@@ -45,8 +43,7 @@ Points points_of(SpacePoints const& hits, Chamber const& chamber, bool by_time) 
   for (std::size_t i = 0; i < points.size(); ++i) {
     points[i] = {hits.x[i], hits.y[i], hits.z[i]};
     if (by_time && !hits.time.empty()) {
-      points[i].z =
-          hits.time[i] + (chamber.half_length - std::abs(hits.z[i])) / chamber.drift_per_bin;
+      points[i].z = hits.time[i] + chamber.drift_from(hits.z[i]) / chamber.drift_per_bin;
     }
   }
   return points;
@@ -77,6 +74,17 @@ void add_polygon(Lines& lines, double distance, int sides, double first_deg) {
   }
 }
 
+void add_rectangles(Lines& lines, Chamber const& chamber) {
+  for (int plane = 0; plane < chamber.sectors; ++plane) {
+    auto const corners = corners_of(chamber, plane);
+    for (std::size_t i = 0; i < corners.size(); ++i) {
+      auto const [x, y] = corners.at(i);
+      auto const [next_x, next_y] = corners.at((i + 1) % corners.size());
+      lines.push_back({x, y, next_x, next_y});
+    }
+  }
+}
+
 /// The outlines in x–y and in z–r.
 std::pair<Lines, Lines> outlines(Geometry const& geometry) {
   constexpr int round = 120;  // Sides of what looks like a circle.
@@ -93,13 +101,21 @@ std::pair<Lines, Lines> outlines(Geometry const& geometry) {
   };
   geometry.for_each_sensor([&](Sensor const& sensor, auto... /*place*/) { add(sensor); });
   if (Chamber const chamber = geometry.chamber.view(); geometry.has_chamber) {
-    float const inner = chamber.rows.front().x;
-    float const outer = chamber.rows.back().x;
-    float const half = chamber.half_length;
-    for (float const radius : {inner, outer}) {
-      add({.position = radius, .low = -half, .high = half, .ring = chamber.ring});
+    float inner = chamber.rows.front().x;
+    float outer = chamber.rows.back().x;
+    if (chamber.has_sectors()) {
+      for (float const radius : {inner, outer}) {
+        add({.position = radius,
+             .low = chamber.low_z,
+             .high = chamber.high_z,
+             .ring = chamber.row_ring()});
+      }
+    } else {
+      add_rectangles(across, chamber);
+      inner = 0;
+      outer = geometry.extent.radius;
     }
-    for (float const z : {-half, 0.F, half}) {
+    for (float const z : {chamber.low_z, chamber.cathode_z, chamber.high_z}) {
       add({.shape = SurfaceShape::disk, .position = z, .low = inner, .high = outer});
     }
   }

@@ -11,9 +11,9 @@ namespace {
 void check_gains(std::vector<float> const& gains, TpcGeometry const& tpc) {
   std::vector<int> const first = tpc.first_pads();
   std::size_t const per_sector = first.back();
-  if (gains.size() != per_sector * 2 * tpc.sectors) {
+  if (gains.size() != per_sector * tpc.plane_count()) {
     throw ConfigError(text("there are ", gains.size(), " pad gains, but the detector has ",
-                           2 * tpc.sectors, " sectors of ", per_sector, " pads"));
+                           tpc.plane_count(), " sectors of ", per_sector, " pads"));
   }
   auto const wrong = std::ranges::find_if(
       gains, [](float gain) { return gain != 0 && !(gain >= 0.01F && gain <= 100); });
@@ -32,7 +32,7 @@ void check_distortion(DistortionMap const& map, TpcGeometry const& tpc) {
   check_range("the distortion map's number of nodes across the pads", map.pad_nodes, 2, 4096);
   check_range("the distortion map's number of nodes along the drift", map.drift.nodes, 2, 4096);
   check_range("the distortion map's number of nodes, with one more beyond each edge",
-              2. * tpc.sectors * static_cast<double>(tpc.rows.size()) * (map.pad_nodes + 2) *
+              tpc.plane_count() * static_cast<double>(tpc.rows.size()) * (map.pad_nodes + 2) *
                   (map.drift.nodes + 2),
               0, 2e9);
   if (!(map.drift.first <= 1e-3F && map.drift.last >= tpc.half_length - 1e-3F &&
@@ -44,9 +44,9 @@ void check_distortion(DistortionMap const& map, TpcGeometry const& tpc) {
   std::size_t const per_row = static_cast<std::size_t>(map.pad_nodes) * map.drift.nodes;
   for (auto const& [name, values] :
        {std::pair("dx", &map.dx), std::pair("dy", &map.dy), std::pair("dz", &map.dz)}) {
-    if (values->size() != per_row * tpc.rows.size() * 2 * tpc.sectors) {
+    if (values->size() != per_row * tpc.rows.size() * tpc.plane_count()) {
       throw ConfigError(text("the distortion map has ", values->size(), " values of ", name,
-                             ", but ", 2 * tpc.sectors, " sectors of ", tpc.rows.size(),
+                             ", but ", tpc.plane_count(), " sectors of ", tpc.rows.size(),
                              " rows need ", per_row, " each"));
     }
     if (auto const wrong = std::ranges::find_if(

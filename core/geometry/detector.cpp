@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/geometry/surface.hpp"
+#include "core/geometry/chamber.hpp"
 #include "core/support/text.hpp"
 #include "sagitta/core/errors.hpp"
 
@@ -29,18 +29,6 @@ bool TpcGeometry::is_dead(int sector, int row) const {
     return sector >= region.sectors[0] && sector <= region.sectors[1] && row >= region.rows[0] &&
            row <= region.rows[1];
   });
-}
-
-double TpcGeometry::sector_azimuth(int sector) const {
-  return Ring::of(sectors, first_sector_deg).azimuth(sector);
-}
-
-float TpcGeometry::live_half_width(PadRow const& row) const {
-  auto const wedge = static_cast<float>(row.x * std::tan(std::numbers::pi / sectors));
-  if (row.pads > 0 && row.pad_width > 0) {
-    return std::min(wedge, 0.5F * static_cast<float>(row.pads - 1) * row.pad_width);
-  }
-  return wedge - dead_edge;
 }
 
 namespace {
@@ -95,32 +83,81 @@ void check(SiliconGeometry const& silicon) {
   }
 }
 
+/// No plane's middle may be in another. Their edges may overlap, so that a file can be rough.
+void check_apart(TpcGeometry const& tpc) {
+  ChamberTable const table(tpc);
+  Chamber const chamber = table.view();
+  for (int plane = 0; plane < tpc.sectors; ++plane) {
+    auto const [x, y] = chamber.place(plane, chamber.rows[chamber.row_count / 2], 0, 0).global();
+    for (int other = 0; other < plane; ++other) {
+      if (chamber.distance_to(other, x, y) < 0) {
+        throw ConfigError(text("planes[", plane, "] lies on planes[", other, "]"));
+      }
+    }
+  }
+}
+
+void check_rectangles(TpcGeometry const& tpc) {
+  auto const count = static_cast<double>(tpc.planes.size());
+  check_range("the number of planes", count, 1, 255);
+  check_range("sectors, which counts the planes,", tpc.sectors, count, count);
+  if (tpc.row_shape != RowShape::straight) {
+    throw ConfigError("row_shape must be 'straight' in rectangular planes");
+  }
+  for (std::size_t i = 0; i < tpc.planes.size(); ++i) {
+    check_range(text("planes[", i, "].x"), tpc.planes[i].x, -max_length, max_length);
+    check_range(text("planes[", i, "].y"), tpc.planes[i].y, -max_length, max_length);
+    check_range(text("planes[", i, "].angle_deg"), tpc.planes[i].angle_deg, -360, 360);
+  }
+  for (std::size_t i = 0; i < tpc.rows.size(); ++i) {
+    if (!(tpc.live_half_width(tpc.rows[i]) > 0)) {
+      throw ConfigError(
+          text("row ", i, " of a rectangular plane needs width, or pads and pad_width"));
+    }
+  }
+  check_apart(tpc);
+}
+
 void check(TpcGeometry const& tpc) {
-  check_range("sectors", tpc.sectors, 4, 255);
+  bool const has_sectors = tpc.planes.empty();
+  if (has_sectors) {
+    check_range("sectors", tpc.sectors, 4, 255);
+  }
+  double const cathode_room = tpc.sides == DriftSides::both ? 0 : max_length;
+  check_range("cathode_z", tpc.cathode_z, -cathode_room, cathode_room);
   check_range("first_sector_deg", tpc.first_sector_deg, -360, 360);
   check_range("half_length", tpc.half_length, 1, max_length);
   check_range("drift_per_bin", tpc.drift_per_bin, 0, tpc.half_length);
   check_range("dead_edge", tpc.dead_edge, 0, max_length);
   check_range("the number of rows", static_cast<double>(tpc.rows.size()), 8, 4096);
-  float below = 0;
+  float below = -INFINITY;
   for (std::size_t i = 0; i < tpc.rows.size(); ++i) {
     PadRow const& row = tpc.rows[i];
-    check_range(text("the position of row ", i), row.x, 0.1, max_length);
+    check_range(text("the position of row ", i), row.x, has_sectors ? 0.1 : -max_length,
+                max_length);
     check_range(text("the height of row ", i), row.height, 0.01, max_length);
     check_range(text("the number of pads of row ", i), row.pads, 0, 65535);
     check_range(text("the pad width of row ", i), row.pad_width, 0, max_length);
+    check_range(text("the width of row ", i), row.width, 0, max_length);
+    if (has_sectors && row.width != 0) {
+      throw ConfigError(
+          text("row ", i, " has a width, which only those of rectangular planes may"));
+    }
     if (row.x <= below) {
       throw ConfigError(text("row ", i, " is at ", row.x, " cm, but must lie beyond row ", i - 1,
                              " at ", below, " cm"));
     }
     below = row.x;
   }
+  if (!has_sectors) {
+    check_rectangles(tpc);
+  }
   for (std::size_t i = 0; i < tpc.dead.size(); ++i) {
     auto const check_ends = [i](char const* name, std::array<int, 2> ends, double count) {
       check_range(text("dead[", i, "].", name), ends[0], 0, count - 1);
       check_range(text("dead[", i, "].", name), ends[1], ends[0], count - 1);
     };
-    check_ends("sectors", tpc.dead[i].sectors, 2 * tpc.sectors);
+    check_ends("sectors", tpc.dead[i].sectors, tpc.plane_count());
     check_ends("rows", tpc.dead[i].rows, static_cast<double>(tpc.rows.size()));
   }
   for (auto const& [key, floor] : {std::pair("resolution.floor_y", tpc.resolution.floor_y),
@@ -176,7 +213,7 @@ void check(Material const& material, std::size_t index, Detector const& detector
                          : material.high > low && material.low < high;
     };
     if (overlaps(material.is_cylinder, tpc.rows.front().x, tpc.rows.back().x) &&
-        overlaps(!material.is_cylinder, -tpc.half_length, tpc.half_length)) {
+        overlaps(!material.is_cylinder, tpc.z_range()[0], tpc.z_range()[1])) {
       throw ConfigError(
           text("material[", index, "] lies among the TPC's rows, where only its gas counts"));
     }
@@ -213,8 +250,14 @@ Extent Detector::extent() const {
            std::max(all.high_z, high)};
   };
   if (kind == DetectorKind::tpc) {
-    add(tpc.rows.back().x / std::cos(std::numbers::pi / tpc.sectors), -tpc.half_length,
-        tpc.half_length);
+    ChamberTable const table(tpc);
+    Chamber const chamber = table.view();
+    add(chamber.has_sectors() ? chamber.size : 0, chamber.low_z, chamber.high_z);
+    for (int plane = 0; plane < std::ssize(tpc.planes); ++plane) {
+      for (auto const& [x, y] : corners_of(chamber, plane)) {
+        add(std::sqrt(square(x) + square(y)), 0, 0);
+      }
+    }
   }
   for (Layer const& layer : trd.layers) {
     add(layer.position / std::cos(std::numbers::pi / trd.sectors), layer.low, layer.high);
@@ -229,6 +272,14 @@ Extent Detector::extent() const {
 void Detector::validate() const {
   check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
   kind == DetectorKind::tpc ? check(tpc) : check(silicon);
+  if (kind == DetectorKind::tpc && !tpc.planes.empty() &&
+      !(material.empty() && its.layers.empty() && trd.layers.empty())) {
+    throw ConfigError(
+        text(!material.empty()     ? "material"
+             : !its.layers.empty() ? "its"
+                                   : "trd",
+             " needs a TPC with sectors around the axis, not with rectangular planes"));
+  }
   for (std::size_t i = 0; i < material.size(); ++i) {
     check(material[i], i, *this);
   }
@@ -247,8 +298,8 @@ void Detector::validate() const {
 
 void Conditions::validate() const {
   check_range("bz", bz, -20, 20);
-  check_range("beam_x", beam_x, -100, 100);
-  check_range("beam_y", beam_y, -100, 100);
+  check_range("beam_x", beam_x, -max_length, max_length);
+  check_range("beam_y", beam_y, -max_length, max_length);
   check_range("beam_z", beam_z, -max_length, max_length);
   check_range("beam_sigma_z", beam_sigma_z.value_or(0), 0, 1000);
 }

@@ -71,8 +71,11 @@ void FieldMap::validate(Detector const& detector) const {
     if (!br.empty()) {
       throw ConfigError("the field map has br as well as bx or by");
     }
-    check_covers("x", x, -extent.radius, extent.radius);
-    check_covers("y", y, -extent.radius, extent.radius);
+    float const radius = extent.radius;
+    Bounds const box = detector.tpc.planes.empty() ? Bounds{-radius, radius, -radius, radius}
+                                                   : bounds_of(ChamberTable(detector.tpc).view());
+    check_covers("x", x, box.low_x, box.high_x);
+    check_covers("y", y, box.low_y, box.high_y);
     axes = {{"x", x}, {"y", y}, {"z", z}};
   } else {
     check_covers("r", r, 0, extent.radius);
@@ -135,6 +138,7 @@ void FieldTable::measure(Geometry const& geometry) {
   constexpr Direction<float> golden_angle{-0.73736888F, 0.67549029F};
   Extent const extent = geometry.extent;
   float const beam_z = geometry.beam.z;
+  Chamber const chamber = geometry.chamber.view();
   Field const on_host = view();
   std::vector<Field::Local<float>> seen;
   Direction<float> frame{1, 0};
@@ -144,7 +148,13 @@ void FieldTable::measure(Geometry const& geometry) {
     float const outwards = (to_float(ring) + 0.5F) / samples;
     float const along = (to_float(i % samples) + 0.5F) / samples;
     float const z = beam_z + outwards * (std::lerp(extent.low_z, extent.high_z, along) - beam_z);
-    sum += seen.emplace_back(on_host.at<float>({outwards * extent.radius, 0}, z, frame)).along_z;
+    RowPlace place{frame, outwards * extent.radius, 0};
+    if (geometry.has_chamber && !chamber.has_sectors()) {
+      // Rectangles fill only a part of the disk around the axis.
+      PlaneRow const& row = chamber.rows[truncate(outwards * to_float(chamber.row_count))];
+      place = chamber.place(i % chamber.sectors, row, 0, frame.sin * row.live);
+    }
+    sum += seen.emplace_back(on_host.at<float>({place.x, place.y}, z, place.frame)).along_z;
   }
   sizes_.bend = bend_of(static_cast<float>(-sum / (samples * samples) / curvature_per_tesla));
   for (auto const& [across, along_z] : seen) {

@@ -15,10 +15,6 @@ constexpr float usual_stray = 1;
 /// Around a TPC, so many of its errors along z come on top: those of a tracklet are centimetres.
 constexpr float stray_sigmas = 4;
 
-Direction<float> direction(double angle) {
-  return {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
-}
-
 HitSource with_sensors(HitSource source, std::vector<Layer> const& layers, float sigmas) {
   for (Layer const& layer : layers) {
     Sensor& sensor = source.sensors.emplace_back(Sensor::of(layer));
@@ -51,6 +47,10 @@ void add_dead_areas(std::vector<DeadPart> const& parts, HitSource& source) {
 
 }  // namespace
 
+Direction<float> direction_of(double angle) {
+  return {static_cast<float>(std::cos(angle)), static_cast<float>(std::sin(angle))};
+}
+
 Ring Ring::of(int sectors, float first_deg) {
   Ring ring{.sectors = sectors, .first_deg = first_deg};
   ring.first_azimuth = static_cast<float>(ring.azimuth(0));
@@ -66,7 +66,7 @@ double Ring::azimuth(int sector) const {
   return std::numbers::pi * (first_deg / 180.0 + 2.0 * sector / sectors);
 }
 
-Direction<float> Ring::frame(int sector) const { return direction(azimuth(sector)); }
+Direction<float> Ring::frame(int sector) const { return direction_of(azimuth(sector)); }
 
 double Ring::radius_of(double x, double y) const {
   double const angle = std::atan2(y, x);
@@ -94,54 +94,8 @@ Sensor Sensor::of(Layer const& layer) {
           layer.thickness,
           usual_stray,
           layer.dead,
-          direction(layer.stereo),
+          direction_of(layer.stereo),
           layer.strip_length};
-}
-
-ChamberTable::ChamberTable(TpcGeometry const& tpc, Conditions const& conditions) {
-  if (tpc.rows.empty()) {
-    return;
-  }
-  std::vector<int> const first_pads = tpc.first_pads();
-  double const half_angle = std::numbers::pi / tpc.sectors;
-  sizes_ = {.planes = {},
-            .rows = {},
-            .dead = {},
-            .ring = Ring::of(tpc.sectors, tpc.first_sector_deg),
-            .plane_count = 2 * tpc.sectors,
-            .row_count = static_cast<int>(tpc.rows.size()),
-            .pads_per_plane = first_pads.back(),
-            .wedge = static_cast<float>(std::tan(half_angle)),
-            .next_sector = direction(2 * half_angle),
-            .half_length = tpc.half_length,
-            .drift_per_bin = conditions.calibration.drift_per_bin.value_or(tpc.drift_per_bin),
-            .time_offset = conditions.calibration.time_offset,
-            .inner_radius = tpc.rows.front().x,
-            .outer_radius = static_cast<float>(tpc.rows.back().x / std::cos(half_angle)),
-            .is_continuous = conditions.readout == Readout::continuous};
-  for (PadRow const& row : tpc.rows) {
-    rows_.push_back({.x = row.x,
-                     .height = row.height,
-                     .live = tpc.live_half_width(row),
-                     .pad_width = row.pad_width,
-                     .pad_centre = 0.5F * to_float(row.pads - 1),
-                     .by_span = 1 / to_float(std::max(row.pads - 1, 1)),
-                     .first_pad = first_pads[rows_.size()],
-                     .pads = row.pads});
-  }
-  for (int plane = 0; plane < sizes_.plane_count; ++plane) {
-    int const sector = plane % tpc.sectors;
-    planes_.push_back({.frame = sizes_.ring.frame(sector),
-                       .side = plane < tpc.sectors ? 1.F : -1.F,
-                       .drift_length = sizes_.half_length,
-                       .drift_per_bin = sizes_.drift_per_bin,
-                       .time_offset = sizes_.time_offset,
-                       .left = plane - sector + (sector + 1) % tpc.sectors,
-                       .right = plane - sector + (sector + tpc.sectors - 1) % tpc.sectors});
-    for (int row = 0; row < sizes_.row_count && !tpc.dead.empty(); ++row) {
-      dead_.push_back(tpc.is_dead(plane, row) ? 1 : 0);
-    }
-  }
 }
 
 Geometry compile(Detector const& detector, Conditions const& conditions) {

@@ -9,6 +9,9 @@
 // The thin things of a detector: walls, and the layers of sensors. Lengths are in cm.
 namespace sagitta {
 
+/// For the host, in double precision.
+Direction<float> direction_of(double angle);
+
 /// Flat sectors that stand in a ring around the z axis. A ring without sectors is round.
 struct Ring {
   int sectors = 0;

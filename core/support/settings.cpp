@@ -111,6 +111,17 @@ void for_each_setting(S& s, Visit&& visit) {
   visit(
       {"tpc.edge_error", 0, 10, "The same along the row for an edge or single-pad cluster, in cm"},
       s.tpc.edge_error);
+  visit({"tpc.run_error", 0, 100,
+         "How far a run of hits may be off together, as a sigma in cm; 0 takes two cluster widths"},
+        s.tpc.run_error);
+  visit({"tpc.run_chi2", 4, 1e6, "Least gain in chi2 for which a run of hits counts as displaced"},
+        s.tpc.run_chi2);
+  visit({"tpc.edge_width", 0, 100,
+         "Errors of space points grow within this many tpc.run_error of a sector's edge"},
+        s.tpc.edge_width);
+  visit({"tpc.join_chi2", 0, 1000,
+         "Largest rise in chi2 when pieces that adjoin or interleave are fitted as one"},
+        s.tpc.join_chi2);
   visit({"dedx.kept_share", 0.1, 1,
          "Share of a track's charges, the lowest, whose mean is its dE/dx"},
         s.dedx.kept_share);

@@ -99,6 +99,31 @@ std::optional<std::string> judge_event(EventFile const& file, std::uint64_t even
   return judge(clusters.view(), detector);
 }
 
+/// Rectangular planes have no one radius for a row, so each point is put on the x axis, as far out
+/// as it is in its own plane.
+std::optional<WrongNumbers> wrong_layers(SpacePoints points, Detector const& detector) {
+  Geometry const geometry = compile(detector);
+  HitSource layers = numbered_layers(geometry);
+  if (detector.tpc.planes.empty()) {
+    return wrong_numbers(points, layers);
+  }
+  Chamber const chamber = geometry.chamber.view();
+  float const origin = chamber.rows.front().x - 2 * chamber.rows.front().reach();
+  for (Sensor& row : layers.sensors) {
+    row.position -= origin;
+  }
+  std::vector<float> ahead(points.x.size(), NAN);
+  std::vector<float> const zeros(points.x.size());
+  for (std::size_t i = 0; i < ahead.size(); ++i) {
+    if (float const x = points.x[i], y = points.y[i]; is_finite(points, i)) {
+      ahead[i] = std::max(chamber.seen_from(chamber.sector_at(x, y), x, y).cos - origin, 0.F);
+    }
+  }
+  points.x = ahead;
+  points.y = zeros;
+  return wrong_numbers(points, layers);
+}
+
 /// The places and numbers of some rows from all over a table.
 template <class Table>
 Table sample_of(hdf5::Reader const& file, std::string const& table, std::uint64_t size) {
@@ -125,8 +150,7 @@ std::optional<WrongNumbers> judge_numbers(EventFile const& events, Detector cons
                          ChamberTable(detector.tpc).view());
   }
   return file.has(events.table() + "/layer")
-             ? wrong_numbers(sample_of<PointTable>(file, point_table, size).view(),
-                             numbered_layers(compile(detector)))
+             ? wrong_layers(sample_of<PointTable>(file, point_table, size).view(), detector)
              : std::nullopt;
 }
 
@@ -174,8 +198,7 @@ std::optional<Misfit> likeliest(std::optional<WrongNumbers> const& numbers,
 }  // namespace
 
 std::optional<Misfit> misfit(SpacePoints const& points, Detector const& detector) {
-  return likeliest(wrong_numbers(points, numbered_layers(compile(detector))),
-                   [&] { return judge(points, detector); });
+  return likeliest(wrong_layers(points, detector), [&] { return judge(points, detector); });
 }
 
 void check_suits(EventFile const& file, Detector const& detector) {

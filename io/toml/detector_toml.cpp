@@ -59,25 +59,72 @@ std::vector<PadRow> read_rows(toml::node const& node) {
     check_range(run.path_of("count"), count, 1, 4096);
     float const height = run.optional<float>("pad_height").value_or(static_cast<float>(pitch));
     float const pad_width = run.optional<float>("pad_width").value_or(0);
+    float const width = run.optional<float>("width").value_or(0);
     std::vector<int> const pads = read_pads(run, count);
     run.finish();
     check_range(run.path_of("pitch"), pitch, 0.01, 1e4);
     check_range("the number of rows", static_cast<double>(rows.size()) + count, 0, 4096);
     for (int i = 0; i < count; ++i) {
-      rows.push_back({static_cast<float>(first + pitch * i), height, pads[i], pad_width});
+      rows.push_back({static_cast<float>(first + pitch * i), height, pads[i], pad_width, width});
     }
   }
   return rows;
 }
 
+/// Throws if a key is there that another makes meaningless.
+void refuse_beside(TomlReader& root, std::string_view key, std::string_view other) {
+  if (root.find(key) != nullptr) {
+    throw ConfigError(fmt::format("{} cannot stand beside {}", key, other));
+  }
+}
+
+/// Sectors around the axis, or rectangles.
+void read_planes(TomlReader& root, TpcGeometry& tpc) {
+  if (auto const shape = root.optional<std::string>("row_shape"); shape == "arc") {
+    tpc.row_shape = RowShape::arc;
+  } else if (shape && shape != "straight") {
+    throw ConfigError(fmt::format("row_shape is '{}', but must be 'straight' or 'arc'", *shape));
+  }
+  toml::node const* const list = root.find("planes");
+  if (list == nullptr) {
+    tpc.sectors = root.required<int>("sectors");
+    tpc.first_sector_deg = root.required<float>("first_sector_deg");
+    root.read("dead_edge", tpc.dead_edge);
+    return;
+  }
+  for (char const* const key : {"sectors", "first_sector_deg", "dead_edge"}) {
+    refuse_beside(root, key, "planes");
+  }
+  for (toml::node const& node : as_list(*list, "planes")) {
+    TomlReader table(node, fmt::format("planes[{}]", tpc.planes.size()));
+    tpc.planes.push_back({table.required<float>("x"), table.required<float>("y"),
+                          table.optional<float>("angle_deg").value_or(0)});
+    table.finish();
+  }
+  check_range("the number of planes", static_cast<double>(tpc.planes.size()), 1, 255);
+  tpc.sectors = static_cast<int>(tpc.planes.size());
+}
+
+/// Two sides around z = 0, or one anywhere.
+void read_drift(TomlReader& root, TpcGeometry& tpc) {
+  if (root.find("pad_z") == nullptr && root.find("cathode_z") == nullptr) {
+    tpc.half_length = root.required<float>("half_length");
+    return;
+  }
+  refuse_beside(root, "half_length", "cathode_z and pad_z");
+  tpc.cathode_z = root.required<float>("cathode_z");
+  auto const pad_z = root.required<float>("pad_z");
+  tpc.sides = pad_z > tpc.cathode_z ? DriftSides::positive : DriftSides::negative;
+  tpc.half_length = std::abs(pad_z - tpc.cathode_z);
+  check_range("the distance of pad_z from the cathode", tpc.half_length, 1, 1e4);
+}
+
 TpcGeometry read_tpc(TomlReader& root) {
   TpcGeometry tpc;
-  tpc.sectors = root.required<int>("sectors");
-  tpc.first_sector_deg = root.required<float>("first_sector_deg");
-  tpc.half_length = root.required<float>("half_length");
+  read_planes(root, tpc);
+  read_drift(root, tpc);
   tpc.rows = read_rows(root.require("rows"));
   root.read("drift_per_bin", tpc.drift_per_bin);
-  root.read("dead_edge", tpc.dead_edge);
   if (toml::node const* const node = root.find("resolution")) {
     TomlReader table(*node, "resolution");
     table.read("floor_y", tpc.resolution.floor_y);
@@ -233,7 +280,9 @@ void read_dead(toml::node const& list, Detector& detector) {
     }
     TpcGeometry& tpc = detector.tpc;
     TomlReader table(node, fmt::format("dead[{}]", tpc.dead.size()));
-    tpc.dead.push_back({read_range(table, "sectors", 2 * std::clamp(tpc.sectors, 0, 1000)),
+    // The number of sectors has not been checked yet.
+    int const planes = std::clamp(tpc.sectors, 0, 1000) * (tpc.sides == DriftSides::both ? 2 : 1);
+    tpc.dead.push_back({read_range(table, "sectors", planes),
                         read_range(table, "rows", static_cast<int>(tpc.rows.size()))});
     table.finish();
   }

@@ -11,10 +11,11 @@ namespace sagitta {
 
 /// One row of pads, the same in every sector. Lengths are in cm.
 struct PadRow {
-  float x = 0;          ///< Distance of the row's plane from the z axis.
+  float x = 0;          ///< Distance from the z axis, or from a rectangular plane's origin.
   float height = 0;     ///< Extent along x.
   int pads = 0;         ///< 0 where unknown: the detector then takes space points only.
   float pad_width = 0;  ///< Extent of a pad along y.
+  float width = 0;      ///< Of the whole row in a rectangular plane, where it has no pads.
 
   bool operator==(PadRow const&) const = default;
 };
@@ -51,18 +52,47 @@ struct DeadRegion {
   bool operator==(DeadRegion const&) const = default;
 };
 
-/// A time projection chamber: two sides of flat sectors around a central electrode at z = 0.
+enum class RowShape {
+  straight,
+  arc,  ///< Part of a circle about the z axis.
+};
+
+/// The ends of a TPC that have pads, seen along z from its cathode.
+enum class DriftSides { both, positive, negative };
+
+/// Where a rectangular pad plane lies. Its rows are stacked along its own x axis, which goes
+/// through their middles.
+struct Rectangle {
+  float x = 0;  ///< Its origin, in cm.
+  float y = 0;
+  float angle_deg = 0;  ///< The azimuth of its x axis.
+
+  bool operator==(Rectangle const&) const = default;
+};
+
+/// A time projection chamber, in which electrons drift along z from a cathode to pad planes. Those
+/// are sectors around the z axis, or rectangles anywhere.
 struct TpcGeometry {
-  int sectors = 0;             ///< Per side.
+  int sectors = 0;             ///< Pad planes per side.
   float first_sector_deg = 0;  ///< Azimuth of the middle of sector 0.
-  float half_length = 0;       ///< cm
+  float half_length = 0;       ///< cm from the cathode to the pads.
   float drift_per_bin = 0;     ///< cm per time bin; 0 where unknown.
   float dead_edge = 1.5F;      ///< cm at each edge of a sector, for rows without a pad count.
   std::vector<PadRow> rows;    ///< From the inside out.
   Resolution resolution;
   Gas gas;
   std::vector<DeadRegion> dead{};
+  RowShape row_shape = RowShape::straight;
+  DriftSides sides = DriftSides::both;
+  float cathode_z = 0;              ///< cm; 0 if both sides have pads.
+  std::vector<Rectangle> planes{};  ///< If there are any, one in place of each sector.
 
+  /// The pad planes of all sides, which clusters and digits number as `sector`.
+  [[nodiscard]] int plane_count() const {
+    return sides == DriftSides::both ? 2 * sectors : sectors;
+  }
+  /// The lowest and the highest z of the gas.
+  [[nodiscard]] std::array<float, 2> z_range() const;
   /// Whether pad and time can be turned into a position.
   [[nodiscard]] bool takes_clusters() const;
   /// The number within a sector of each row's first pad, and then that of all its pads.

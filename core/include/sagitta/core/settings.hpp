@@ -24,6 +24,10 @@ struct TpcSettings {
   float reject_chi2 = 25;
   float split_error = 0.06F;
   float edge_error = 0.05F;
+  float run_error = 0;
+  float run_chi2 = 20;
+  float edge_width = 5;
+  float join_chi2 = 40;
 };
 
 /// The cuts of the cluster finder.

@@ -107,6 +107,7 @@ inline constexpr std::uint16_t fit_restarted = 16;     ///< The fit lost the tra
 inline constexpr std::uint16_t at_last_hit = 32;       ///< Its state is from a refit outwards.
 inline constexpr std::uint16_t silicon_only = 64;      ///< Its fit has only its silicon hits.
 inline constexpr std::uint16_t fit_failed = 128;       ///< Its parameters are no more than a guess.
+inline constexpr std::uint16_t cosmic = 256;  ///< Comes from outside a TPC and leaves again.
 }  // namespace track_flag
 
 /// The values of `Tracks::status`. An event that failed has no tracks.

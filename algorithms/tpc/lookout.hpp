@@ -1,0 +1,199 @@
+#pragma once
+
+#include "algorithms/tpc/arcs.hpp"
+#include "algorithms/tpc/measurements.hpp"
+#include "algorithms/tpc/mend.hpp"
+
+// A segment's look along its way, in the rows in which it has no hit: beyond its ends and in its
+// gaps. The road is as wide as a run of hits may be off, and nothing in it changes the way.
+namespace sagitta::SAGITTA_BACKEND::tpc {
+
+/// The stretches in which a segment looks, in the order of its hits.
+enum Lookup : int { beyond_outer_end, in_gaps, beyond_inner_end };
+inline constexpr int lookups = 3;
+
+/// The point that is nearest to the way in one row.
+struct Sighting {
+  RowHit at;
+  int holder;  ///< The segment that has it, if any.
+  float dy;    ///< From the way.
+  float dz;
+  HitVariance<float> variance;  ///< Of the point alone.
+};
+
+struct Lookout {
+  ConstView<Segment> segments;
+  EndStates states;
+  ConstView<float> reach;
+  ConstView<Standing> standings;
+  Claims<std::uint32_t> claims;
+  PointColumns points;
+  Grid grid;
+  Measurements measurements;
+  Model model;
+
+  /// Looks beyond an end, if the track may go on there. `visit(sighting)` tells whether the point
+  /// may be the track's; the look ends after a few rows without such a one.
+  template <class Visit>
+  SAGITTA_INLINE void beyond(int end, Visit const& visit) const {
+    if (reach[end] == 0) {
+      return;
+    }
+    auto const& t = states[end].state;
+    Way const way{circle_of(states[end], model.bend), t.p[par_z], t.p[par_tgl],
+                  t.var(par_sin) / square(t.cos()), t.var(par_qpt) * square(model.bend)};
+    walk(way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
+         segments[segment_of(end)].group, (model.cuts.max_missed_rows + 1) / 2, visit);
+  }
+
+  /// Whether `between` has anything to do for a segment. Short gaps are those of missing hits,
+  /// unless the segment has shown signs of a run.
+  [[nodiscard]] SAGITTA_INLINE static bool has_gaps(Segment const& segment) {
+    return segment.has_gap || segment.is_checked;
+  }
+
+  /// Looks inwards through the gap between hits `h` − 1 and `h` of a segment, if there is one.
+  template <class Visit>
+  SAGITTA_INLINE void between(int s, int h, Visit const& visit) const {
+    Segment const& segment = segments[s];
+    SegmentHit const& outer = segment.hits[h - 1];
+    SegmentHit const& inner = segment.hits[h];
+    if (outer.at.row - inner.at.row <= (segment.is_checked ? 1 : least_gap) ||
+        (!model.has_sectors() && outer.at.sector != inner.at.sector)) {
+      return;
+    }
+    auto const to = measurements.place(outer, model).across.global();
+    auto const from = measurements.place(inner, model).across.global();
+    float const k = states[2 * s + 1].state.p[par_qpt] * model.bend;
+    float const chord = max(sqrt(square(to.cos - from.cos) + square(to.sin - from.sin)), 1e-3F);
+    // The track meets the chord at half the angle by which it turns.
+    float const sin = clamp(0.5F * k * chord, -max_follow_sin, max_follow_sin);
+    auto const heading = turned<float>({(to.cos - from.cos) / chord, (to.sin - from.sin) / chord},
+                                       {sqrt(1 - square(sin)), sin});
+    Way const way{
+        {to.cos, to.sin, heading, k}, outer.z, (outer.z - inner.z) / (chord * asinc(sin))};
+    walk(way, outer.at, inner.at.row, segment.group, model.row_count, visit);
+  }
+
+ private:
+  /// The road reaches to this χ², with `tpc.run_error` as the error.
+  static constexpr float road_chi2 = 7;
+
+  /// A helix, heading outwards.
+  struct Way {
+    Circle circle;
+    float z;
+    float tgl;
+    float angle2 = 0;  ///< The variances of the heading and of the curvature.
+    float curvature2 = 0;
+  };
+
+  /// Where a way crosses a row.
+  struct Crossing {
+    bool is_reached = false;
+    float y = 0;
+    Direction<float> heading{};  ///< Against the row's normal.
+    float chord = 0;             ///< From the way's own point; negative behind it.
+  };
+
+  [[nodiscard]] SAGITTA_INLINE Crossing cross(Circle const& global, int sector,
+                                              PlaneRow const& row) const {
+    auto const [x, y] = model.seen_from(sector, global.x, global.y);
+    Circle const circle{x, y, turn_between(model.planes[sector].frame, global.heading),
+                        global.curvature};
+    if (model.has_arcs()) {
+      auto const [is_reached, place] = meet_arc(circle, row.x);
+      Bearing<float> const seen = bearing(circle, place.cos, place.sin);
+      auto const heading =
+          turn_between<float>({place.cos / row.x, place.sin / row.x},
+                              {circle.heading.cos - circle.curvature * (place.sin - y),
+                               circle.heading.sin + circle.curvature * (place.cos - x)});
+      float const chord = sqrt(square(seen.ahead) + square(seen.left));
+      return {is_reached && abs(heading.sin) < max_follow_sin, row.x * atan2(place.sin, place.cos),
+              heading, seen.ahead < 0 ? -chord : chord};
+    }
+    float const sin = circle.heading.sin + circle.curvature * (row.x - x);
+    if (!(abs(sin) < max_follow_sin && circle.heading.cos > 0)) {
+      return {};
+    }
+    float const cos = sqrt(1 - square(sin));
+    float const slope = (circle.heading.sin + sin) / (circle.heading.cos + cos);
+    return {true, y + (row.x - x) * slope, {cos, sin}, (row.x - x) * sqrt(1 + square(slope))};
+  }
+
+  /// The segment that has a point now.
+  [[nodiscard]] SAGITTA_INLINE int holder(int point) const {
+    int s = holder_of(shared_word(&claims.best[point]));
+    while (s != no_segment && standings[s].host != no_segment) {
+      s = standings[s].host;
+    }
+    return s;
+  }
+
+  /// Goes through the rows between that of `from` and `last_row`.
+  template <class Visit>
+  SAGITTA_INLINE void walk(Way const& way, RowHit from, int last_row, int group, int patience,
+                           Visit const& visit) const {
+    int const step = last_row > from.row ? 1 : -1;
+    float const run2 = square(model.cuts.run_error);
+    int sector = from.sector;
+    for (int r = from.row + step, missed = 0; r != last_row && missed < patience; r += step) {
+      PlaneRow const& row = model.rows[r];
+      Crossing at = cross(way.circle, sector, row);
+      if (model.has_sectors() && abs(at.y) > row.half_width) {
+        sector = at.y > 0 ? model.planes[sector].left : model.planes[sector].right;
+        at = cross(way.circle, sector, row);
+      }
+      float const path = at.chord * asinc(clamp(0.5F * way.circle.curvature * at.chord, -1.F, 1.F));
+      float const astray2 = square(path) * (way.angle2 + 0.25F * way.curvature2 * square(path));
+      if (!at.is_reached || !(astray2 < road_chi2 * run2)) {
+        return;
+      }
+      float const z = way.z + way.tgl * path;
+      int const volume = group * model.sectors + sector;
+      if (abs(at.y) > row.live + model.cuts.run_error || model.is_dead_in(volume, r, z)) {
+        continue;
+      }
+      float const secant = 1 / at.heading.cos;
+      float const slope_y = at.heading.sin * secant;
+      float const slope_z = way.tgl * secant;
+      auto const own = model.search_errors.at(row.height, model.drift(z, !model.is_continuous),
+                                              slope_y, slope_z);
+      float const var_y = own.y + run2 + astray2 * square(secant);
+      float const var_z = own.z + run2 + astray2 * square(slope_y * way.tgl);
+      float const room =
+          sqrt(road_chi2 * var_z) + (is_given(points.dx) ? 0.5F * row.height * abs(slope_z) : 0);
+      Slice const slice{z - room, z + room};
+      Range range = grid.covering(volume * model.row_count + r, slice);
+      range = range.size() > long_range ? narrowed(range, points.z, slice) : range;
+      Nearest const found =
+          nearest(points, range, {at.y, z, slope_y, slope_z, {1 / var_y, 0, 1 / var_z}, slice});
+      bool is_promising = false;
+      if (found.chi2 < road_chi2) {
+        float const dx = is_given(points.dx) ? points.dx[found.point] : 0.F;
+        is_promising = visit(Sighting{{.point = found.point,
+                                       .row = static_cast<std::uint16_t>(r),
+                                       .sector = static_cast<std::uint8_t>(sector)},
+                                      holder(found.point),
+                                      points.y[found.point] - slope_y * dx - at.y,
+                                      points.z[found.point] - slope_z * dx - z,
+                                      own});
+      }
+      missed = is_promising ? 0 : missed + (abs(at.y) + model.cuts.run_error < row.live ? 1 : 0);
+    }
+  }
+};
+
+inline Lookout lookout_of(Mending const& mending, Points const& points, Model const& model) {
+  return {mending.segments.heads,
+          mending.fits.states(),
+          mending.fits.reach,
+          mending.standings,
+          mending.segments.claims,
+          points.buffers.columns(),
+          points.grid.view,
+          measurements_of(points, model.errors, model),
+          model};
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::tpc

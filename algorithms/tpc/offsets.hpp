@@ -1,0 +1,145 @@
+#pragma once
+
+#include "algorithms/tpc/measurements.hpp"
+
+// The offsets of a leg's hits from a helix through three of them. Scattering, the loss of energy
+// and the errors of those three make them a smooth curve.
+namespace sagitta::SAGITTA_BACKEND::tpc {
+
+/// Each hit measures two offsets: across the track in the transverse plane, and along z.
+inline constexpr int offset_kinds = 2;
+
+/// A hit of a leg.
+struct Sample {
+  SegmentHit* hit;
+  Measurements::Place place;
+  float t = 0;  ///< The path, from −1 at the first hit to 1 at the last.
+  Array<float, offset_kinds> residual{};
+  Array<float, offset_kinds> weight{};
+  float run_variance = 0;  ///< Above 0 in a run.
+};
+
+/// The smooth curve is a sum of the Legendre polynomials up to degree 4.
+inline constexpr int curve_terms = 5;
+using Terms = Array<float, curve_terms>;
+/// The variances of their coefficients, before any hit is seen.
+using CurvePriors = Array<Terms, offset_kinds>;
+
+/// The circle through three points, at the second and heading for the third.
+SAGITTA_INLINE Circle circle_through(Direction<float> first, Direction<float> middle,
+                                     Direction<float> last) {
+  constexpr float tiny = 1e-12F;
+  Direction<float> const a{middle.cos - first.cos, middle.sin - first.sin};
+  Direction<float> const b{last.cos - middle.cos, last.sin - middle.sin};
+  float const a2 = square(a.cos) + square(a.sin);
+  float const b2 = square(b.cos) + square(b.sin);
+  // The length of this tangent is the product of the triangle's three sides.
+  Direction<float> const tangent{a.cos * b2 + b.cos * a2, a.sin * b2 + b.sin * a2};
+  float const by_sides = 1 / max(sqrt(square(tangent.cos) + square(tangent.sin)), tiny);
+  return {middle.cos,
+          middle.sin,
+          {tangent.cos * by_sides, tangent.sin * by_sides},
+          2 * (a.cos * b.sin - a.sin * b.cos) * by_sides};
+}
+
+/// The circle through the two ends of some samples, and the one that is furthest from both.
+SAGITTA_INLINE Circle circle_through(std::span<Sample const> samples) {
+  auto const first = samples.front().place.across.global();
+  auto const last = samples.back().place.across.global();
+  Direction<float> middle = first;
+  float furthest = 0;
+  for (Sample const& sample : samples) {
+    auto const own = sample.place.across.global();
+    float const distance2 = min(square(own.cos - first.cos) + square(own.sin - first.sin),
+                                square(own.cos - last.cos) + square(own.sin - last.sin));
+    if (distance2 > furthest) {
+      furthest = distance2;
+      middle = own;
+    }
+  }
+  return circle_through(first, middle, last);
+}
+
+/// The signed path along a circle to a sample.
+SAGITTA_INLINE float path_to(Circle const& circle, Sample const& sample) {
+  auto const [x, y] = sample.place.across.global();
+  return arc_to(circle, bearing(circle, x, y));
+}
+
+/// How far a leg of a transverse `length` may be off its helix.
+SAGITTA_INLINE CurvePriors curve_priors(float curvature, float tgl, float length,
+                                        Model const& model) {
+  // The three hits of the helix may themselves be in runs, and close to each other.
+  float const free = square(4 * model.cuts.run_error);
+  // A slow proton scatters this much more, in variance, than the pion that is assumed.
+  constexpr float heavier = 8;
+  TrackState<float> t{0, {0, 0, 0, tgl, model.bend != 0 ? curvature / model.bend : 0}, {}};
+  cross_material<float>(t, length, model.search_medium, 0);
+  float const across = heavier * t.var(par_sin) * square(length);
+  float const along = heavier * t.var(par_tgl) * square(length);
+  // A random walk in angle has the modes of a free beam, which are nearly the polynomials. That of
+  // degree n has (2 n + 1) / β⁴ of this variance, with β = 4.73, 7.85 and 11.0.
+  constexpr float second = 5.F / 501;
+  constexpr float third = 7.F / 3803;
+  constexpr float fourth = 9.F / 14618;
+  // The difference of two circles has more than three terms if they turn far.
+  float const turned = square(model.cuts.run_error * square(curvature * length) / 60);
+  constexpr float least = 1e-10F;
+  return {Terms{free, free, free, third * across + turned + least,
+                fourth * across + 0.1F * turned + least},
+          Terms{free, free, second * along + least, third * along + least, fourth * along + least}};
+}
+
+/// Lowers the weights of one kind of offset if neighbours differ by more than their errors allow,
+/// so that a detector file with too small errors does not make runs of all hits.
+SAGITTA_INLINE void rescale_weights(std::span<Sample> samples, int kind) {
+  constexpr float largest_chi2 = 9;  // The steps into and out of a run count for no more.
+  constexpr float prior_pairs = 4;   // The stated errors weigh as much as so many differences.
+  constexpr float tolerated = 1.2F;
+  float sum = prior_pairs;
+  for (std::size_t i = 1; i < samples.size(); ++i) {
+    float const a = samples[i - 1].weight[kind];
+    float const b = samples[i].weight[kind];
+    float const step = samples[i].residual[kind] - samples[i - 1].residual[kind];
+    sum += min(square(step) * a * b / (a + b), largest_chi2);
+  }
+  float const pairs = prior_pairs + to_float(static_cast<int>(samples.size()) - 1);
+  float const scale = min(tolerated * pairs / sum, 1.F);
+  for (Sample& sample : samples) {
+    sample.weight[kind] *= scale;
+  }
+}
+
+/// Gives samples, which have their hits and places in the order of the path, all the rest.
+SAGITTA_INLINE CurvePriors measure_offsets(std::span<Sample> samples,
+                                           Measurements const& measurements, Model const& model) {
+  Circle const circle = circle_through(samples);
+  float const start = path_to(circle, samples.front());
+  float const length = max(path_to(circle, samples.back()) - start, 1e-3F);
+  float const first_z = samples.front().place.z;
+  float const tgl = (samples.back().place.z - first_z) / length;
+  for (Sample& sample : samples) {
+    auto const [x, y] = sample.place.across.global();
+    auto const seen = bearing(circle, x, y);
+    float const path = arc_to(circle, seen) - start;
+    sample.t = 2 * path / length - 1;
+    sample.residual = {miss_distance(circle, seen), sample.place.z - first_z - tgl * path};
+    // Along a circle the direction changes by the curvature times the chord, turned left.
+    auto const heading = turn_between<float>(
+        sample.place.across.frame, {circle.heading.cos - circle.curvature * (y - circle.y),
+                                    circle.heading.sin + circle.curvature * (x - circle.x)});
+    float const cos = max(abs(heading.cos), 1 / max_cluster_slope);
+    PlaneRow const& row = model.rows[sample.hit->at.row];
+    auto const hit = measurements.variance(row.height, sample.place.z, heading.sin / cos, tgl / cos,
+                                           sample.hit->z, row.live - abs(sample.hit->y), model);
+    // An error along the row is in part one along the track, which shows in z.
+    sample.weight = {1 / (hit.y * square(cos)), 1 / (hit.z + hit.y * square(tgl * heading.sin))};
+    sample.run_variance = 0;
+  }
+  for (int kind = 0; kind < offset_kinds; ++kind) {
+    rescale_weights(samples, kind);
+  }
+  return curve_priors(circle.curvature, tgl, length, model);
+}
+
+}  // namespace sagitta::SAGITTA_BACKEND::tpc
