@@ -25,8 +25,8 @@ FittedTrack as_fitted(Tracks const& tracks, std::size_t i, int event) {
         " has a state that is not finite or not forwards, or a covariance that is not positive"));
   }
   track.hits = static_cast<int>(tracks.hits(i).size());
-  track.flags =
-      tracks.flags[i] & (track_flag::looper | track_flag::crosses_electrode | track_flag::merged);
+  track.flags = tracks.flags[i] & (track_flag::looper | track_flag::crosses_electrode |
+                                   track_flag::merged | track_flag::cosmic);
   track.t0 = tracks.t0[i];
   track.t0_error = tracks.t0_error[i];
   track.vertex = tracks.vertex[i];

@@ -43,13 +43,14 @@ std::vector<Part<Raw>> cut(Batch<Raw> const& all, TpcGeometry const& geometry, s
   std::vector<Part<Raw>> parts;
   for (Batch<Raw> const& batch :
        cut_into_batches(all, most, std::max(least, most / most_events + 1))) {
-    add_parts(batch, 2 * geometry.sectors, most, parts);
+    add_parts(batch, geometry.plane_count(), most, parts);
   }
   return parts;
 }
 
 std::size_t least_hits(TpcGeometry const& geometry) {
-  return std::size_t{2} * geometry.sectors * geometry.first_pads().back() / pads_per_hit;
+  return static_cast<std::size_t>(geometry.plane_count()) * geometry.first_pads().back() /
+         pads_per_hit;
 }
 
 }  // namespace

@@ -21,12 +21,12 @@ inline HitSource numbered_layers(Geometry const& geometry) {
     return geometry.silicon;
   }
   Chamber const chamber = geometry.chamber.view();
-  HitSource rows{.sensors = {}, .ring = chamber.ring};
+  HitSource rows{.sensors = {}, .ring = chamber.row_ring()};
   for (PlaneRow const& row : chamber.rows) {
     Sensor& sensor = rows.sensors.emplace_back();
     sensor.position = row.x;
-    sensor.low = -chamber.max_z();
-    sensor.high = chamber.max_z();
+    sensor.low = chamber.cathode_z - chamber.max_z();
+    sensor.high = chamber.cathode_z + chamber.max_z();
     sensor.max_stray = row.reach();
   }
   return rows;

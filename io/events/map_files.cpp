@@ -56,7 +56,7 @@ void write_axis(hdf5::Writer& file, std::string const& name, Axis const& axis) {
 
 void read_dead_pads(hdf5::Reader const& file, TpcGeometry const& tpc, std::vector<float>& gains) {
   std::vector<int> const first = tpc.first_pads();
-  gains.resize(std::size_t{2} * tpc.sectors * first.back(), 1);
+  gains.resize(static_cast<std::size_t>(tpc.plane_count()) * first.back(), 1);
   hdf5::Rows const all{0, std::max({file.rows("/dead_pads/sector"), file.rows("/dead_pads/row"),
                                     file.rows("/dead_pads/pad")})};
   Column<std::uint16_t> sector;
@@ -66,7 +66,7 @@ void read_dead_pads(hdf5::Reader const& file, TpcGeometry const& tpc, std::vecto
   file.read("/dead_pads/row", all, row);
   file.read("/dead_pads/pad", all, pad);
   for (std::size_t i = 0; i < all.size(); ++i) {
-    if (sector[i] >= 2 * tpc.sectors || row[i] >= tpc.rows.size() ||
+    if (sector[i] >= tpc.plane_count() || row[i] >= tpc.rows.size() ||
         pad[i] >= tpc.rows[row[i]].pads) {
       file.fail(
           fmt::format("row {} of /dead_pads (sector {}, row {}, pad {}) is not in the detector", i,
@@ -79,7 +79,7 @@ void read_dead_pads(hdf5::Reader const& file, TpcGeometry const& tpc, std::vecto
 DistortionMap read_distortion(hdf5::Reader const& file, TpcGeometry const& tpc) {
   DistortionMap map{.drift = read_axis(file, "/distortion/drift")};
   Shape const given = file.shape("/distortion/dx");
-  Shape const shape{std::uint64_t{2} * tpc.sectors, tpc.rows.size(),
+  Shape const shape{static_cast<std::uint64_t>(tpc.plane_count()), tpc.rows.size(),
                     given.size() == 4 ? given[2] : 2, static_cast<std::uint64_t>(map.drift.nodes)};
   constexpr char const* axes =
       "sectors and rows, and the nodes across the pads and along the drift";
@@ -124,10 +124,10 @@ Calibration load_calibration(std::filesystem::path const& path, Detector const& 
       .drift_per_bin = file.number("drift_per_bin"),
       .time_offset = static_cast<float>(file.number("time_offset").value_or(0))};
   if (file.has("/pad_gain")) {
-    calibration.pad_gain = read_grid(
-        file, "/pad_gain",
-        {std::uint64_t{2} * tpc.sectors, static_cast<std::uint64_t>(tpc.first_pads().back())},
-        "sectors and pads");
+    calibration.pad_gain = read_grid(file, "/pad_gain",
+                                     {static_cast<std::uint64_t>(tpc.plane_count()),
+                                      static_cast<std::uint64_t>(tpc.first_pads().back())},
+                                     "sectors and pads");
   }
   if (file.has("/dead_pads")) {
     read_dead_pads(file, tpc, calibration.pad_gain);
@@ -177,7 +177,7 @@ void write_maps(hdf5::Writer& file, Detector const& detector, Conditions const& 
     file.write_whole("/field/bz", map.bz, shape_of({map.r, map.z}));
   }
   Calibration const& calibration = conditions.calibration;
-  std::uint64_t const sectors = std::uint64_t{2} * detector.tpc.sectors;
+  auto const sectors = static_cast<std::uint64_t>(detector.tpc.plane_count());
   if (!calibration.pad_gain.empty()) {
     file.write_whole("/pad_gain", calibration.pad_gain,
                      {sectors, calibration.pad_gain.size() / sectors});
