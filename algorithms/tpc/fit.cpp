@@ -9,8 +9,8 @@ namespace {
 constexpr float max_rejected_in_a_row = 4;
 /// A sum of the residuals keeps this share from hit to hit, and so feels a run of about five.
 constexpr float run_memory = 0.8F;
-/// The filter follows a run in part, so its sum shows only this share of what a search would gain.
-constexpr float run_share_seen = 0.8F;
+/// A residual counts with no more than so many standard deviations, so that it takes three.
+constexpr float largest_pull = 3.5F;
 
 /// A lane's place in its fit.
 struct Cursor {
@@ -24,7 +24,7 @@ struct Cursor {
   float side = 1;  ///< z = side · (the hit's z + shift)
   float shift = 0;
   bool restarted = false;
-  bool is_checked = true;  ///< All its segments are.
+  bool is_checked = true;  ///< All its segments have been searched for runs.
 };
 
 /// The hits that the lanes take next.
@@ -34,7 +34,8 @@ struct NextHits {
   PerLane<Real> z{};
   PerLane<Real> height{};
   PerLane<Real> stored_z{};  ///< With its marks.
-  PerLane<Real> inside{};    ///< The distance from the end of the row.
+  PerLane<Real> along{};     ///< y on the row, whose half width is the next.
+  PerLane<Real> live{};
   PerLane<Real> run_variance{};
   PerLane<Real> turn_cos{};
   PerLane<Real> turn_sin{};
@@ -49,30 +50,27 @@ struct Tally {
   Real chi2 = 0.F;
   Real used = 0.F;
   Real rejected = 0.F;  ///< In a row.
-  /// Fading sums of the weighted residuals, and their variances.
-  HitVariance<Real> pull{0.F, 0.F};
-  HitVariance<Real> pull_variance{0.F, 0.F};
+  Real pulls_y = 0.F;   ///< Fading sums of the residuals over their errors.
+  Real pulls_z = 0.F;
   Real has_run = 0.F;  ///< Above 0 once those sums were too large, or a hit was marked as in a run.
 
   SAGITTA_INLINE void clear(int l) {
     set_lane(chi2, l, 0);
     set_lane(used, l, 0);
     set_lane(rejected, l, 0);
-    set_lane(pull.y, l, 0);
-    set_lane(pull.z, l, 0);
-    set_lane(pull_variance.y, l, 0);
-    set_lane(pull_variance.z, l, 0);
+    set_lane(pulls_y, l, 0);
+    set_lane(pulls_z, l, 0);
     set_lane(has_run, l, 0);
   }
 
   /// Notes whether the last few residuals together have a χ² above `limit`.
   SAGITTA_INLINE void watch(Real dy, Real dz, Weight<Real> const& weight, Mask done, float limit) {
-    pull = {run_memory * pull.y + select(done, weight.yy * dy, Real(0.F)),
-            run_memory * pull.z + select(done, weight.zz * dz, Real(0.F))};
-    pull_variance = {square(run_memory) * pull_variance.y + weight.yy,
-                     square(run_memory) * pull_variance.z + weight.zz};
-    Mask const is_off = square(pull.y) * pull_variance.z + square(pull.z) * pull_variance.y >
-                        limit * pull_variance.y * pull_variance.z;
+    auto const pull = [](Real residual, Real its_weight) {
+      return clamp(residual * sqrt(its_weight), -largest_pull, largest_pull);
+    };
+    pulls_y = run_memory * pulls_y + pull(dy, weight.yy);
+    pulls_z = run_memory * pulls_z + pull(dz, weight.zz);
+    Mask const is_off = square(pulls_y) + square(pulls_z) > Real(limit / (1 - square(run_memory)));
     has_run = select(done && is_off, Real(1.F), has_run);
   }
 };
@@ -101,7 +99,8 @@ struct RunFits {
     cursor.step = is_outer(end) ? 1 : -1;
     cursor.hit = &hit_at(segments, end);
     cursor.side = is_given(links) ? model.side_of_group(segment.group) : 1;
-    cursor.is_checked = cursor.is_checked && segment.is_checked;
+    cursor.is_checked =
+        cursor.is_checked && (is_given(links) ? segment.is_checked : segment.has_runs);
     --cursor.pieces;
     prefetch(cursor.hit, 4 * cursor.step);
     prefetch(cursor.hit, 8 * cursor.step);
@@ -202,7 +201,8 @@ struct RunFits {
     next.z[l] = z;
     next.stored_z[l] = hit.z;
     next.height[l] = row.height;
-    next.inside[l] = row.live - abs(hit.y);
+    next.live[l] = row.live;
+    next.along[l] = hit.y;
     next.run_variance[l] = run_variance(hit.at);
     if (hit.at.sector == cursor.sector) {
       return false;
@@ -232,13 +232,13 @@ struct RunFits {
     Real const dy = next.y.all() - t.p[par_y];
     Real const dz = next.z.all() - t.p[par_z];
     Real const secant = min(step.secant, Real(max_cluster_slope));
-    auto const hit =
-        measurements.variance(next.height.all(), next.z.all(), t.p[par_sin] * secant,
-                              t.p[par_tgl] * secant, next.stored_z.all(), next.inside.all(), model);
+    auto const hit = measurements.variance<Real>(
+        {next.height.all(), next.live.all(), next.along.all(), next.z.all(), next.stored_z.all()},
+        t.p[par_sin] * secant, t.p[par_tgl] * secant, model);
     Real const in_run = next.run_variance.all();
     Weight<Real> const weight = residual_weight(t, hit.y + in_run, hit.z + in_run);
     tally.has_run += in_run;
-    tally.watch(dy, dz, weight, step.done, run_share_seen * model.cuts.run_chi2);
+    tally.watch(dy, dz, weight, step.done, model.cuts.run_chi2);
     Real const chi2 = weight.chi2(dy, dz);
     // An outlier is given the larger errors that it would take to be an ordinary hit.
     Real const trust = model.cuts.outlier_chi2 / max(chi2, Real(model.cuts.outlier_chi2));
@@ -303,6 +303,8 @@ void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Point
   Measurements own = measurements_of(points, model.errors, model);
   own.exact = final.exact;
   own.in_true_z = own.in_true_z || is_final;
+  // A cluster's flags tell whether it is at an edge.
+  own.edge_width = !is_given(own.dx) ? 0 : is_final ? model.edge_width : own.edge_width;
   Measurements used = own;
   used.errors = is_final ? model.errors : model.search_errors;
   auto const run = [&](Selection const* some, bool may_put_off) {

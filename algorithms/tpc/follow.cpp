@@ -38,7 +38,6 @@ struct Walker {
 struct NextRows {
   PerLane<Real> x{};
   PerLane<Real> height{};
-  PerLane<Real> live{};
   PerLane<Real> density{};
   PerLane<Real> step{};
 };
@@ -223,9 +222,6 @@ struct Follow {
         model.search_errors.at(height, model.drift(z, !model.is_continuous), step.slope, slope_z);
     hit.y += model.cuts.crowding_error * density;
     hit.z += model.cuts.crowding_error * density;
-    if (is_given(points.dx) && model.edge_width > 0) {
-      hit.y += model.edge_variance(next.live.all() - abs(y));
-    }
     Weight<Real> const weight = residual_weight(t, hit.y, hit.z);
     Real const cut = model.cuts.search_chi2 / (1.F + model.cuts.crowding_cut * density);
     Real reach = sqrt(cut * (t.var(par_z) + hit.z));
@@ -295,7 +291,6 @@ struct Follow {
         }
         next.x[l] = model.rows[w.row].x;
         next.height[l] = model.rows[w.row].height;
-        next.live[l] = model.rows[w.row].live;
         next.density[l] = w.density;
         next.step[l] = to_float(w.step);
         busy = busy || w.step != 0;

@@ -150,7 +150,6 @@ struct TakePoints {
     }
     segment.hits = out.data();
     segment.count = count;
-    segment.is_checked = false;
   }
 };
 

@@ -17,17 +17,18 @@ SAGITTA_INLINE int most_shared_rows(Segment const& a, Segment const& b) {
   return min(a.count, b.count) / hits_per_shared_row;
 }
 
-SAGITTA_INLINE bool is_same_row(RowHit const& a, RowHit const& b) {
-  return a.row == b.row && a.sector == b.sector;
+/// A leg passes each row of a ring of sectors once, but may pass that of several rectangles.
+SAGITTA_INLINE bool is_same_row(RowHit const& a, RowHit const& b, Model const& model) {
+  return a.row == b.row && (a.sector == b.sector || model.has_sectors());
 }
 
 /// Whether two segments have few rows in common.
-SAGITTA_INLINE bool complement(Segment const& a, Segment const& b) {
+SAGITTA_INLINE bool complement(Segment const& a, Segment const& b, Model const& model) {
   int left = most_shared_rows(a, b);
   for (int i = 0, j = 0; i < a.count && j < b.count && left >= 0;) {
     RowHit const own = a.hits[i].at;
     RowHit const other = b.hits[j].at;
-    left -= is_same_row(own, other) ? 1 : 0;
+    left -= is_same_row(own, other, model) ? 1 : 0;
     i += own.row >= other.row ? 1 : 0;
     j += own.row <= other.row ? 1 : 0;
   }
@@ -46,6 +47,7 @@ struct Propose {
   struct Poll {
     int leader = no_segment;
     int votes = 0;
+    int free_points = 0;
     int refused = no_segment;
     int partner = no_segment;
   };
@@ -56,13 +58,16 @@ struct Propose {
       return links[end].end != no_end && segment_of(links[end].end) == other;
     };
     return lookout.segments[other].count >= min_fit_hits && !leads_there(2 * s) &&
-           !leads_there(2 * s + 1) && complement(lookout.segments[s], lookout.segments[other]);
+           !leads_there(2 * s + 1) &&
+           complement(lookout.segments[s], lookout.segments[other], lookout.model);
   }
 
   /// Tells whether the look should go on.
   SAGITTA_INLINE bool count(int s, int holder, Poll& poll) const {
     if (holder == no_segment) {
-      standings[s].sees_free_points = true;
+      if (++poll.free_points >= least_sightings || lookout.segments[s].is_troubled()) {
+        standings[s].sees_free_points = true;
+      }
       return poll.partner == no_segment;
     }
     if (holder == s || holder == poll.refused || poll.partner != no_segment) {
@@ -167,7 +172,7 @@ struct TestPairs {
     int count = 0;
     for (int i = 0, j = host.count; i < host.count || j < all;) {
       bool const has_both = i < host.count && j < all;
-      if (has_both && is_same_row(spare[i].hit->at, spare[j].hit->at)) {
+      if (has_both && is_same_row(spare[i].hit->at, spare[j].hit->at, model)) {
         ++j;
       } else {
         bool const is_hosts = has_both ? spare[i].t < spare[j].t : i < host.count;
@@ -175,6 +180,26 @@ struct TestPairs {
       }
     }
     return count;
+  }
+
+  /// Something has stopped the following where one piece ends and the other begins, so the errors
+  /// grow towards each such seam. The pieces' other hits must then agree.
+  SAGITTA_INLINE void doubt_seams(std::span<Sample> both, Segment const& host, float length) const {
+    // The hits there are off together, and each counts as one of about so many.
+    constexpr float together = 4;
+    int const count = static_cast<int>(both.size());
+    float const per_t = 0.5F * length / model.spoilt_length();
+    for (int step = -1; step <= 1; step += 2) {
+      float seam = no_match;
+      for (int h = step > 0 ? 1 : count - 2; h >= 0 && h < count; h += step) {
+        Sample& sample = both[h];
+        seam = has_hit(host, sample) != has_hit(host, both[h - step]) ? sample.t : seam;
+        float const error = model.cuts.run_error * max(1 - abs(sample.t - seam) * per_t, 0.F);
+        for (float& weight : sample.weight.values) {
+          weight /= 1 + together * square(error) * weight;
+        }
+      }
+    }
   }
 
   SAGITTA_FUNCTION void operator()(int i) const {
@@ -188,7 +213,8 @@ struct TestPairs {
       return;
     }
     auto const both = span_of(scratch, offsets[i], count);
-    CurvePriors const priors = measure_offsets(both, measurements, model);
+    Curve const curve = measure_offsets(both, measurements, model);
+    doubt_seams(both, host, curve.length);
     for (int h = 0, hosts = 0, guests = host.count; h < count; ++h) {
       spare[has_hit(host, both[h]) ? hosts++ : guests++] = both[h];
     }
@@ -196,7 +222,7 @@ struct TestPairs {
     Array<std::span<Sample>, 3> const parts{both, spare.first(host.count),
                                             spare.subspan(host.count, count - host.count)};
     for (int part = 0; part < 3; ++part) {
-      RunSearch const search(parts[part], priors, model.cuts);
+      RunSearch const search(parts[part], curve.priors, model.cuts);
       if (part == 0 && !search.is_good()) {
         return;
       }
@@ -243,7 +269,6 @@ struct JoinPairs {
   View<Segment> segments;
   View<Standing> standings;
   View<int> heirs;
-  bool is_rough;  ///< The points are not yet corrected for distortions.
 
   SAGITTA_INLINE void operator()(int i) const {
     int const count = offsets[i + 1] - offsets[i];
@@ -256,7 +281,6 @@ struct JoinPairs {
     auto const out = span_of(hits, offsets[i], count);
     for (int h = 0; h < count; ++h) {
       out[h] = *samples[h].hit;
-      out[h].at.run = run_for(samples[h].run_variance);
     }
     // At each end, the link of the piece that reaches further goes before the other's.
     for (int outer = 0; outer < 2; ++outer) {
@@ -271,7 +295,7 @@ struct JoinPairs {
     host.hits = out.data();
     host.count = count;
     host.has_gap = host.is_merged = true;
-    host.is_checked = !is_rough;
+    host.has_runs = false;
     segments[pair.guest].count = 0;
     standings[pair.guest].host = pair.host;
     standings[pair.host].needs_fit = true;
@@ -308,7 +332,7 @@ bool join_pieces(Stream& stream, Mending& mending, Points const& points, Model c
       segments.hits.emplace_back(stream.buffer<SegmentHit>(counts_to_offsets(stream, offsets)));
   launch(stream, pairs.count(),
          JoinPairs{pairs, scratch_offsets, scratch, offsets, mending.links, hits, segments.heads,
-                   mending.standings, mending.heirs, model.distortion.is_map()});
+                   mending.standings, mending.heirs});
   return hits.count() > 0;
 }
 

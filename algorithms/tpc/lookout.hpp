@@ -40,8 +40,10 @@ struct Lookout {
       return;
     }
     auto const& t = states[end].state;
+    // Spoilt hits may have turned the end by more than its fit knows.
+    float const turned2 = square(model.cuts.run_error / model.spoilt_length());
     Way const way{circle_of(states[end], model.bend), t.p[par_z], t.p[par_tgl],
-                  t.var(par_sin) / square(t.cos()), t.var(par_qpt) * square(model.bend)};
+                  t.var(par_sin) / square(t.cos()) + turned2, t.var(par_qpt) * square(model.bend)};
     walk(way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
          segments[segment_of(end)].group, (model.cuts.max_missed_rows + 1) / 2, visit);
   }
@@ -49,7 +51,7 @@ struct Lookout {
   /// Whether `between` has anything to do for a segment. Short gaps are those of missing hits,
   /// unless the segment has shown signs of a run.
   [[nodiscard]] SAGITTA_INLINE static bool has_gaps(Segment const& segment) {
-    return segment.has_gap || segment.is_checked;
+    return segment.has_gap || segment.is_troubled();
   }
 
   /// Looks inwards through the gap between hits `h` − 1 and `h` of a segment, if there is one.
@@ -58,7 +60,7 @@ struct Lookout {
     Segment const& segment = segments[s];
     SegmentHit const& outer = segment.hits[h - 1];
     SegmentHit const& inner = segment.hits[h];
-    if (outer.at.row - inner.at.row <= (segment.is_checked ? 1 : least_gap) ||
+    if (outer.at.row - inner.at.row <= (segment.is_troubled() ? 1 : least_gap) ||
         (!model.has_sectors() && outer.at.sector != inner.at.sector)) {
       return;
     }
@@ -78,6 +80,8 @@ struct Lookout {
  private:
   /// The road reaches to this χ², with `tpc.run_error` as the error.
   static constexpr float road_chi2 = 7;
+  /// The look ends where the way itself is uncertain by so many times that error.
+  static constexpr float most_astray = 4;
 
   /// A helix, heading outwards.
   struct Way {
@@ -146,7 +150,7 @@ struct Lookout {
       }
       float const path = at.chord * asinc(clamp(0.5F * way.circle.curvature * at.chord, -1.F, 1.F));
       float const astray2 = square(path) * (way.angle2 + 0.25F * way.curvature2 * square(path));
-      if (!at.is_reached || !(astray2 < road_chi2 * run2)) {
+      if (!at.is_reached || !(astray2 < square(most_astray) * run2)) {
         return;
       }
       float const z = way.z + way.tgl * path;

@@ -23,12 +23,18 @@ SAGITTA_INLINE std::uint16_t run_for(float variance) {
   return static_cast<std::uint16_t>(run);
 }
 
+/// A track that runs along an edge is still measured there, as if by one hit in so many.
+inline constexpr float most_together = 8;
+/// While pieces are put together, an edge is allowed to reach this much further than in final fits.
+inline constexpr float search_edge_factor = 2;
+
 struct Measurements {
   ConstView<float> dx;          ///< By point; given for space points.
   ConstView<ExactPoint> exact;  ///< By point; if given, in place of the segments' own.
   HitErrors errors;
   bool has_marks;
   bool in_true_z;
+  float edge_width;  ///< Errors grow within this of the end of a row; may be 0.
 
   struct Place {
     RowPlace across;
@@ -44,35 +50,48 @@ struct Measurements {
     return {model.place(hit.at.sector, model.rows[hit.at.row], point.dx, point.y), point.z};
   }
 
-  /// Whether errors grow towards the ends of the rows. A cluster's flags tell that instead.
-  [[nodiscard]] SAGITTA_INLINE bool has_edges(Model const& model) const {
-    return is_given(dx) && model.edge_width > 0;
-  }
-
-  /// For a track with these slopes. `stored_z` has the hit's marks, and `inside` is its distance
-  /// from the end of its row.
+  /// What the errors of a hit depend on.
   template <class T>
-  [[nodiscard]] SAGITTA_INLINE HitVariance<T> variance(T height, T z, T slope_y, T slope_z,
-                                                       T stored_z, T inside,
+  struct Hit {
+    T height;  ///< Of its row, as is the next.
+    T live;
+    T y;
+    T z;
+    T stored_z;  ///< With its marks.
+  };
+
+  /// For a track with these slopes.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE HitVariance<T> variance(Hit<T> const& at, T slope_y, T slope_z,
                                                        Model const& model) const {
-    auto hit = errors.at(height, model.drift(z, in_true_z), slope_y, slope_z);
+    auto hit = errors.at(at.height, model.drift(at.z, in_true_z), slope_y, slope_z);
     if (has_marks) {
-      auto const marks = bits_of(stored_z);
+      auto const marks = bits_of(at.stored_z);
       T const split = square(model.cuts.split_error) * to_float(marks & split_mark);
       hit.y += split + square(model.cuts.edge_error) / edge_mark * to_float(marks & edge_mark);
       hit.z += split;
     }
-    if (has_edges(model)) {
-      hit.y += model.edge_variance(inside);
+    if (edge_width > 0) {
+      // The hits beside an edge are all off the same way, so each has the variance of as many as
+      // the track leaves there: in the quarter of the width that holds most of that variance.
+      float const edge_slope = model.shape == PlaneShape::wedge ? model.wedge : 0;
+      T const to_edge = abs(select(at.y < T(0.F), -slope_y, slope_y) - edge_slope) * at.height;
+      T const together = clamp(0.25F * edge_width / max(to_edge, T(1e-6F)), 1.F, most_together);
+      hit.y += together * model.edge_variance(at.live - abs(at.y), edge_width);
     }
     return hit;
   }
 };
 
-/// For the points as they were when the segments were found.
+/// For putting pieces together, from the points as they were when the segments were found.
 inline Measurements measurements_of(Points const& points, HitErrors const& errors,
                                     Model const& model) {
-  return {points.buffers.dx, {}, errors, points.has_marks, !model.is_continuous};
+  return {points.buffers.dx,
+          {},
+          errors,
+          points.has_marks,
+          !model.is_continuous,
+          search_edge_factor * model.edge_width};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::tpc

@@ -85,11 +85,16 @@ struct Model : Chamber {
     return is_continuous ? cathode_height() : cathode_z;
   }
 
-  /// What the edge of a sector adds to the variance along a row, `inside` cm from it. A cluster
-  /// there loses a part of its charge, and the drift field is at its worst.
+  /// The path over which the hits at the end of a piece may be spoilt, in cm. The charges of two
+  /// tracks mix over that if they cross at 40 mrad.
+  [[nodiscard]] SAGITTA_INLINE float spoilt_length() const { return 25 * cuts.run_error; }
+
+  /// What the edge of a sector adds to the variance along a row, `inside` cm from it, if it is felt
+  /// over a `width`. A cluster there loses a part of its charge, and the drift field is at its
+  /// worst.
   template <class T>
-  [[nodiscard]] SAGITTA_INLINE T edge_variance(T inside) const {
-    return square(cuts.run_error * square(clamp(1.F - inside * (1 / edge_width), 0.F, 1.F)));
+  [[nodiscard]] SAGITTA_INLINE T edge_variance(T inside, float width) const {
+    return square(cuts.run_error * square(clamp(1.F - inside * (1 / width), 0.F, 1.F)));
   }
 
   /// What stands for the z of a cluster in continuous readout.

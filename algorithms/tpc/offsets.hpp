@@ -25,6 +25,11 @@ using Terms = Array<float, curve_terms>;
 /// The variances of their coefficients, before any hit is seen.
 using CurvePriors = Array<Terms, offset_kinds>;
 
+struct Curve {
+  CurvePriors priors;
+  float length;  ///< The transverse path, in cm.
+};
+
 /// The circle through three points, at the second and heading for the third.
 SAGITTA_INLINE Circle circle_through(Direction<float> first, Direction<float> middle,
                                      Direction<float> last) {
@@ -111,8 +116,8 @@ SAGITTA_INLINE void rescale_weights(std::span<Sample> samples, int kind) {
 }
 
 /// Gives samples, which have their hits and places in the order of the path, all the rest.
-SAGITTA_INLINE CurvePriors measure_offsets(std::span<Sample> samples,
-                                           Measurements const& measurements, Model const& model) {
+SAGITTA_INLINE Curve measure_offsets(std::span<Sample> samples, Measurements const& measurements,
+                                     Model const& model) {
   Circle const circle = circle_through(samples);
   float const start = path_to(circle, samples.front());
   float const length = max(path_to(circle, samples.back()) - start, 1e-3F);
@@ -130,8 +135,9 @@ SAGITTA_INLINE CurvePriors measure_offsets(std::span<Sample> samples,
                                     circle.heading.sin + circle.curvature * (x - circle.x)});
     float const cos = max(abs(heading.cos), 1 / max_cluster_slope);
     PlaneRow const& row = model.rows[sample.hit->at.row];
-    auto const hit = measurements.variance(row.height, sample.place.z, heading.sin / cos, tgl / cos,
-                                           sample.hit->z, row.live - abs(sample.hit->y), model);
+    auto const hit = measurements.variance<float>(
+        {row.height, row.live, sample.hit->y, sample.place.z, sample.hit->z}, heading.sin / cos,
+        tgl / cos, model);
     // An error along the row is in part one along the track, which shows in z.
     sample.weight = {1 / (hit.y * square(cos)), 1 / (hit.z + hit.y * square(tgl * heading.sin))};
     sample.run_variance = 0;
@@ -139,7 +145,7 @@ SAGITTA_INLINE CurvePriors measure_offsets(std::span<Sample> samples,
   for (int kind = 0; kind < offset_kinds; ++kind) {
     rescale_weights(samples, kind);
   }
-  return curve_priors(circle.curvature, tgl, length, model);
+  return {curve_priors(circle.curvature, tgl, length, model), length};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::tpc

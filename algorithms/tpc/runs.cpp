@@ -56,10 +56,12 @@ struct MarkRuns {
         SegmentHit& hit = segment.hits[inwards ? h : segment.count - 1 - h];
         samples[count++] = {&hit, measurements.place(hit, model, side, shift)};
       }
-      // Points that are only roughly corrected must be looked at again once they are exact.
-      segment.is_checked = is_final || !model.distortion.is_map();
+      segment.has_runs = true;
+      // The final fit has other errors and, where there are distortions, other points.
+      segment.is_checked = is_final;
     });
-    RunSearch const search(samples, measure_offsets(samples, measurements, model), model.cuts);
+    RunSearch const search(samples, measure_offsets(samples, measurements, model).priors,
+                           model.cuts);
     for (Sample const& sample : samples) {
       sample.hit->at.run = search.is_good() ? run_for(sample.run_variance) : 0;
     }

@@ -69,7 +69,11 @@ struct Segment {
   int group;
   bool has_gap = false;     ///< Of `least_gap` rows.
   bool is_merged = false;   ///< It was made of several.
-  bool is_checked = false;  ///< Its hits have been searched for displaced runs, as they are now.
+  bool has_runs = false;    ///< A fit has seen signs of displaced hits, and marked any runs.
+  bool is_checked = false;  ///< A final fit has marked its runs.
+
+  /// Whether some of its hits are likely to be off.
+  [[nodiscard]] SAGITTA_INLINE bool is_troubled() const { return is_merged || has_runs; }
 };
 
 /// The segments found so far, and who has each point.

@@ -70,7 +70,6 @@ struct Weld {
              hits_per_end_hit * segments[segment_of(end)].count < count;
     };
     bool needs_fit = is_vague(2 * s + 1);
-    bool is_checked = true;
     int innermost = s;
     for (int piece = s, filled = 0; piece != no_segment; piece = next[piece]) {
       Segment& segment = segments[piece];
@@ -78,7 +77,6 @@ struct Weld {
         out[filled++] = segment.hits[h];
       }
       needs_fit = needs_fit || (next[piece] == no_segment && is_vague(2 * piece));
-      is_checked = is_checked && segment.is_checked;
       segment.count = 0;
       heirs[2 * piece] = next[piece] == no_segment ? 2 * s : no_end;
       if (piece != s) {
@@ -92,8 +90,7 @@ struct Weld {
                    .count = count,
                    .group = segments[s].group,
                    .has_gap = true,
-                   .is_merged = true,
-                   .is_checked = is_checked};
+                   .is_merged = true};
     inner[s] = inner[innermost];
     reach[2 * s] = reach[2 * innermost];
     standings[s].needs_fit = needs_fit;
