@@ -88,7 +88,7 @@ struct Stretch {
 
 struct MeasureDedx {
   static constexpr char const* label = "sagitta::tpc::dedx";
-  ConstView<Keyed> order;
+  ConstView<int> rows;  ///< Of the tracks in the table.
   ConstView<FittedTrack> tracks;
   ConstView<Leg> legs;
   ConstView<Segment> segments;
@@ -190,10 +190,11 @@ struct MeasureDedx {
     s.least_peak = left_out;
   }
 
-  SAGITTA_FUNCTION void operator()(int row) const {
+  SAGITTA_FUNCTION void operator()(int item) const {
     constexpr int ahead = 16;
-    FittedTrack const& track = tracks[order[row].item];
-    Leg const& leg = legs[order[row].item];
+    FittedTrack const& track = tracks[item];
+    Leg const& leg = legs[item];
+    int const row = rows[item];
     Circle const& circle = track.in_gas.circle;
     Direction<float> const centre{circle.curvature * circle.x - circle.heading.sin,
                                   circle.curvature * circle.y + circle.heading.cos};
@@ -249,8 +250,9 @@ void measure_dedx(Stream& stream, TrackTable& table, Buffer<FittedTrack> const& 
   auto const& c = legs.clusters;
   auto const& q_tot = is_given(c.q_tot) ? c.q_tot : legs.point_charges;
   if (is_given(q_tot) || is_given(c.q_max)) {
+    auto const rows = rows_of_tracks(stream, order);
     launch(stream, tracks.count(),
-           MeasureDedx{order, tracks, legs.of_track, legs.segments.heads, legs.links,
+           MeasureDedx{rows, tracks, legs.of_track, legs.segments.heads, legs.links,
                        legs.points.has_marks, legs.points.input_offsets, table.hits.offsets,
                        table.hits.index, q_tot, c.q_max, c.sector, c.pad,
                        is_given(c.pad) ? gains : std::span<float const>(), model,

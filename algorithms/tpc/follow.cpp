@@ -203,8 +203,12 @@ struct Follow {
     int const ahead =
         min(max(walker.row + rows_ahead * walker.step, 0), model.row_count - 1) - walker.row;
     int const cell = (line + ahead) * grid.bins + bin;
-    prefetch(points.y, grid.offsets[cell]);
-    prefetch(points.z, grid.offsets[cell]);
+    // A pack of points may lie across two lines of the cache.
+    int const first = grid.offsets[cell];
+    prefetch(points.y, first);
+    prefetch(points.z, first);
+    prefetch(points.y, first + lanes);
+    prefetch(points.z, first + lanes);
     prefetch(grid.offsets, cell + ahead * grid.bins);
     prefetch(hits, static_cast<std::ptrdiff_t>(walker.seed) * model.row_count + walker.count + 8);
   }
@@ -232,7 +236,7 @@ struct Follow {
     Real const high = z + reach;
     Int const first_bin = grid.bin(low);
     Int const last_bin = grid.bin(high);
-    Int const bin_ahead = grid.bin(z + rows_ahead * next.step.all() * height * slope_z);
+    Int const bin_ahead = grid.bin(low + rows_ahead * next.step.all() * height * slope_z);
 
     // Three short loops, so that the lanes' cache misses overlap.
     unsigned const arrived = lane_bits(step.done);

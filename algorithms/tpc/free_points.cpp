@@ -150,6 +150,7 @@ struct TakePoints {
     }
     segment.hits = out.data();
     segment.count = count;
+    segment.is_checked = false;
   }
 };
 

@@ -39,7 +39,6 @@ SAGITTA_INLINE bool complement(Segment const& a, Segment const& b, Model const& 
 struct Propose {
   static constexpr char const* label = "sagitta::tpc::propose";
   Lookout lookout;
-  ConstView<Link> links;
   View<Standing> standings;
   View<int> partners;
 
@@ -55,7 +54,7 @@ struct Propose {
   [[nodiscard]] SAGITTA_INLINE bool may_join(int s, int other) const {
     // Two legs that are linked at their turning point are close to each other there.
     auto const leads_there = [&](int end) {
-      return links[end].end != no_end && segment_of(links[end].end) == other;
+      return lookout.links[end].end != no_end && segment_of(lookout.links[end].end) == other;
     };
     return lookout.segments[other].count >= min_fit_hits && !leads_there(2 * s) &&
            !leads_there(2 * s + 1) &&
@@ -85,6 +84,10 @@ struct Propose {
     Segment const& segment = lookout.segments[s];
     bool const looks = standings[s].is_active && segment.count >= min_fit_hits;
     standings[s].is_active = false;
+    if (!on_device && looks) {
+      lookout.prepare(s + 2, false);
+      lookout.prepare(s + 1, true);
+    }
     for (int lookup = 0; lookup < lookups; ++lookup) {
       Poll poll;
       auto const visit = [&](Sighting const& seen) { return count(s, seen.holder, poll); };
@@ -295,7 +298,7 @@ struct JoinPairs {
     host.hits = out.data();
     host.count = count;
     host.has_gap = host.is_merged = true;
-    host.has_runs = false;
+    host.has_runs = host.is_checked = false;
     segments[pair.guest].count = 0;
     standings[pair.guest].host = pair.host;
     standings[pair.host].needs_fit = true;
@@ -310,7 +313,7 @@ bool join_pieces(Stream& stream, Mending& mending, Points const& points, Model c
   int const count = segments.heads.count();
   Lookout const lookout = lookout_of(mending, points, model);
   auto const partners = stream.buffer<int>(lookups * segments.heads.size());
-  launch(stream, count, Propose{lookout, mending.links, mending.standings, partners});
+  launch(stream, count, Propose{lookout, mending.standings, partners});
   Selection const proposals = compact(stream, partners.count(), IsNewPair{partners});
   if (proposals.count == 0) {
     return false;

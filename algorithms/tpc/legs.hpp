@@ -42,6 +42,10 @@ void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, 
 Buffer<FittedTrack> finish_tracks(Stream& stream, Buffer<Chain> const& chains,
                                   Buffer<Fit> const& fits, Legs const& legs, Model const& model);
 
+/// Each track's row in the table. Tracks are near each other in the order in which they were found,
+/// so kernels that go to their points keep that order, and spare most misses of the cache.
+Buffer<int> rows_of_tracks(Stream& stream, Buffer<Keyed> const& order);
+
 /// Sorts tracks into columns, and leaves their `order`.
 TrackTable write_tracks(Stream& stream, Buffer<FittedTrack> const& tracks,
                         Buffer<Chain> const& chains, Legs const& legs, Model const& model,

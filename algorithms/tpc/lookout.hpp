@@ -25,6 +25,7 @@ struct Lookout {
   ConstView<Segment> segments;
   EndStates states;
   ConstView<float> reach;
+  ConstView<Link> links;
   ConstView<Standing> standings;
   Claims<std::uint32_t> claims;
   PointColumns points;
@@ -36,7 +37,7 @@ struct Lookout {
   /// may be the track's; the look ends after a few rows without such a one.
   template <class Visit>
   SAGITTA_INLINE void beyond(int end, Visit const& visit) const {
-    if (reach[end] == 0) {
+    if (!is_open(end)) {
       return;
     }
     auto const& t = states[end].state;
@@ -45,7 +46,33 @@ struct Lookout {
     Way const way{circle_of(states[end], model.bend), t.p[par_z], t.p[par_tgl],
                   t.var(par_sin) / square(t.cos()) + turned2, t.var(par_qpt) * square(model.bend)};
     walk(way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
-         segments[segment_of(end)].group, (model.cuts.max_missed_rows + 1) / 2, visit);
+         segments[segment_of(end)].group, patience(), visit);
+  }
+
+  /// Most of a look's time goes to cache misses. This asks a CPU for the grid of the first rows
+  /// beyond the ends of a segment or, once that is there, for their points.
+  SAGITTA_INLINE void prepare(int s, bool has_grid) const {
+    for (int end = 2 * s; end < 2 * s + 2 && s < size_of(segments); ++end) {
+      if (segments[s].count < min_fit_hits || !is_open(end)) {
+        continue;
+      }
+      auto const& t = states[end].state;
+      RowHit const last = hit_at(segments, end).at;
+      int const step = is_outer(end) ? 1 : -1;
+      float const rise = to_float(step) * model.rows[last.row].height * t.p[par_tgl] / t.cos();
+      float low = t.p[par_z] - sqrt(road_chi2) * model.cuts.run_error;
+      for (int k = 1; k <= patience(); ++k) {
+        int const row = min(max(last.row + k * step, 0), model.row_count - 1);
+        int const line = (segments[s].group * model.sectors + last.sector) * model.row_count + row;
+        int const cell = grid.bucket(line, low += rise);
+        if (has_grid) {
+          prefetch(points.y, grid.offsets[cell]);
+          prefetch(points.z, grid.offsets[cell]);
+        } else {
+          prefetch(grid.offsets, cell);
+        }
+      }
+    }
   }
 
   /// Whether `between` has anything to do for a segment. Short gaps are those of missing hits,
@@ -91,6 +118,16 @@ struct Lookout {
     float angle2 = 0;  ///< The variances of the heading and of the curvature.
     float curvature2 = 0;
   };
+
+  /// Whether anything may be found beyond an end. A link has found the next piece already, unless
+  /// displaced hits have misled it.
+  [[nodiscard]] SAGITTA_INLINE bool is_open(int end) const {
+    return reach[end] > 0 && (links[end].end == no_end || segments[segment_of(end)].is_troubled());
+  }
+
+  /// The rows without a point after which a look beyond an end stops. A run begins where the
+  /// following ended, so half as many as there will do.
+  [[nodiscard]] SAGITTA_INLINE int patience() const { return (model.cuts.max_missed_rows + 1) / 2; }
 
   /// Where a way crosses a row.
   struct Crossing {
@@ -192,6 +229,7 @@ inline Lookout lookout_of(Mending const& mending, Points const& points, Model co
   return {mending.segments.heads,
           mending.fits.states(),
           mending.fits.reach,
+          mending.links,
           mending.standings,
           mending.segments.claims,
           points.buffers.columns(),

@@ -64,9 +64,17 @@ struct KeyTracks {
   }
 };
 
+struct InvertOrder {
+  static constexpr char const* label = "sagitta::tpc::invert_order";
+  ConstView<Keyed> order;
+  View<int> rows;
+
+  SAGITTA_INLINE void operator()(int row) const { rows[order[row].item] = row; }
+};
+
 struct WriteHits {
   static constexpr char const* label = "sagitta::tpc::write_hits";
-  ConstView<Keyed> order;
+  ConstView<int> rows;
   ConstView<Chain> chains;
   ConstView<Segment> segments;
   ConstView<Link> links;
@@ -87,8 +95,9 @@ struct WriteHits {
     return count;
   }
 
-  SAGITTA_INLINE void operator()(Team const& team, int row) const {
-    Chain const& chain = chains[order[row].item];
+  SAGITTA_INLINE void operator()(Team const& team, int track) const {
+    Chain const& chain = chains[track];
+    int const row = rows[track];
     std::uint64_t first = offsets[row];
     int entry = chain.entry;
     int missed = 0;
@@ -96,6 +105,9 @@ struct WriteHits {
       Segment const& segment = segments[segment_of(entry)];
       SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
+      for (int h = 0; h < segment.count && !on_device; ++h) {
+        prefetch(source, segment.hits[h].at.point);
+      }
       int within = 0;
       Kokkos::parallel_reduce(
           Kokkos::ThreadVectorRange(team, segment.count),
@@ -127,6 +139,12 @@ Buffer<FittedTrack> finish_tracks(Stream& stream, Buffer<Chain> const& chains,
   return finished;
 }
 
+Buffer<int> rows_of_tracks(Stream& stream, Buffer<Keyed> const& order) {
+  auto rows = stream.buffer<int>(order.size());
+  launch(stream, rows.count(), InvertOrder{order, rows});
+  return rows;
+}
+
 TrackTable write_tracks(Stream& stream, Buffer<FittedTrack> const& tracks,
                         Buffer<Chain> const& chains, Legs const& legs, Model const& model,
                         Buffer<Keyed>& order) {
@@ -135,8 +153,9 @@ TrackTable write_tracks(Stream& stream, Buffer<FittedTrack> const& tracks,
   launch(stream, tracks.count(), KeyTracks{tracks, chains, segments, model.is_continuous, order});
   key_sort(stream, order);
   TrackTable table = write_columns(stream, tracks, order, model.bend != 0);
+  auto const rows = rows_of_tracks(stream, order);
   launch(stream, tracks.count(),
-         WriteHits{order, chains, segments, legs.links, legs.points.source, table.hits.offsets,
+         WriteHits{rows, chains, segments, legs.links, legs.points.source, table.hits.offsets,
                    model, table.hits.index, table.columns.holes});
   table.offsets = group_offsets(stream, order, legs.points.events);
   return table;

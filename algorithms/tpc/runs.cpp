@@ -57,8 +57,8 @@ struct MarkRuns {
         samples[count++] = {&hit, measurements.place(hit, model, side, shift)};
       }
       segment.has_runs = true;
-      // The final fit has other errors and, where there are distortions, other points.
-      segment.is_checked = is_final;
+      // The final fit has other errors for space points, and other places under distortions.
+      segment.is_checked = is_final || !(is_given(measurements.dx) || model.distortion.is_map());
     });
     RunSearch const search(samples, measure_offsets(samples, measurements, model).priors,
                            model.cuts);

@@ -70,7 +70,7 @@ struct Segment {
   bool has_gap = false;     ///< Of `least_gap` rows.
   bool is_merged = false;   ///< It was made of several.
   bool has_runs = false;    ///< A fit has seen signs of displaced hits, and marked any runs.
-  bool is_checked = false;  ///< A final fit has marked its runs.
+  bool is_checked = false;  ///< Its runs are marked as a final fit would.
 
   /// Whether some of its hits are likely to be off.
   [[nodiscard]] SAGITTA_INLINE bool is_troubled() const { return is_merged || has_runs; }
