@@ -60,7 +60,12 @@ sagitta_test(test_barrel SOURCES algorithms/barrel_test.cpp algorithms/refit_tes
 
 sagitta_test(test_whole_silicon SOURCES algorithms/whole_silicon_test.cpp)
 
-sagitta_test(test_odd_input SOURCES algorithms/odd_input_test.cpp)
+sagitta_test(test_odd_input SOURCES
+  algorithms/cosmics_test.cpp
+  algorithms/displaced_hits_test.cpp
+  algorithms/odd_input_test.cpp
+  algorithms/tpc_shapes_test.cpp)
+target_compile_definitions(test_odd_input PRIVATE SAGITTA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
 
 sagitta_test(test_raw USES rapidcheck SOURCES
   algorithms/clustering_test.cpp

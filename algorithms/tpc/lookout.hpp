@@ -43,7 +43,7 @@ struct Lookout {
     auto const& t = states[end].state;
     // Spoilt hits may have turned the end by more than its fit knows.
     float const turned2 = square(model.cuts.run_error / model.spoilt_length());
-    Way const way{circle_of(states[end], model.bend), t.p[par_z], t.p[par_tgl],
+    Way const way{circle_of(states[end], model.bend), t.p[par_z], t.p[par_tgl], model.cuts.run_error,
                   t.var(par_sin) / square(t.cos()) + turned2, t.var(par_qpt) * square(model.bend)};
     walk(way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
          segments[segment_of(end)].group, patience(), visit);
@@ -100,7 +100,7 @@ struct Lookout {
     auto const heading = turned<float>({(to.cos - from.cos) / chord, (to.sin - from.sin) / chord},
                                        {sqrt(1 - square(sin)), sin});
     Way const way{
-        {to.cos, to.sin, heading, k}, outer.z, (outer.z - inner.z) / (chord * asinc(sin))};
+        {to.cos, to.sin, heading, k}, outer.z, (outer.z - inner.z) / (chord * asinc(sin)), segment.is_troubled() ? model.cuts.run_error : 0};
     walk(way, outer.at, inner.at.row, segment.group, model.row_count, visit);
   }
 
@@ -115,6 +115,7 @@ struct Lookout {
     Circle circle;
     float z;
     float tgl;
+    float margin;      ///< How far beyond the end of a row it may pass, and the track still on it.
     float angle2 = 0;  ///< The variances of the heading and of the curvature.
     float curvature2 = 0;
   };
@@ -192,7 +193,7 @@ struct Lookout {
       }
       float const z = way.z + way.tgl * path;
       int const volume = group * model.sectors + sector;
-      if (abs(at.y) > row.live + model.cuts.run_error || model.is_dead_in(volume, r, z)) {
+      if (abs(at.y) > row.live + way.margin || model.is_dead_in(volume, r, z)) {
         continue;
       }
       float const secant = 1 / at.heading.cos;

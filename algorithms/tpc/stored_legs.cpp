@@ -34,18 +34,23 @@ struct GatherLegs {
     auto const size = static_cast<int>(offsets[i + 1] - offsets[i]);
     auto const own = span_of(hits, offsets[i], size);
     int direction = 0;
+    int rows_gained = 0;
     int count = 0;
     for (; count < size; ++count) {
       int const point = input_offsets[track.event] + static_cast<int>(index[offsets[i] + count]);
       Located const hit = locate(point);
       int const row = hit.line % model.row_count;
-      int const step = count > 0 ? row - own[count - 1].at.row : 0;
+      int const volume = hit.line / model.row_count;
+      // Each rectangle counts its rows anew.
+      bool const has_step =
+          count > 0 && (model.has_sectors() || volume % model.sectors == own[count - 1].at.sector);
+      int const step = has_step ? row - own[count - 1].at.row : 0;
       if (!hit.valid || ((track.flags & track_flag::looper) != 0 && step * direction < 0)) {
         count -= hit.valid ? 1 : 0;  // The hit at the turning point may be either leg's.
         break;
       }
       direction = direction != 0 ? direction : step;
-      int const volume = hit.line / model.row_count;
+      rows_gained += step;
       own[count] = {hit.y,
                     hit.z,
                     {.point = point,
@@ -58,7 +63,7 @@ struct GatherLegs {
         track.side = side_of(model.planes[volume].side, track.flags, model);
       }
     }
-    track.starts_inwards = count > 0 && own[count - 1].at.row < own[0].at.row;
+    track.starts_inwards = rows_gained < 0;
     for (int h = 0; h < count / 2 && !track.starts_inwards; ++h) {
       exchange(own[h], own[count - 1 - h]);
     }

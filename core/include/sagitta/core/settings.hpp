@@ -27,7 +27,7 @@ struct TpcSettings {
   float run_error = 0;
   float run_chi2 = 20;
   float edge_width = 5;
-  float join_chi2 = 40;
+  float join_chi2 = 30;
 };
 
 /// The cuts of the cluster finder.
