@@ -12,6 +12,8 @@ constexpr float neighbour_chi2 = 12;
 constexpr int neighbour_rows = 2;
 /// Where a row has such a neighbour by chance more often than this, no point is taken.
 constexpr float largest_chance = 0.1F;
+/// In a gap the track has surely passed. A point needs no neighbour there if its chance is less.
+constexpr float lone_chance = 0.01F;
 
 /// Goes through the points that a segment wants, in the order in which it sees them.
 struct Gleaner {
@@ -28,15 +30,25 @@ struct Gleaner {
     return {hit, no_segment, 0, 0, {}};
   }
 
+  /// Hits per cm² around a point.
+  [[nodiscard]] SAGITTA_INLINE float density_at(RowHit const& at, int group) const {
+    return occupancy.at(group * lookout.model.sectors + at.sector, at.row,
+                        lookout.points.z[at.point]);
+  }
+
   [[nodiscard]] SAGITTA_INLINE bool goes_on(Sighting const& seen, Sighting const& from,
                                             int group) const {
     HitVariance<float> const both{2 * seen.variance.y, 2 * seen.variance.z};
-    float const density = occupancy.at(group * lookout.model.sectors + seen.at.sector, seen.at.row,
-                                       lookout.points.z[seen.at.point]);
     return abs(seen.at.row - from.at.row) <= neighbour_rows &&
            square(seen.dy - from.dy) / both.y + square(seen.dz - from.dz) / both.z <
                neighbour_chi2 &&
-           density * pi * neighbour_chi2 * sqrt(both.y * both.z) < largest_chance;
+           density_at(seen.at, group) * pi * neighbour_chi2 * sqrt(both.y * both.z) <
+               largest_chance;
+  }
+
+  /// Whether a point that is as near to the way as this is there by chance too seldom to matter.
+  [[nodiscard]] SAGITTA_INLINE bool is_no_chance(Sighting const& seen, int group) const {
+    return density_at(seen.at, group) * pi * (square(seen.dy) + square(seen.dz)) < lone_chance;
   }
 
   /// Calls `take(sighting)` for the points of one stretch. It is beyond an end if `h` is 0 or the
@@ -44,13 +56,15 @@ struct Gleaner {
   template <class Take>
   SAGITTA_INLINE void glean(int s, int h, Take const& take) const {
     Segment const& segment = lookout.segments[s];
+    bool const is_in_gap = h > 0 && h < segment.count;
     Trail trail{on_way(segment.hits[max(h - 1, 0)].at)};
     auto const visit = [&](Sighting const& seen) {
       if (seen.holder != no_segment) {
         return false;
       }
-      bool const is_wanted = goes_on(seen, trail.last, segment.group);
-      if (is_wanted && !trail.is_taken) {
+      bool const has_neighbour = goes_on(seen, trail.last, segment.group);
+      bool const is_wanted = has_neighbour || (is_in_gap && is_no_chance(seen, segment.group));
+      if (has_neighbour && !trail.is_taken) {
         take(trail.last);
       }
       if (is_wanted) {
@@ -59,7 +73,7 @@ struct Gleaner {
       trail = {seen, is_wanted};
       return is_wanted;
     };
-    if (h == 0 || h == segment.count) {
+    if (!is_in_gap) {
       lookout.beyond(2 * s + (h == 0 ? 1 : 0), visit);
     } else if (Lookout::has_gaps(segment)) {
       lookout.between(s, h, visit);
