@@ -106,6 +106,32 @@ struct IsLongEnough {
   SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
 };
 
+/// Segments are in the order of their passes. Chains are put in that of their places, so that the
+/// kernels that read their points find those of a neighbour in the cache.
+struct KeyChains {
+  static constexpr char const* label = "sagitta::tpc::key_chains";
+  ConstView<int> kept;
+  ConstView<Segment> segments;
+  int sectors;
+  View<Keyed> keys;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    Segment const& segment = segments[kept[i]];
+    SegmentHit const& middle = segment.hits[segment.count / 2];
+    keys[i] = {key_in_group(segment.group * sectors + middle.at.sector, middle.z), middle.at.point,
+               kept[i]};
+  }
+};
+
+struct SortChains {
+  static constexpr char const* label = "sagitta::tpc::sort_chains";
+  ConstView<Keyed> keys;
+  ConstView<Chain> walked;
+  View<Chain> sorted;
+
+  SAGITTA_INLINE void operator()(int i) const { sorted[i] = walked[keys[i].item]; }
+};
+
 struct StartFinalFits {
   static constexpr char const* label = "sagitta::tpc::start_final_fits";
   ConstView<Chain> chains;
@@ -176,7 +202,13 @@ Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& 
                                model};
   launch(stream, model.is_continuous ? 0 : count, CountOrigins{finder});
   launch(stream, count, WalkChains{components, links, finder, walked});
-  return gather(stream, walked, compact(stream, count, IsLongEnough{walked, model.cuts.min_hits}));
+  Selection const kept = compact(stream, count, IsLongEnough{walked, model.cuts.min_hits});
+  auto keys = stream.buffer<Keyed>(kept.count);
+  launch(stream, kept.count, KeyChains{kept.indices, segments.heads, model.sectors, keys});
+  key_sort(stream, keys);
+  auto chains = stream.buffer<Chain>(kept.count);
+  launch(stream, kept.count, SortChains{keys, walked, chains});
+  return chains;
 }
 
 Buffer<Fit> start_final_fits(Stream& stream, Buffer<Chain> const& chains, Segments const& segments,

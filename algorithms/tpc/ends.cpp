@@ -7,6 +7,11 @@ namespace {
 
 /// An end reaches only as far as its curvature keeps it within this many cm of its track.
 constexpr float max_drift_off = 6;
+/// Where a track leaves through the last rows, its state there is only the guess of the fits
+/// inwards. That from following is then carried to the last hits, of which so many will do.
+constexpr int guess_hits = 24;
+/// That is for tracks that would not curl even in a field that is this much stronger.
+constexpr float stiffness_margin = 1.3F;
 
 /// Some segments, or all.
 struct Chosen {
@@ -25,17 +30,30 @@ SAGITTA_INLINE bool may_pass_axis(FramedState const& inner, Model const& model) 
          (!model.is_continuous && abs(z - model.beam_z) > collision_region(model));
 }
 
+/// Whether a track that does not curl ends with the rows. A rectangle may have others behind it.
+SAGITTA_INLINE bool is_at_wall(ConstView<Segment> const& segments, int end, Model const& model) {
+  int const row = hit_at(segments, end).at.row;
+  return (is_outer(end) ? model.row_count - 1 - row : row) < min_fit_hits && model.has_sectors();
+}
+
 struct StartOutwardFits {
   static constexpr char const* label = "sagitta::tpc::start_outward_fits";
   Chosen chosen;
   ConstView<Segment> segments;
+  Model model;
   View<Fit> fits;
 
   SAGITTA_INLINE void operator()(int item) const {
     int const s = chosen[item];
-    fits[s] = {.at = segments[s].inner,
+    Segment const& segment = segments[s];
+    bool const has_fit = segment.count >= min_fit_hits;
+    bool const is_guess = has_fit && !is_given(chosen.which) &&
+                          is_at_wall(segments, 2 * s + 1, model) &&
+                          !curls(circle_of(segment.inner, stiffness_margin * model.bend), model);
+    fits[s] = {.at = segment.inner,
                .entry = 2 * s,
-               .pieces = segments[s].count >= min_fit_hits ? 1 : 0};
+               .pieces = has_fit ? 1 : 0,
+               .skipped = is_guess ? max(segment.count - guess_hits, 0) : 0};
   }
 };
 
@@ -48,12 +66,6 @@ struct StartInwardFits {
   View<Fit> inner;
   View<float> reach;
 
-  /// Whether a track that does not curl ends with the rows. A rectangle may have others behind it.
-  [[nodiscard]] SAGITTA_INLINE bool is_at_wall(int end) const {
-    int const row = hit_at(segments, end).at.row;
-    return (is_outer(end) ? model.row_count - 1 - row : row) < min_fit_hits && model.has_sectors();
-  }
-
   SAGITTA_INLINE void operator()(int item) const {
     int const s = chosen[item];
     bool const fitted = outer[s].pieces > 0;
@@ -62,7 +74,7 @@ struct StartInwardFits {
     float const gap = model.cuts.merge_gap * model.depth +
                       (model.has_sectors() || model.sectors == 1 ? 0 : model.size - model.depth);
     for (int end = 2 * s; end < 2 * s + 2; ++end) {
-      reach[end] = fitted && (curling || !is_at_wall(end)) ? gap : 0;
+      reach[end] = fitted && (curling || !is_at_wall(segments, end, model)) ? gap : 0;
     }
     // Where the track cannot go on, the state from following is good enough, unless the segment has
     // changed since. It also is at the wall of the bore, where no link comes from nearby.
@@ -114,7 +126,7 @@ void fit_ends(Stream& stream, Selection const* which, Segments const& segments,
               Points const& points, Model const& model, SegmentFits& fits) {
   int const count = which != nullptr ? which->count : segments.heads.count();
   Chosen const chosen{which != nullptr ? which->indices.from(0) : View<int>()};
-  launch(stream, count, StartOutwardFits{chosen, segments.heads, fits.outer});
+  launch(stream, count, StartOutwardFits{chosen, segments.heads, model, fits.outer});
   run_fits(stream, fits.outer, segments, points, model, {}, which);
   launch(stream, count,
          StartInwardFits{chosen, segments.heads, fits.outer, model, fits.inner, fits.reach});

@@ -36,7 +36,7 @@ struct NextHits {
   PerLane<Real> stored_z{};  ///< With its marks.
   PerLane<Real> along{};     ///< y on the row, whose half width is the next.
   PerLane<Real> live{};
-  PerLane<Real> run_variance{};
+  PerLane<Real> run{};  ///< The bits of `RowHit::run`.
   PerLane<Real> turn_cos{};
   PerLane<Real> turn_sin{};
   PerLane<Real> frame_cos{};
@@ -177,6 +177,8 @@ struct RunFits {
       next.flight[l] = fit.flight;
       cursor = {.fit = fit_at(todo.begin++), .pieces = fit.pieces, .shift = fit.shift};
       enter(cursor, fit.entry);
+      cursor.hit += fit.skipped * cursor.step;
+      cursor.left -= fit.skipped;
       int const sector = cursor.hit->at.sector;
       Direction<float> const own = model.planes[sector].frame;
       bool const is_in_it = fit.at.frame.cos == own.cos && fit.at.frame.sin == own.sin;
@@ -185,25 +187,32 @@ struct RunFits {
     }
   }
 
-  /// Loads a lane's next hit, and tells whether it has another frame than the last.
-  SAGITTA_INLINE bool take_hit(Cursor& cursor, int l, NextHits& next) const {
+  /// Loads a lane's next hit, and tells whether it has another frame than the last. `is_plain`: the
+  /// hits are where their rows and their own y and z say, with no edge to allow for.
+  SAGITTA_INLINE bool take_hit(Cursor& cursor, int l, bool is_plain, NextHits& next) const {
     SegmentHit const hit = *cursor.hit;
     prefetch(cursor.hit, 12 * cursor.step);
     cursor.hit += cursor.step;
     --cursor.left;
+    PlaneRow const& row = model.rows[hit.at.row];
+    next.stored_z[l] = hit.z;
+    next.height[l] = row.height;
+    next.run[l] = from_bits(hit.at.run);
+    if (is_plain && hit.at.sector == cursor.sector) {
+      next.x[l] = row.x;
+      next.y[l] = hit.y;
+      next.z[l] = cursor.side * (hit.z + cursor.shift);
+      return false;
+    }
     if (is_given(measurements.exact)) {
       prefetch(measurements.exact, cursor.left > 6 ? cursor.hit[6 * cursor.step].at.point : 0);
     }
-    PlaneRow const& row = model.rows[hit.at.row];
     auto const [across, z] = measurements.place(hit, model, cursor.side, cursor.shift);
     next.x[l] = across.x;
     next.y[l] = across.y;
     next.z[l] = z;
-    next.stored_z[l] = hit.z;
-    next.height[l] = row.height;
     next.live[l] = row.live;
     next.along[l] = hit.y;
-    next.run_variance[l] = run_variance(hit.at);
     if (hit.at.sector == cursor.sector) {
       return false;
     }
@@ -235,7 +244,7 @@ struct RunFits {
     auto const hit = measurements.variance<Real>(
         {next.height.all(), next.live.all(), next.along.all(), next.z.all(), next.stored_z.all()},
         t.p[par_sin] * secant, t.p[par_tgl] * secant, model);
-    Real const in_run = next.run_variance.all();
+    Real const in_run = run_variance(bits_of(next.run.all()));
     Weight<Real> const weight = residual_weight(t, hit.y + in_run, hit.z + in_run);
     tally.has_run += in_run;
     tally.watch(dy, dz, weight, step.done, model.cuts.run_chi2);
@@ -255,6 +264,8 @@ struct RunFits {
     Array<Cursor, lanes> cursors{};
     NextHits next;
     Tally tally;
+    bool const is_plain = model.shape == PlaneShape::wedge && !is_given(measurements.dx) &&
+                          !is_given(measurements.exact);
     for (;;) {
       bool busy = false;
       bool some_turn = false;
@@ -265,7 +276,7 @@ struct RunFits {
         }
         next.is_active[l] = next.is_turning[l] = 0;
         if (cursor.left > 0) {
-          bool const turns = take_hit(cursor, l, next);
+          bool const turns = take_hit(cursor, l, is_plain, next);
           next.is_active[l] = 1;
           next.is_turning[l] = turns ? 1 : 0;
           some_turn = some_turn || turns;

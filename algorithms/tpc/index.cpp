@@ -13,11 +13,23 @@ struct FindTimeRange {
   static constexpr char const* label = "sagitta::tpc::find_time_range";
   ConstView<float> time;
 
-  SAGITTA_INLINE void operator()(int i, Extremes& range) const {
-    float const value = time[i];
-    if (abs(value) < max_time) {
-      range.min_val = min(range.min_val, value);
-      range.max_val = max(range.max_val, value);
+  /// The clusters of an item: on a CPU, enough packs to make up for going through their lanes.
+  static constexpr int stretch = lanes > 1 ? 64 * lanes : 1;
+
+  SAGITTA_INLINE void operator()(int item, Extremes& range) const {
+    Real low = range.min_val;
+    Real high = range.max_val;
+    int const first = item * stretch;
+    int const count = min(size_of(time) - first, int{stretch});
+    for (int at = 0; at < count; at += lanes) {
+      Real const value = load(time, first + at, min(count - at, lanes));
+      Mask const counts = Lanes<Real>::index() + at < count && abs(value) < Real(max_time);
+      low = select(counts, min(low, value), low);
+      high = select(counts, max(high, value), high);
+    }
+    for (int l = 0; l < lanes; ++l) {
+      range.min_val = min(range.min_val, lane(low, l));
+      range.max_val = max(range.max_val, lane(high, l));
     }
   }
 };
@@ -127,7 +139,8 @@ Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::si
   auto const& c = clusters.resident;
   Slice z_range{model.low_z, model.high_z};
   if (model.is_continuous) {
-    Extremes const times = launch_extremes(stream, size_of(c.time), FindTimeRange{c.time});
+    int const items = (size_of(c.time) + FindTimeRange::stretch - 1) / FindTimeRange::stretch;
+    Extremes const times = launch_extremes(stream, items, FindTimeRange{c.time});
     if (times.min_val <= times.max_val) {
       z_range = {model.height_at(times.max_val), model.height_at(times.min_val)};
     }

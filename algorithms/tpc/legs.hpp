@@ -42,7 +42,7 @@ void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, 
 Buffer<FittedTrack> finish_tracks(Stream& stream, Buffer<Chain> const& chains,
                                   Buffer<Fit> const& fits, Legs const& legs, Model const& model);
 
-/// Each track's row in the table. Tracks are near each other in the order in which they were found,
+/// Each track's row in the table. Tracks are near each other in the order of their chains,
 /// so kernels that go to their points keep that order, and spare most misses of the cache.
 Buffer<int> rows_of_tracks(Stream& stream, Buffer<Keyed> const& order);
 

@@ -50,6 +50,18 @@ struct Probes {
     return load(values, field * stride + i);
   }
   [[nodiscard]] SAGITTA_INLINE int end(int i) const { return keys[i].item; }
+
+  /// The ends of a bin from `slice.low` up to `slice.high`. The two bisections go side by side and
+  /// without a branch, since a CPU would guess every other one wrongly.
+  [[nodiscard]] SAGITTA_INLINE Range within(Range bin, Slice slice) const {
+    Range found{bin.begin, bin.begin};
+    for (int left = bin.size(); left > 0; left /= 2) {
+      int const step = left - left / 2;
+      found.begin += step * static_cast<int>(at(z, found.begin + step - 1) < slice.low);
+      found.end += step * static_cast<int>(at(z, found.end + step - 1) < slice.high);
+    }
+    return found;
+  }
 };
 
 /// The squares of the differences that the quick tests allow for one end.
@@ -149,9 +161,18 @@ struct Seeker {
         reach(match.reach[p.end(i)]),
         own(after(p.end(i), circle, match)) {}
 
-  /// Which of a pack of ends lie on the same circle, with the given tan λ.
-  [[nodiscard]] SAGITTA_INLINE Mask shares_circle(Probes const& p, int first,
-                                                  float other_tgl) const {
+  /// Which of a pack of ends have the same curvature and the given tan λ, and are measured no
+  /// better.
+  [[nodiscard]] SAGITTA_INLINE Mask shares_momentum(Probes const& p, int first,
+                                                    float other_tgl) const {
+    return !(p.from(Probes::doubt, first) < Real(doubt)) &&
+           !(square(p.from(Probes::curvature, first) + circle.curvature) >
+             own.curvature2 + p.from(Probes::curvature2, first)) &&
+           square(p.from(Probes::tgl, first) - other_tgl) < own.tgl2 + p.from(Probes::tgl2, first);
+  }
+
+  /// Which of them lie on the same circle.
+  [[nodiscard]] SAGITTA_INLINE Mask shares_circle(Probes const& p, int first) const {
     Real const dx = p.from(Probes::x, first) - circle.x;
     Real const dy = p.from(Probes::y, first) - circle.y;
     Real const chord2 = square(dx) + square(dy);
@@ -162,14 +183,11 @@ struct Seeker {
     Real const off_cos = p.from(Probes::cos, first) + circle.heading.cos - circle.curvature * dy;
     Real const off_sin = p.from(Probes::sin, first) + circle.heading.sin + circle.curvature * dx;
     Real const position2 = own.position2 + p.from(Probes::position2, first);
-    return !(p.from(Probes::doubt, first) < Real(doubt)) && chord2 < Real(square(reach)) &&
+    return chord2 < Real(square(reach)) &&
            square(miss_distance(circle, seen)) <
                position2 + chord2 * (own.angle2 + 0.25F * own.curvature2 * chord2) &&
            square(off_cos) + square(off_sin) <
-               turn2 + p.from(Probes::angle2, first) + position2 * square(circle.curvature) &&
-           !(square(p.from(Probes::curvature, first) + circle.curvature) >
-             own.curvature2 + p.from(Probes::curvature2, first)) &&
-           square(p.from(Probes::tgl, first) - other_tgl) < own.tgl2 + p.from(Probes::tgl2, first);
+               turn2 + p.from(Probes::angle2, first) + position2 * square(circle.curvature);
   }
 
   /// Whether an end on the same circle is within reach, and at the right height.
@@ -219,17 +237,18 @@ struct MatchEnds {
     float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
     int const last_bin = group * dip_bins + dip_bin(tgl + spread);
     for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
-      auto const first_from = [&](int begin, float z) {
-        return partition_point({begin, bin_offsets[bin + 1]},
-                               [&](int j) { return probes.at(Probes::z, j) < z; });
-      };
-      int const begin = first_from(bin_offsets[bin], slice.low);
-      int const end = first_from(begin, slice.high);
+      Range const near_in_z = probes.within({bin_offsets[bin], bin_offsets[bin + 1]}, slice);
+      int const begin = near_in_z.begin;
+      int const end = near_in_z.end;
       int const packs = (end - begin + lanes - 1) / lanes;
       Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, packs), [&](int pack) {
         int const at = begin + pack * lanes;
-        Mask const near = Lanes<Real>::index() + at < end && seeker.shares_circle(probes, at, tgl);
-        for (unsigned bits = lane_bits(near); bits != 0;) {
+        unsigned bits =
+            lane_bits(Lanes<Real>::index() + at < end && seeker.shares_momentum(probes, at, tgl));
+        if (bits != 0) {
+          bits &= lane_bits(seeker.shares_circle(probes, at));
+        }
+        while (bits != 0) {
           try_pair(seeker, at + pop_lane<Real>(bits), across);
         }
       });

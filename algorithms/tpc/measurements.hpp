@@ -9,15 +9,17 @@ namespace sagitta::SAGITTA_BACKEND::tpc {
 inline constexpr float run_unit = 1.F / 1024;
 
 /// What being in a run adds to a hit's variances, in cm².
-SAGITTA_INLINE float run_variance(RowHit const& hit) {
-  return run_unit * to_float((1 << hit.run) - 1);
+template <class Integer>
+SAGITTA_INLINE auto run_variance(Integer run) {
+  // A float's exponent is added to by adding to its bits.
+  return from_bits(run * (1 << 23) + bits_of(run_unit)) - run_unit;
 }
 
 /// The least `RowHit::run` that adds a variance, or the largest that there is.
 SAGITTA_INLINE std::uint16_t run_for(float variance) {
   constexpr int largest = 15;
   int run = 0;
-  while (run < largest && run_unit * to_float((1 << run) - 1) < variance) {
+  while (run < largest && run_variance(run) < variance) {
     ++run;
   }
   return static_cast<std::uint16_t>(run);

@@ -153,12 +153,19 @@ struct Contest {
   int first;
   View<Segment> all;
   Claims<std::uint32_t> claims;
+  View<std::uint8_t> is_contested;  ///< By segment: it may have lost a hit.
 
   SAGITTA_INLINE void operator()(Team const& team, int i) const {
     Segment const& segment = of_pass[i];
     Kokkos::single(Kokkos::PerThread(team), [&] { all[first + i] = segment; });
     Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, segment.count), [&](int h) {
       if (RowHit const hit = segment.hits[h].at; hit.is_won == 0) {
+        // Whoever bids first for a point still sees the segment that won it.
+        if (int const holder = holder_of(shared_word(&claims.best[hit.point]));
+            holder != no_segment) {
+          shared_word(&is_contested[holder]) = 1;
+        }
+        shared_word(&is_contested[first + i]) = 1;
         claims.bid(hit.point, title(hit, first + i));
       }
     });
@@ -169,16 +176,18 @@ struct DropLostHits {
   static constexpr char const* label = "sagitta::tpc::drop_lost_hits";
   View<Segment> segments;
   Claims<std::uint32_t> claims;
+  ConstView<std::uint8_t> is_contested;
 
   SAGITTA_INLINE void operator()(int i) const {
     SegmentHit* const hits = segments[i].hits;
     int const count = segments[i].count;
+    bool const has_all = is_contested[i] == 0;
     int kept = 0;
     int before = 0;  // The row of the last hit that was kept.
     int longest_step = 0;
     for (int h = 0; h < count; ++h) {
       SegmentHit const hit = hits[h];
-      if (claims.is_won(hit.at.point, title(hit.at, i))) {
+      if (has_all || claims.is_won(hit.at.point, title(hit.at, i))) {
         hits[kept++] = hit;
         longest_step = max(longest_step, before - hit.at.row);
         before = hit.at.row;
@@ -215,12 +224,13 @@ void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pas
 
 Segments settle_shared_hits(Stream& stream, Selected selected) {
   auto all = stream.buffer<Segment>(selected.count);
+  auto const is_contested = stream.filled<std::uint8_t>(selected.count, 0);
   int first = 0;
   for (auto const& of_pass : selected.segments) {
-    launch(stream, of_pass.count(), Contest{of_pass, first, all, selected.claims});
+    launch(stream, of_pass.count(), Contest{of_pass, first, all, selected.claims, is_contested});
     first += of_pass.count();
   }
-  launch(stream, all.count(), DropLostHits{all, selected.claims});
+  launch(stream, all.count(), DropLostHits{all, selected.claims, is_contested});
   return {std::move(all), std::move(selected.hits), std::move(selected.claims)};
 }
 

@@ -31,6 +31,7 @@ struct Fit {
   FramedState at;    ///< Heading outwards. Before: a guess near the first hit. After: at the last.
   int entry;         ///< The end at which the run starts.
   int pieces;        ///< Segments to go through; 0 leaves the state as it is.
+  int skipped = 0;   ///< Hits of the first segment that it leaves out.
   float flight = 0;  ///< 1 if the particle flies outwards, −1 if inwards, 0 if unknown.
   float shift = 0;   ///< Drift velocity · t0, where the fit is in true z.
   float chi2 = 0;
