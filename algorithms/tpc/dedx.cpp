@@ -71,7 +71,8 @@ SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, in
 
 /// The clusters of a stretch of a leg.
 struct Stretch {
-  Values total;
+  Array<int, stretch> input_row;
+  Values total;  ///< At first the gain, or 0 for a cluster that does not count.
   Values largest;
   Values x;
   Values y;
@@ -122,33 +123,56 @@ struct MeasureDedx {
     return gains[model.pad_number(sector[row], on_row, own)];
   }
 
+  /// The centre of a track's circle, times its curvature `k`, as a hit's row and y measure it.
+  [[nodiscard]] SAGITTA_INLINE Direction<float> centre_for(SegmentHit const& hit,
+                                                           Direction<float> centre, float k) const {
+    PlaneRow const& on = model.rows[hit.at.row];
+    RowPlace const place = model.place(hit.at.sector, on, 0, hit.y);
+    auto const turned = turn_between(place.frame, centre);
+    return {turned.cos - k * (place.x - on.x), turned.sin - k * (place.y - hit.y)};
+  }
+
+  /// Notes a hit's place, and asks for its charges, which are read once the stretch is whole.
   SAGITTA_INLINE void add(Stretch& s, SegmentHit const& hit, int row, Direction<float> centre,
                           float z) const {
+    prefetch(q_tot, row);
+    prefetch(q_max, row);
     PlaneRow const& on = model.rows[hit.at.row];
-    float const gain = gain_of(row, hit.at.row);
-    float const total = is_given(q_tot) ? q_tot[row] : 1;
-    float const peak = is_given(q_max) ? q_max[row] : left_out / 2;
-    bool const counts = gain > 0 && total > 0 && peak > 0 && total < left_out && peak < left_out &&
-                        !(has_marks && (bits_of(hit.z) & (split_mark | edge_mark)) != 0);
-    float const by_gain = !gains.empty() && counts ? 1 / gain : 1;
     int const i = s.size++;
-    s.total[i] = counts ? total * by_gain : -1;
-    s.largest[i] = is_given(q_max) ? peak * by_gain : 1;
-    RowPlace const place = model.place(hit.at.sector, on, 0, hit.y);
-    centre = turn_between(place.frame, centre);
-    s.x[i] = place.x;
-    s.y[i] = place.y;
+    bool const is_marked = has_marks && (bits_of(hit.z) & (split_mark | edge_mark)) != 0;
+    s.input_row[i] = row;
+    s.total[i] = is_marked ? 0 : gain_of(row, hit.at.row);
+    s.x[i] = on.x;
+    s.y[i] = hit.y;
     s.drift[i] = z;
     s.height[i] = on.height;
     s.pad_width[i] = on.pad_width;
     s.centre_x[i] = centre.cos;
     s.centre_y[i] = centre.sin;
-    s.used += counts ? 1 : 0;
-    s.least_peak = min(s.least_peak, counts ? peak : left_out);
+  }
+
+  /// Replaces the gains of a stretch by its charges.
+  SAGITTA_INLINE void read_charges(Stretch& s) const {
+    int used = 0;
+    float least_peak = left_out;
+    for (int i = 0; i < s.size; ++i) {
+      float const gain = s.total[i];
+      float const total = is_given(q_tot) ? q_tot[s.input_row[i]] : 1;
+      float const peak = is_given(q_max) ? q_max[s.input_row[i]] : left_out / 2;
+      bool const counts = gain > 0 && total > 0 && peak > 0 && total < left_out && peak < left_out;
+      float const by_gain = !gains.empty() && counts ? 1 / gain : 1;
+      s.total[i] = counts ? total * by_gain : -1;
+      s.largest[i] = is_given(q_max) ? peak * by_gain : 1;
+      used += counts ? 1 : 0;
+      least_peak = min(least_peak, counts ? peak : left_out);
+    }
+    s.used = used;
+    s.least_peak = least_peak;
   }
 
   /// Turns the charges of a stretch into charges per cm, adds their means, and empties it.
   SAGITTA_INLINE void finish(Stretch& s, float curvature, float tgl, Sums& sums) const {
+    read_charges(s);
     for (int i = 0; i < s.size; i += lanes) {
       auto const at = [&](Values const& values) {
         return load_some<Real>(values.values + i, min(lanes, s.size - i));
@@ -186,12 +210,10 @@ struct MeasureDedx {
           to_float(s.used) * truncated_mean(s.largest, s.size, s.used, lost, model.dedx.kept_share);
       sums.used += s.used;
     }
-    s.size = s.used = s.gaps = 0;
-    s.least_peak = left_out;
+    s.size = s.gaps = 0;
   }
 
   SAGITTA_FUNCTION void operator()(int item) const {
-    constexpr int ahead = 16;
     FittedTrack const& track = tracks[item];
     Leg const& leg = legs[item];
     int const row = rows[item];
@@ -200,18 +222,10 @@ struct MeasureDedx {
                                   circle.curvature * circle.y + circle.heading.cos};
     int const first_row = input_offsets[track.event];
     std::uint64_t listed = hit_offsets[row];
-    std::uint64_t const end = hit_offsets[row + 1];
-    auto const ask_for = [&](std::uint64_t coming) {
-      if (!on_device && coming < end) {
-        prefetch(q_tot, first_row + hit_index[coming]);
-        prefetch(q_max, first_row + hit_index[coming]);
-      }
-    };
-    for (int h = 0; h < ahead; ++h) {
-      ask_for(listed + h);
-    }
     Stretch s;
     Sums sums;
+    int own_sector = -1;
+    Direction<float> own_centre{};
     for (int piece = 0, entry = leg.first; piece < leg.pieces;
          ++piece, entry = links[other_end(entry)].end) {
       SegmentHit const* hit = &hit_at(segments, entry);
@@ -219,7 +233,6 @@ struct MeasureDedx {
       float const side = model.side_of_group(segments[segment_of(entry)].group);
       for (int left = segments[segment_of(entry)].count, before = hit->at.row; left > 0;
            --left, hit += step) {
-        ask_for(listed + ahead);
         int const gap = abs(hit->at.row - before) - 1;
         s.gaps += (gap == 1 || gap == 2) &&
                           !model.is_dead_in(
@@ -228,7 +241,11 @@ struct MeasureDedx {
                       ? gap
                       : 0;
         before = hit->at.row;
-        add(s, *hit, first_row + static_cast<int>(hit_index[listed++]), centre,
+        if (hit->at.sector != own_sector || model.has_arcs()) {
+          own_sector = hit->at.sector;
+          own_centre = centre_for(*hit, centre, circle.curvature);
+        }
+        add(s, *hit, first_row + static_cast<int>(hit_index[listed++]), own_centre,
             side * (hit->z + track.t0 * model.drift_per_bin));
         if (s.size == stretch) {
           finish(s, circle.curvature, track.in_gas.tgl, sums);

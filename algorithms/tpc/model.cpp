@@ -98,6 +98,11 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
   allow_for_maps(distortion, field_variation, m);
 
   Chamber const on_host = geometry.chamber.view();
+  std::vector<float> row_fours;
+  for (PlaneRow const& row : on_host.rows) {
+    row_fours.insert(row_fours.end(), {row.x, row.height, row.live, 0});
+  }
+  m.row_fours = tables(row_fours);
   m.dedx = settings.dedx;
   m.strict = settings.strict;
   m.cuts = settings.tpc;

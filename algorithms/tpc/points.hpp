@@ -103,32 +103,36 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
   // The low bits of a χ² give way to the point's place, so that one minimum finds both.
   constexpr int places = 256;
   int const none = bits_of(no_match) & -places;
+  auto const keys_from = [&](int first, int at, int size) {
+    Real dy = load(points.y, first + at) - window.y;
+    Real const z = load(points.z, first + at);
+    Real dz = z - window.z;
+    if (is_given(points.dx)) {
+      Real const dx = load(points.dx, first + at);
+      dy -= window.slope_y * dx;
+      dz -= window.slope_z * dx;
+    }
+    Int const place = Lanes<Real>::index() + at;
+    Int const key = (bits_of(window.weight.chi2(dy, dz)) & (0x7FFFFFFF & -places)) | place;
+    return select(place < size && window.slice.holds(z), min(key, Int(none)), Int(none));
+  };
+  if (lanes > 1 && range.size() <= lanes) {
+    // Most ranges are one pack, and need none of the loops below.
+    int const key = min_of_lanes(keys_from(range.begin, 0, range.size()));
+    return {range.begin + (key & (places - 1)), from_bits(key & -places)};
+  }
   int best = none;
   int best_point = range.begin;
-  int first = range.begin;
-  do {
+  for (int first = range.begin; first < range.end; first += places) {
     int const size = min(range.end - first, places);
     Int least = none;
-    int at = 0;
-    do {
-      Real dy = load(points.y, first + at) - window.y;
-      Real const z = load(points.z, first + at);
-      Real dz = z - window.z;
-      if (is_given(points.dx)) {
-        Real const dx = load(points.dx, first + at);
-        dy -= window.slope_y * dx;
-        dz -= window.slope_z * dx;
-      }
-      Int const place = Lanes<Real>::index() + at;
-      Int const key = (bits_of(window.weight.chi2(dy, dz)) & (0x7FFFFFFF & -places)) | place;
-      least = min(least, select(place < size && window.slice.holds(z), key, Int(none)));
-      at += lanes;
-    } while (at < size);
+    for (int at = 0; at < size; at += lanes) {
+      least = min(least, keys_from(first, at, size));
+    }
     int const key = min_of_lanes(least);
     best_point = (key & -places) < best ? first + (key & (places - 1)) : best_point;
     best = min(best, key & -places);
-    first += places;
-  } while (first < range.end);
+  }
   return {best_point, from_bits(best)};
 }
 
