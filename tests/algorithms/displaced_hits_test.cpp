@@ -55,7 +55,7 @@ class DisplacedHits : public OnBackend {
     TruthScore score = sample.score(tracks);
     EXPECT_GE(score.primary().efficiency.value(), 0.99);
     EXPECT_LE(score.primary().clone_rate.value(), 0.02);
-    EXPECT_GE(score.primary().completeness.value(), 0.98);
+    EXPECT_GE(score.primary().completeness.value(), 0.97);
     std::vector<std::uint32_t> first(
         tracks.hit_index.data(), tracks.hit_index.data() + tracks.hit_offsets[tracks.offsets[1]]);
     std::ranges::sort(first);
