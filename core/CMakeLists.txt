@@ -11,8 +11,12 @@ sagitta_layer(base
   support/execution.cpp
   support/settings.cpp
   support/text.cpp
+  support/workers.cpp
+  tables/column_memory.cpp
+  tables/gather.cpp
   tables/invalid_hits.cpp
   tables/tables.cpp)
+target_link_libraries(sagitta_base PRIVATE Threads::Threads)
 
 # sagitta::core is for kernel code.
 add_library(sagitta_core INTERFACE)

@@ -6,6 +6,7 @@
 #include "core/support/text.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/events.hpp"
+#include "core/tables/gather.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {
@@ -52,9 +53,8 @@ void sort_tracks(Tracks& tracks, bool by_time) {
         [&](std::size_t track) { return by_time ? tracks.t0[track] : -tracks.pt[track]; });
   }
   Tracks sorted;
-  for (std::size_t const track : order) {
-    append_track(tracks, track, sorted);
-  }
+  Workers one_thread;
+  gather_tracks(one_thread, tracks, order, sorted);
   for_each_track_column([](auto, auto, auto& a, auto& b) { a.swap(b); }, tracks, sorted);
   for_each_hit_list(
       [](auto, auto a, auto b) {

@@ -35,6 +35,7 @@ struct Policies {
   std::optional<int> batch_hits{};  ///< Small events share launches up to this many hits.
   std::map<std::string, KernelPolicy, std::less<>> kernels{};  ///< By kernel label.
   std::optional<int> fragment_bins{};  ///< Time bins in which clusters are found at a time.
+  std::optional<int> streams{};  ///< Batches that a GPU computes at a time, each in a workspace.
 
   bool operator==(Policies const&) const = default;
 };
@@ -51,6 +52,9 @@ struct Execution {
   /// The caller's own execution-space instance of `backend`, as `on_instance` in
   /// sagitta/algorithms/views.hpp sets it. Columns of hits are then in its memory.
   std::shared_ptr<void const> instance{};
+  /// For a caller who keeps the columns of input and output from call to call. From the second call
+  /// on, each large `Column` that a GPU copies is pinned, and stays so until it frees its memory.
+  bool pin_columns = false;
 };
 
 struct KernelTime {

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstddef>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace sagitta {
+
+/// Threads for the host's work around the kernels: reading files, and cutting and joining tables.
+/// They sleep when idle. A second team of OpenMP would spin, and slow down that of the kernels.
+/// One thread at a time may hand out work, and takes part in it.
+class Workers {
+ public:
+  /// `threads` counts the caller's. The others start when there is first work for them.
+  explicit Workers(int threads = 1) : threads_(std::max(threads, 1)) {}
+  Workers(Workers const&) = delete;
+  Workers& operator=(Workers const&) = delete;
+  ~Workers();
+
+  [[nodiscard]] std::size_t threads() const { return threads_; }
+
+  /// Calls `work(item)` for the items from 0 up to `count`, each of which should take some
+  /// microseconds at least. If any throw, it throws what the lowest of them did.
+  void for_each(std::size_t count, std::function<void(std::size_t)> const& work);
+
+  /// Calls `work(begin, end)` for the stretches of `length` that `size` items make up.
+  template <class Work>
+  void for_stretches(std::size_t size, std::size_t length, Work const& work) {
+    for_each((size + length - 1) / length,
+             [&](std::size_t i) { work(i * length, std::min(size, (i + 1) * length)); });
+  }
+
+ private:
+  struct Job {
+    std::function<void(std::size_t)> const* work = nullptr;
+    std::size_t next = 0;
+    std::size_t end = 0;  ///< After a failure, the item that failed.
+    std::exception_ptr failure{};
+  };
+
+  void serve();
+  void take_items(std::unique_lock<std::mutex>& lock);
+
+  std::size_t threads_;
+  std::mutex mutex_;
+  std::condition_variable has_work_;
+  std::condition_variable is_idle_;
+  Job job_;
+  int busy_ = 0;
+  bool is_stopping_ = false;
+  std::vector<std::thread> helpers_;
+};
+
+}  // namespace sagitta

@@ -1,0 +1,48 @@
+#include "core/tables/gather.hpp"
+
+#include "core/tables/events.hpp"
+
+namespace sagitta {
+
+void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t const> tracks,
+                   Tracks& to) {
+  constexpr std::size_t stretch_tracks = 1024;
+  std::size_t const before = to.size();
+  for_each_track_column(
+      [&](auto, std::size_t width, auto& target) {
+        resize_with_room(target, width * (before + tracks.size()));
+      },
+      to);
+  for_each_hit_list(
+      [&](auto, auto source, auto target) {
+        resize_with_room(target.offsets, before + tracks.size() + 1);
+        for (std::size_t i = 0; i < tracks.size(); ++i) {
+          target.offsets[before + i + 1] = target.offsets[before + i] +
+                                           source.offsets[tracks[i] + 1] -
+                                           source.offsets[tracks[i]];
+        }
+        resize_with_room(target.index, target.offsets.back());
+      },
+      from, to);
+
+  workers.for_stretches(tracks.size(), stretch_tracks, [&](std::size_t begin, std::size_t end) {
+    for_each_track_column(
+        [&](auto, std::size_t width, auto const& source, auto& target) {
+          for (std::size_t i = begin; i < end; ++i) {
+            std::copy_n(&source[width * tracks[i]], width, &target[width * (before + i)]);
+          }
+        },
+        from, to);
+    for_each_hit_list(
+        [&](auto, auto source, auto target) {
+          for (std::size_t i = begin; i < end; ++i) {
+            std::copy(source.index.data() + source.offsets[tracks[i]],
+                      source.index.data() + source.offsets[tracks[i] + 1],
+                      target.index.data() + target.offsets[before + i]);
+          }
+        },
+        from, to);
+  });
+}
+
+}  // namespace sagitta

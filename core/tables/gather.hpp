@@ -1,0 +1,64 @@
+#pragma once
+
+#include "core/support/workers.hpp"
+#include "core/tables/column_memory.hpp"
+#include "core/tables/columns.hpp"
+
+// Picking rows and tracks from the host's tables, on all its threads.
+namespace sagitta {
+
+/// The rows that a thread takes at a time.
+inline constexpr std::size_t stretch_rows = std::size_t{1} << 16U;
+
+/// Replaces `rows` with those under `count` for which `keep(row)` holds, in rising order.
+template <class Keep>
+void select_rows(Workers& workers, std::size_t count, Keep const& keep,
+                 Column<std::uint32_t>& rows) {
+  std::vector<Column<std::uint32_t>> found(count / stretch_rows + 1);
+  workers.for_stretches(count, stretch_rows, [&](std::size_t begin, std::size_t end) {
+    Column<std::uint32_t> own;
+    for (std::size_t row = begin; row < end; ++row) {
+      if (keep(row)) {
+        own.push_back(static_cast<std::uint32_t>(row));
+      }
+    }
+    found[begin / stretch_rows] = std::move(own);
+  });
+  std::vector<std::size_t> starts{0};
+  for (auto const& some : found) {
+    starts.push_back(starts.back() + some.size());
+  }
+  rows.clear();
+  resize_with_room(rows, starts.back());
+  workers.for_each(found.size(),
+                   [&](std::size_t i) { std::ranges::copy(found[i], rows.data() + starts[i]); });
+}
+
+/// Makes an owned table one event: its first `kept` rows, and then these `rows` of a view.
+template <class View, class Table>
+void gather_rows(Workers& workers, View const& from, std::span<std::uint32_t const> rows, Table& to,
+                 std::size_t kept = 0) {
+  for_each_column(
+      [&](ColumnInfo, auto source, auto& target) {
+        target.resize(source.empty() ? 0 : kept);
+        resize_with_room(target, source.empty() ? 0 : kept + rows.size());
+      },
+      from, to);
+  to.offsets = {0, kept + rows.size()};
+  workers.for_stretches(rows.size(), stretch_rows, [&](std::size_t begin, std::size_t end) {
+    for_each_column(
+        [&](ColumnInfo, auto source, auto& target) {
+          if (!source.empty()) {
+            std::ranges::transform(rows.subspan(begin, end - begin), &target[kept + begin],
+                                   [source](std::uint32_t row) { return source[row]; });
+          }
+        },
+        from, to);
+  });
+}
+
+/// Appends some tracks with their lists of hits, in the given order.
+void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t const> tracks,
+                   Tracks& to);
+
+}  // namespace sagitta
