@@ -67,7 +67,8 @@ Policies load_policies(std::filesystem::path const& path) {
     toml::table const table = parse_toml(read_text_file(path));
     TomlReader root(table, "");
     Policies policies{.batch_hits = root.optional<int>("batch_hits"),
-                      .fragment_bins = root.optional<int>("fragment_bins")};
+                      .fragment_bins = root.optional<int>("fragment_bins"),
+                      .streams = root.optional<int>("streams")};
     if (toml::node const* const kernels = root.find("kernels")) {
       TomlReader const all(*kernels, "kernels");
       for (auto const& [label, node] : *kernels->as_table()) {
@@ -89,6 +90,9 @@ std::string to_toml(Policies const& policies) {
   }
   if (policies.fragment_bins) {
     toml += fmt::format("fragment_bins = {}\n", *policies.fragment_bins);
+  }
+  if (policies.streams) {
+    toml += fmt::format("streams = {}\n", *policies.streams);
   }
   for (auto const& [label, policy] : policies.kernels) {
     toml += fmt::format("\n[kernels.\"{}\"]\n", label);

@@ -11,13 +11,30 @@ namespace sagitta {
 
 namespace detail {
 
+/// A column of this many bytes has pages of its own, which can be huge and can be pinned.
+inline constexpr std::size_t large_column_bytes = std::size_t{1} << 20U;
+void* allocate_large_column(std::size_t bytes);
+void free_large_column(void* block) noexcept;
+
 /// Leaves new elements uninitialised: columns are large and always filled after they grow.
 template <class T>
-struct LazyAllocator : std::allocator<T> {
+struct LazyAllocator {
+  using value_type = T;
+
+  LazyAllocator() = default;
   template <class U>
-  struct rebind {  // NOLINT(readability-identifier-naming): the standard's name
-    using other = LazyAllocator<U>;
-  };
+  LazyAllocator(LazyAllocator<U> const& /*other*/) noexcept {}
+  bool operator==(LazyAllocator const&) const = default;
+
+  [[nodiscard]] T* allocate(std::size_t size) {
+    return size < large_column_bytes / sizeof(T)
+               ? std::allocator<T>().allocate(size)
+               : static_cast<T*>(allocate_large_column(size * sizeof(T)));
+  }
+  void deallocate(T* values, std::size_t size) noexcept {
+    size < large_column_bytes / sizeof(T) ? std::allocator<T>().deallocate(values, size)
+                                          : free_large_column(values);
+  }
   template <class U>
   void construct(U* place) {
     ::new (static_cast<void*>(place)) U;
