@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "algorithms/tables/batch.hpp"
 #include "algorithms/tables/resident.hpp"
 
@@ -13,6 +15,8 @@ struct Input {
   bool gains_applied = false;
   PerSource<Staged<SpacePoints>> matching{};
   bool with_dedx = true;
+  /// If set, the charges may still be on their way until this returns. The lists of hits are final.
+  std::function<void(TrackTable const&)> await_charges{};
 };
 
 template <class Hits>

@@ -45,6 +45,9 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
   table.rejected_hits = std::move(legs.points.rejected);
   around.write(stream, matched, order, table);
 
+  if (input.await_charges) {
+    input.await_charges(table);
+  }
   if (input.with_dedx) {
     phases.begin("energy_loss");
     measure_dedx(stream, table, tracks, order, legs,

@@ -133,7 +133,8 @@ struct CountKept {
   }
 };
 
-InputError unfit(TpcClusters const& c, int index, std::size_t first_event) {
+InputError unfit(Staged<TpcClusters> const& input, int index, std::size_t first_event) {
+  TpcClusters const& c = input.host;
   auto const start = std::ranges::upper_bound(c.offsets, c.offsets.front() + index) - 1;
   std::string values;
   for_each_column(
@@ -143,8 +144,8 @@ InputError unfit(TpcClusters const& c, int index, std::size_t first_event) {
       },
       c);
   return InputError{text(
-      "row ", c.offsets.front() + index - *start, " of event ",
-      first_event + (start - c.offsets.begin()), " (", values,
+      "row ", input.rows.empty() ? c.offsets.front() + index - *start : input.rows[index],
+      " of event ", first_event + (start - c.offsets.begin()), " (", values,
       ") does not fit the storage grid, which takes the detector's sectors and rows, pads within "
       "2^17 and times within 2^24 of 0, widths from 0 to 2047 and charges from 0 to 65535")};
 }
@@ -167,7 +168,7 @@ Arranged arrange(Stream& stream, Staged<TpcClusters> const& input, std::size_t f
          Quantise{input.resident, events.view(), static_cast<int>(2 * header.sectors),
                   static_cast<int>(header.rows.size()), header.truncated != 0, arranged.stored});
   if (int const first = stream.read(events.view().first_invalid); first < size) {
-    throw unfit(input.host, first, first_event);
+    throw unfit(input, first, first_event);
   }
 
   auto const is_attached = stream.filled<std::uint8_t>(size, 0);
@@ -177,7 +178,7 @@ Arranged arrange(Stream& stream, Staged<TpcClusters> const& input, std::size_t f
                       tracks.hits.offsets,
                       tracks.hits.index,
                       tracks.columns.pt,
-                      1e-6F * static_cast<float>(header.drop_below_kev),
+                      header.least_pt(),
                       arranged.first_slots,
                       is_attached});
   header.attached = counts_to_offsets(stream, arranged.first_slots);

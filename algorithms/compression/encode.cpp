@@ -167,7 +167,7 @@ void measure_frequencies(Stream& stream, Tokenised const& in, Header& header) {
   launch(stream, token_kinds, SumCounts{copies, counts});
   std::vector<int> counted(token_kinds);
   stream.download(counted.data(), counts.data(), token_kinds);
-  set_frequencies(counted, stride > 1, header);
+  set_frequencies(counted, stride > 1 || header.least_frequency > 0, header);
 }
 
 }  // namespace
@@ -176,7 +176,9 @@ EncodedUnit encode(Stream& stream, Arranged arranged, TrackTable const& tracks, 
   Blocks const blocks = blocks_of(header);
   Tokenised const in = tokenise(stream, arranged, tracks, header);
   arranged = {};
-  measure_frequencies(stream, in, header);
+  if (header.frequencies.empty()) {
+    measure_frequencies(stream, in, header);
+  }
 
   auto const slots = stream.upload<Divisor>(divisors_of(header));
   auto const coded = stream.buffer<CodedBlock>(blocks.count());

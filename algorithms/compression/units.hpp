@@ -112,7 +112,7 @@ struct EncodedUnit {
   Buffer<std::uint32_t> blocks;
 };
 
-/// Codes the blocks, and completes the header.
+/// Codes the blocks, and completes the header. Frequencies that it has already are kept.
 EncodedUnit encode(Stream& stream, Arranged arranged, TrackTable const& tracks, Header header);
 
 void append_unit(Stream& stream, EncodedUnit const& unit, Packed& packed);

@@ -139,7 +139,7 @@ std::vector<std::uint32_t> serialise(Header const& header) {
 }
 
 InputError Unit::damaged(std::size_t block, std::string_view how) const {
-  return InputError{text("block ", block, " of unit ", number, " ", how)};
+  return InputError{text("block ", first_block + block, " of unit ", number, " ", how)};
 }
 
 Unit take_unit(std::span<std::uint8_t const>& bytes, std::size_t number) {

@@ -89,6 +89,8 @@ struct Header {
   std::vector<Block> blocks;
 
   [[nodiscard]] std::uint64_t clusters() const;
+  /// In GeV. The clusters of softer tracks are left out.
+  [[nodiscard]] float least_pt() const { return 1e-6F * static_cast<float>(drop_below_kev); }
 };
 
 SAGITTA_INLINE int blocks_for(int clusters) {
@@ -112,6 +114,7 @@ struct Unit {
   Header header;
   std::size_t number;  ///< For messages.
   std::span<std::uint8_t const> blocks;
+  std::size_t first_block = 0;  ///< For messages, if it is only a piece of that unit.
 
   [[nodiscard]] InputError damaged(std::size_t block, std::string_view how) const;
 };

@@ -39,7 +39,7 @@ class Sagitta(CMakePackage, CudaPackage, ROCmPackage):
     depends_on("nlohmann-json@3", type="build")
     depends_on("openssl")
     depends_on("fmt@9:11")
-    depends_on("hdf5@1.10:1 ~mpi")
+    depends_on("hdf5@1.10.5:1 ~mpi")
     depends_on("tomlplusplus@3")
     depends_on("zlib-api")
     depends_on("iconv")
