@@ -22,9 +22,9 @@ struct Workload {
   ChannelMap channels;
 };
 
-/// Enough hits to fill the machine, and few enough for many trials.
+/// Enough hits to fill the machine with several batches, and few enough for many trials.
 std::uint64_t wanted_hits(Execution const& execution) {
-  return execution.backend.value_or(built_backends().front()) >= Backend::cuda ? 1U << 23U
+  return execution.backend.value_or(built_backends().front()) >= Backend::cuda ? 1U << 24U
                                                                                : 1U << 20U;
 }
 
@@ -71,19 +71,16 @@ void run(TuneOptions const& options) {
     check_distinct(options.output, file);
   }
   Settings const settings = options.settings();
-  Execution execution = options.execution();
-  execution.time_kernels = true;
-  Policies const start = execution.policies;
+  Execution const execution = options.execution();
   std::uint64_t const hits = wanted_hits(execution);
   Workload work = options.input.empty() ? simulated(options, hits) : from_file(options, hits);
   work.input.channels = work.channels;
   PendingFile output(options.output);
-  auto const make = [&](Policies const& policies) {
-    execution.policies = policies;
-    return Reconstructor(work.detector, work.conditions, settings, execution);
+  auto const make = [&](Execution const& trial) {
+    return Reconstructor(work.detector, work.conditions, settings, trial);
   };
-  Usage const usage = make(start).usage();
-  Tuning const tuning = tune(make, start, work.input, options.seconds);
+  Usage const usage = make(execution).usage();
+  Tuning const tuning = tune(make, execution, work.input, options.seconds);
   std::string const summary = fmt::format(
       "{} with {} threads, {} hits in {} events, {} trials: {:.4g} ms before, {:.4g} ms tuned",
       to_string(usage.backend), usage.threads, work.input.offsets().back(), work.input.events(),

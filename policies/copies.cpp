@@ -1,11 +1,12 @@
 // Copies between a caller's memory and that of the kernels. A GPU copies pinned memory six times as
-// fast as pageable memory. So the host's threads move the data through two pinned stages, filling
-// or emptying one while the other is on its way.
+// fast as pageable memory. So unless a column is pinned itself, the host's threads move it through
+// two pinned stages, filling or emptying one while the other is on its way.
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <utility>
 
+#include "core/tables/column_memory.hpp"
 #include "policies/runtime.hpp"
 #include "policies/stream.hpp"
 
@@ -69,7 +70,7 @@ void write_on_host(std::span<Copy const> copies, unsigned char byte = 0) {
 }
 
 /// Cuts copies into loads that fill a stage each.
-[[maybe_unused]] std::vector<std::vector<Copy>> loads_of(std::span<Copy const> copies) {
+std::vector<std::vector<Copy>> loads_of(std::span<Copy const> copies) {
   std::vector<std::vector<Copy>> loads;
   std::size_t room = 0;
   for (Copy const& copy : copies) {
@@ -86,6 +87,48 @@ void write_on_host(std::span<Copy const> copies, unsigned char byte = 0) {
   return loads;
 }
 
+/// Returns the copies that take a load to a stage, and leaves in it those that take it on from
+/// there.
+std::vector<Copy> lead_through(char* stage, std::vector<Copy>& load) {
+  std::vector<Copy> to_stage;
+  for (Copy& copy : load) {
+    to_stage.push_back({stage, copy.from, copy.bytes});
+    copy.from = std::exchange(stage, stage + copy.bytes);
+  }
+  return to_stage;
+}
+
+struct Routes {
+  std::vector<Copy> direct;
+  std::vector<Copy> staged;
+};
+
+/// Sorts copies by whether their end `on_host` is pinned. Those that are go in short pieces, so
+/// that the small copies of another stream need not wait long.
+template <class Address>
+Routes routes_of(std::span<Copy const> copies, Address Copy::*on_host) {
+  Routes routes;
+  for (Copy const& copy : copies) {
+    // For the counts that kernels hand back, not even the look is worth it.
+    if (copy.bytes < slice_bytes || !is_in_pinned_column(copy.*on_host)) {
+      routes.staged.push_back(copy);
+      continue;
+    }
+    for (std::size_t at = 0; at < copy.bytes; at += Stream::stage_bytes) {
+      routes.direct.push_back(part_of(copy, at, Stream::stage_bytes));
+    }
+  }
+  return routes;
+}
+
+template <class To, class From>
+void enqueue_copies(Space const& space, std::span<Copy const> copies) {
+  for (Copy const& copy : copies) {
+    Kokkos::deep_copy(space, bytes_at<To>(copy.to, copy.bytes),
+                      bytes_at<From>(copy.from, copy.bytes));
+  }
+}
+
 }  // namespace
 
 char* Stream::next_stage() {
@@ -99,6 +142,8 @@ void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
       // Whole words, for speed: the arena pads every piece.
       Kokkos::View<unsigned*, Memory, Kokkos::MemoryUnmanaged> const words(
           static_cast<unsigned*>(to), (bytes + 3) / 4);
+      static std::mutex mutex;  // It may be a kernel's first launch: see `alone_at_first`.
+      std::scoped_lock const lock(mutex);
       Kokkos::deep_copy(space_, words, byte * 0x01010101U);
     } else {
       write_on_host(std::array{Copy{to, nullptr, bytes}}, byte);
@@ -106,24 +151,36 @@ void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
   });
 }
 
+void Stream::copy_in_by_stages(std::span<Copy const> copies) {
+  for (std::vector<Copy>& load : loads_of(copies)) {
+    write_on_host(lead_through(next_stage(), load));
+    space_.fence();  // The other stage is free from here on.
+    enqueue_copies<Memory, StagingMemory>(space_, load);
+  }
+}
+
+void Stream::copy_out_by_stages(std::span<Copy const> copies) {
+  std::vector<Copy> arrived;
+  for (std::vector<Copy>& load : loads_of(copies)) {
+    enqueue_copies<StagingMemory, Memory>(space_, lead_through(next_stage(), load));
+    write_on_host(arrived);
+    space_.fence();
+    arrived = load;
+  }
+  write_on_host(arrived);
+}
+
 void Stream::copy_in(std::span<Copy const> copies) {
   record("sagitta::stream::upload", [&] {
-    if constexpr (on_device) {
-      for (std::vector<Copy> const& load : loads_of(copies)) {
-        std::vector<Copy> to_stage = load;
-        char* stage = next_stage();
-        for (Copy& copy : to_stage) {
-          copy.to = std::exchange(stage, stage + copy.bytes);
-        }
-        write_on_host(to_stage);
-        space_.fence();  // The other stage is free from here on.
-        for (std::size_t i = 0; i < load.size(); ++i) {
-          Kokkos::deep_copy(space_, bytes_at<Memory>(load[i].to, load[i].bytes),
-                            bytes_at<StagingMemory>(to_stage[i].to, load[i].bytes));
-        }
-      }
-    } else {
+    if (!is_remote()) {
       write_on_host(copies);
+      return;
+    }
+    Routes const routes = routes_of(copies, &Copy::from);
+    enqueue_copies<Memory, StagingMemory>(space_, routes.direct);
+    copy_in_by_stages(routes.staged);
+    if (!routes.direct.empty()) {
+      space_.fence();
     }
   });
 }
@@ -131,10 +188,7 @@ void Stream::copy_in(std::span<Copy const> copies) {
 void Stream::copy_within(std::span<Copy const> copies) {
   record("sagitta::stream::copy", [&] {
     if constexpr (on_device) {
-      for (Copy const& copy : copies) {
-        Kokkos::deep_copy(space_, bytes_at<Memory>(copy.to, copy.bytes),
-                          bytes_at<Memory>(copy.from, copy.bytes));
-      }
+      enqueue_copies<Memory, Memory>(space_, copies);
     } else {
       write_on_host(copies);
     }
@@ -143,22 +197,15 @@ void Stream::copy_within(std::span<Copy const> copies) {
 
 void Stream::copy_out(std::span<Copy const> copies) {
   record("sagitta::stream::download", [&] {
-    if constexpr (on_device) {
-      std::vector<Copy> arrived;
-      for (std::vector<Copy>& load : loads_of(copies)) {
-        char* stage = next_stage();
-        for (Copy& copy : load) {
-          Kokkos::deep_copy(space_, bytes_at<StagingMemory>(stage, copy.bytes),
-                            bytes_at<Memory>(copy.from, copy.bytes));
-          copy.from = std::exchange(stage, stage + copy.bytes);
-        }
-        write_on_host(arrived);
-        space_.fence();
-        arrived = load;
-      }
-      write_on_host(arrived);
-    } else {
+    if (!is_remote()) {
       write_on_host(copies);
+      return;
+    }
+    Routes const routes = routes_of(copies, &Copy::to);
+    copy_out_by_stages(routes.staged);
+    if (!routes.direct.empty()) {
+      enqueue_copies<StagingMemory, Memory>(space_, routes.direct);
+      space_.fence();
     }
   });
 }

@@ -95,6 +95,20 @@ auto light(Policy const& policy) {
                                        Kokkos::Experimental::WorkItemProperty::HintLightWeight);
 }
 
+/// Calls `enqueue`. At a kernel's first launch on a GPU, Kokkos fills a table of its attributes
+/// with no lock, so the threads of other streams wait until that is over.
+template <class Enqueue>
+void alone_at_first(Enqueue const& enqueue) {
+  if constexpr (on_device) {
+    bool is_first = false;
+    [[maybe_unused]] static bool const has_run = (enqueue(), is_first = true);
+    if (is_first) {
+      return;
+    }
+  }
+  enqueue();
+}
+
 /// Chunks of unequal cost are handed out as threads become free.
 using Schedule = Kokkos::Schedule<std::conditional_t<on_device, Kokkos::Static, Kokkos::Dynamic>>;
 
@@ -141,20 +155,25 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
 template <std::size_t Choice, class Kernel>
 void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
                      policy::Launch const& launch) {
-  constexpr policy::Launch table = table_entry<Kernel>;
 #ifdef SAGITTA_TUNING
-  constexpr auto choices = policy::tuning_bounds(policy::Table<Architecture>::warp);
+  static constexpr auto choices = policy::tuning_bounds(policy::Table<Architecture>::warp);
   if constexpr (Choice < choices.size()) {
     constexpr policy::Launch bounds = choices[Choice];
     if (launch.team_size == bounds.team_size && launch.min_blocks == bounds.min_blocks) {
-      enqueue<bounds.team_size, bounds.min_blocks>(space, items, kernel, launch);
+      alone_at_first([&] {
+        enqueue<choices[Choice].team_size, choices[Choice].min_blocks>(space, items, kernel,
+                                                                       launch);
+      });
     } else {
       enqueue_bounded<Choice + 1>(space, items, kernel, launch);
     }
   } else
 #endif
   {
-    enqueue<table.team_size, table.min_blocks>(space, items, kernel, launch);
+    alone_at_first([&] {
+      enqueue<table_entry<Kernel>.team_size, table_entry<Kernel>.min_blocks>(space, items, kernel,
+                                                                             launch);
+    });
   }
 }
 
@@ -178,8 +197,10 @@ typename Kernel::value_type launch_scan(Stream& stream, int items, Kernel const&
   typename Kernel::value_type total = 0;
   if (items > 0) {
     Kokkos::RangePolicy<Space, Kokkos::IndexType<int>> const range(stream.space(), 0, items);
-    stream.record(Kernel::label,
-                  [&] { Kokkos::parallel_scan(Kernel::label, range, kernel, total); });
+    stream.record(Kernel::label, [&] {
+      launching::alone_at_first(
+          [&] { Kokkos::parallel_scan(Kernel::label, range, kernel, total); });
+    });
   }
   return total;
 }
@@ -192,7 +213,9 @@ Extremes launch_extremes(Stream& stream, int items, Kernel const& kernel) {
   Extremes found{};
   Kokkos::RangePolicy<Space, Kokkos::IndexType<int>> const range(stream.space(), 0, items);
   stream.record(Kernel::label, [&] {
-    Kokkos::parallel_reduce(Kernel::label, range, kernel, Kokkos::MinMax<float>(found));
+    launching::alone_at_first([&] {
+      Kokkos::parallel_reduce(Kernel::label, range, kernel, Kokkos::MinMax<float>(found));
+    });
   });
   return found;
 }

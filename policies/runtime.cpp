@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/support/text.hpp"
+#include "core/tables/column_memory.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {
@@ -36,8 +37,8 @@ std::mutex& runtime_mutex() {
   return mutex;
 }
 
-/// Kokkos 3 knows its OpenMP instance only on the thread that made it. Call this with the mutex
-/// held.
+/// Kokkos 3 knows its OpenMP instance only on the thread that made it. Call this while the mutex
+/// is held.
 void lend_openmp() {
 #if KOKKOS_VERSION < 40000 && defined(KOKKOS_ENABLE_OPENMP)
   static Kokkos::Impl::OpenMPExec* lent = nullptr;
@@ -46,7 +47,38 @@ void lend_openmp() {
     Kokkos::OpenMP::impl_initialize(Kokkos::Impl::g_openmp_hardware_max_threads);
   }
   own = own != nullptr ? own : lent;
-  lent = lent != nullptr ? lent : own;
+  if (lent == nullptr) {
+    lent = own;
+  }
+#endif
+}
+
+// Any thread may pin or free a column, and a new one starts on the first GPU, not on that of
+// Kokkos. A refusal is no error: copies then go through the stages.
+bool pin_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
+  bool is_pinned = true;
+#if defined(KOKKOS_ENABLE_CUDA)
+  is_pinned = cudaSetDevice(Kokkos::Cuda().cuda_device()) == cudaSuccess &&
+              cudaHostRegister(block, bytes, cudaHostRegisterPortable) == cudaSuccess;
+  static_cast<void>(cudaGetLastError());
+#elif defined(KOKKOS_ENABLE_HIP)
+  is_pinned = hipSetDevice(Kokkos::HIP().hip_device()) == hipSuccess &&
+              hipHostRegister(block, bytes, hipHostRegisterPortable) == hipSuccess;
+  static_cast<void>(hipGetLastError());
+#endif
+  return is_pinned;
+}
+
+/// A column may outlive Kokkos, and is then left pinned until the process ends.
+void unpin_pages([[maybe_unused]] void* block) {
+#if defined(KOKKOS_ENABLE_CUDA)
+  if (Kokkos::is_initialized() && cudaSetDevice(Kokkos::Cuda().cuda_device()) == cudaSuccess) {
+    static_cast<void>(cudaHostUnregister(block));
+  }
+#elif defined(KOKKOS_ENABLE_HIP)
+  if (Kokkos::is_initialized() && hipSetDevice(Kokkos::HIP().hip_device()) == hipSuccess) {
+    static_cast<void>(hipHostUnregister(block));
+  }
 #endif
 }
 
@@ -140,5 +172,9 @@ std::unique_lock<std::mutex> claim_runtime() {
 #endif
   return lock;
 }
+
+void join_claim() { lend_openmp(); }
+
+void pin_for_gpu(void const* address) { pin_column(address, {pin_pages, unpin_pages}); }
 
 }  // namespace sagitta

@@ -26,4 +26,10 @@ std::vector<std::string> describe_devices();
 /// instances of the host's back ends share their scratch memory.
 [[nodiscard]] std::unique_lock<std::mutex> claim_runtime();
 
+/// Lets this thread compute for the one that has started it, and holds the claim.
+void join_claim();
+
+/// If `address` is in a large Column, has the GPU's driver pin that.
+void pin_for_gpu(void const* address);
+
 }  // namespace sagitta

@@ -1,33 +1,22 @@
 #include "policies/stream.hpp"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <memory>
 
 #include "core/simd/math.hpp"
 #include "core/support/text.hpp"
+#include "core/tables/column_memory.hpp"
 #include "policies/runtime.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
-/// A track touches a page in every row, more than the address cache holds of small ones.
-[[maybe_unused]] void ask_for_huge_pages([[maybe_unused]] void* block,
-                                         [[maybe_unused]] std::size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  constexpr std::size_t huge_page = std::size_t{2} << 20U;
-  if (std::align(huge_page, huge_page, block, bytes) != nullptr) {
-    madvise(block, bytes / huge_page * huge_page, MADV_HUGEPAGE);
-  }
-#endif
-}
-
 void* allocate(std::size_t bytes) {
   try {
     void* const block = Kokkos::kokkos_malloc<Memory>("sagitta::arena", bytes);
     if constexpr (!on_device) {
+      // A track touches a page in every row, more than the address cache holds of small ones.
       ask_for_huge_pages(block, bytes);
     }
     return block;
@@ -63,9 +52,9 @@ Stream::Stream(Space const& space, Policies policies, bool time_kernels)
       time_kernels_(time_kernels),
       threads_(backend == Backend::serial ? 1 : host_threads()),
       arena_({allocate, release<Memory>}),
-      staging_(on_device ? static_cast<char*>(Kokkos::kokkos_malloc<StagingMemory>(
-                               "sagitta::staging", 2 * stage_bytes))
-                         : nullptr,
+      staging_(is_remote() ? static_cast<char*>(Kokkos::kokkos_malloc<StagingMemory>(
+                                 "sagitta::staging", 2 * stage_bytes))
+                           : nullptr,
                release<StagingMemory>) {}
 
 int Stream::batch_hits() const {
@@ -76,6 +65,23 @@ int Stream::batch_hits() const {
 
 int Stream::fragment_bins() const {
   return policies_.fragment_bins.value_or(policy::Table<Architecture>::fragment_bins);
+}
+
+int Stream::streams() const {
+  // Before Kokkos 4.4, the instances of a GPU are not safe among threads.
+  constexpr bool can_share = !on_device || KOKKOS_VERSION >= 40400;
+  return can_share ? policies_.streams.value_or(policy::Table<Architecture>::streams) : 1;
+}
+
+void Stream::expect_column(void const* values) const {
+  if (pins_ && is_remote()) {
+    pin_for_gpu(values);
+  }
+}
+
+std::unique_lock<std::mutex> Stream::take_turn() const {
+  static std::mutex mutex;
+  return !on_device && is_remote() ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();
 }
 
 Usage Stream::usage() const {

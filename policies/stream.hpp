@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -30,11 +31,22 @@ class Stream {
   [[nodiscard]] bool has_resident_input() const { return on_device && resident_input_; }
   void set_resident_input(bool resident) { resident_input_ = resident; }
 
+  /// Whether columns are copied to and from the memory of the kernels, while those of other batches
+  /// run. So it is on a GPU. A CPU does the same if it is given several streams, which is how tests
+  /// without a GPU reach that code.
+  [[nodiscard]] bool is_remote() const { return on_device || streams() > 1; }
+
+  void set_pinning(bool pins) { pins_ = pins; }
+  /// Says that a caller's column is about to be copied. It is pinned if `set_pinning` says so.
+  void expect_column(void const* values) const;
+
   [[nodiscard]] Space const& space() const { return space_; }
   [[nodiscard]] Arena& arena() { return arena_; }
   [[nodiscard]] int batch_hits() const;
   [[nodiscard]] int fragment_bins() const;
+  [[nodiscard]] int streams() const;
   [[nodiscard]] Usage usage() const;
+  void forget_kernels() { kernels_.clear(); }
 
   /// The table's settings for a kernel, with the caller's on top.
   [[nodiscard]] policy::Launch settings(std::string_view label, policy::Launch table) const;
@@ -42,6 +54,7 @@ class Stream {
   /// Calls `enqueue`, and books it under `label`.
   template <class Enqueue>
   void record(std::string_view label, Enqueue const& enqueue) {
+    auto const turn = take_turn();
     Stopwatch const watch;
     enqueue();
     book(label, watch);
@@ -90,8 +103,12 @@ class Stream {
   }
 
  private:
+  /// The streams of a CPU share its threads, and so launch one at a time.
+  [[nodiscard]] std::unique_lock<std::mutex> take_turn() const;
   void book(std::string_view label, Stopwatch const& watch);
   void fill_bytes(void* to, std::size_t bytes, unsigned char byte);
+  void copy_in_by_stages(std::span<Copy const> copies);
+  void copy_out_by_stages(std::span<Copy const> copies);
   /// The half of the staging memory that was not handed out last.
   char* next_stage();
 
@@ -100,6 +117,7 @@ class Stream {
   bool time_kernels_;
   int threads_;
   bool resident_input_ = false;
+  bool pins_ = false;
 
   Arena arena_;
   std::unique_ptr<char, void (*)(void*)> staging_;

@@ -53,6 +53,8 @@ struct GpuTable {
   using Defaults = GpuTable;
   static constexpr int warp = Warp;
   static constexpr int batch_hits = 1 << 21;
+  /// The kernels of one batch run while the host waits for a count from the other.
+  static constexpr int streams = 2;
   static constexpr int fragment_bins = 4000;
   static constexpr Grains grains{.sorted_keys = 4,
                                  .buckets = 1,
@@ -104,6 +106,7 @@ struct Table<OpenMP> {
   using Defaults = Table;
   static constexpr int warp = 1;
   static constexpr int batch_hits = 1 << 14;  ///< For one thread; more take more.
+  static constexpr int streams = 1;
   static constexpr int fragment_bins = 1000;
   static constexpr Grains grains{.sorted_keys = 16,
                                  .buckets = 256,

@@ -4,10 +4,24 @@
 #include "algorithms/chains/raw.hpp"
 #include "algorithms/chains/silicon.hpp"
 #include "algorithms/chains/tpc.hpp"
+#include "algorithms/runtime/lone_batch.hpp"
 #include "algorithms/runtime/streams.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
+
+template <class Hits>
+std::size_t hits_in(Hits const& hits) {
+  return hits.offsets.back() - hits.offsets.front();
+}
+
+/// How many times as long as after this item the output will be after all, if they are alike.
+template <class Item>
+double growth_after(Item const& item, std::span<Item const> items) {
+  constexpr double most = 16;  // The first of very many says little about the rest.
+  return std::min(static_cast<double>(items.size()) / static_cast<double>(&item - items.data() + 1),
+                  most);
+}
 
 class ChainEngine final : public Engine {
  public:
@@ -16,23 +30,40 @@ class ChainEngine final : public Engine {
   void load(Geometry const& geometry, Conditions const& conditions,
             Settings const& settings) override {
     if (geometry.has_chamber) {
-      tpc::Setup const& setup =
-          tpc_.emplace(streams_.kernels, geometry, conditions, settings).setup();
+      tpc::Setup const& setup = tpc_.emplace(kernels(), geometry, conditions, settings).setup();
       finder_.emplace(setup.model, setup.gains, settings);
     } else {
-      silicon_.emplace(streams_.kernels, geometry, conditions, settings);
+      silicon_.emplace(kernels(), geometry, conditions, settings);
     }
+    kernels().space().fence();  // The other streams read these tables too.
   }
 
   void run(Request const& request, Result const& result) override {
-    streams_.kernels.arena().set_limit(request.memory_limit);
+    // Pinning costs more than one copy saves, so a caller who makes only one call is spared it.
+    if (has_run_) {
+      streams_.start_pinning();
+    }
+    has_run_ = has_run_ || !std::holds_alternative<task::Reserve>(request.task);
+    kernels().arena().set_limit(request.memory_limit);
     std::visit([&](auto const& task) { perform(task, result); }, request.task);
   }
 
-  [[nodiscard]] std::size_t batch_hits() const override { return streams_.kernels.batch_hits(); }
+  [[nodiscard]] bool has_run() const override { return has_run_; }
+  void forget_runs() override {
+    has_run_ = false;
+    streams_.first().kernels.forget_kernels();
+    streams_.first().copies.forget_kernels();
+  }
+
+  [[nodiscard]] bool is_remote() const override { return streams_.first().kernels.is_remote(); }
+  [[nodiscard]] std::size_t batch_hits() const override {
+    return streams_.first().kernels.batch_hits();
+  }
   [[nodiscard]] Usage usage() const override { return streams_.usage(); }
 
  private:
+  Stream& kernels() { return streams_.first().kernels; }
+
   /// Returns `use(chain)` for the detector's chain. Only a TPC is asked to take clusters.
   template <class Hits, class Use>
   [[nodiscard]] TrackTable with_chain(Use const& use) const {
@@ -44,34 +75,64 @@ class ChainEngine final : public Engine {
     return use(tpc_.value());  // NOLINT(bugprone-unchecked-optional-access): it throws
   }
 
+  [[nodiscard]] std::size_t workspace_for(std::size_t hits) const {
+    constexpr std::size_t least_bytes = std::size_t{1} << 22U;
+    return least_bytes + hits * (silicon_ ? silicon_workspace_per_hit : tpc_workspace_per_hit);
+  }
+
+  /// Makes the workspaces for some batches, and returns the number of streams that they get.
+  template <class Hits>
+  std::size_t reserve_for(std::span<Batch<Hits> const> batches) {
+    std::size_t largest = 0;
+    for (Batch<Hits> const& batch : batches) {
+      largest = std::max(largest, hits_in(batch.hits));
+    }
+    if (batches.size() <= 1) {
+      kernels().arena().reserve(workspace_for(largest));
+      return 1;
+    }
+    // Each stream has its own, so long frames get fewer. All calls ask for the same if they can,
+    // with room for the tracks of the batch before.
+    largest = std::max(largest, batch_hits());
+    std::size_t const count = std::clamp<std::size_t>(batches_per_call * batch_hits() / largest, 1,
+                                                      std::min(streams_.most(), batches.size()));
+    for (std::size_t pair = 0; pair < count; ++pair) {
+      streams_[pair].kernels.arena().reserve(workspace_for(largest + largest / 4));
+    }
+    return count;
+  }
+
   template <class Hits>
   TrackTable track(Stream& stream, Input<Hits> const& input) const {
-    constexpr std::size_t least_bytes = std::size_t{1} << 22U;
-    auto const offsets = input.hits.host.offsets;
-    std::size_t const per_hit = silicon_ ? silicon_workspace_per_hit : tpc_workspace_per_hit;
-    stream.arena().reserve(least_bytes + per_hit * (offsets.back() - offsets.front()));
+    stream.arena().reserve(workspace_for(hits_in(input.hits.host)));
     return with_chain<Hits>([&](auto const& chain) { return chain.track(stream, input); });
   }
 
   template <class Hits>
   void perform(task::FindTracks<Hits> const& task, Result const& result) {
-    streams_.pipeline(
-        task.batches, stage_batch<Hits>,
-        [&](Stream& stream, Batch<Hits> const& /*batch*/, Input<Hits> const& input) {
-          return track(stream, input);
-        },
-        [&](Stream& stream, Batch<Hits> const& /*batch*/, TrackTable const& table) {
-          append_tracks(stream, table, *result.tracks);
-        });
+    auto const compute = [this](Stream& stream, Batch<Hits> const& /*batch*/,
+                                Input<Hits> const& input) { return track(stream, input); };
+    if constexpr (OfClusters<Hits>) {
+      // A small batch is copied sooner than a thread starts.
+      if (task.batches.size() == 1 && is_remote() && !kernels().has_resident_input() &&
+          hits_in(task.batches.front().hits) >= batch_hits() / 4) {
+        overlap_within(streams_.first(), task.batches.front(), compute, *result.tracks);
+        return;
+      }
+    }
+    streams_.deal(reserve_for(task.batches), task.batches, stage_batch<Hits>, compute,
+                  [&](Stream& stream, Batch<Hits> const& batch, TrackTable const& table) {
+                    append_tracks(stream, table, *result.tracks, growth_after(batch, task.batches));
+                  });
   }
 
   template <class Hits>
   void perform(task::RefitTracks<Hits> const& task, Result const& result) {
     using Both = std::pair<Input<Hits>, StoredTracks>;
-    streams_.pipeline(
+    streams_.first().pipeline(
         task.batches,
         [&](Stream& stream, Batch<Hits> const& batch) {
-          auto const first = static_cast<int>(batch.first_event - task.batches.front().first_event);
+          auto const first = static_cast<int>(batch.first_event);
           auto const events = static_cast<int>(batch.hits.offsets.size()) - 1;
           return Both{stage_batch(stream, batch),
                       stage_tracks(stream, *task.stored, {first, first + events})};
@@ -100,7 +161,7 @@ class ChainEngine final : public Engine {
   void perform(task::FindClusters<Raw> const& task, Result const& result) {
     // The parts of an event that is not whole yet. Their clusters stay where kernels wrote them.
     std::vector<std::shared_ptr<ClusterTable const>> waiting;
-    streams_.pipeline(
+    streams_.first().pipeline(
         task.parts, stage_part<Raw>,
         [&](Stream& stream, Part<Raw> const& part, Staged<Raw> const& input) {
           Clustered output{std::make_shared<clustering::Found>(
@@ -120,7 +181,8 @@ class ChainEngine final : public Engine {
           return output;
         },
         [&](Stream& stream, Part<Raw> const& part, Clustered const& output) {
-          append_rows(stream, output.found->table, *result.clusters, part.place.continues);
+          append_rows(stream, output.found->table, *result.clusters, part.place.continues,
+                      growth_after(part, task.parts));
           append_log(output.found->log, *result.log, part.place.continues);
           if (output.tracks) {
             append_tracks(stream, *output.tracks, *result.tracks);
@@ -130,7 +192,7 @@ class ChainEngine final : public Engine {
 
   void perform(task::Compress const& task, Result const& result) {
     using Compressed = std::pair<compression::EncodedUnit, TrackTable>;
-    streams_.pipeline(
+    streams_.first().pipeline(
         task.batches,
         [&](Stream& stream, Batch<TpcClusters> const& batch) {
           auto input = stage_batch(stream, batch);
@@ -150,33 +212,50 @@ class ChainEngine final : public Engine {
         });
   }
 
+  void perform(task::Pack const& task, Result const& result) {
+    auto& [stream, copies] = streams_.first();
+    Input<TpcClusters> input = stage_batch(copies, task.clusters);
+    input.hits.rows = task.rows;
+    copies.space().fence();
+    TrackTable table;
+    table.offsets = stream.upload<int>(std::array{0, static_cast<int>(task.tracks->size())});
+    table.hits = {stream.upload<std::uint64_t>(task.tracks->hit_offsets),
+                  stream.upload<std::uint32_t>(task.tracks->hit_index)};
+    table.columns.pt = stream.upload<float>(task.tracks->pt);
+    compression::append_unit(stream, pack(stream, input, table, task.header), *result.packed);
+  }
+
+  void perform(task::Reserve const& task, Result const& /*result*/) { reserve_for(task.batches); }
+
   void perform(task::Decode const& task, Result const& result) {
-    RunTables tables(streams_.kernels);
+    RunTables tables(kernels());
     Chamber const chamber = task.chamber->view(tables);
-    streams_.pipeline(
+    streams_.first().pipeline(
         task.parts, stage_part<TpcPages>,
         [&](Stream& stream, Part<TpcPages> const& part, Staged<TpcPages> const& input) {
           return decode_pages(stream, input, part.place, chamber, task.strict);
         },
         [&](Stream& stream, Part<TpcPages> const& part, Decoded const& decoded) {
-          append_rows(stream, decoded.digits, *result.digits, part.place.continues);
+          append_rows(stream, decoded.digits, *result.digits, part.place.continues,
+                      growth_after(part, task.parts));
           append_log(decoded.log, *result.log, part.place.continues);
         });
   }
 
   void perform(task::Decompress const& task, Result const& result) {
-    streams_.pipeline(
+    streams_.first().pipeline(
         task.units,
         [](Stream& stream, packed::Unit const& unit) { return stream.upload(unit.blocks); },
         [&](Stream& stream, packed::Unit const& unit, Buffer<std::uint8_t> const& blocks) {
           return unpack(stream, unit, blocks, task.filter);
         },
-        [&](Stream& stream, packed::Unit const& /*unit*/, ClusterTable const& table) {
-          append_rows(stream, table, *result.clusters, false);
+        [&](Stream& stream, packed::Unit const& unit, ClusterTable const& table) {
+          append_rows(stream, table, *result.clusters, false, growth_after(unit, task.units));
         });
   }
 
   Streams streams_;
+  bool has_run_ = false;
   std::optional<TpcChain> tpc_;
   std::optional<clustering::Setup> finder_;
   std::optional<SiliconChain> silicon_;

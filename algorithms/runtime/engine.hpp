@@ -17,6 +17,10 @@ namespace sagitta {
 inline constexpr std::size_t tpc_workspace_per_hit = 56;
 inline constexpr std::size_t silicon_workspace_per_hit = 256;
 
+/// A call is worth so many batches: a GPU overlaps the copies of one with the kernels of another,
+/// and a caller who reads files does well to read more than a CPU's batch at a time.
+inline constexpr std::size_t batches_per_call = 8;
+
 inline constexpr std::size_t no_limit = ~std::size_t{0};
 
 /// What an engine can be asked for. Each says which parts of a Result it appends to.
@@ -28,7 +32,7 @@ struct FindTracks {
   std::span<Batch<Hits> const> batches;
 };
 
-/// Tracks. `stored` is checked, and starts with the first batch's events.
+/// Tracks. `stored` is checked, and its events are numbered as those of the batches are.
 template <class Hits>
 struct RefitTracks {
   std::span<Batch<Hits> const> batches;
@@ -46,6 +50,19 @@ struct FindClusters {
 struct Compress {
   std::span<Batch<TpcClusters> const> batches;
   packed::Header header;  ///< What each unit's starts as.
+};
+
+/// A packed unit of some clusters of one event, with the tracks that are given.
+struct Pack {
+  Batch<TpcClusters> clusters;
+  std::span<std::uint32_t const> rows;  ///< Theirs in the event, for messages.
+  Tracks const* tracks;                 ///< Only the lists of hits and `pt`.
+  packed::Header header;
+};
+
+/// Nothing: it makes the streams and the workspaces for such batches, which need only offsets.
+struct Reserve {
+  std::span<Batch<SpacePoints> const> batches;
 };
 
 /// Digits and a log. This and the next need no detector in the engine.
@@ -67,7 +84,7 @@ struct Request {
   std::variant<task::FindTracks<TpcClusters>, task::FindTracks<SpacePoints>,
                task::RefitTracks<TpcClusters>, task::RefitTracks<SpacePoints>,
                task::FindClusters<TpcDigits>, task::FindClusters<TpcPages>, task::Compress,
-               task::Decode, task::Decompress>
+               task::Pack, task::Reserve, task::Decode, task::Decompress>
       task;
   std::size_t memory_limit = no_limit;  ///< Bytes of workspace.
 };
@@ -92,6 +109,12 @@ class Engine {
   /// Throws OverLimit for a batch that needs too much memory.
   virtual void run(Request const& request, Result const& result) = 0;
 
+  [[nodiscard]] virtual bool has_run() const = 0;
+  /// Makes the next run count as the first.
+  virtual void forget_runs() = 0;
+
+  /// Whether kernels have memory of their own, and leave the host's threads free meanwhile.
+  [[nodiscard]] virtual bool is_remote() const = 0;
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;
   [[nodiscard]] virtual Usage usage() const = 0;
 };

@@ -1,7 +1,6 @@
 // The public face: checks what a caller passes, picks the back end and takes hits to tracks within
 // the memory limit.
 #include "algorithms/runtime/reconstructor_state.hpp"
-#include "algorithms/runtime/slicing.hpp"
 
 namespace sagitta {
 
@@ -52,9 +51,7 @@ bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) c
     return true;
   }
   if constexpr (OfClusters<Hits>) {
-    return can_cut && fits([&] {
-             run_in_slices(*engine, batch, chamber.view(), settings.strict, memory_limit, tracks);
-           });
+    return can_cut && fits([&] { slicer->run(batch, chamber.view(), settings.strict, tracks); });
   }
   return false;
 }
@@ -95,12 +92,16 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   state_ = std::make_unique<State>(
       State{.detector = detector,
             .chamber = geometry.chamber,
+            .bz = conditions.bz,
             .readout = conditions.readout,
             .settings = settings,
             .is_resident = execution.instance && execution.backend >= Backend::cuda,
             .memory_limit = execution.memory_limit > 0 ? execution.memory_limit : no_limit,
             .engine = std::move(engine),
             .beam = BeamCheck(detector, conditions, settings)});
+  state_->workers = std::make_unique<Workers>(usage().threads);
+  state_->slicer =
+      std::make_unique<Slicer>(*state_->engine, *state_->workers, state_->memory_limit);
 }
 
 Reconstructor::Reconstructor(Reconstructor&& other) noexcept = default;
@@ -152,12 +153,7 @@ std::optional<std::string> Reconstructor::check_beam(Tracks const& tracks, std::
   return check.warning(hits);
 }
 
-std::size_t Reconstructor::batch_hits() const {
-  // A GPU overlaps the copies of one batch with the kernels of another, and a caller who reads
-  // files does well to read more than a CPU's batch at a time.
-  constexpr std::size_t batches = 8;
-  return batches * state_->batch_hits();
-}
+std::size_t Reconstructor::batch_hits() const { return batches_per_call * state_->batch_hits(); }
 
 Usage Reconstructor::usage() const { return state_->engine->usage(); }
 

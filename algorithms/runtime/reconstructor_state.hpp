@@ -1,8 +1,8 @@
 #pragma once
 
 #include "algorithms/runtime/running.hpp"
+#include "algorithms/runtime/slicing.hpp"
 #include "algorithms/tables/batches.hpp"
-#include "core/support/arena.hpp"
 #include "sagitta/algorithms/detail/beam_check.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 
@@ -11,12 +11,16 @@ namespace sagitta {
 struct Reconstructor::State {
   Detector detector;
   ChamberTable chamber;
+  float bz;
   Readout readout;
   Settings settings;
   bool is_resident;  ///< The columns of hits are on a GPU, where the host cannot read them.
   std::size_t memory_limit;
   OwnedEngine engine;
   BeamCheck beam;  ///< Without tracks.
+  // For work that is cut to fit the memory limit.
+  std::unique_ptr<Workers> workers{};
+  std::unique_ptr<Slicer> slicer{};
 
   [[nodiscard]] std::size_t batch_hits() const;
   /// Throws ConfigError unless the detector is a TPC with pads.
@@ -45,17 +49,6 @@ struct Reconstructor::State {
         detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size());
   }
 
-  /// Calls `work`. Returns false if it does not fit the memory limit, or has too many combinations.
-  template <class Work>
-  [[nodiscard]] static bool fits(Work const& work) {
-    try {
-      work();
-      return true;
-    } catch (OverLimit const&) {
-      return false;
-    }
-  }
-
   /// Fills empty `tracks`. What does not fit is cut, or marked as failed.
   template <class Hits>
   void track(Batch<Hits> const& all, Tracks& tracks) const;
@@ -71,6 +64,14 @@ struct Reconstructor::State {
   template <class Hits>
   [[nodiscard]] Tracks refit(Batch<Hits> const& all, Tracks const& given,
                              Refit const& options) const;
+  /// Appends one event of a TPC as several, each with as many of its tracks as fit the limit.
+  template <class Hits>
+  void refit_in_pieces(Batch<Hits> const& event, Tracks& stored, Refit const& options,
+                       Tracks& refitted) const;
+
+  /// Appends a batch as one unit if that fits the limit, else as a unit for each event.
+  void compress(Batch<TpcClusters> const& batch, packed::Header const& header,
+                Result const& result) const;
 };
 
 /// Without the columns that tracking does not read, so that they are not copied to a GPU.

@@ -1,5 +1,8 @@
 // The Reconstructor's way from stored tracks to refitted ones.
+#include <numeric>
+
 #include "algorithms/runtime/reconstructor_state.hpp"
+#include "core/tables/gather.hpp"
 
 namespace sagitta {
 namespace {
@@ -50,20 +53,89 @@ Tracks completed(Tracks tracks, Batch<Hits> const& all) {
   return tracks;
 }
 
+/// Groups a TPC's refitted tracks into the events that `offsets` say. A refit rejects no hits,
+/// makes no cuts and finds no vertices there.
+void join_pieces(Tracks& tracks, Column<std::uint64_t> const& offsets) {
+  tracks.offsets = offsets;
+  tracks.rejected_hits.assign(tracks.events(), 0);
+  tracks.status.assign(tracks.events(), event_status::done);
+  tracks.cut_offsets.assign(offsets.size(), 0);
+  tracks.vertices.offsets.assign(offsets.size(), 0);
+}
+
 }  // namespace
+
+// A TPC's track is fitted on its own hits alone, so pieces give what the whole event would.
+template <class Hits>
+void Reconstructor::State::refit_in_pieces(Batch<Hits> const& event, Tracks& stored,
+                                           Refit const& options, Tracks& refitted) const {
+  // Each piece takes the place of the event in `stored`, with its hits numbered from 0.
+  auto const range = std::span(stored.offsets).subspan(event.first_event, 2);
+  std::uint64_t const begin = range[0];
+  std::uint64_t const end = range[1];
+  std::conditional_t<OfClusters<Hits>, Clusters, PointTable> hits;
+  std::size_t most_hits = memory_limit / refit_workspace_per_hit;
+  for (std::uint64_t first = begin; first < end;) {
+    std::uint64_t last = first + 1;
+    while (last < end && stored.hit_offsets[last + 1] - stored.hit_offsets[first] <= most_hits) {
+      ++last;
+    }
+    auto const index = std::span(stored.hit_index)
+                           .first(stored.hit_offsets[last])
+                           .subspan(stored.hit_offsets[first]);
+    Column<std::uint32_t> const rows(index.begin(), index.end());
+    gather_rows(*workers, event.hits, rows, hits);
+    std::iota(index.begin(), index.end(), 0);
+    range[0] = first;
+    range[1] = last;
+    Batch<Hits> const piece{hits.view(), event.first_event, event.matching};
+    try {
+      engine->run({task::RefitTracks<Hits>{{&piece, 1}, &stored, options}, memory_limit},
+                  {.tracks = &refitted});
+      std::ranges::copy(rows, refitted.hit_index.end() - std::ssize(rows));
+      first = last;
+    } catch (OverLimit const&) {
+      if (last == first + 1) {
+        throw;
+      }
+      most_hits = rows.size() / 2;
+    }
+    std::ranges::copy(rows, index.begin());
+  }
+  range[0] = begin;
+  range[1] = end;
+}
 
 template <class Hits>
 Tracks Reconstructor::State::refit(Batch<Hits> const& all, Tracks const& given,
                                    Refit const& options) const {
-  Tracks const stored = completed(given, all);
+  Tracks stored = completed(given, all);
   Tracks refitted;
   auto const cut =
       batches(all, std::min(engine->batch_hits(), memory_limit / (2 * refit_workspace_per_hit)));
-  try {
-    engine->run({task::RefitTracks<Hits>{cut, &stored, options}, memory_limit},
+  auto const refit_whole = [&](std::span<Batch<Hits> const> some) {
+    engine->run({task::RefitTracks<Hits>{some, &stored, options}, memory_limit},
                 {.tracks = &refitted});
+  };
+  try {
+    // In silicon, the vertices need all tracks of an event.
+    if (memory_limit == no_limit || detector.kind != DetectorKind::tpc || is_resident) {
+      refit_whole(cut);
+    } else {
+      for (Batch<Hits> const& batch : cut) {
+        std::size_t const hits = batch.hits.offsets.back() - batch.hits.offsets.front();
+        if (hits * refit_workspace_per_hit > memory_limit || !fits([&] {
+              refit_whole({&batch, 1});
+            })) {
+          for (Batch<Hits> const& event : batches(batch, 0)) {
+            refit_in_pieces(event, stored, options, refitted);
+          }
+        }
+      }
+      join_pieces(refitted, stored.offsets);
+    }
   } catch (OverLimit const& error) {
-    throw MachineError(text("an event is refitted whole, and one does not fit: ", error.what()));
+    throw MachineError(text("the refit of an event does not fit the memory limit: ", error.what()));
   }
   // What a fit does not change.
   auto const keep = [&](auto Tracks::*part, std::size_t size, std::size_t wanted) {

@@ -39,6 +39,7 @@ void check_execution(Execution const& execution) {
   check_range("threads", execution.threads, 0, 4096);
   check_range("batch_hits", execution.policies.batch_hits.value_or(1), 1, 1 << 28);
   check_range("fragment_bins", execution.policies.fragment_bins.value_or(1), 1, 60000);
+  check_range("streams", execution.policies.streams.value_or(1), 1, 8);
   for (auto const& [label, policy] : execution.policies.kernels) {
     check_range(text("team_size of ", label), policy.team_size.value_or(1), 1, 1024);
     check_range(text("min_blocks of ", label), policy.min_blocks.value_or(1), 1, 32);

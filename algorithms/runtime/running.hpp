@@ -1,6 +1,7 @@
 #pragma once
 
 #include "algorithms/runtime/engine.hpp"
+#include "core/support/arena.hpp"
 #include "core/support/text.hpp"
 #include "policies/runtime.hpp"
 #include "sagitta/core/errors.hpp"
@@ -26,6 +27,17 @@ using OwnedEngine = std::unique_ptr<Engine, Retire>;
 /// Starts Kokkos, and makes an engine on the chosen back end. Throws ConfigError for one that is
 /// not built, or a value out of range.
 OwnedEngine start_engine(Execution const& execution);
+
+/// Calls `work`. Returns false if it does not fit the memory limit, or has too many combinations.
+template <class Work>
+[[nodiscard]] bool fits(Work const& work) {
+  try {
+    work();
+    return true;
+  } catch (OverLimit const&) {
+    return false;
+  }
+}
 
 /// Calls `clear`, and then `work` with a claim on the runtime. If that fails, it calls `clear`
 /// again and throws an Error.

@@ -1,48 +1,41 @@
 #pragma once
 
+#include <deque>
 #include <future>
 #include <optional>
 
+#include "policies/runtime.hpp"
 #include "policies/stream.hpp"
 
+// The order in which batches are copied and computed. Each item of a call goes through
+//   input = copy_in(stream, item)
+//   output = compute(stream, item, input)
+//   copy_out(stream, item, output)
 namespace sagitta::SAGITTA_BACKEND {
 
-/// An engine's two execution-space instances.
-struct Streams {
+/// Two execution-space instances: one computes a batch while the other copies its neighbours.
+struct StreamPair {
   Stream kernels;
   Stream copies;
 
-  explicit Streams(Execution const& execution)
+  explicit StreamPair(Execution const& execution)
       : kernels(execution.instance ? *static_cast<Space const*>(execution.instance.get())
                                    : Stream::separate_instance(),
                 execution.policies, execution.time_kernels),
-        copies(Stream::separate_instance(), {}, execution.time_kernels) {
+        copies(Stream::separate_instance(), execution.policies, execution.time_kernels) {
     kernels.set_resident_input(execution.instance != nullptr);
     copies.set_resident_input(execution.instance != nullptr);
   }
 
-  [[nodiscard]] Usage usage() const {
-    Usage all = kernels.usage();
-    Usage const copying = copies.usage();
-    all.peak_device_bytes += copying.peak_device_bytes;
-    for (KernelTime const& copy : copying.kernels) {
-      all.kernels.push_back({copy.name + "_table", copy.calls, copy.seconds});
-    }
-    return all;
-  }
-
-  /// Takes each item through `input = copy_in(stream, item)`, `output = compute(stream, item,
-  /// input)` and `copy_out(stream, item, output)`.
-  ///
-  /// On a GPU they overlap: while a second thread queues the kernels of one, the caller's threads
-  /// copy the one before out and the one after in.
+  /// Computes the items in their order. On a GPU the steps overlap: while a second thread queues
+  /// the kernels of one, the caller's threads copy the one before out and the one after in.
   template <class Item, class CopyIn, class Compute, class CopyOut>
   void pipeline(std::span<Item const> items, CopyIn const& copy_in, Compute const& compute,
                 CopyOut const& copy_out) {
     using Input = std::invoke_result_t<CopyIn const&, Stream&, Item const&>;
     using Output = std::invoke_result_t<Compute, Stream&, Item const&, Input const&>;
     std::size_t const count = items.size();
-    bool const overlap = on_device && count > 1;
+    bool const overlap = kernels.is_remote() && count > 1;
     std::optional<Input> input;
     std::optional<Output> output;
     // Step 0 only copies in, and the last only copies out.
@@ -51,6 +44,7 @@ struct Streams {
       std::future<Output> computed;
       if (input) {
         computed = std::async(overlap ? std::launch::async : std::launch::deferred, [&] {
+          join_claim();
           Output made = compute(kernels, items[step - 1], *input);
           kernels.space().fence();
           return made;
@@ -71,5 +65,126 @@ struct Streams {
     }
   }
 };
+
+/// An engine's pairs of streams. All but the first are made when they are first needed.
+class Streams {
+ public:
+  explicit Streams(Execution execution) : execution_(std::move(execution)) {
+    pairs_.emplace_back(execution_);
+  }
+
+  [[nodiscard]] StreamPair& first() { return pairs_.front(); }
+  [[nodiscard]] StreamPair const& first() const { return pairs_.front(); }
+  [[nodiscard]] StreamPair& operator[](std::size_t pair) {
+    while (pairs_.size() <= pair) {
+      pairs_.emplace_back(execution_).copies.set_pinning(pins_);
+    }
+    return pairs_[pair];
+  }
+
+  /// The pairs that the policies allow. A caller's instance is the only one.
+  [[nodiscard]] std::size_t most() const {
+    return execution_.instance ? 1 : first().kernels.streams();
+  }
+
+  /// From now on, columns are pinned if the caller has asked for that.
+  void start_pinning();
+  [[nodiscard]] Usage usage() const;
+
+  /// Deals items that do not depend on each other to `count` pairs in turn, each with threads of
+  /// its own. They are copied out in their order, and of several failures the first is thrown.
+  template <class Item, class CopyIn, class Compute, class CopyOut>
+  void deal(std::size_t count, std::span<Item const> items, CopyIn const& copy_in,
+            Compute const& compute, CopyOut const& copy_out) {
+    if (count <= 1) {
+      first().pipeline(items, copy_in, compute, copy_out);
+      return;
+    }
+    std::vector<std::promise<void>> outcomes(items.size());
+    std::vector<std::shared_future<void>> copied_out;
+    for (std::promise<void>& outcome : outcomes) {
+      copied_out.push_back(outcome.get_future().share());
+    }
+    auto const take_share = [&](StreamPair& pair, std::size_t next) {
+      try {
+        join_claim();
+        std::vector<std::size_t> share;
+        for (std::size_t i = next; i < items.size(); i += count) {
+          share.push_back(i);
+        }
+        pair.pipeline(
+            std::span<std::size_t const>(share),
+            [&](Stream& stream, std::size_t i) { return copy_in(stream, items[i]); },
+            [&](Stream& stream, std::size_t i, auto const& input) {
+              return compute(stream, items[i], input);
+            },
+            [&](Stream& stream, std::size_t i, auto const& output) {
+              if (i > 0) {
+                copied_out[i - 1].get();
+              }
+              copy_out(stream, items[i], output);
+              next = i + count;
+              outcomes[i].set_value();
+            });
+      } catch (...) {
+        // The pair that waits for this item fails in its turn, and so do all.
+        if (next < items.size()) {
+          outcomes[next].set_exception(std::current_exception());
+        }
+      }
+    };
+    {
+      std::vector<std::future<void>> others;
+      try {
+        for (std::size_t pair = count - 1; pair > 0; --pair) {
+          others.push_back(
+              std::async(std::launch::async, take_share, std::ref((*this)[pair]), pair));
+        }
+      } catch (...) {
+        std::ranges::for_each(std::span(outcomes).first(count - others.size()), [](auto& outcome) {
+          outcome.set_exception(std::current_exception());
+        });
+        throw;
+      }
+      take_share(first(), 0);
+    }
+    for (std::shared_future<void> const& item : copied_out) {
+      item.get();
+    }
+  }
+
+ private:
+  Execution execution_;
+  bool pins_ = false;
+  std::deque<StreamPair> pairs_;
+};
+
+inline void Streams::start_pinning() {
+  pins_ = execution_.pin_columns;
+  for (StreamPair& pair : pairs_) {
+    pair.copies.set_pinning(pins_);
+  }
+}
+
+inline Usage Streams::usage() const {
+  Usage all{.backend = backend, .threads = first().kernels.usage().threads, .kernels = {}};
+  auto const add = [&](Usage const& more, char const* suffix) {
+    all.peak_device_bytes += more.peak_device_bytes;
+    for (KernelTime const& kernel : more.kernels) {
+      auto known = std::ranges::find(all.kernels, kernel.name + suffix, &KernelTime::name);
+      if (known == all.kernels.end()) {
+        known = all.kernels.insert(known, {kernel.name + suffix});
+      }
+      known->calls += kernel.calls;
+      known->seconds += kernel.seconds;
+    }
+  };
+  for (StreamPair const& pair : pairs_) {
+    all.peak_workspace_bytes += pair.kernels.usage().peak_workspace_bytes;
+    add(pair.kernels.usage(), "");
+    add(pair.copies.usage(), "_table");
+  }
+  return all;
+}
 
 }  // namespace sagitta::SAGITTA_BACKEND

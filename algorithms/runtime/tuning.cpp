@@ -14,16 +14,19 @@ namespace {
 /// A choice replaces the first only if it takes at most this share of its time.
 constexpr double clear_gain = 0.97;
 /// The share of the time that goes to kernels; batches and the comparison get the rest.
-constexpr double kernel_share = 0.6;
+constexpr double kernel_share = 0.5;
 
 struct Timing {
   double seconds;
   std::vector<KernelTime> kernels;
 };
 
-/// Of a second run, which allocates nothing.
+/// Of a run that allocates and pins nothing.
 Timing measure(Reconstructor reconstructor, EventData const& hits, RawResult& output) {
   reconstruct(reconstructor, hits, output);
+  if (reconstructor.usage().backend >= Backend::cuda) {
+    reconstruct(reconstructor, hits, output);
+  }
   Usage const first = reconstructor.usage();
   Stopwatch const watch;
   reconstruct(reconstructor, hits, output);
@@ -60,12 +63,21 @@ class Contest {
   std::vector<double> seconds_;
 };
 
-std::vector<std::optional<int>> batch_choices(Policies const& start) {
-  std::vector<std::optional<int>> sizes{start.batch_hits};
-  for (int size = 1 << 14; size <= 1 << 24; size *= 4) {
-    sizes.emplace_back(size);
+/// Sizes of batches, with each number of streams. A CPU's streams take turns, and gain nothing.
+std::vector<Policies> pipeline_choices(Policies const& start, Backend backend, std::uint64_t hits) {
+  bool const on_gpu = backend >= Backend::cuda;
+  std::vector<Policies> choices{start};
+  for (int size = on_gpu ? 1 << 19 : 1 << 14; size <= 1 << 24; size *= on_gpu ? 2 : 4) {
+    for (int streams = 1; streams <= (on_gpu ? 4 : 1); ++streams) {
+      // Beyond the hits that there are, all choices are the same.
+      if (static_cast<std::uint64_t>(size) * streams < 2 * hits) {
+        choices.push_back(start);
+        choices.back().batch_hits = size;
+        choices.back().streams = on_gpu ? streams : start.streams;
+      }
+    }
   }
-  return sizes;
+  return choices;
 }
 
 }  // namespace
@@ -107,8 +119,11 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
       }
     }
   } else if (on_gpus.vector_length > 1) {
-    for (int length = warp / 8; length <= warp; length *= 2) {
-      choices.push_back({.vector_length = length});
+    // A team may be smaller than its launch bounds, but no larger.
+    for (int team = warp; team <= on_gpus.team_size; team *= 2) {
+      for (int length = warp / 8; length <= warp; length *= 2) {
+        choices.push_back({.team_size = team, .vector_length = length});
+      }
     }
   } else {
     choices.push_back({.chunk_size = 2});
@@ -121,24 +136,31 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
   return choices;
 }
 
-Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies const& start,
+Tuning tune(std::function<Reconstructor(Execution const&)> const& make, Execution const& given,
             EventData const& hits, double seconds) {
   Stopwatch const watch;
+  Policies const& start = given.policies;
   RawResult output;
   Tuning result{start};
-  auto const run = [&](Policies const& policies) {
+  // To time a kernel is to wait for it, so whole runs are timed apart from that.
+  auto const run = [&](Policies const& policies, bool time_kernels = false) {
     ++result.trials;
-    return measure(make(policies), hits, output);
+    Execution execution = given;
+    execution.policies = policies;
+    execution.time_kernels = time_kernels;
+    execution.pin_columns = true;
+    return measure(make(execution), hits, output);
   };
 
-  Backend const backend = make(start).usage().backend;
+  Backend const backend = make(given).usage().backend;
   std::map<std::string, Contest<KernelPolicy>> kernels;
   for (std::size_t trial = 0; trial == 0 || watch.seconds() < kernel_share * seconds; ++trial) {
     Policies policies = start;
+    policies.streams = 1;  // Else each kernel's time has that of another in it.
     for (auto const& [label, contest] : kernels) {
       policies.kernels[label] = contest.choice(trial);
     }
-    for (KernelTime const& kernel : run(policies).kernels) {
+    for (KernelTime const& kernel : run(policies, true).kernels) {
       auto choices = kernel_choices(backend, kernel.name);
       if (start.kernels.contains(kernel.name)) {
         choices.insert(choices.begin(), start.kernels.find(kernel.name)->second);
@@ -159,21 +181,19 @@ Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies 
   }
 
   Contest fragments(std::vector<std::optional<int>>{start.fragment_bins, 250, 1000, 4000, 16000});
-  for (std::size_t trial = 0;
-       hits.kind != EventData::Kind::hits && watch.seconds() < 0.72 * seconds; ++trial) {
+  for (std::size_t trial = 0; hits.kind != EventData::Kind::hits && watch.seconds() < 0.6 * seconds;
+       ++trial) {
     Policies policies = result.policies;
     policies.fragment_bins = fragments.choice(trial);
     fragments.record(trial, run(policies).seconds);
   }
   result.policies.fragment_bins = fragments.winner();
 
-  Contest batches(batch_choices(start));
-  for (std::size_t trial = 0; hits.events() > 1 && watch.seconds() < 0.85 * seconds; ++trial) {
-    Policies policies = result.policies;
-    policies.batch_hits = batches.choice(trial);
-    batches.record(trial, run(policies).seconds);
+  Contest batches(pipeline_choices(result.policies, backend, hits.offsets().back()));
+  for (std::size_t trial = 0; hits.events() > 1 && watch.seconds() < 0.88 * seconds; ++trial) {
+    batches.record(trial, run(batches.choice(trial)).seconds);
   }
-  result.policies.batch_hits = batches.winner();
+  result.policies = batches.winner();
 
   result.seconds_before = result.seconds_after = std::numeric_limits<double>::infinity();
   do {

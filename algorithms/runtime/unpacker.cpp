@@ -1,6 +1,7 @@
 #include "sagitta/algorithms/unpacker.hpp"
 
 #include "algorithms/runtime/running.hpp"
+#include "algorithms/runtime/unit_pieces.hpp"
 #include "algorithms/tables/batches.hpp"
 
 namespace sagitta {
@@ -10,7 +11,8 @@ Unpacker::Unpacker(Execution const& execution, bool strict)
       batch_hits_(std::min(engine_->batch_hits(),
                            (execution.memory_limit > 0 ? execution.memory_limit : no_limit) /
                                (2 * tpc_workspace_per_hit))),
-      strict_(strict) {}
+      strict_(strict),
+      memory_limit_(execution.memory_limit) {}
 
 Unpacker::Unpacker(Unpacker&& other) noexcept = default;
 
@@ -18,6 +20,7 @@ Unpacker& Unpacker::operator=(Unpacker&& other) noexcept {
   std::swap(engine_, other.engine_);
   batch_hits_ = other.batch_hits_;
   strict_ = other.strict_;
+  memory_limit_ = other.memory_limit_;
   return *this;
 }
 
@@ -60,7 +63,19 @@ void Unpacker::decompress(std::span<std::uint8_t const> units, Clusters& cluster
                 text("unit ", all.back().number, " has other columns than those before it"));
           }
         }
-        engine_->run({task::Decompress{all, filter}}, {.clusters = &clusters});
+        if (memory_limit_ == 0) {
+          engine_->run({task::Decompress{all, filter}}, {.clusters = &clusters});
+          return;
+        }
+        Workers workers(usage().threads);
+        for (packed::Unit const& unit : all) {
+          if (!fits([&] {
+                unpack_in_pieces(*engine_, workers, memory_limit_, unit, filter, clusters);
+              })) {
+            throw MachineError(
+                text("the tables of unit ", unit.number, " alone do not fit the memory limit"));
+          }
+        }
       });
 }
 

@@ -1,7 +1,5 @@
 #include "algorithms/tables/resident.hpp"
 
-#include <map>
-
 #include "algorithms/primitives/append.hpp"
 #include "core/tables/events.hpp"
 
@@ -9,28 +7,29 @@ namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
 /// Appends all but the leading zero of a batch's offsets, moved to go on from those in `column`.
-template <class T>
-void append_offsets(Column<std::uint64_t>& column, Column<T> const& offsets) {
+void append_offsets(Column<std::uint64_t>& column, Column<int> const& offsets) {
   std::uint64_t const before = column.back();
   for (std::size_t i = 1; i < offsets.size(); ++i) {
     column.push_back(before + offsets[i]);
   }
 }
 
-/// Makes room at the end of a column, and returns the copy that fills it.
-template <class T>
-Copy appending(Column<T>& to, Buffer<T> const& from) {
-  to.resize(to.size() + from.size());
-  return {to.data() + to.size() - from.size(), from.data(), from.size() * sizeof(T)};
+/// The copy that fills a column of the host's own.
+Copy fetching(Column<int>& to, Buffer<int> const& from) {
+  to.resize(from.size());
+  return {to.data(), from.data(), from.size() * sizeof(int)};
 }
 
 template <class Table, class Owned>
-void append_columns(Stream& stream, Table const& table, Owned& owned, bool continues) {
+void append_columns(Stream& stream, Table const& table, Owned& owned, bool continues,
+                    double growth) {
   Column<int> offsets;
-  std::vector<Copy> copies{appending(offsets, table.offsets)};
+  std::vector<Copy> copies{fetching(offsets, table.offsets)};
   for_each_column(
-      [&](ColumnInfo, auto& to, auto const& from) { copies.push_back(appending(to, from)); }, owned,
-      table);
+      [&](ColumnInfo, auto& to, auto const& from) {
+        copies.push_back(appending(stream, to, values_of(from), growth));
+      },
+      owned, table);
   stream.copy_out(copies);
   if (continues) {
     owned.offsets.back() += offsets.back();
@@ -42,20 +41,20 @@ void append_columns(Stream& stream, Table const& table, Owned& owned, bool conti
 }  // namespace
 
 template <class Hits>
-Staged<Hits> stage(Stream& stream, Hits const& hits) {
+Staged<Hits> stage_later(Stream& stream, Hits const& hits, std::vector<Copy>& copies) {
   Staged<Hits> staged{hits, {}, {}};
-  bool const copies_columns = on_device && !stream.has_resident_input();
+  bool const copies_columns = stream.is_remote() && !stream.has_resident_input();
   if (copies_columns) {
     std::size_t bytes = 0;
     for_each_column(
         [&](ColumnInfo, auto column) { bytes += column.size_bytes() + Arena::alignment; }, hits);
     stream.arena().reserve(bytes);
   }
-  std::vector<Copy> copies;
   for_each_column(
       [&]<class T>(ColumnInfo, std::span<T const> column, ConstView<T>& view) {
         void const* place = column.data();
         if (copies_columns && !column.empty()) {
+          stream.expect_column(column.data());
           void* const copy =
               staged.copies.emplace_back(stream.buffer<std::byte>(column.size_bytes())).data();
           copies.push_back({copy, column.data(), column.size_bytes()});
@@ -64,10 +63,18 @@ Staged<Hits> stage(Stream& stream, Hits const& hits) {
         view = ConstView<T>(static_cast<T const*>(place), column.size());
       },
       hits, staged.resident);
+  return staged;
+}
+
+template <class Hits>
+Staged<Hits> stage(Stream& stream, Hits const& hits) {
+  std::vector<Copy> copies;
+  Staged<Hits> staged = stage_later(stream, hits, copies);
   stream.copy_in(copies);
   return staged;
 }
 
+template Staged<TpcClusters> stage_later(Stream&, TpcClusters const&, std::vector<Copy>&);
 template Staged<TpcClusters> stage(Stream&, TpcClusters const&);
 template Staged<SpacePoints> stage(Stream&, SpacePoints const&);
 template Staged<TpcDigits> stage(Stream&, TpcDigits const&);
@@ -106,28 +113,35 @@ Staged<TpcClusters> join(Stream& stream,
   return all;
 }
 
-void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues) {
-  append_columns(stream, table, clusters, continues);
+void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues,
+                 double growth) {
+  append_columns(stream, table, clusters, continues, growth);
 }
 
-void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues) {
-  append_columns(stream, table, digits, continues);
+void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues,
+                 double growth) {
+  append_columns(stream, table, digits, continues, growth);
 }
 
-void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
-  std::vector<Copy> copies;
-  auto const append = [&](auto& to, auto const& from) { copies.push_back(appending(to, from)); };
+void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, double growth) {
+  std::size_t const before = tracks.size();
   Column<int> offsets;
-  std::map<std::string_view, Column<std::uint64_t>> list_offsets;
   Column<int> vertex_offsets;
-  append(offsets, table.offsets);
-
-  append(vertex_offsets, table.vertices.offsets);
-  append(list_offsets["hit"], table.hits.offsets);
-  append(tracks.hit_index, table.hits.index);
+  std::vector<Copy> copies{fetching(offsets, table.offsets),
+                           fetching(vertex_offsets, table.vertices.offsets)};
+  auto const append = [&](auto& to, auto const& from) {
+    copies.push_back(appending(stream, to, values_of(from), growth));
+  };
+  auto const append_list = [&](Column<std::uint64_t>& ends, Column<std::uint32_t>& index,
+                               HitLists const& lists) {
+    if (lists.offsets.size() > 0) {
+      copies.push_back(appending(stream, ends, values_of(lists.offsets).subspan(1), growth));
+    }
+    append(index, lists.index);
+  };
+  append_list(tracks.hit_offsets, tracks.hit_index, table.hits);
   for (Source const& source : sources) {
-    append(list_offsets[source.key], table.matched[source].offsets);
-    append(tracks.*source.index, table.matched[source].index);
+    append_list(tracks.*source.offsets, tracks.*source.index, table.matched[source]);
   }
   append(tracks.rejected_hits, table.rejected_hits);
   for_each_track_column([&](auto, auto, auto& to, auto const& from) { append(to, from); }, tracks,
@@ -135,11 +149,19 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks) {
   for_each_vertex_column([&](auto, auto& to, auto const& from) { append(to, from); },
                          tracks.vertices, table.vertices);
   stream.copy_out(copies);
+
   append_offsets(tracks.offsets, offsets);
   for_each_hit_list(
-      [&](char const* name, auto list) {
-        append_offsets(list.offsets, list_offsets[name]);
-        list.offsets.resize(tracks.pt.size() + 1, list.index.size());
+      [&](char const* /*name*/, auto list) {
+        // The batch's lists count from 0. Where it has none, all are empty.
+        std::uint64_t const start = list.offsets[before];
+        std::size_t const copied = list.offsets.size();
+        resize_with_room(list.offsets, tracks.pt.size() + 1, growth);
+        auto const ends = std::span(list.offsets);
+        for (std::uint64_t& end : ends.first(copied).subspan(before + 1)) {
+          end += start;
+        }
+        std::ranges::fill(ends.subspan(copied), start);
       },
       tracks);
   append_offsets(tracks.vertices.offsets, vertex_offsets);

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/geometry/surface.hpp"
+#include "core/tables/column_memory.hpp"
 #include "core/tables/columns.hpp"
 #include "core/tables/sources.hpp"
 #include "policies/stream.hpp"
@@ -57,11 +58,16 @@ struct Staged {
   Hits host;
   Columns<Hits> resident;
   std::vector<Buffer<std::byte>> copies;
+  std::span<std::uint32_t const> rows{};  ///< For messages, if they were picked from one event.
 };
 
 /// Defined for each kind of input.
 template <class Hits>
 Staged<Hits> stage(Stream& stream, Hits const& hits);
+
+/// The same, but it leaves it to the caller to make the `copies`.
+template <class Hits>
+Staged<Hits> stage_later(Stream& stream, Hits const& hits, std::vector<Copy>& copies);
 
 /// The clusters of a batch, where kernels wrote them.
 struct ClusterTable : ClusterColumns<Buffer> {
@@ -92,9 +98,25 @@ Table<View> allocate(Stream& stream, Table<Buffer>& table, std::size_t size) {
   return views;
 }
 
+/// Makes room at the end of a caller's column, and returns the copy that fills it. `growth` is how
+/// many times as long as then the column is expected to get, so that it need not move again.
+template <class T>
+Copy appending(Stream const& stream, Column<T>& to, std::span<T const> from, double growth = 1) {
+  resize_with_room(to, to.size() + from.size(), growth);
+  stream.expect_column(to.data());
+  return {to.data() + to.size() - from.size(), from.data(), from.size_bytes()};
+}
+
+template <class T>
+std::span<T const> values_of(Buffer<T> const& buffer) {
+  return {buffer.data(), buffer.size()};
+}
+
 /// Each appends a table's events. If it `continues`, its one event is the rest of the last.
-void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues);
-void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues);
+void append_rows(Stream& stream, ClusterTable const& table, Clusters& clusters, bool continues,
+                 double growth = 1);
+void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool continues,
+                 double growth = 1);
 
 /// The per-track columns of `Tracks`.
 template <template <class> class Holder>
@@ -131,6 +153,6 @@ struct TrackTable {
   VertexTable vertices;
 };
 
-void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks);
+void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, double growth = 1);
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/formats/packed_format.hpp"
+#include "sagitta/algorithms/unpacker.hpp"
+#include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 
@@ -14,6 +17,15 @@ class MemoryLimit : public OnBackend {
     within.memory_limit = bytes;
     return within;
   }
+
+  /// A small event, a frame of some drift times that is too long for `frame_limit`, and another.
+  static Sample frames() {
+    return Sample({.bz = 0.5F, .readout = Readout::continuous})
+        .add({})
+        .add({.dn_deta = 10, .per_event = 30, .spacing = 200})
+        .add({});
+  }
+  static constexpr std::size_t frame_limit = 5'000'000;
 };
 
 TEST_P(MemoryLimit, AFrameIsCutInTimeWithNoTrackLostOrDoubled) {
@@ -55,6 +67,90 @@ TEST_P(MemoryLimit, AnEventThatCannotBeCutIsMarkedAndItsNeighboursAreKept) {
     EXPECT_TRUE(event_of(tight, 0) == event_of(whole, 0));
     EXPECT_TRUE(event_of(tight, 2) == event_of(whole, 2));
   }
+}
+
+TEST_P(MemoryLimit, SlicesThatAreFilledAheadGiveTheSameTracksAndErrors) {
+  Sample sample = frames();
+  Execution ahead = limited(frame_limit);
+  ahead.policies.streams = 2;
+  Tracks const tracks = sample.reconstruct(ahead);
+  EXPECT_GE(tracks.cut_times.size(), 2U);
+  EXPECT_TRUE(tracks == sample.reconstruct(limited(frame_limit)));
+
+  sample.hits.pad[sample.hits.offsets[1] + 60000] = sample.hits.pad[sample.hits.offsets[2] - 1] =
+      NAN;
+  EXPECT_THAT([&] { return sample.reconstruct(ahead, {.strict = true}); },
+              throws<InputError>("row 60000 of event 1"));
+}
+
+TEST_P(MemoryLimit, ARefitInPiecesIsThatOfTheWhole) {
+  constexpr std::size_t limit = 1'000'000;
+  Sample const frame = frames();
+  Sample points(load_detector("alice-barrel"), {.bz = 0.5F});
+  points.add({.dn_deta = 40}, 1, {.as_points = true}).add_event({}, {.as_points = true});
+  for (Sample const* sample : std::array<Sample const*, 2>{&frame, &points}) {
+    Tracks const tracks = sample->reconstruct(execution());
+    auto const refit = [&](Reconstructor& by) {
+      return sample->hits.is_clusters
+                 ? by.refit(sample->hits.clusters(), sample->matching.view(), tracks)
+                 : by.refit(sample->hits.points(), sample->matching.view(), tracks);
+    };
+    Reconstructor roomy(sample->detector, sample->conditions, {}, execution());
+    Reconstructor tight(sample->detector, sample->conditions, {}, limited(limit));
+    EXPECT_TRUE(refit(tight) == refit(roomy));
+    EXPECT_LE(tight.usage().peak_workspace_bytes, limit);
+    EXPECT_LT(tight.usage().peak_workspace_bytes, roomy.usage().peak_workspace_bytes);
+  }
+}
+
+TEST_P(MemoryLimit, AFrameIsPackedInPieces) {
+  Sample sample = frames();
+  Packed whole;
+  Reconstructor(sample.detector, sample.conditions, {}, execution())
+      .compress(sample.hits.clusters(), whole);
+  Reconstructor tight(sample.detector, sample.conditions, {}, limited(frame_limit));
+  Packed pieces;
+  Tracks tracks;
+  tight.compress(sample.hits.clusters(), pieces, {}, &tracks);
+  EXPECT_LE(tight.usage().peak_workspace_bytes, frame_limit);
+  EXPECT_GE(tracks.cut_times.size(), 2U);
+  EXPECT_EQ(pieces.offsets, whole.offsets);
+  EXPECT_LT(pieces.bytes.size(), whole.bytes.size() * 5 / 4);
+  Unpacker unpacker(execution());
+  std::array<Clusters, 2> back;
+  unpacker.decompress(whole.bytes, back[0]);
+  unpacker.decompress(pieces.bytes, back[1]);
+  EXPECT_TRUE(back[0] == back[1]);
+
+  sample.hits.q_tot[sample.hits.offsets[1] + 60000] = 1e6;
+  EXPECT_THAT([&] { tight.compress(sample.hits.clusters(), pieces); },
+              throws<InputError>("row 60000 of event 1"));
+}
+
+TEST_P(MemoryLimit, AUnitIsUnpackedInPieces) {
+  Sample const sample = frames();
+  Packed packed;
+  Reconstructor(sample.detector, sample.conditions, {}, execution())
+      .compress(sample.hits.clusters(), packed);
+  Unpacker roomy(execution());
+  Unpacker tight(limited(frame_limit));
+  std::array<Clusters, 2> back;
+  for (ClusterFilter const& filter : {ClusterFilter{}, ClusterFilter{{0, 20}, 100, 3000}}) {
+    roomy.decompress(packed.bytes, back[0], filter);
+    tight.decompress(packed.bytes, back[1], filter);
+    EXPECT_GT(back[0].size(), 1000U);
+    EXPECT_TRUE(back[0] == back[1]);
+  }
+  EXPECT_GT(roomy.usage().peak_workspace_bytes, frame_limit);
+  EXPECT_LE(tight.usage().peak_workspace_bytes, frame_limit);
+  EXPECT_THAT([&] { Unpacker(limited(1'000'000)).decompress(packed.bytes, back[1]); },
+              throws<MachineError>("memory limit"));
+
+  std::span<std::uint8_t const> bytes = packed.bytes;
+  std::size_t const last = packed::take_unit(bytes, 0).header.blocks.size() - 1;
+  packed.bytes.back() ^= 1U;
+  EXPECT_THAT([&] { tight.decompress(packed.bytes, back[1]); },
+              throws<InputError>("block " + std::to_string(last) + " of unit 0 is damaged"));
 }
 
 SAGITTA_ON_EVERY_BACKEND(MemoryLimit);

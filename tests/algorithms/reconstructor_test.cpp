@@ -1,6 +1,8 @@
 #include <cmath>
 
+#include "core/tables/column_memory.hpp"
 #include "core/tables/columns.hpp"
+#include "sagitta/algorithms/detail/any_input.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
@@ -79,6 +81,56 @@ TEST_P(Interface, MinHitsLeavesOutShortTracks) {
   sample.add_event({{.pt = 1, .eta = 1.4, .phi = 2}, {.pt = 1, .eta = 0.2, .phi = 3}});
   EXPECT_EQ(sample.reconstruct(execution()).size(), 2U);
   EXPECT_EQ(sample.reconstruct(execution(), {.tpc = {.min_hits = 100}}).size(), 1U);
+}
+
+TEST_P(Interface, StreamsWarmingUpAndPinningChangeNoTrack) {
+  Sample const barrel = Sample(load_detector("alice-barrel"), {.bz = 0.5F}).add({}, 7);
+  Sample const silicon = pixels().add({.per_event = 3}, 7);
+  // A batch that is alone overlaps its copies with its own kernels.
+  Sample const alone = Sample({.bz = 0.5F, .readout = Readout::continuous}).add({.per_event = 2});
+  for (Sample const* sample : {&barrel, &silicon, &alone}) {
+    Execution plain = execution();
+    plain.policies = {.batch_hits = 1500, .streams = 1};
+    Tracks const expected = sample->reconstruct(plain);
+    ASSERT_GT(expected.size(), 20U);
+    Execution busy = plain;
+    busy.policies.streams = 3;
+    busy.pin_columns = true;
+    Reconstructor reconstructor(sample->detector, sample->conditions, {}, busy);
+    reconstructor.warm_up(sample->hits.offsets);
+    EXPECT_TRUE(reconstructor.usage().kernels.empty());
+    Tracks tracks;
+    for (int call = 0; call < 2; ++call) {
+      reconstruct(reconstructor, sample->hits, tracks, 0, sample->matching.view());
+      EXPECT_TRUE(tracks == expected) << sample->detector.name << ", call " << call;
+    }
+  }
+}
+
+TEST_P(Interface, ColumnsArePinnedFromTheSecondCallOn) {
+  Sample sample = Sample().add({});
+  sample.hits.pad.reserve(1 << 20);
+  Execution pinning = execution();
+  pinning.policies.streams = 2;
+  pinning.pin_columns = true;
+  Reconstructor reconstructor(sample.detector, sample.conditions, {}, pinning);
+  reconstructor.warm_up(sample.hits.offsets);
+  Tracks const first = reconstructor.reconstruct(sample.hits.clusters());
+  EXPECT_FALSE(is_in_pinned_column(sample.hits.pad.data()));
+  EXPECT_TRUE(reconstructor.reconstruct(sample.hits.clusters()) == first);
+  EXPECT_TRUE(is_in_pinned_column(sample.hits.pad.data()));
+}
+
+TEST_P(Interface, OfErrorsInSeveralStreamsTheFirstIsThrown) {
+  Sample sample = Sample().add({}, 7);
+  Execution busy = execution();
+  busy.policies = {.batch_hits = 3000, .streams = 3};
+  Reconstructor reconstructor(sample.detector, sample.conditions, {.strict = true}, busy);
+  for (int const event : {6, 4, 2, 1, 0}) {
+    sample.hits.pad[sample.hits.offsets[event] + 3] = NAN;
+    EXPECT_THAT([&] { return reconstructor.reconstruct(sample.hits.clusters()); },
+                throws<InputError>("row 3 of event " + std::to_string(event)));
+  }
 }
 
 SAGITTA_ON_EVERY_BACKEND(Interface);

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <set>
 
+#include "core/tables/column_memory.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 #include "sagitta/io/config.hpp"
@@ -105,6 +106,44 @@ TEST_F(Launching, CopiesColumnsLongerThanItsStages) {
   std::vector<int> values(10'000'001);
   std::iota(values.begin(), values.end(), 0);
   EXPECT_TRUE(fetch(stream.upload<int>(values)) == values);
+}
+
+TEST_F(Launching, CopiesPinnedColumnsAndOthersTogether) {
+  Stream remote({}, {.streams = 2});
+  remote.set_pinning(true);
+  std::size_t const size = Stream::stage_bytes / sizeof(int) + 1001;
+  std::array<Column<int>, 2> sent{Column<int>(size), Column<int>(size)};
+  std::array<Column<int>, 2> back{Column<int>(size), Column<int>(size)};
+  std::iota(sent[0].begin(), sent[0].end(), 0);
+  std::iota(sent[1].rbegin(), sent[1].rend(), 0);
+  remote.expect_column(&sent[0][7]);
+  remote.expect_column(back[1].data());
+  EXPECT_TRUE(is_in_pinned_column(&sent[0].back()));
+  EXPECT_FALSE(is_in_pinned_column(sent[1].data()));
+
+  std::array const there{remote.buffer<int>(size), remote.buffer<int>(size)};
+  std::size_t const bytes = size * sizeof(int);
+  remote.copy_in(std::array{Copy{there[0].data(), sent[0].data(), bytes},
+                            Copy{there[1].data(), sent[1].data(), bytes}});
+  remote.copy_out(std::array{Copy{back[0].data(), there[0].data(), bytes},
+                             Copy{back[1].data(), there[1].data(), bytes}});
+  EXPECT_TRUE(back == sent);
+}
+
+TEST(ColumnMemory, StaysPinnedUntilTheColumnMoves) {
+  static int pinned = 0;
+  Pinning const counted{[](void*, std::size_t) { return ++pinned > 0; }, [](void*) { --pinned; }};
+  Column<char> const small(1000);
+  Column<char> large(3'000'000);
+  for (char const* const address :
+       std::array<char const*, 3>{small.data(), large.data(), &large.back()}) {
+    pin_column(address, counted);
+  }
+  EXPECT_EQ(pinned, 1);
+  large.reserve(4'000'000);
+  EXPECT_EQ(pinned, 0);
+  pin_column(large.data(), {[](void*, std::size_t) { return false; }, counted.unpin});
+  EXPECT_FALSE(is_in_pinned_column(large.data())) << "the driver refused";
 }
 
 std::set<std::string>& seen_labels() {

@@ -76,6 +76,11 @@ class Reconstructor {
   [[nodiscard]] std::optional<std::string> check_beam(Tracks const& tracks,
                                                       std::size_t hits = 0) const;
 
+  /// Spares the first call on a GPU some of its start-up, for a caller who has to wait for the hits
+  /// anyway: makes the workspace for events with these `offsets`, and loads the kernels. It changes
+  /// no result, and does nothing on a CPU or after a call.
+  void warm_up(std::span<std::uint64_t const> offsets);
+
   /// How many hits of small events are worth passing in one call.
   [[nodiscard]] std::size_t batch_hits() const;
   [[nodiscard]] Usage usage() const;

@@ -38,6 +38,7 @@ class Unpacker {
   std::unique_ptr<Engine> engine_;
   std::size_t batch_hits_;
   bool strict_;
+  std::size_t memory_limit_;
 };
 
 /// What `encode_pages` could not keep as it was.

@@ -22,8 +22,8 @@ struct Tuning {
 };
 
 /// Searches the launch settings with which `hits` are reconstructed fastest, for about `seconds`.
-/// `make` gives a Reconstructor with the given policies that times its kernels.
-Tuning tune(std::function<Reconstructor(Policies const&)> const& make, Policies const& start,
+/// It starts from the policies of `given`. `make` gives a Reconstructor for each trial.
+Tuning tune(std::function<Reconstructor(Execution const&)> const& make, Execution const& given,
             EventData const& hits, double seconds);
 
 }  // namespace sagitta
