@@ -3,6 +3,7 @@
 #include "io/events/misfit.hpp"
 #include "job.hpp"
 #include "progress.hpp"
+#include "reading.hpp"
 
 namespace sagitta::app {
 
@@ -28,16 +29,21 @@ class Conversion {
     }
   }
 
-  /// Takes the events through `read(events)`, `compute(events)` and `write()`, some at a time. A
-  /// file without events goes through once.
+  /// Takes the events through `read(events, later)`, `compute(events)` and `write()`, some at a
+  /// time. A file without events goes through once. `threads` are those that compute.
   template <class Read, class Compute, class Write>
-  void run(Read const& read, Compute const& compute, Write const& write) {
+  void run(int threads, Read const& read, Compute const& compute, Write const& write) {
     constexpr std::uint64_t hits_per_read = 1U << 23U;
     Progress progress(input.events());
+    Workers workers(reading_threads(threads));
     Events events{0, 0};
     do {
       events = input.batch(events.end, input.events(), hits_per_read);
-      Job::timed(job.report.read_seconds, [&] { read(events); });
+      Job::timed(job.report.read_seconds, [&] {
+        hdf5::Transfers later;
+        read(events, later);
+        later.run(workers);
+      });
       job.note_marks(input.path(), input.read_status(events), events.begin);
       job.compute(input, [&] { compute(events); });
       Job::timed(job.report.write_seconds, write);

@@ -43,6 +43,7 @@ Job::Job(JobOptions const& options, std::vector<std::string> inputs, bool is_hel
     files_.push_back(output);
   }
   execution_.time_kernels = !options.report.empty();
+  execution_.pin_columns = true;
   if (!options.report.empty() && !is_helper) {
     report_file_.emplace(options.report);
   }

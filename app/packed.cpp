@@ -34,8 +34,8 @@ void warn_of_other_columns(EventFile const& input) {
   }
 }
 
-void read_exactly(EventFile const& input, Events events, HitTable& hits) {
-  input.read(events, hits);
+void read_exactly(EventFile const& input, Events events, HitTable& hits, hdf5::Transfers& later) {
+  input.read(events, hits, true, &later);
   MatchingTables none;
   EventLabels labels = input.read_labels(events);
   if (recount_late_times(input, events, hits, none, labels)) {
@@ -64,16 +64,18 @@ void compress(CompressOptions const& options) {
   Packed packed;
   Report& report = work.job.report;
   std::uint64_t kept = 0;
-  work.run([&](Events events) { read_exactly(work.input, events, hits); },
-           [&](Events events) {
-             reconstructor.compress(hits.clusters(), packed, how, nullptr, events.begin);
-           },
-           [&] {
-             write_packed(work.output.file(), packed);
-             report.hits += hits.size();
-             report.packed_bytes += packed.bytes.size();
-             kept += packed.offsets.back();
-           });
+  work.run(
+      reconstructor.usage().threads,
+      [&](Events events, hdf5::Transfers& later) { read_exactly(work.input, events, hits, later); },
+      [&](Events events) {
+        reconstructor.compress(hits.clusters(), packed, how, nullptr, events.begin);
+      },
+      [&] {
+        write_packed(work.output.file(), packed);
+        report.hits += hits.size();
+        report.packed_bytes += packed.bytes.size();
+        kept += packed.offsets.back();
+      });
   double const each = static_cast<double>(report.packed_bytes) / static_cast<double>(kept);
   work.finish(
       reconstructor.usage(),
@@ -103,13 +105,14 @@ void decompress(DecompressOptions const& options) {
   EventData data;
   Clusters clusters;
   Report& report = work.job.report;
-  work.run([&](Events events) { work.input.read(events, data); },
-           [&](Events /*events*/) { unpack(unpacker, data.packed, clusters, filter); },
-           [&] {
-             write_table(work.output.file(), cluster_table, clusters.view());
-             report.hits += clusters.size();
-             report.packed_bytes += data.packed.bytes.size();
-           });
+  work.run(
+      1, [&](Events events, hdf5::Transfers& /*later*/) { work.input.read(events, data); },
+      [&](Events /*events*/) { unpack(unpacker, data.packed, clusters, filter); },
+      [&] {
+        write_table(work.output.file(), cluster_table, clusters.view());
+        report.hits += clusters.size();
+        report.packed_bytes += data.packed.bytes.size();
+      });
   work.output.file().remove("packed_version");
   work.finish(unpacker.usage(),
               fmt::format("{} clusters from {} bytes", report.hits, report.packed_bytes));

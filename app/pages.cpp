@@ -36,19 +36,21 @@ void encode(EncodeOptions const& options) {
   Pages pages;
   EncodingLosses losses;
   Report& report = work.job.report;
-  work.run([&](Events events) { work.input.read(events, data); },
-           [&](Events events) {
-             losses = encode_pages(data.digits.view(), geometry, format, channels, pages, strict,
-                                   events.begin);
-           },
-           [&] {
-             write_table(work.output.file(), page_table, pages.view());
-             report.hits = report.digits += data.digits.offsets.back();
-             report.pages += pages.offsets.back();
-             report.rejected_digits += losses.rejected;
-             report.duplicate_digits += losses.duplicates;
-             report.clamped_digits += losses.clamped;
-           });
+  work.run(
+      1,
+      [&](Events events, hdf5::Transfers& later) { work.input.read(events, data, true, &later); },
+      [&](Events events) {
+        losses = encode_pages(data.digits.view(), geometry, format, channels, pages, strict,
+                              events.begin);
+      },
+      [&] {
+        write_table(work.output.file(), page_table, pages.view());
+        report.hits = report.digits += data.digits.offsets.back();
+        report.pages += pages.offsets.back();
+        report.rejected_digits += losses.rejected;
+        report.duplicate_digits += losses.duplicates;
+        report.clamped_digits += losses.clamped;
+      });
   if (!channels.empty()) {
     work.output.file().set(channel_order,
                            options.channel_map.empty() ? plain_order : channel_order_of(channels),
@@ -65,18 +67,20 @@ void decode(ConversionOptions const& options) {
   EventData data;
   RawLog log;
   Report& report = work.job.report;
-  work.run([&](Events events) { work.input.read(events, data); },
-           [&](Events events) {
-             unpacker.decode(data.pages.view(channels), work.detector.tpc, data.digits, log,
-                             events.begin);
-           },
-           [&] {
-             write_table(work.output.file(), digit_table, data.digits.view());
-             write_page_faults(work.output.file(), log, report.events, data.events());
-             work.job.note(work.input, log);
-             report.hits = report.digits += data.digits.offsets.back();
-             report.pages += data.pages.offsets.back();
-           });
+  work.run(
+      unpacker.usage().threads,
+      [&](Events events, hdf5::Transfers& later) { work.input.read(events, data, true, &later); },
+      [&](Events events) {
+        unpacker.decode(data.pages.view(channels), work.detector.tpc, data.digits, log,
+                        events.begin);
+      },
+      [&] {
+        write_table(work.output.file(), digit_table, data.digits.view());
+        write_page_faults(work.output.file(), log, report.events, data.events());
+        work.job.note(work.input, log);
+        report.hits = report.digits += data.digits.offsets.back();
+        report.pages += data.pages.offsets.back();
+      });
   work.finish(unpacker.usage(),
               fmt::format("{} digits from {} pages", report.digits, report.pages));
 }

@@ -49,7 +49,7 @@ void Pairing::read(Events some, Detector const& detector, PairedEvents& into, bo
   into.labels = events.read_labels(some);
   read_input(some, detector, into.labels, with_truth);
   HitChecksums const recorded = tracks.read_checksums(stored);
-  into.checksums = checksums_of(input_);
+  into.checksums = checksums_of(input_, workers_);
   if (own) {
     own->read(stored, into.hits, false);
     check_clusters(some, detector, into.hits, recorded.hits, into.checksums.hits);
@@ -75,9 +75,9 @@ Unpacker& Pairing::unpacker() {
 /// Reads the events as the tracker got them.
 void Pairing::read_input(Events some, Detector const& detector, EventLabels& labels,
                          bool with_truth) {
-  events.read(some, input_, false);
-  events.read_matching(some, detector, input_.matching, with_truth);
-  recount_late_times(events, some, input_.hits, input_.matching, labels);
+  hdf5::Transfers transfers;
+  read_for_tracking(events, some, detector, input_, labels, transfers, with_truth);
+  transfers.run(workers_);
   if (input_.kind == EventData::Kind::packed) {
     try {
       unpack(unpacker(), input_.packed, input_.hits);

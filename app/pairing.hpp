@@ -4,6 +4,7 @@
 
 #include "io/tracks/track_file.hpp"
 #include "options.hpp"
+#include "reading.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 
 namespace sagitta::app {
@@ -56,6 +57,8 @@ class Pairing {
   ComputeOptions const& flags_;
   std::optional<Unpacker> unpacker_;
   EventData input_;  ///< Of the events last read; packed clusters are unpacked.
+  Workers workers_{reading_threads(
+      flags_.threads > 0 ? flags_.threads : static_cast<int>(std::thread::hardware_concurrency()))};
 };
 
 }  // namespace sagitta::app

@@ -48,7 +48,9 @@ void run(RefitOptions const& options) {
   if (pair.own) {
     writer.copy(source.file(), cluster_table);
   }
-  Reconstructor reconstructor(detector, conditions, settings, job.execution());
+  Execution execution = job.execution();
+  execution.pin_columns = false;  // Each refit makes new columns.
+  Reconstructor reconstructor(detector, conditions, settings, execution);
   describe_run(writer, reconstructor.usage(), settings);
   writer.set("source_files", options.events);
   Refit const how{

@@ -15,13 +15,16 @@ sagitta_layer(io
   hdf5/attributes.cpp
   hdf5/common.cpp
   hdf5/compound.cpp
+  hdf5/conversions.cpp
   hdf5/copy.cpp
   hdf5/event_order.cpp
+  hdf5/extents.cpp
   hdf5/linked_files.cpp
   hdf5/open_file.cpp
   hdf5/reader.cpp
   hdf5/storage.cpp
   hdf5/texts.cpp
+  hdf5/transfers.cpp
   hdf5/virtual.cpp
   hdf5/writer.cpp
   toml/detector_toml.cpp

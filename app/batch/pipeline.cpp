@@ -1,7 +1,7 @@
-// The main thread computes. One thread reads ahead and writes, and so makes all calls to HDF5.
-// Another, the courier, takes the outcomes in order to the journal and the writer, or to the first
-// rank, and so makes all calls to MPI. A third takes the checksums of what has been read, so that
-// neither reading nor computing waits for them.
+// The main thread computes. One thread writes, and finds the next batches in their files, and so
+// makes all calls to HDF5. The loader and its workers then read those and take their checksums, so
+// that neither writing nor computing waits for that. The courier takes the outcomes in order to the
+// journal and the writer, or to the first rank, and so makes all calls to MPI.
 #include "pipeline.hpp"
 
 #include <algorithm>
@@ -10,6 +10,7 @@
 
 #include "../marks.hpp"
 #include "../progress.hpp"
+#include "../reading.hpp"
 #include "job_thread.hpp"
 #include "sagitta/algorithms/detail/any_input.hpp"
 
@@ -28,8 +29,13 @@ std::uint64_t events_in(std::vector<Portion> const& batches) {
 class Pipeline {
  public:
   Pipeline(Inputs const& inputs, std::vector<Portion> const& batches, Ranks& ranks,
-           Destination& destination, Job& job)
-      : inputs_(inputs), batches_(batches), ranks_(ranks), destination_(destination), job_(job) {
+           Destination& destination, Job& job, int threads)
+      : inputs_(inputs),
+        batches_(batches),
+        ranks_(ranks),
+        destination_(destination),
+        job_(job),
+        readers_(reading_threads(threads)) {
     if (destination.writer) {
       progress_.emplace(events_in(batches));
     }
@@ -47,6 +53,7 @@ class Pipeline {
   void run(Engines& engines) {
     start_reading(0);
     start_reading(1);
+    warm_up(engines.reconstructor);
     std::size_t next = 0;
     for (Portion const& batch : batches_) {
       if (batch.rank == ranks_.rank()) {
@@ -67,8 +74,11 @@ class Pipeline {
     EventData input;
     EventLabels labels;
     HitChecksums checksums;
+    hdf5::Transfers transfers;
+    double read_seconds = 0;
+    std::future<void> located;
     std::future<void> read;
-    std::future<void> summed;  ///< Valid once it is read.
+    std::future<void> summed;
   };
 
   /// An outcome on its way; without one, another rank's.
@@ -83,24 +93,47 @@ class Pipeline {
       return;
     }
     Slot& slot = slots_.at(index % slots_.size());
-    slot.read = files_.submit([this, &slot, batch = own_[index]] {
-      Job::timed(job_.report.read_seconds, [&] {
+    slot.located = files_.submit([this, &slot, batch = own_[index]] {
+      Job::timed(slot.read_seconds, [&] {
         EventFile const& file = inputs_.files.open(batch.file);
-        file.read(batch.events, slot.input, false);
-        file.read_matching(batch.events, inputs_.detector, slot.input.matching);
-        slot.input.channels = inputs_.channels[batch.file];
         slot.labels = file.read_labels(batch.events);
-        recount_late_times(file, batch.events, slot.input.hits, slot.input.matching, slot.labels);
+        read_for_tracking(file, batch.events, inputs_.detector, slot.input, slot.labels,
+                          slot.transfers);
+        slot.input.channels = inputs_.channels[batch.file];
       });
-      slot.summed = sums_.submit([&slot] { slot.checksums = checksums_of(slot.input); });
     });
+    slot.read = loader_.submit([this, &slot] {
+      slot.located.get();
+      Job::timed(slot.read_seconds, [&] { slot.transfers.run(readers_); });
+    });
+    slot.summed =
+        loader_.submit([this, &slot] { slot.checksums = checksums_of(slot.input, readers_); });
+  }
+
+  /// Uses the time in which the first batch is read.
+  void warm_up(Reconstructor& reconstructor) const {
+    if (!own_.empty() && !inputs_.files[own_.front().file].is_raw()) {
+      Column<std::uint64_t> offsets;
+      slice_offsets(inputs_.files[own_.front().file].offsets(), own_.front().events, offsets);
+      reconstructor.warm_up(offsets);
+    }
+  }
+
+  std::shared_ptr<Outcome> spare_outcome() {
+    if (spares_.empty()) {
+      return std::make_shared<Outcome>();
+    }
+    auto outcome = std::move(spares_.back());
+    spares_.pop_back();
+    return outcome;
   }
 
   void compute(Engines& engines, std::size_t index) {
     Portion const& batch = own_[index];
     Slot& slot = slots_.at(index % slots_.size());
     slot.read.get();
-    auto outcome = spare_ ? std::move(spare_) : std::make_shared<Outcome>();
+    job_.report.read_seconds += std::exchange(slot.read_seconds, 0);
+    auto const outcome = spare_outcome();
     outcome->input_offsets = slot.input.offsets();
     RawResult& result = outcome->result;
     job_.compute(inputs_.files[batch.file], [&] {
@@ -133,7 +166,7 @@ class Pipeline {
     Parcel& parcel = backlog_.front();
     parcel.delivered.get();
     if (parcel.outcome) {
-      spare_ = std::move(parcel.outcome);
+      spares_.push_back(std::move(parcel.outcome));
       lead_ -= parcel.hits;
       --waiting_;
     }
@@ -180,9 +213,10 @@ class Pipeline {
   std::deque<Parcel> backlog_;
   std::size_t waiting_ = 0;  ///< This rank's outcomes in the backlog, and their hits.
   std::uint64_t lead_ = 0;
-  std::shared_ptr<Outcome> spare_;
+  std::vector<std::shared_ptr<Outcome>> spares_;  ///< Their memory is paged in, and may be pinned.
   Outcome received_;
-  JobThread sums_;
+  Workers readers_;
+  JobThread loader_;
   JobThread files_;
   JobThread courier_;
 };
@@ -217,7 +251,7 @@ std::vector<Portion> share_out(Inputs const& inputs, std::string const& range, s
 
 void run_pipeline(Inputs const& inputs, std::vector<Portion> const& batches, Engines& engines,
                   Ranks& ranks, Destination& destination, Job& job) {
-  Pipeline(inputs, batches, ranks, destination, job).run(engines);
+  Pipeline(inputs, batches, ranks, destination, job, engines.usage().threads).run(engines);
 }
 
 }  // namespace sagitta::app

@@ -155,39 +155,45 @@ Events EventIndex::batch(std::uint64_t first, std::uint64_t end, std::uint64_t h
   return {first, last};
 }
 
-void EventFile::read(Events events, HitTable& hits, bool with_widths) const {
+void EventFile::read(Events events, HitTable& hits, bool with_widths,
+                     hdf5::Transfers* later) const {
   hits.is_clusters = table_ != point_table;
   hdf5::Rows const rows = slice_offsets(offsets_, events, hits.offsets);
   if (hits.is_clusters) {
-    read_columns(file_, table_, rows, hits,
-                 [&](std::string_view name) { return with_widths || !name.starts_with("sigma"); });
+    read_columns(
+        file_, table_, rows, hits,
+        [&](std::string_view name) { return with_widths || !name.starts_with("sigma"); }, later);
   } else {
     PointTable points;
     swap_columns(points, hits);
-    read_columns(file_, table_, rows, points,
-                 [](std::string_view name) { return name != "time" && name != "slope"; });
+    read_columns(
+        file_, table_, rows, points,
+        [](std::string_view name) { return name != "time" && name != "slope"; }, later);
     swap_columns(points, hits);
   }
 }
 
-void EventFile::read(Events events, EventData& data, bool with_widths) const {
+void EventFile::read(Events events, EventData& data, bool with_widths,
+                     hdf5::Transfers* later) const {
   if (table_ == digit_table) {
     data.kind = EventData::Kind::digits;
-    read_columns(file_, table_, slice_offsets(offsets_, events, data.digits.offsets), data.digits);
+    read_columns(file_, table_, slice_offsets(offsets_, events, data.digits.offsets), data.digits,
+                 all_columns, later);
   } else if (packed_) {
     data.kind = EventData::Kind::packed;
     packed_->read(file_, events, data.packed);
   } else if (table_ == page_table) {
     data.kind = EventData::Kind::pages;
-    read_pages(events, data.pages);
+    read_pages(events, data.pages, later);
   } else {
     data.kind = EventData::Kind::hits;
-    read(events, data.hits, with_widths);
+    read(events, data.hits, with_widths, later);
   }
 }
 
-void EventFile::read_pages(Events events, Pages& pages) const {
-  read_columns(file_, table_, slice_offsets(offsets_, events, pages.offsets), pages);
+void EventFile::read_pages(Events events, Pages& pages, hdf5::Transfers* later) const {
+  read_columns(file_, table_, slice_offsets(offsets_, events, pages.offsets), pages, all_columns,
+               later);
   std::vector<double> const orbits = file_.numbers("first_orbit", table_);
   if (orbits.size() > 1 && orbits.size() != this->events()) {
     file_.fail(fmt::format("first_orbit has {} values, but there are {} events", orbits.size(),
@@ -204,7 +210,7 @@ void EventFile::read_pages(Events events, Pages& pages) const {
 }
 
 void EventFile::read_matching(Events events, Detector const& detector, MatchingTables& tables,
-                              bool with_truth) const {
+                              bool with_truth, hdf5::Transfers* later) const {
   auto const read_table = [&](std::string const& name, bool wanted, PointTable& table) {
     if (!wanted || !file_.has(name)) {
       table = {};
@@ -219,7 +225,7 @@ void EventFile::read_matching(Events events, Detector const& detector, MatchingT
                              this->events()));
     }
     hdf5::Rows const rows = slice_offsets(offsets, events, table.offsets);
-    read_columns(file_, name, rows, table);
+    read_columns(file_, name, rows, table, all_columns, later);
     if (with_truth && file_.has(name + "/particle")) {
       file_.read(name + "/particle", rows, table.particle);
     }

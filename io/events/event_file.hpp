@@ -7,6 +7,7 @@
 #include "core/tables/events.hpp"
 #include "io/files/pending_file.hpp"
 #include "io/hdf5/hdf5.hpp"
+#include "io/hdf5/transfers.hpp"
 #include "sagitta/core/detector.hpp"
 #include "sagitta/core/packed.hpp"
 
@@ -130,12 +131,15 @@ class EventFile : public EventIndex {
   /// `bz` overrides the file's, which may then be absent.
   [[nodiscard]] Conditions conditions(std::optional<float> bz = {}) const;
 
-  /// Clusters come without their widths unless `with_widths`.
-  void read(Events events, HitTable& hits, bool with_widths = true) const;
-  void read(Events events, EventData& data, bool with_widths = true) const;
+  /// Clusters come without their widths unless `with_widths`. With `later`, only the offsets and
+  /// the columns' sizes can be relied on until that has run.
+  void read(Events events, HitTable& hits, bool with_widths = true,
+            hdf5::Transfers* later = nullptr) const;
+  void read(Events events, EventData& data, bool with_widths = true,
+            hdf5::Transfers* later = nullptr) const;
   /// Those of the tables that the file has and the detector has layers for.
   void read_matching(Events events, Detector const& detector, MatchingTables& tables,
-                     bool with_truth = false) const;
+                     bool with_truth = false, hdf5::Transfers* later = nullptr) const;
   [[nodiscard]] EventLabels read_labels(Events events) const;
   [[nodiscard]] Column<std::uint8_t> read_status(Events events) const;
   [[nodiscard]] IdRange id_range() const;
@@ -147,7 +151,7 @@ class EventFile : public EventIndex {
   hdf5::Rows rows_in(std::string const& table, std::string const& column, Events events,
                      Column<std::uint64_t>& offsets) const;
 
-  void read_pages(Events events, Pages& pages) const;
+  void read_pages(Events events, Pages& pages, hdf5::Transfers* later) const;
 
   hdf5::Reader file_;
   std::optional<PackedIndex> packed_;
@@ -155,6 +159,9 @@ class EventFile : public EventIndex {
   /// Of the sources' tables, once they have been asked for.
   mutable std::map<std::string, Column<std::uint64_t>> matching_offsets_;
 };
+
+/// Whether a file has frames whose times are doubles.
+bool may_have_late_times(EventFile const& input);
 
 /// For a frame whose times are doubles that a float would round, gives the tables that were read
 /// times from a later origin, and moves that of `labels`. Tells whether there was such a frame.

@@ -30,43 +30,74 @@ std::uint32_t fold(std::uint32_t a, std::uint32_t b, std::uint32_t c) {
 
 std::uint32_t pair_of(std::uint32_t high, std::uint32_t low) { return high << 16U | low; }
 
-/// The CRC-32 of `word_of(row)` over each event's rows, started from their number.
+/// The CRC-32 of `word_of(row)` over each event's rows, started from their number. A thread takes
+/// at most `stretch` rows at a time, and their sums are then joined.
 template <class Word>
-Checksums by_event(std::span<std::uint64_t const> offsets, Word const& word_of) {
-  Checksums sums;
-  std::array<std::uint32_t, 4096> words{};
+Checksums by_event(Workers& workers, std::span<std::uint64_t const> offsets, Word const& word_of,
+                   std::uint64_t stretch = 1U << 18U) {
+  struct Part {
+    std::size_t event;
+    std::uint64_t first;
+    std::uint64_t end;
+    std::uint32_t sum;
+  };
+  std::vector<Part> parts;
   for (std::size_t event = 0; event + 1 < offsets.size(); ++event) {
-    auto sum = static_cast<std::uint32_t>(offsets[event + 1] - offsets[event]);
-    for (std::uint64_t row = offsets[event]; row < offsets[event + 1]; row += words.size()) {
-      std::size_t const count = std::min<std::uint64_t>(words.size(), offsets[event + 1] - row);
+    auto seed = static_cast<std::uint32_t>(offsets[event + 1] - offsets[event]);
+    for (std::uint64_t row = offsets[event]; row < offsets[event + 1]; row += stretch) {
+      parts.push_back(
+          {event, row, std::min(row + stretch, offsets[event + 1]), std::exchange(seed, 0)});
+    }
+  }
+  workers.for_each(parts.size(), [&](std::size_t item) {
+    Part& part = parts[item];
+    std::array<std::uint32_t, 1024> words{};
+    for (std::uint64_t row = part.first; row < part.end; row += words.size()) {
+      std::size_t const count = std::min<std::uint64_t>(words.size(), part.end - row);
       for (std::size_t i = 0; i < count; ++i) {
         words[i] = word_of(row + i);
       }
-      sum = extend(sum, words.data(), count);
+      part.sum = extend(part.sum, words.data(), count);
     }
-    sums.push_back(sum);
+  });
+  Checksums sums(std::max<std::size_t>(offsets.size(), 1) - 1, 0);
+  for (Part const& part : parts) {
+    auto const bytes = static_cast<z_off_t>(sizeof(std::uint32_t) * (part.end - part.first));
+    sums[part.event] = part.first == offsets[part.event]
+                           ? part.sum
+                           : crc32_combine(sums[part.event], part.sum, bytes);
   }
   return sums;
 }
 
-Checksums checksums_of(SpacePoints const& p) {
-  return by_event(p.offsets, [&](std::size_t i) {
+Checksums checksums_of(TpcClusters const& c, Workers& workers) {
+  return by_event(workers, c.offsets, [&](std::size_t i) {
+    return fold(pair_of(c.sector[i], c.row[i]), word_of(c.pad[i]), word_of(c.time[i]));
+  });
+}
+
+Checksums checksums_of(SpacePoints const& p, Workers& workers) {
+  return by_event(workers, p.offsets, [&](std::size_t i) {
     return fold(word_of(p.x[i]), word_of(p.y[i]), word_of(p.z[i]));
   });
 }
 
-Checksums checksums_of(TpcDigits const& d) {
-  return by_event(d.offsets, [&](std::size_t i) {
+Checksums checksums_of(TpcDigits const& d, Workers& workers) {
+  return by_event(workers, d.offsets, [&](std::size_t i) {
     return fold(pair_of(d.sector[i], d.row[i]) + std::rotl(word_of(d.charge[i]), 5), d.pad[i],
                 d.time[i]);
   });
 }
 
-Checksums checksums_of(Pages const& pages) {
-  return by_event(pages.offsets, [&](std::size_t i) {
-    return extend(pair_of(pages.sector[i], pages.endpoint[i]), &pages.pages[i * page_bytes],
-                  page_bytes);
-  });
+Checksums checksums_of(Pages const& pages, Workers& workers) {
+  constexpr std::uint64_t pages_per_stretch = 128;
+  return by_event(
+      workers, pages.offsets,
+      [&](std::size_t i) {
+        return extend(pair_of(pages.sector[i], pages.endpoint[i]), &pages.pages[i * page_bytes],
+                      page_bytes);
+      },
+      pages_per_stretch);
 }
 
 std::string checksum_of(std::vector<float> const& axes,
@@ -112,25 +143,24 @@ bool most_are_near(TpcClusters const& found, Known const& known, std::size_t eve
 
 }  // namespace
 
-Checksums checksums_of(TpcClusters const& c) {
-  return by_event(c.offsets, [&](std::size_t i) {
-    return fold(pair_of(c.sector[i], c.row[i]), word_of(c.pad[i]), word_of(c.time[i]));
-  });
+Checksums checksums_of(TpcClusters const& clusters) {
+  Workers one_thread;
+  return checksums_of(clusters, one_thread);
 }
 
-HitChecksums checksums_of(EventData const& data) {
+HitChecksums checksums_of(EventData const& data, Workers& workers) {
   HitChecksums sums;
   for (Source const& source : sources) {
-    sums.matched[source] = checksums_of(data.matching[source].view());
+    sums.matched[source] = checksums_of(data.matching[source].view(), workers);
     sums.matched[source].resize(data.events(), 0);
   }
   if (data.kind == EventData::Kind::hits) {
-    sums.hits = data.hits.is_clusters ? checksums_of(data.hits.clusters())
-                                      : checksums_of(data.hits.points());
+    sums.hits = data.hits.is_clusters ? checksums_of(data.hits.clusters(), workers)
+                                      : checksums_of(data.hits.points(), workers);
   } else if (data.kind == EventData::Kind::digits) {
-    sums.hits = checksums_of(data.digits.view());
+    sums.hits = checksums_of(data.digits.view(), workers);
   } else if (data.kind == EventData::Kind::pages) {
-    sums.hits = checksums_of(data.pages);
+    sums.hits = checksums_of(data.pages, workers);
   }
   return sums;
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "core/support/workers.hpp"
 #include "core/tables/events.hpp"
 #include "sagitta/core/maps.hpp"
 
@@ -20,7 +21,7 @@ struct HitChecksums {
 
 Checksums checksums_of(TpcClusters const& clusters);
 /// Packed clusters get none: their track file holds the clusters themselves.
-HitChecksums checksums_of(EventData const& data);
+HitChecksums checksums_of(EventData const& data, Workers& workers);
 
 /// The checksum of maps that are empty.
 inline constexpr char const* no_map = "none";

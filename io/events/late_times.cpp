@@ -24,11 +24,15 @@ double origin_for(std::span<double const> times) {
 
 }  // namespace
 
+bool may_have_late_times(EventFile const& input) {
+  return input.table() == cluster_table && input.file().text("readout") == "continuous" &&
+         input.file().value_bytes(input.table() + "/time") > sizeof(float);
+}
+
 bool recount_late_times(EventFile const& input, Events events, HitTable& hits,
                         MatchingTables& matching, EventLabels& labels) {
   hdf5::Reader const& file = input.file();
-  if (input.table() != cluster_table || file.text("readout") != "continuous" ||
-      file.value_bytes(input.table() + "/time") <= sizeof(float)) {
+  if (!may_have_late_times(input)) {
     return false;
   }
   bool moved = false;

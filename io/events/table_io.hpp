@@ -6,26 +6,22 @@
 // Any table of columns.hpp, as an HDF5 group.
 namespace sagitta {
 
+inline bool all_columns(std::string_view /*name*/) { return true; }
+
 /// Reads some rows into an owned table. An optional column that the group lacks, or for which
 /// `wanted(name)` fails, is left empty.
-template <class Table, class Wanted>
+template <class Table, class Wanted = decltype(all_columns)>
 void read_columns(hdf5::Reader const& file, std::string const& group, hdf5::Rows rows, Table& table,
-                  Wanted const& wanted) {
+                  Wanted const& wanted = all_columns, hdf5::Transfers* later = nullptr) {
   for_each_column(
       [&](ColumnInfo info, auto& column) {
         column.clear();
         if (std::string const name = group + "/" + info.name;
             info.required || (wanted(info.name) && file.has(name))) {
-          file.read(name, rows, column, info.width);
+          file.read(name, rows, column, info.width, later);
         }
       },
       table);
-}
-
-template <class Table>
-void read_columns(hdf5::Reader const& file, std::string const& group, hdf5::Rows rows,
-                  Table& table) {
-  read_columns(file, group, rows, table, [](std::string_view /*name*/) { return true; });
 }
 
 /// Checks that the columns of a group are equally long, and returns its offsets.
@@ -54,14 +50,15 @@ Column<std::uint64_t> checked_offsets(hdf5::Reader const& file, std::string cons
                                       : Column<std::uint64_t>{0, size};
 }
 
-/// Appends the events of a view. An optional column is made when it first has rows.
+/// Appends the events of a view, which it lends to the file. An optional column is made when it
+/// first has rows.
 template <class View>
 void write_table(hdf5::Writer& file, std::string const& group, View const& view) {
   file.append_offsets(group + "/offsets", view.offsets);
   for_each_column(
       [&](ColumnInfo info, auto column) {
         if (info.required || !column.empty()) {
-          file.append(group + "/" + info.name, column, info.width);
+          file.lend(group + "/" + info.name, column, info.width);
         }
       },
       view);

@@ -50,6 +50,9 @@ struct Stamp {
   bool operator==(Stamp const&) const = default;
 };
 
+inline constexpr char const* was_changed =
+    "was changed, cut short or replaced while this job was reading it";
+
 Stamp stamp_of(std::filesystem::path const& path);
 Stamp stamp_of(int descriptor);
 /// What a file must be like while it is read: as it is now, or after `own_process` as it first was.

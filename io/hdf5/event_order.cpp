@@ -21,19 +21,17 @@ std::uint64_t EventOrder::event_of(std::string const& name, std::uint64_t row) c
   return row;
 }
 
-void EventOrder::hand_on(std::string const& name, std::span<std::byte const> bytes,
-                         Write const& write) const {
+void EventOrder::hand_on(std::string const& name, std::span<std::byte const> bytes) const {
   Known const& column = columns_.at(name);
-  write({name, bytes.size() / (column.width * column.type.bytes), column.width, column.type,
-         bytes.data()});
+  write_({name, bytes.size() / (column.width * column.type.bytes), column.width, column.type,
+          bytes.data()});
 }
 
-void EventOrder::add(Block const& rows, std::span<std::uint64_t const> offsets,
-                     Write const& write) {
+void EventOrder::add(Block const& rows, std::span<std::uint64_t const> offsets, bool are_lent) {
   constexpr std::size_t about_bytes = 1U << 17U;
   Known& column = columns_.try_emplace(rows.name, Known{rows.width, rows.type}).first->second;
   if (column.is_in_batch) {
-    end_batch(write);
+    end_batch();
   }
   column.is_in_batch = true;
   column.offsets.assign(offsets.begin(), offsets.end());
@@ -44,29 +42,39 @@ void EventOrder::add(Block const& rows, std::span<std::uint64_t const> offsets,
   std::uint64_t const lead = !offsets.empty() && rows.rows == offsets.size() ? 1 : 0;
   std::span const bytes(static_cast<std::byte const*>(rows.values), rows.rows * row_bytes);
   for (std::size_t done = 0; done < bytes.size();) {
-    std::size_t const held = column.rest.size();
-    std::size_t const taken = std::min(block_bytes - held, bytes.size() - done);
-    column.rest.reserve(block_bytes);
-    column.rest.resize(held + taken);
-    std::ranges::copy(bytes.subspan(done, taken), &column.rest[held]);
-    done += taken;
-    if (column.rest.size() < block_bytes) {
-      break;
+    auto block =
+        bytes.subspan(done, std::min(block_bytes - column.rest.size(), bytes.size() - done));
+    done += block.size();
+    Column<std::byte> copy;
+    if (block.size() < block_bytes) {
+      column.rest.reserve(block_bytes);
+      column.rest.resize(column.rest.size() + block.size());
+      std::ranges::copy(block, column.rest.end() - std::ssize(block));
+      if (column.rest.size() < block_bytes) {
+        break;
+      }
+      copy.swap(column.rest);
+      block = copy;
     }
     // Nothing comes before the first event, so one large frame is never held twice.
-    if (std::uint64_t const event = event_of(rows.name, done / row_bytes - 1 - lead); event == 0) {
-      hand_on(rows.name, column.rest, write);
-    } else {
-      waiting_.push_back({event, rows.name, std::move(column.rest)});
+    std::uint64_t const event = event_of(rows.name, done / row_bytes - 1 - lead);
+    if (event == 0) {
+      hand_on(rows.name, block);
+      continue;
     }
-    column.rest.clear();
+    if (copy.empty() && !are_lent) {
+      copy.resize(block.size());
+      std::ranges::copy(block, copy.begin());
+      block = copy;
+    }
+    waiting_.push_back({event, rows.name, block, std::move(copy)});
   }
 }
 
-void EventOrder::end_batch(Write const& write) {
+void EventOrder::end_batch() {
   std::ranges::stable_sort(waiting_, {}, &Waiting::event);
   for (Waiting const& next : waiting_) {
-    hand_on(next.name, next.block, write);
+    hand_on(next.name, next.block);
   }
   waiting_.clear();
   for (auto& [name, column] : columns_) {
@@ -74,10 +82,10 @@ void EventOrder::end_batch(Write const& write) {
   }
 }
 
-void EventOrder::finish(Write const& write) {
-  end_batch(write);
+void EventOrder::finish() {
+  end_batch();
   for (auto const& [name, column] : columns_) {
-    hand_on(name, column.rest, write);
+    hand_on(name, column.rest);
   }
   columns_.clear();
 }

@@ -23,10 +23,15 @@ class EventOrder {
   };
   using Write = std::function<void(Block const&)>;
 
+  explicit EventOrder(Write write) : write_(std::move(write)) {}
+
   /// Takes a column's rows for a batch. For offsets, `offsets` are they, counted from 0.
-  void add(Block const& rows, std::span<std::uint64_t const> offsets, Write const& write);
+  /// Rows that are lent stay where they are until the batch ends, and are written from there.
+  void add(Block const& rows, std::span<std::uint64_t const> offsets, bool are_lent);
+  /// Writes all whole blocks. Without this call, a batch ends when a column comes again.
+  void end_batch();
   /// Writes all that is left.
-  void finish(Write const& write);
+  void finish();
 
  private:
   struct Known {
@@ -40,13 +45,14 @@ class EventOrder {
   struct Waiting {
     std::uint64_t event;  ///< In the batch.
     std::string name;
-    Column<std::byte> block;
+    std::span<std::byte const> block;
+    Column<std::byte> copy;  ///< What `block` is, unless it is lent.
   };
 
   [[nodiscard]] std::uint64_t event_of(std::string const& name, std::uint64_t row) const;
-  void hand_on(std::string const& name, std::span<std::byte const> bytes, Write const& write) const;
-  void end_batch(Write const& write);
+  void hand_on(std::string const& name, std::span<std::byte const> bytes) const;
 
+  Write write_;
   std::map<std::string, Known> columns_;
   std::vector<Waiting> waiting_;
 };

@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/tables/column_memory.hpp"
 #include "sagitta/core/errors.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -42,6 +43,8 @@ struct NumberType {
   bool is_float;
   bool is_signed;
   std::size_t bytes;
+
+  bool operator==(NumberType const&) const = default;
 };
 
 template <class T>
@@ -57,6 +60,7 @@ struct Rows {
 
 class OpenFile;
 class EventOrder;
+class Transfers;
 
 /// A file to read. Every failure is an InputError that names the file and the data set. It never
 /// gives values that are not stored, or that were read after the file had changed.
@@ -93,10 +97,13 @@ class Reader {
   [[nodiscard]] std::size_t value_bytes(std::string const& name) const;
 
   /// Converts from any numeric type. An integer gets its largest value where it cannot hold one.
+  /// With `later`, the column has its size on return, but its values only once that has run.
   template <class T>
-  void read(std::string const& name, Rows range, Column<T>& into, std::size_t width = 1) const {
-    read(name, range, width, type_of<T>, [&] {
-      into.resize(range.size() * width);
+  void read(std::string const& name, Rows range, Column<T>& into, std::size_t width = 1,
+            Transfers* later = nullptr) const {
+    read(name, range, width, type_of<T>, later, [&] {
+      into.clear();
+      resize_with_room(into, range.size() * width);
       return into.data();
     });
   }
@@ -113,7 +120,7 @@ class Reader {
  private:
   friend class Writer;
   void read(std::string const& name, Rows range, std::size_t width, NumberType type,
-            std::function<void*()> const& make_room) const;
+            Transfers* later, std::function<void*()> const& make_room) const;
 
   std::shared_ptr<OpenFile> file_;
 };
@@ -123,10 +130,14 @@ class Reader {
 class Writer {
  public:
   explicit Writer(std::filesystem::path const& path);
+  Writer(Writer const&) = delete;
+  Writer& operator=(Writer const&) = delete;
 
   /// Makes the file's bytes the same however its events are split among the calls that append them.
-  /// That takes the memory of one batch. Call it before the first.
+  /// That takes the memory of one batch, but for what is lent. Call it before the first.
   void order_by_event();
+  /// Writes what `order_by_event` holds back of the events so far, but for a little of each column.
+  void end_batch();
 
   void copy_attributes(Reader const& from);
   /// Copies a group or a data set, with the values of other files that it links to or maps.
@@ -145,6 +156,13 @@ class Writer {
     append(name, values.size() / width, width, type_of<typename Values::value_type>, values.data());
   }
 
+  /// The same for values that stay as they are until `end_batch`, and so need no copy.
+  template <class Values>
+  void lend(std::string const& name, Values const& values, std::size_t width = 1) {
+    append(name, values.size() / width, width, type_of<typename Values::value_type>, values.data(),
+           {}, true);
+  }
+
   void write_whole(std::string const& name, std::span<float const> values,
                    std::vector<std::uint64_t> const& shape);
 
@@ -157,11 +175,13 @@ class Writer {
   struct Written {
     std::string name;
     Handle data;
+    std::uint64_t chunk_rows;
     std::uint64_t rows = 0;
   };
 
   void append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-              void const* values, std::span<std::uint64_t const> offsets = {});
+              void const* values, std::span<std::uint64_t const> offsets = {},
+              bool is_lent = false);
   void write(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
              void const* values);
   void set(std::string const& attribute, std::int64_t type, void const* value,

@@ -7,10 +7,11 @@
 #include <cstring>
 #include <fstream>
 
+#include "io/hdf5/extents.hpp"
+#include "io/hdf5/transfers.hpp"
+
 namespace sagitta::hdf5 {
 namespace {
-
-constexpr char const* changed = "was changed, cut short or replaced while this job was reading it";
 
 /// Where a soft or external link points; empty for any other.
 std::string target_of(hid_t file, std::string const& name) {
@@ -35,7 +36,7 @@ OpenFile::OpenFile(std::filesystem::path path, Reader::Accept accept)
     : path_(std::move(path)), accept_(accept), stamp_(expected_stamp(path_)) {
   auto const refuse = [this](std::string const& problem) {
     throw InputError(
-        fmt::format("{}: {}", path_.string(), stamp_of(path_) == stamp_ ? problem : changed));
+        fmt::format("{}: {}", path_.string(), stamp_of(path_) == stamp_ ? problem : was_changed));
   };
   // Opening a pipe would wait for its writer.
   if (std::error_code ignored; exists(path_, ignored) && !is_regular_file(path_, ignored)) {
@@ -55,7 +56,7 @@ OpenFile::OpenFile(std::filesystem::path path, Reader::Accept accept)
   }
   descriptor_ = descriptor_of(file.id());
   if (stamp_of(descriptor_) != stamp_) {
-    refuse(changed);
+    refuse(was_changed);
   }
   file_ = std::move(file);
 }
@@ -69,7 +70,7 @@ void OpenFile::require_unchanged(std::string const& name) const {
   auto const require = [&](bool is_same, std::string const& file) {
     if (!is_same) {
       throw InputError(
-          fmt::format("{}: {} cannot be read: {} {}", path_.string(), name, file, changed));
+          fmt::format("{}: {} cannot be read: {} {}", path_.string(), name, file, was_changed));
     }
   };
   // This file stays open, so another may take its name. HDF5 opens the others anew each time.
@@ -171,6 +172,19 @@ Storage const& OpenFile::require_stored(hid_t data, std::string const& name) {
   return known->second;
 }
 
+bool OpenFile::read_later(hid_t data, std::string const& name, Box const& box, NumberType type,
+                          void* into, Transfers& later) {
+  require_stored(data, name);
+  Reading const step = reading();
+  auto const extents = accept_ == Reader::Accept::whole ? locate(data, box, type, into) : nullptr;
+  if (extents) {
+    require_unchanged(name);  // So the stamp of the extents is still the right one.
+    extents->label = fmt::format("{}: {}", path_.string(), name);
+    later.add(extents);
+  }
+  return extents != nullptr;
+}
+
 void OpenFile::read(hid_t data, std::string const& name, Box const& box, hid_t type, hid_t transfer,
                     void* into) {
   Storage const& storage = require_stored(data, name);
@@ -184,7 +198,7 @@ void OpenFile::read(hid_t data, std::string const& name, Box const& box, hid_t t
     require_unchanged(name);
     for (Storage::Source const* source : sources) {
       if (stamp_of(source->path) != source->stamp) {
-        fail(name, fmt::format("cannot be read: {} {}", source->path.string(), changed));
+        fail(name, fmt::format("cannot be read: {} {}", source->path.string(), was_changed));
       }
     }
   };

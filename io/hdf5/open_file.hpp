@@ -59,6 +59,9 @@ class OpenFile {
   Storage const& require_stored(hid_t data, std::string const& name);
   void read(hid_t data, std::string const& name, Box const& box, hid_t type, hid_t transfer,
             void* into);
+  /// Leaves the same to `later` if it can, and tells whether it has.
+  bool read_later(hid_t data, std::string const& name, Box const& box, NumberType type, void* into,
+                  Transfers& later);
 
   /// Those of a compound table for which `find` gives Kind::offsets.
   Column<std::uint64_t> const& offsets_of(std::string const& table);

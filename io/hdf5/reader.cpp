@@ -62,7 +62,11 @@ class Numbers {
   }
 
   /// Converts the values in a box, which holds all of a field's array.
-  void read(Box const& box, NumberType type, void* into) const {
+  void read(Box const& box, NumberType type, void* into, Transfers* later = nullptr) const {
+    if (later != nullptr && place_.kind == Place::Kind::object &&
+        file_.read_later(data_.id(), place_.object, box, type, into, *later)) {
+      return;
+    }
     std::uint64_t const count = values_in(box.count);
     Handle const transfer(H5Pcreate(H5P_DATASET_XFER));
     H5Pset_type_conv_cb(transfer.id(), saturate, &type);
@@ -177,7 +181,7 @@ std::size_t Reader::value_bytes(std::string const& name) const {
 }
 
 void Reader::read(std::string const& name, Rows range, std::size_t width, NumberType type,
-                  std::function<void*()> const& make_room) const {
+                  Transfers* later, std::function<void*()> const& make_room) const {
   Numbers const column(*file_, name);
   if (std::uint64_t const size = rows_of(*this, name, column.shape(), width); range.end > size) {
     file_->fail(name, fmt::format("has {} rows, but {} are needed", size, range.end));
@@ -189,7 +193,7 @@ void Reader::read(std::string const& name, Rows range, std::size_t width, Number
     std::size_t const axis = box.count.size() == 2 && box.count[1] != width ? 1 : 0;
     box.start[axis] = range.begin;
     box.count[axis] = range.size();
-    column.read(box, type, into);
+    column.read(box, type, into, later);
   }
 }
 

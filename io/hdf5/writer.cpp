@@ -38,16 +38,19 @@ Handle make_data_set(hid_t file, std::string const& name, hid_t type, Handle con
       name));
 }
 
-/// A column that can grow, in chunks that suit the size of its first piece.
-Handle make_column(hid_t file, std::string const& name, std::uint64_t first_rows, std::size_t width,
-                   NumberType type) {
+/// The rows of a column's chunks, which suit the size of its first piece.
+std::uint64_t chunk_rows_for(std::uint64_t first_rows, std::uint64_t row_bytes) {
   constexpr std::uint64_t least_bytes = 1U << 12U;
   constexpr std::uint64_t most_bytes = 1U << 18U;
-  std::uint64_t const row_bytes = width * type.bytes;
+  return std::clamp(first_rows * row_bytes, least_bytes, most_bytes) / row_bytes;
+}
+
+/// A column that can grow.
+Handle make_column(hid_t file, std::string const& name, std::uint64_t chunk_rows, std::size_t width,
+                   NumberType type) {
   std::array<hsize_t, 2> const empty{0, width};
   std::array<hsize_t, 2> const largest{H5S_UNLIMITED, width};
-  std::array<hsize_t, 2> const chunk{
-      std::clamp(first_rows * row_bytes, least_bytes, most_bytes) / row_bytes, width};
+  std::array<hsize_t, 2> const chunk{chunk_rows, width};
   int const rank = width > 1 ? 2 : 1;
   Handle const space(H5Screate_simple(rank, empty.data(), largest.data()));
   Handle const layout(H5Pcreate(H5P_DATASET_CREATE));
@@ -69,7 +72,17 @@ Writer::Writer(std::filesystem::path const& path) {
       checked(H5Fcreate(path.c_str(), H5F_ACC_TRUNC, creation.id(), access.id()), path.string()));
 }
 
-void Writer::order_by_event() { order_ = std::make_shared<EventOrder>(); }
+void Writer::order_by_event() {
+  order_ = std::make_shared<EventOrder>([this](EventOrder::Block const& block) {
+    write(block.name, block.rows, block.width, block.type, block.values);
+  });
+}
+
+void Writer::end_batch() {
+  if (order_) {
+    order_->end_batch();
+  }
+}
 
 void Writer::remove(std::string const& attribute) {
   Quiet const quiet;
@@ -110,11 +123,9 @@ void Writer::set(std::string const& attribute, int value) {
 }
 
 void Writer::append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-                    void const* values, std::span<std::uint64_t const> offsets) {
+                    void const* values, std::span<std::uint64_t const> offsets, bool is_lent) {
   if (order_) {
-    order_->add({name, rows, width, type, values}, offsets, [this](EventOrder::Block const& block) {
-      write(block.name, block.rows, block.width, block.type, block.values);
-    });
+    order_->add({name, rows, width, type, values}, offsets, is_lent);
   } else {
     write(name, rows, width, type, values);
   }
@@ -124,18 +135,32 @@ void Writer::write(std::string const& name, std::uint64_t rows, std::size_t widt
                    void const* values) {
   Quiet const quiet;
   auto column = std::ranges::find(columns_, name, &Written::name);
+  std::uint64_t const row_bytes = width * type.bytes;
   if (column == columns_.end()) {
-    column = columns_.insert(column, {name, make_column(file_.id(), name, rows, width, type)});
+    std::uint64_t const chunk_rows = chunk_rows_for(rows, row_bytes);
+    column = columns_.insert(
+        column, {name, make_column(file_.id(), name, chunk_rows, width, type), chunk_rows});
   }
+  hid_t const data = column->data.id();
+  std::array<hsize_t, 2> const size{column->rows + rows, width};
   if (rows > 0) {
-    Box box{{column->rows, 0}, {rows, width}};
-    box.count.resize(width > 1 ? 2 : 1);
-    std::array<hsize_t, 2> const size{column->rows += rows, width};
-    checked(H5Dset_extent(column->data.id(), size.data()), name);
-    auto const [in_memory, in_file] = spaces_for(column->data.id(), box);
-    checked(H5Dwrite(column->data.id(), native(type), in_memory.id(), in_file.id(), H5P_DEFAULT,
-                     values),
-            name);
+    checked(H5Dset_extent(data, size.data()), name);
+  }
+  for (auto const* bytes = static_cast<std::byte const*>(values); column->rows < size[0];) {
+    std::uint64_t const some = std::min<std::uint64_t>(
+        column->chunk_rows - column->rows % column->chunk_rows, size[0] - column->rows);
+    Box box{{column->rows, 0}, {some, width}};
+    if (some == column->chunk_rows) {
+      // H5Dwrite would clear a chunk of its own, and copy the values into that first.
+      checked(H5Dwrite_chunk(data, H5P_DEFAULT, 0, box.start.data(), some * row_bytes, bytes),
+              name);
+    } else {
+      box.count.resize(width > 1 ? 2 : 1);
+      auto const [in_memory, in_file] = spaces_for(data, box);
+      checked(H5Dwrite(data, native(type), in_memory.id(), in_file.id(), H5P_DEFAULT, bytes), name);
+    }
+    column->rows += some;
+    bytes += some * row_bytes;
   }
 }
 
@@ -153,7 +178,7 @@ void Writer::write_whole(std::string const& name, std::span<float const> values,
 void Writer::append_offsets(std::string const& name, std::span<std::uint64_t const> offsets) {
   auto const [last, is_new] = last_offsets_.try_emplace(name, 0);
   std::uint64_t const before = last->second;
-  std::vector<std::uint64_t> moved(offsets.begin() + (is_new ? 0 : 1), offsets.end());
+  Column<std::uint64_t> moved(offsets.begin() + (is_new ? 0 : 1), offsets.end());
   for (std::uint64_t& offset : moved) {
     offset += before;
   }
@@ -164,9 +189,7 @@ void Writer::append_offsets(std::string const& name, std::span<std::uint64_t con
 void Writer::close() {
   Quiet const quiet;
   if (order_) {
-    order_->finish([this](EventOrder::Block const& block) {
-      write(block.name, block.rows, block.width, block.type, block.values);
-    });
+    order_->finish();
   }
   for (Written& column : columns_) {
     checked(H5Dclose(column.data.release()), column.name);

@@ -71,7 +71,7 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
               return name == source.key && !columns_.matched[source];
             })) {
           file_.append_offsets("/tracks/" + name + "_offsets", list.offsets);
-          file_.append("/tracks/" + name + "_index", list.index);
+          file_.lend("/tracks/" + name + "_index", list.index);
         }
       },
       tracks);
@@ -79,7 +79,7 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
       [&](std::string const& name, std::size_t width, auto const& column) {
         if ((continuous_ || !name.starts_with("t0")) && (has_vertices_ || name != "vertex") &&
             (columns_.charges || !name.starts_with("dedx"))) {
-          file_.append("/tracks/" + name, column, width);
+          file_.lend("/tracks/" + name, column, width);
         }
       },
       tracks);
@@ -96,16 +96,22 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
 }
 
 void TrackWriter::append(RawResult const& result, Provenance const& from) {
-  append(result.tracks, from);
+  append_events(result.tracks, from);
   if (has_clusters_) {
     write_table(file_, cluster_table, result.clusters.view());
   }
   if (from_raw_) {
     write_raw_log(file_, result.log, from.first_event);
   }
+  file_.end_batch();
 }
 
 void TrackWriter::append(Tracks const& tracks, Provenance const& from) {
+  append_events(tracks, from);
+  file_.end_batch();
+}
+
+void TrackWriter::append_events(Tracks const& tracks, Provenance const& from) {
   is_empty_ = false;
   if (has_tracks_) {
     append_tracks(tracks);

@@ -54,6 +54,7 @@ class TrackWriter {
   void commit();
 
  private:
+  void append_events(Tracks const& tracks, Provenance const& from);
   void append_tracks(Tracks const& tracks);
 
   PendingFile pending_;

@@ -54,6 +54,42 @@ def test_every_style_gives_the_same_tracks(program, table):
         assert program.same("tracks.h5", "expected.h5"), name
 
 
+def narrow(column):
+    return column.astype("u1") if column.dtype == "u2" else column
+
+
+# Columns that are long enough for other threads than that of HDF5 to read them.
+LONG_STYLES = {
+    "in one piece": {},
+    "narrow": {"convert": narrow},
+    "chunks": {"chunks": True, "convert": widen},
+    "gzip": {"compression": "gzip"},
+    "shuffle": {"shuffle": True},
+    "both": {"compression": "gzip", "shuffle": True, "convert": narrow},
+    "both, wide": {"compression": "gzip", "shuffle": True, "convert": widen},
+}
+
+
+def test_long_columns_give_the_same_tracks_however_they_are_stored(program):
+    program("simulate -o clean.h5 --events 3 --dn-deta 20")
+    program("reconstruct clean.h5 -o expected.h5 --events 1:")
+    for name, style in LONG_STYLES.items():
+        rewrite("tpc_clusters", **style)
+        program("reconstruct other.h5 -o tracks.h5 --events 1: --threads 3 --strict")
+        assert program.same("tracks.h5", "expected.h5"), name
+
+    whole = Path("other.h5").read_bytes()
+    Path("later.h5").write_bytes(bytes(512) + whole)  # A block of the user's.
+    program("reconstruct later.h5 -o tracks.h5 --events 1:")
+    assert program.same("tracks.h5", "expected.h5")
+
+    # Only the job itself reads the charges, not the checks before it.
+    with h5py.File("other.h5") as file:
+        place = file["tpc_clusters/q_tot"].id.get_chunk_info(1).byte_offset + 100
+    Path("other.h5").write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
+    program.refuses("reconstruct other.h5 -o tracks.h5", "other.h5", "q_tot", "chunk", "damaged")
+
+
 def test_one_event_needs_no_offsets(program):
     program("simulate -o clean.h5 --events 1")
     program("reconstruct clean.h5 -o expected.h5")

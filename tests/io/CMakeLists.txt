@@ -1,4 +1,4 @@
-sagitta_test(test_io USES HDF5::HDF5 SOURCES
+sagitta_test(test_io USES HDF5::HDF5 ZLIB::ZLIB SOURCES
   config_test.cpp
   files_test.cpp
   host_test.cpp

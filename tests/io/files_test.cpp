@@ -1,5 +1,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "io/tracks/journal.hpp"
 #include "io/tracks/track_file.hpp"
@@ -152,6 +153,58 @@ TEST_F(Files, AFailureToLockAJournalIsNoLock) {
   EXPECT_TRUE(is_locked());
 }
 
+TEST_F(Files, OtherThreadsReadAndConvertAsHdf5Does) {
+  constexpr std::size_t size = 150'000;
+  Column<std::int64_t> whole(size);
+  Column<double> real(size);
+  for (std::size_t i = 0; i < size; ++i) {
+    whole[i] = static_cast<std::int64_t>(i * 7919 % 80000) - 5000;
+    real[i] = i % 1000 == 0 ? 1e300 : static_cast<double>(whole[i]) / 3;
+  }
+  hdf5::Writer writer(folder / "columns.h5");
+  writer.append("/whole", whole);
+  writer.append("/real", real, 3);
+  writer.close();
+
+  hdf5::Reader const file(folder / "columns.h5");
+  hdf5::Transfers later;
+  Workers workers(3);
+  auto const check = [&]<class T>(char const* name, std::size_t width, Column<T> found) {
+    hdf5::Rows const rows{1001, size / width - 5};
+    Column<T> expected;
+    file.read(name, rows, expected, width);
+    file.read(name, rows, found, width, &later);
+    std::ranges::fill(found, 1);  // They are still to come.
+    later.run(workers);
+    EXPECT_TRUE(found == expected) << name << " in " << sizeof(T) << " bytes";
+  };
+  check("/whole", 1, Column<std::int64_t>());
+  check("/whole", 1, Column<std::uint16_t>());
+  check("/whole", 1, Column<float>());
+  check("/real", 3, Column<float>());
+
+  file.read("/whole", {0, size}, whole, 1, &later);
+  std::filesystem::resize_file(folder / "columns.h5", 100'000);
+  EXPECT_THAT([&] { later.run(workers); },
+              throws<InputError>("/whole cannot be read: the file was changed"));
+}
+
+TEST_F(Files, TheChecksumOfALongEventIsThatOfOnePassOverIt) {
+  constexpr std::uint32_t size = 600'000;
+  EventData data;
+  data.hits.offsets = {0, 0, size};
+  data.hits.sector.assign(size, 0);
+  data.hits.pad.assign(size, 0);
+  data.hits.time.assign(size, 0);
+  std::vector<std::uint32_t> words;
+  for (std::uint32_t i = 0; i < size; ++i) {
+    words.push_back(data.hits.row.emplace_back(i % 152));
+  }
+  Workers workers(3);
+  EXPECT_THAT(checksums_of(data, workers).hits,
+              ElementsAre(0, crc32(size, reinterpret_cast<Bytef const*>(words.data()), 4 * size)));
+}
+
 TEST_F(Files, InTheOrderOfEventsTheBytesDoNotDependOnTheBatches) {
   constexpr int events = 60;
   auto const bytes = [&](int batch) {
@@ -172,9 +225,10 @@ TEST_F(Files, InTheOrderOfEventsTheBytesDoNotDependOnTheBatches) {
       }
       file.append_offsets("/tracks/offsets", tracks);
       file.append_offsets("/tracks/hit_offsets", hits);
-      file.append("/tracks/hit_index", index);
+      file.lend("/tracks/hit_index", index);
       file.append("/tracks/state", state, 5);
       file.append("/events/id", Column<int>(batch, 1));
+      file.end_batch();
     }
     file.close();
     return folder.read("ordered.h5");
