@@ -59,8 +59,9 @@ bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) c
 template <class Hits>
 void Reconstructor::State::track(Batch<Hits> const& all, Tracks& tracks) const {
   auto const cut = batches(all, batch_hits());
-  if (memory_limit == no_limit &&
-      fits([&] { engine->run({task::FindTracks<Hits>{cut}}, {.tracks = &tracks}); })) {
+  if (memory_limit == no_limit && fits([&] {
+        engine->run({task::FindTracks<Hits>{cut}, no_limit}, {.tracks = &tracks});
+      })) {
     return;
   }
   tracks.clear();
