@@ -34,7 +34,8 @@ void EventOrder::add(Block const& rows, std::span<std::uint64_t const> offsets, 
     end_batch();
   }
   column.is_in_batch = true;
-  column.offsets.assign(offsets.begin(), offsets.end());
+  column.offsets.resize(offsets.size());
+  std::ranges::copy(offsets, column.offsets.begin());
 
   std::size_t const row_bytes = rows.width * rows.type.bytes;
   std::size_t const block_bytes = std::max<std::size_t>(about_bytes / row_bytes, 1) * row_bytes;
