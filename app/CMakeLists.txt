@@ -1,6 +1,7 @@
 add_executable(sagitta_app
   display.cpp
   evaluate.cpp
+  extrapolate.cpp
   figures.cpp
   import.cpp
   info.cpp

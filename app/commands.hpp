@@ -15,6 +15,7 @@ class SomeEventsFailed : public std::runtime_error {
 void add_simulate(CLI::App& app);
 void add_reconstruct(CLI::App& app);
 void add_refit(CLI::App& app);
+void add_extrapolate(CLI::App& app);
 void add_evaluate(CLI::App& app);
 void add_display(CLI::App& app);
 void add_import(CLI::App& app);

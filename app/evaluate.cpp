@@ -29,7 +29,8 @@ struct Files {
         known(options.events, pair.events.is_raw() && pair.events.file().has(true_cluster_table)
                                   ? true_cluster_table
                                   : pair.events.table()),
-        detector(made_with.detector()) {}
+        detector(made_with.detector()),
+        residuals(detector) {}
 
   /// Calls `visit(events, their content)`, for some at a time.
   template <class Visit>
@@ -39,6 +40,7 @@ struct Files {
       batch = pair.batch(batch.end, hits_per_read);
       pair.read(batch, detector, some, true);
       failed_events += count_marks(some.tracks.status);
+      residuals.add(some.hits, some.tracks);
       if (page != nullptr) {
         page->gather(some.tracks);
       }
@@ -50,6 +52,7 @@ struct Files {
   MadeWith made_with;
   EventFile known;  ///< The events again, with the table that has the truth.
   Detector detector;
+  ResidualScore residuals;
   std::uint64_t failed_events = 0;
 };
 
@@ -69,8 +72,18 @@ TruthScore against_truth(Files& files, ScorePage* page) {
 }
 
 Json evaluate(Files& files, ScorePage* page) {
-  auto const show = [page](auto const& score) {
+  hdf5::Reader const& own = files.pair.tracks.file();
+  auto const show = [&]<class Score>(Score const& score) {
     Json figures = figures_of(score);
+    if constexpr (std::is_same_v<Score, TruthScore>) {
+      if (own.has("/vertices") && score.vertices.extra.count() > 0) {
+        figures.update(figures_of(score.vertices));
+      }
+      if (own.has("/v0s") && files.known.file().has("/particles/parent")) {
+        figures.update(figures_of(score.kaons));
+      }
+    }
+    figures.update(figures_of(files.residuals));
     if (page != nullptr) {
       page->add_figures(figures);
       page->add(score);
@@ -88,7 +101,7 @@ Json evaluate(Files& files, ScorePage* page) {
     });
     return show(score);
   }
-  if (page == nullptr) {
+  if (page == nullptr && !own.has("/track_hits")) {
     file.fail(fmt::format(
         "has neither /particles with {}/particle nor /reference_tracks to compare with; --html "
         "shows the tracks' distributions",
@@ -97,7 +110,9 @@ Json evaluate(Files& files, ScorePage* page) {
   std::size_t tracks = 0;
   files.for_each_batch(page,
                        [&](Events, PairedEvents const& some) { tracks += some.tracks.size(); });
-  return counts_of(tracks, files.failed_events);
+  Json figures = counts_of(tracks, files.failed_events);
+  figures.update(figures_of(files.residuals));
+  return figures;
 }
 
 void print_tables(Json const& figures) {
@@ -108,7 +123,7 @@ void print_tables(Json const& figures) {
   for (Table const& table : std::span(tables).subspan(1)) {
     fmt::print("\n");
     for (auto const& row : table) {
-      fmt::print("{:<12}{:>14}\n", row[0], fmt::join(row.begin() + 1, row.end(), ""));
+      fmt::print("{:<14}{:>14}\n", row[0], fmt::join(row.begin() + 1, row.end(), ""));
     }
   }
 }

@@ -7,7 +7,7 @@
 namespace sagitta::app {
 namespace {
 
-Json to_json(Figure figure) { return figure ? Json(*figure) : Json(); }
+Json to_json(Figure figure, double unit = 1) { return figure ? Json(*figure * unit) : Json(); }
 
 std::string label(std::string key) {
   std::ranges::replace(key, '_', ' ');
@@ -17,6 +17,9 @@ std::string label(std::string key) {
   if (key.starts_with("dedx ")) {
     return "dE/dx" + key.substr(4);
   }
+  if (key == "k0s") {
+    return "K0s";
+  }
   return key.starts_with("pt ") ? "pT" + key.substr(2) : key;
 }
 
@@ -24,8 +27,8 @@ std::string cell(std::string const& key, Json const& value) {
   if (!value.is_number_float()) {
     return value.is_null() ? "-" : value.dump();
   }
-  bool const is_share =
-      !key.starts_with("pull_") && key != "phi_resolution" && key != "trackml_score";
+  bool const is_share = !key.starts_with("pull_") && !key.ends_with("_um") &&
+                        !key.ends_with("_mev") && key != "phi_resolution" && key != "trackml_score";
   return is_share ? fmt::format("{:.2f}%", 100 * value.get<double>())
                   : fmt::format("{:.3g}", value.get<double>());
 }
@@ -88,6 +91,43 @@ Json figures_of(ReferenceScore const& score) {
   return figures;
 }
 
+Json figures_of(VertexScore const& score) {
+  return {{"vertices",
+           {{"collisions", score.efficiency.count()},
+            {"efficiency", to_json(score.efficiency.value())},
+            {"extra", to_json(score.extra.value())},
+            {"pull_x", to_json(central_width(score.pulls[0]))},
+            {"pull_y", to_json(central_width(score.pulls[1]))},
+            {"pull_z", to_json(central_width(score.pulls[2]))}}}};
+}
+
+Json figures_of(KaonScore const& score) {
+  constexpr double mev = 1e3;
+  return {{"k0s",
+           {{"decays", score.efficiency.count()},
+            {"efficiency", to_json(score.efficiency.value())},
+            {"purity", to_json(score.purity.value())},
+            {"shift_mev", to_json(median(score.mass_errors), mev)},
+            {"width_mev", to_json(central_width(score.mass_errors), mev)}}}};
+}
+
+Json figures_of(ResidualScore const& score) {
+  constexpr double um = 1e4;
+  Json figures = Json::object();
+  for (std::size_t i = 0; i < score.bands.size(); ++i) {
+    if (ResidualScore::Band const& band = score.bands[i]; !band.pulls[0].empty()) {
+      figures[score.rows_per_band > 1 ? fmt::format("rows_from_{}", i * score.rows_per_band)
+                                      : fmt::format("layer_{}", i)] = {
+          {"hits", band.pulls[0].size()},
+          {"shift_u_um", to_json(median(band.residuals[0]), um)},
+          {"shift_v_um", to_json(median(band.residuals[1]), um)},
+          {"pull_u", to_json(central_width(band.pulls[0]))},
+          {"pull_v", to_json(central_width(band.pulls[1]))}};
+    }
+  }
+  return figures;
+}
+
 std::vector<Table> tables_of(Json const& figures) {
   std::vector<Table> tables(1);
   for (auto const& [key, value] : figures.items()) {
@@ -99,7 +139,7 @@ std::vector<Table> tables_of(Json const& figures) {
     std::vector<std::string> row{label(key)};
     for (auto const& [column, figure] : value.items()) {
       heading.push_back(label(column));
-      row.push_back(cell(key, figure));
+      row.push_back(cell(key.starts_with("pull_") ? key : column, figure));
     }
     if (tables.size() == 1 || tables.back().front() != heading) {
       tables.push_back({heading});

@@ -10,6 +10,10 @@ namespace sagitta::app {
 Json counts_of(std::size_t tracks, std::size_t failed_events);
 Json figures_of(TruthScore const& score);
 Json figures_of(ReferenceScore const& score);
+/// These three are added to the others.
+Json figures_of(VertexScore const& score);
+Json figures_of(KaonScore const& score);
+Json figures_of(ResidualScore const& score);
 
 /// Rows of cells, each with its name first. A row without a name is a heading.
 using Table = std::vector<std::vector<std::string>>;

@@ -181,6 +181,8 @@ void add_import(CLI::App& app) {
   command.add_option("--beam-x", o->conditions.beam_x,
                      "The place of the beam line in cm; default: 0");
   command.add_option("--beam-y", o->conditions.beam_y, "The same along y");
+  command.add_option("--beam-slope-x", o->conditions.beam_slope_x, "Its dx/dz; default: 0");
+  command.add_option("--beam-slope-y", o->conditions.beam_slope_y, "Its dy/dz");
   command.add_option("--beam-z", o->conditions.beam_z,
                      "The middle of the beam spot, or the target, in cm");
   command

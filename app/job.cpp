@@ -30,6 +30,7 @@ void JobOptions::add_to(CLI::App& command, std::string const& what) {
 }
 
 void describe_run(TrackWriter& writer, Usage const& usage, Settings const& settings) {
+  writer.expect(settings);
   writer.set("sagitta_version", SAGITTA_VERSION);
   writer.set("backend", std::string(to_string(usage.backend)));
   writer.set("configuration", to_toml(settings));

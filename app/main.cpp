@@ -50,6 +50,7 @@ int run(int argc, char** argv) {
   sagitta::app::add_simulate(app);
   sagitta::app::add_reconstruct(app);
   sagitta::app::add_refit(app);
+  sagitta::app::add_extrapolate(app);
   sagitta::app::add_evaluate(app);
   sagitta::app::add_display(app);
   sagitta::app::add_import(app);
@@ -59,8 +60,8 @@ int run(int argc, char** argv) {
   sagitta::app::add_decompress(app);
   sagitta::app::add_tune(app);
   sagitta::app::add_info(app);
-  for (char const* const command : {"simulate", "reconstruct", "refit", "import", "encode",
-                                    "decode", "compress", "decompress"}) {
+  for (char const* const command : {"simulate", "reconstruct", "refit", "extrapolate", "import",
+                                    "encode", "decode", "compress", "decompress"}) {
     app.get_subcommand(command)->get_option("--output")->each(warn_of_misleading_name);
   }
   try {

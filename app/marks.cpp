@@ -5,23 +5,6 @@
 #include "core/tables/events.hpp"
 
 namespace sagitta::app {
-namespace {
-
-/// Appends an event's tracks, vertices and cuts.
-void append_content(Tracks const& from, std::size_t event, Tracks& to) {
-  for (std::size_t track = from.offsets[event]; track < from.offsets[event + 1]; ++track) {
-    append_track(from, track, to);
-  }
-  auto const append = [event](auto const& offsets, auto const& source, auto& target) {
-    target.insert(target.end(), source.data() + offsets[event], source.data() + offsets[event + 1]);
-  };
-  append(from.cut_offsets, from.cut_times, to.cut_times);
-  for_each_vertex_column([&](auto, auto const& source,
-                             auto& target) { append(from.vertices.offsets, source, target); },
-                         from.vertices, to.vertices);
-}
-
-}  // namespace
 
 void keep_marks(std::span<std::uint8_t const> status, Tracks& tracks) {
   if (count_marks(status) == 0) {

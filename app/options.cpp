@@ -48,6 +48,9 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--min-pt", min_pt, "The pT above which efficiency is full, in GeV");
   command.add_flag("--displaced", displaced,
                    "In silicon, also find tracks that do not come from the beam line");
+  command.add_flag("--residuals", residuals,
+                   "Write each hit's residual from its track fitted without it");
+  command.add_flag("--v0s", v0s, "Find the decays of K0s and Lambda, and conversions");
   command.add_option("--policies", policies, "A TOML file of launch settings");
   command.add_option("--channel-map", channel_map,
                      "A CSV file of the pads' addresses, for link-based pages");
@@ -74,6 +77,8 @@ Settings ComputeOptions::settings(Settings const& base) const {
   }
   settings.strict = settings.strict || strict;
   settings.displaced = settings.displaced || displaced;
+  settings.residuals = settings.residuals || residuals;
+  settings.v0s = settings.v0s || v0s;
   return settings;
 }
 

@@ -27,6 +27,8 @@ struct ComputeOptions {
   std::size_t memory_limit = 0;
   bool strict = false;
   bool displaced = false;
+  bool residuals = false;
+  bool v0s = false;
 
   void add_to(CLI::App& command);
 

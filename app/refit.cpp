@@ -1,7 +1,6 @@
 #include <fmt/format.h>
 
 #include "commands.hpp"
-#include "core/track/units.hpp"
 #include "io/events/misfit.hpp"
 #include "job.hpp"
 #include "made_with.hpp"
@@ -19,13 +18,6 @@ struct RefitOptions : JobOptions {
   bool silicon_only = false;
 };
 
-/// A track keeps its curvature in another field, and not its momentum.
-void guess_momenta(Tracks& tracks, double scale) {
-  for (std::size_t track = 0; track < tracks.size(); ++track) {
-    tracks.state[state_size * (track + 1) - 1] *= static_cast<float>(scale);
-  }
-}
-
 void run(RefitOptions const& options) {
   Job job(options, {options.events, options.tracks});
   Pairing pair(options.events, options.tracks, Pairing::Original::refused, options);
@@ -36,7 +28,9 @@ void run(RefitOptions const& options) {
   check_suits(events, detector);
   HeldMaps held;
   Conditions const conditions = made_with.conditions(detector, held);
-  double const old_bz = pair.tracks.file().number("bz").value_or(0);
+  if (conditions.readout == Readout::continuous && !pair.tracks.file().has("/tracks/t0")) {
+    pair.tracks.file().fail("in continuous readout, a refit needs each track's time in /tracks/t0");
+  }
 
   EventFile const& source = pair.own ? *pair.own : events;
   TrackWriter writer(options.output, source, detector, conditions, StopAfter::tracks,
@@ -68,7 +62,6 @@ void run(RefitOptions const& options) {
     MatchingTables const& matching = some.matching;
     Tracks& before = some.tracks;
     job.note_marks(options.events, before.status, batch.begin);
-    guess_momenta(before, bend_of(conditions.bz) != 0 ? old_bz / conditions.bz : 0);
     job.compute(source, [&] {
       after = hits.is_clusters ? reconstructor.refit(hits.clusters(), matching.view(), before, how)
                                : reconstructor.refit(hits.points(), matching.view(), before, how);
@@ -95,7 +88,10 @@ void add_refit(CLI::App& app) {
   CLI::App& command = *app.add_subcommand(
       "refit", "Fit stored tracks again, with another field, calibration, material or mass");
   command.add_option("events", options->events, "The HDF5 file of events")->required();
-  command.add_option("tracks", options->tracks, "The HDF5 file of their tracks")->required();
+  command
+      .add_option("tracks", options->tracks,
+                  "The HDF5 file of their tracks, or of lists of hits alone")
+      ->required();
   command.add_flag("--outwards", options->outwards,
                    "Fit along the flight, for the state at the last hit");
   command.add_flag("--silicon-only", options->silicon_only,

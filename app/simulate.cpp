@@ -104,6 +104,7 @@ void run(SimulateOptions options) {
   options.response.noise = options.noise.value_or(usual_response(detector).noise);
   options.response.missing = options.missing.value_or(usual_response(detector).missing);
   options.collisions.per_event = options.pileup > 0 ? options.pileup : usual_pileup;
+  options.collisions.with_neutrals = true;
   if ((options.frame > 0 || options.response.for_digits) &&
       (!detector.tpc.takes_clusters() || options.response.as_points)) {
     throw ConfigError(fmt::format("{} needs clusters, and a detector with pads and drift_per_bin",

@@ -10,6 +10,11 @@ function(sagitta_compile_options target)
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
     target_compile_options(${target} PRIVATE
                            $<IF:$<STREQUAL:${SAGITTA_ARCH},x86-64-v3>,-mno-fma,-fno-tree-vectorize>)
+    # Else it copies a pack in halves, and the next load of the whole waits for both.
+    if(SAGITTA_ARCH AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64"
+       AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+      target_compile_options(${target} PRIVATE -mmove-max=512 -mstore-max=512)
+    endif()
   endif()
 endfunction()
 

@@ -57,10 +57,16 @@ py::dict arrays_of(std::unique_ptr<Tracks> owned) {
   add("rejected_hits", 1, tracks.rejected_hits);
   add("cut_offsets", 1, tracks.cut_offsets);
   add("cut_times", 1, tracks.cut_times);
+  auto const add_all = [&](std::string const& prefix, auto const& table) {
+    for_each_column(
+        [&](ColumnInfo info, auto const& column) { add(prefix + info.name, info.width, column); },
+        table);
+  };
   add("vertex_offsets", 1, tracks.vertices.offsets);
-  for_each_vertex_column(
-      [&](std::string const& name, auto const& column) { add("vertex_" + name, 1, column); },
-      tracks.vertices);
+  add_all("vertex_", tracks.vertices);
+  add("v0_offsets", 1, tracks.v0s.offsets);
+  add_all("v0_", tracks.v0s);
+  add_all("hit_", tracks.track_hits);
   return arrays;
 }
 
@@ -99,9 +105,9 @@ class Engine {
 using Path = std::optional<std::string>;
 
 std::unique_ptr<Engine> make_engine(std::string const& name, float bz, bool continuous,
-                                    float beam_x, float beam_y, float beam_z,
-                                    std::optional<float> beam_sigma_z, Path const& field_map,
-                                    Path const& calibration,
+                                    float beam_x, float beam_y, float beam_z, float beam_slope_x,
+                                    float beam_slope_y, std::optional<float> beam_sigma_z,
+                                    Path const& field_map, Path const& calibration,
                                     std::map<std::string, std::string> const& values,
                                     std::optional<std::string> const& backend, int threads,
                                     std::size_t memory_limit) {
@@ -115,7 +121,9 @@ std::unique_ptr<Engine> make_engine(std::string const& name, float bz, bool cont
       beam_sigma_z,
       calibration ? load_calibration(*calibration, detector) : Calibration{},
       field_map ? load_field_map(*field_map, detector) : FieldMap{},
-      beam_z};
+      beam_z,
+      beam_slope_x,
+      beam_slope_y};
   Settings settings;
   for (auto const& [key, value] : values) {
     settings.set(key, value);

@@ -56,7 +56,10 @@ sagitta_test(test_tracking SOURCES
   algorithms/repeatability_test.cpp
   algorithms/single_track_test.cpp)
 
-sagitta_test(test_barrel SOURCES algorithms/barrel_test.cpp algorithms/refit_test.cpp)
+sagitta_test(test_barrel SOURCES
+  algorithms/analysis_test.cpp
+  algorithms/barrel_test.cpp
+  algorithms/refit_test.cpp)
 
 sagitta_test(test_whole_silicon SOURCES algorithms/whole_silicon_test.cpp)
 

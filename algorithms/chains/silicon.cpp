@@ -1,7 +1,6 @@
 #include "algorithms/chains/silicon.hpp"
 
 #include "algorithms/silicon/tracks.hpp"
-#include "algorithms/vertex/peaks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
@@ -25,12 +24,18 @@ TrackTable SiliconChain::track(Stream& stream, Input<SpacePoints> const& input) 
   drop_continuations(stream, paths, hits, setup_);
 
   phases.begin("vertices");
-  auto vertices =
-      vertex::find_vertices(stream, paths.tracks, hits.events, model.beam_z, model.cuts);
+  follow_beam_line(stream, paths.tracks, vertices_.model);
+  auto vertices = find_vertices(stream, paths.tracks, hits.events, vertices_.model);
 
   phases.begin("write");
-  TrackTable table = write_tracks(stream, paths, hits, model);
+  Buffer<Keyed> order;
+  TrackTable table = write_tracks(stream, paths, hits, model, order);
   table.vertices = std::move(vertices);
+  find_v0s(stream, paths.tracks, order, table, vertices_.model);
+  if (wants_residuals_) {
+    phases.begin("residuals");
+    write_residuals(stream, paths, hits, order, table, model);
+  }
   return table;
 }
 
@@ -47,13 +52,18 @@ TrackTable SiliconChain::refit(Stream& stream, Input<SpacePoints> const& input,
   fit_tracks(stream, paths, hits, options, model);
 
   phases.begin("vertices");
-  auto vertices =
-      vertex::find_vertices(stream, paths.tracks, hits.events, model.beam_z, model.cuts);
+  follow_beam_line(stream, paths.tracks, vertices_.model);
+  auto vertices = find_vertices(stream, paths.tracks, hits.events, vertices_.model);
 
   phases.begin("write");
   Buffer<Keyed> order;
   TrackTable table = write_refitted(stream, paths.tracks, stored, model.bend != 0, order);
   table.vertices = std::move(vertices);
+  find_v0s(stream, paths.tracks, order, table, vertices_.model);
+  if (wants_residuals_) {
+    phases.begin("residuals");
+    write_residuals(stream, paths, hits, order, table, model);
+  }
   return table;
 }
 

@@ -8,7 +8,9 @@ TpcChain::TpcChain(Stream& stream, Geometry const& geometry, Conditions const& c
                    Settings const& settings)
     : around_(stream, geometry, conditions, settings),
       setup_(stream, geometry, conditions.calibration, settings, around_.model.navigator,
-             around_.field_variation) {}
+             around_.field_variation),
+      vertices_(stream, geometry, around_.model.navigator.field, settings),
+      wants_residuals_(settings.residuals) {}
 
 template <class Hits>
 TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
@@ -40,12 +42,25 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
   phases.begin("extend");
   matching::Surroundings const around(stream, input.matching, around_, input.first_event);
   auto const matched = extend_tracks(stream, tracks, legs, around, model);
+  follow_beam_line(stream, tracks, vertices_.model);
+
+  VertexTable vertices;
+  if (!model.is_continuous) {
+    phases.begin("vertices");
+    vertices = find_vertices(stream, tracks, legs.points.events, vertices_.model);
+  }
 
   phases.begin("write");
   Buffer<Keyed> order;
   TrackTable table = write_tracks(stream, tracks, chains, legs, model, order);
   table.rejected_hits = std::move(legs.points.rejected);
   around.write(stream, matched, order, table);
+  table.vertices = std::move(vertices);
+  find_v0s(stream, tracks, order, table, vertices_.model);
+  if (wants_residuals_) {
+    phases.begin("residuals");
+    write_residuals(stream, tracks, order, legs, table, model, around.model());
+  }
 
   if (input.await_charges) {
     input.await_charges(table);
@@ -67,14 +82,22 @@ TrackTable TpcChain::refit(Stream& stream, Input<Hits> const& input, StoredTrack
   phases.begin("index");
   auto tracks = stream.upload<FittedTrack>(stored.tracks);
   tpc::Legs const legs = legs_of(stream, input.hits, stored, tracks, model);
+  if (!options.from_state) {
+    guess_from_hits(stream, tracks, legs, model);
+  }
   matching::Surroundings const around(stream, input.matching, around_, input.first_event);
 
   phases.begin("final_fit");
   refit_tracks(stream, tracks, legs, around, stored.matched, options, model);
+  follow_beam_line(stream, tracks, vertices_.model);
 
   phases.begin("write");
   Buffer<Keyed> order;
   TrackTable table = write_refitted(stream, tracks, stored, model.bend != 0, order);
+  if (wants_residuals_) {
+    phases.begin("residuals");
+    write_residuals(stream, tracks, order, legs, table, model, around.model());
+  }
 
   phases.begin("energy_loss");
   measure_dedx(stream, table, tracks, order, legs, setup_.gains, model);

@@ -3,6 +3,7 @@
 #include "algorithms/chains/input.hpp"
 #include "algorithms/matching/stations.hpp"
 #include "algorithms/tpc/model.hpp"
+#include "algorithms/vertex/vertices.hpp"
 #include "sagitta/core/refit.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -14,6 +15,7 @@ class TpcChain {
            Settings const& settings);
 
   [[nodiscard]] tpc::Setup const& setup() const { return setup_; }
+  [[nodiscard]] vertex::Model const& vertex_model() const { return vertices_.model; }
 
   template <class Hits>
   TrackTable track(Stream& stream, Input<Hits> const& input) const;
@@ -25,6 +27,8 @@ class TpcChain {
  private:
   matching::Setup around_;
   tpc::Setup setup_;
+  vertex::Setup vertices_;
+  bool wants_residuals_;
 };
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -255,8 +255,10 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
     for (int const label : own) {
       ++particles[label].hits;
     }
+    MatchedEvent known{event, {}, std::vector<bool>(particles.size())};
     for (std::size_t track = found.offsets[event]; track < found.offsets[event + 1]; ++track) {
       auto const [label, shared] = match(found.hits(track), own, min_purity);
+      known.particle_of.push_back(label);
       score_purity(found, track, label == 0, *this);
       Found& particle = particles[label];
       ++particle.tracks;
@@ -266,8 +268,14 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
       }
     }
     for (std::size_t label = 1; label < particles.size(); ++label) {
-      score_particle(truth, truth.offsets[event] + label - 1, particles[label], found, *this);
+      std::size_t const row = truth.offsets[event] + label - 1;
+      score_particle(truth, row, particles[label], found, *this);
+      known.is_findable[label] =
+          particles[label].rows >= primary().min_rows &&
+          std::abs(truth.pz[row]) < std::sinh(max_eta) * std::hypot(truth.px[row], truth.py[row]);
     }
+    vertices.add(known, truth, found);
+    kaons.add(known, truth, found);
     if (truth.hit_weight.size() == labels.size() && !labels.empty()) {
       auto const weights = std::span(truth.hit_weight).subspan(offsets[event], own.size());
       if (Figure const score = trackml_score_of(found, event, own, weights)) {

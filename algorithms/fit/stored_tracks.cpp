@@ -18,22 +18,27 @@ FittedTrack as_fitted(Tracks const& tracks, std::size_t i, int event) {
   t.x = tracks.x[i];
   std::copy_n(&tracks.state[state_size * i], state_size, t.p.values);
   std::copy_n(&tracks.covariance[covariance_size * i], covariance_size, t.c.values);
-  if (!is_sound(t) || !is_finite(t.x + track.first.frame.cos + tracks.t0[i] + tracks.t0_error[i]) ||
-      abs(t.p[par_sin]) > max_sin) {
-    throw InputError(text(
-        "track ", i,
-        " has a state that is not finite or not forwards, or a covariance that is not positive"));
+  track.flags = tracks.flags[i];
+  if (!is_sound(t) || !is_finite(t.x + track.first.frame.cos) || abs(t.p[par_sin]) > max_sin) {
+    track.first = {{}, {1, 0}};
+    for (int k = 0; k < parameters; ++k) {
+      t.var(k) = 1;
+    }
+    track.flags |= track_flag::fit_failed;
+    track.knowledge = FittedTrack::Knowledge::guess;
+  } else {
+    track.knowledge = FittedTrack::Knowledge::given;
   }
-  track.hits = static_cast<int>(tracks.hits(i).size());
-  track.flags = tracks.flags[i] & (track_flag::looper | track_flag::crosses_electrode |
-                                   track_flag::merged | track_flag::cosmic);
+  track.perigee.p = {tracks.d0[i], tracks.z0[i], tracks.phi[i],
+                     static_cast<float>(std::sinh(double{tracks.eta[i]})),
+                     tracks.charge[i] != 0 ? to_float(tracks.charge[i]) / tracks.pt[i] : 0};
+  std::copy_n(&tracks.perigee_covariance[covariance_size * i], covariance_size,
+              track.perigee.c.values);
   track.t0 = tracks.t0[i];
   track.t0_error = tracks.t0_error[i];
-  track.vertex = tracks.vertex[i];
   track.holes = tracks.holes[i];
   track.event = event;
   track.radius = sqrt(square(t.x) + square(t.p[par_y]));
-  track.knowledge = FittedTrack::Knowledge::given;
   track.rests_on_given = true;
   return track;
 }
@@ -52,7 +57,7 @@ struct TakePerigees {
 
 }  // namespace
 
-StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events) {
+StoredTracks stage_states(Tracks const& tracks, Range events) {
   auto const rows = std::span(tracks.offsets).subspan(events.begin, events.size() + 1);
   StoredTracks stored;
   for (int event = 0; event < events.size(); ++event) {
@@ -60,6 +65,25 @@ StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events) {
       stored.tracks.push_back(as_fitted(tracks, i, event));
     }
     stored.offsets.push_back(static_cast<int>(stored.tracks.size()));
+  }
+  return stored;
+}
+
+StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events, bool needs_states) {
+  auto const rows = std::span(tracks.offsets).subspan(events.begin, events.size() + 1);
+  StoredTracks stored = stage_states(tracks, events);
+  for (std::size_t i = rows.front(); FittedTrack & track : stored.tracks) {
+    if (needs_states && track.knowledge != FittedTrack::Knowledge::given) {
+      throw InputError(text(
+          "track ", i,
+          " has a state that is not finite or not forwards, or a covariance that is not positive"));
+    }
+    if (!is_finite(track.t0 + track.t0_error)) {
+      throw InputError(text("track ", i, " has a time that is not finite"));
+    }
+    track.hits = static_cast<int>(tracks.hits(i++).size());
+    track.flags &= track_flag::looper | track_flag::crosses_electrode | track_flag::merged |
+                   track_flag::cosmic;
   }
   auto const lists_of = [&](Column<std::uint64_t> const& offsets,
                             Column<std::uint32_t> const& index) {
@@ -77,6 +101,14 @@ StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events) {
   return stored;
 }
 
+Buffer<Keyed> as_they_are(Stream& stream, int count) {
+  std::vector<Keyed> order(count);
+  for (int i = 0; i < count; ++i) {
+    order[i] = {.key = 0, .item = i};
+  }
+  return stream.upload<Keyed>(order);
+}
+
 Buffer<FittedTrack> copy_of(Stream& stream, Buffer<FittedTrack> const& tracks) {
   auto copy = stream.buffer<FittedTrack>(tracks.size());
   stream.copy_within(
@@ -91,11 +123,7 @@ void take_perigees(Stream& stream, Buffer<FittedTrack> const& inwards,
 
 TrackTable write_refitted(Stream& stream, Buffer<FittedTrack> const& tracks,
                           StoredTracks const& stored, bool has_field, Buffer<Keyed>& order) {
-  std::vector<Keyed> as_stored(tracks.size());
-  for (int i = 0; i < tracks.count(); ++i) {
-    as_stored[i] = {.key = 0, .item = i};
-  }
-  order = stream.upload<Keyed>(as_stored);
+  order = as_they_are(stream, tracks.count());
   TrackTable table = write_columns(stream, tracks, order, has_field);
   table.hits = reorder(stream, stored.hits, order);
   for (Source const& source : sources) {

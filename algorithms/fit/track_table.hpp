@@ -54,8 +54,13 @@ struct StoredTracks {
   PerSource<HitLists> matched;
 };
 
-/// Throws InputError for a state that no fit can start from.
-StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events);
+/// Without their lists. One whose state no filter can start from is flagged as failed.
+StoredTracks stage_states(Tracks const& tracks, Range events);
+/// For a refit. If it `needs_states`, such a one is an InputError.
+StoredTracks stage_tracks(Stream& stream, Tracks const& tracks, Range events, bool needs_states);
+
+/// The order that leaves so many tracks as they are.
+Buffer<Keyed> as_they_are(Stream& stream, int count);
 
 Buffer<FittedTrack> copy_of(Stream& stream, Buffer<FittedTrack> const& tracks);
 

@@ -4,6 +4,7 @@
 #include "algorithms/chains/raw.hpp"
 #include "algorithms/chains/silicon.hpp"
 #include "algorithms/chains/tpc.hpp"
+#include "algorithms/fit/extrapolate.hpp"
 #include "algorithms/runtime/lone_batch.hpp"
 #include "algorithms/runtime/streams.hpp"
 
@@ -134,8 +135,9 @@ class ChainEngine final : public Engine {
         [&](Stream& stream, Batch<Hits> const& batch) {
           auto const first = static_cast<int>(batch.first_event);
           auto const events = static_cast<int>(batch.hits.offsets.size()) - 1;
-          return Both{stage_batch(stream, batch),
-                      stage_tracks(stream, *task.stored, {first, first + events})};
+          return Both{
+              stage_batch(stream, batch),
+              stage_tracks(stream, *task.stored, {first, first + events}, task.options.from_state)};
         },
         [&](Stream& stream, Batch<Hits> const& /*batch*/, Both const& both) {
           return with_chain<Hits>([&](auto const& chain) {
@@ -145,6 +147,41 @@ class ChainEngine final : public Engine {
         [&](Stream& stream, Batch<Hits> const& /*batch*/, TrackTable const& table) {
           append_tracks(stream, table, *result.tracks);
         });
+  }
+
+  /// Calls `use(stored tracks, the first of them, their last event + 1)` for some events at a time.
+  template <class Use>
+  void for_each_portion(Tracks const& tracks, Use const& use) {
+    constexpr std::uint64_t usual_tracks = 1U << 12U;
+    auto const events = static_cast<int>(tracks.events());
+    for (int first = 0, end = 1; first < events; first = end++) {
+      while (end < events && tracks.offsets[end + 1] - tracks.offsets[first] <= usual_tracks) {
+        ++end;
+      }
+      use(stage_states(tracks, {first, end}), tracks.offsets[first], end);
+    }
+  }
+
+  [[nodiscard]] vertex::Model const& vertex_model() const {
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it throws
+    return silicon_ ? silicon_->vertex_model() : tpc_.value().vertex_model();
+  }
+
+  void perform(task::FindVertices const& /*task*/, Result const& result) {
+    Tracks& tracks = *result.tracks;
+    for_each_portion(tracks, [&](StoredTracks const& stored, std::uint64_t first, int end) {
+      TrackTable const table = find_anew(kernels(), stored, vertex_model());
+      kernels().download(tracks.vertex.data() + first, table.columns.vertex.data(),
+                         stored.tracks.size());
+      append_vertices(kernels(), table, tracks, end);
+    });
+  }
+
+  void perform(task::Extrapolate const& task, Result const& result) {
+    for_each_portion(*task.stored, [&](StoredTracks const& stored, std::uint64_t, int) {
+      append_plain(kernels(), extrapolate(kernels(), stored, task.target, vertex_model().navigator),
+                   *result.extrapolated);
+    });
   }
 
   template <class Raw>

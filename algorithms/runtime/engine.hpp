@@ -40,6 +40,15 @@ struct RefitTracks {
   Refit options;
 };
 
+/// The vertices and V0s of the result's own tracks, which are a TPC's and have none yet.
+struct FindVertices {};
+
+/// Extrapolated tracks. `stored` is checked.
+struct Extrapolate {
+  Tracks const* stored;
+  Target target;
+};
+
 /// Clusters and a log, and tracks if there is a place for them.
 template <class Raw>
 struct FindClusters {
@@ -84,7 +93,8 @@ struct Request {
   std::variant<task::FindTracks<TpcClusters>, task::FindTracks<SpacePoints>,
                task::RefitTracks<TpcClusters>, task::RefitTracks<SpacePoints>,
                task::FindClusters<TpcDigits>, task::FindClusters<TpcPages>, task::Compress,
-               task::Pack, task::Reserve, task::Decode, task::Decompress>
+               task::Pack, task::Reserve, task::Decode, task::Decompress, task::FindVertices,
+               task::Extrapolate>
       task;
   std::size_t memory_limit = no_limit;  ///< Bytes of workspace.
 };
@@ -96,6 +106,7 @@ struct Result {
   Digits* digits = nullptr;
   RawLog* log = nullptr;
   Packed* packed = nullptr;
+  Extrapolated* extrapolated = nullptr;
 };
 
 /// All chains, on one back end.

@@ -86,10 +86,21 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   conditions.calibration.validate(detector);
   conditions.field.validate(detector);
   settings.validate();
-  Geometry const geometry = compile(detector, conditions);
+  if (settings.v0s && conditions.readout == Readout::continuous) {
+    throw ConfigError("V0s need triggered readout, in which the tracks' z is known");
+  }
+  if (settings.v0s && bend_of(conditions.bz) == 0 && conditions.field.empty()) {
+    throw ConfigError("V0s need a field, for the charges and the momenta of their tracks");
+  }
+  // Kernels know only p / q. For that, a charge of z acts as a mass of m / z that loses z times as
+  // much energy.
+  Geometry geometry = compile(detector, conditions);
+  scale_losses(geometry, static_cast<float>(settings.charge));
+  Settings per_charge = settings;
+  per_charge.mass /= static_cast<float>(settings.charge);
   OwnedEngine engine = start_engine(execution);
   auto const claim = claim_runtime();
-  engine->load(geometry, conditions, settings);
+  engine->load(geometry, conditions, per_charge);
   state_ = std::make_unique<State>(
       State{.detector = detector,
             .chamber = geometry.chamber,

@@ -1,4 +1,4 @@
-// The Reconstructor's way from stored tracks to refitted ones.
+// The Reconstructor's way from stored tracks to refitted or extrapolated ones.
 #include <numeric>
 
 #include "algorithms/runtime/reconstructor_state.hpp"
@@ -27,22 +27,31 @@ void check_list(std::string const& name, Tracks const& tracks,
   }
 }
 
-/// A caller's tracks, checked, with what a refit can do without filled in.
-template <class Hits>
-Tracks completed(Tracks tracks, Batch<Hits> const& all) {
-  std::size_t const count = tracks.x.size();
+/// A caller's tracks, checked, with the columns that they may lack filled in.
+Tracks with_all_columns(Tracks tracks, std::size_t count, bool needs_state, bool needs_time) {
   check_offsets(tracks.offsets, count, "the tracks' offsets");
-  if (tracks.offsets.size() != all.hits.offsets.size()) {
-    throw InputError(text("the tracks have ", tracks.events(), " events, but the hits have ",
-                          all.hits.offsets.size() - 1));
-  }
   for_each_track_column(
-      [count](std::string_view name, std::size_t width, auto& column) {
-        bool const is_required = name == "alpha" || name == "state" || name == "covariance";
+      [&](std::string_view name, std::size_t width, auto& column) {
+        bool const is_state =
+            name == "x" || name == "alpha" || name == "state" || name == "covariance";
+        bool const is_required = (needs_state && is_state) || (needs_time && name == "t0");
         check_column({std::string(name).c_str(), is_required, width}, column.size(), count);
         column.resize(width * count, name == "vertex" ? -1 : 0);
       },
       tracks);
+  return tracks;
+}
+
+/// The same for a refit, with their lists.
+template <class Hits>
+Tracks completed(Tracks const& given, Batch<Hits> const& all, bool needs_state, bool needs_time) {
+  std::size_t const count = std::max<std::size_t>(given.hit_offsets.size(), 1) - 1;
+  Tracks tracks =
+      with_all_columns(given, given.x.empty() ? count : given.x.size(), needs_state, needs_time);
+  if (tracks.offsets.size() != all.hits.offsets.size()) {
+    throw InputError(text("the tracks have ", tracks.events(), " events, but the hits have ",
+                          all.hits.offsets.size() - 1));
+  }
   check_list("hit", tracks, tracks.hit_offsets, tracks.hit_index, all.hits.offsets);
   for (Source const& source : sources) {
     auto& offsets = tracks.*source.offsets;
@@ -53,14 +62,14 @@ Tracks completed(Tracks tracks, Batch<Hits> const& all) {
   return tracks;
 }
 
-/// Groups a TPC's refitted tracks into the events that `offsets` say. A refit rejects no hits,
-/// makes no cuts and finds no vertices there.
+/// Groups a TPC's refitted tracks into the events that `offsets` say. A refit rejects no hits
+/// and makes no cuts there.
 void join_pieces(Tracks& tracks, Column<std::uint64_t> const& offsets) {
   tracks.offsets = offsets;
   tracks.rejected_hits.assign(tracks.events(), 0);
   tracks.status.assign(tracks.events(), event_status::done);
   tracks.cut_offsets.assign(offsets.size(), 0);
-  tracks.vertices.offsets.assign(offsets.size(), 0);
+  for_each_event_table([&](auto, auto& table) { table.offsets.assign(offsets.size(), 0); }, tracks);
 }
 
 }  // namespace
@@ -109,7 +118,7 @@ void Reconstructor::State::refit_in_pieces(Batch<Hits> const& event, Tracks& sto
 template <class Hits>
 Tracks Reconstructor::State::refit(Batch<Hits> const& all, Tracks const& given,
                                    Refit const& options) const {
-  Tracks stored = completed(given, all);
+  Tracks stored = completed(given, all, options.from_state, readout == Readout::continuous);
   Tracks refitted;
   auto const cut =
       batches(all, std::min(engine->batch_hits(), memory_limit / (2 * refit_workspace_per_hit)));
@@ -134,6 +143,10 @@ Tracks Reconstructor::State::refit(Batch<Hits> const& all, Tracks const& given,
       }
       join_pieces(refitted, stored.offsets);
     }
+    if (detector.kind == DetectorKind::tpc && readout == Readout::triggered) {
+      for_each_event_table([](auto, auto& table) { clear_table(table); }, refitted);
+      engine->run({task::FindVertices{}, memory_limit}, {.tracks = &refitted});
+    }
   } catch (OverLimit const& error) {
     throw MachineError(text("the refit of an event does not fit the memory limit: ", error.what()));
   }
@@ -147,9 +160,6 @@ Tracks Reconstructor::State::refit(Batch<Hits> const& all, Tracks const& given,
   keep(&Tracks::status, stored.status.size(), stored.events());
   keep(&Tracks::cut_offsets, stored.cut_offsets.size(), stored.offsets.size());
   keep(&Tracks::cut_times, stored.cut_offsets.size(), stored.offsets.size());
-  if (detector.kind == DetectorKind::tpc) {
-    keep(&Tracks::vertices, stored.vertices.offsets.size(), stored.offsets.size());
-  }
   return refitted;
 }
 
@@ -175,6 +185,26 @@ Tracks Reconstructor::refit(SpacePoints const& points, MatchingHits const& match
                          state_->refit(state_->checked(points, matching, 0).all(), tracks, options);
                    });
   return refitted;
+}
+
+Extrapolated Reconstructor::extrapolate(Tracks const& tracks, Target const& target) {
+  constexpr double farthest = 1e5;  // cm
+  check_range("the position of the surface", target.position,
+              target.shape == Target::Shape::cylinder ? 0 : -farthest, farthest);
+  check_range("the azimuth of the surface", target.azimuth, -7, 7);
+  Extrapolated there;
+  compute_or_clear([] {},
+                   [&] {
+                     Tracks const stored = with_all_columns(tracks, tracks.x.size(), true, false);
+                     if (!fits([&] {
+                           state_->engine->run(
+                               {task::Extrapolate{&stored, target}, state_->memory_limit},
+                               {.extrapolated = &there});
+                         })) {
+                       throw MachineError("the tracks of an event do not fit the memory limit");
+                     }
+                   });
+  return there;
 }
 
 }  // namespace sagitta

@@ -256,7 +256,8 @@ Filter filter_for(Hits const& hits, Pass const& pass, Setup const& setup) {
       .most_holes = cuts.max_skipped_layers,
       .patience = 0,
       .share_penalty = cuts.share_penalty,
-      .radiation = electron_variance * (given.displaced ? 1 : prompt_share),
+      .radiation =
+          electron_variance * (given.displaced || pass.model.radiates() ? 1 : prompt_share),
       .floor = std::min(given.min_seed_score, 0.F) - floor_margin,
       .floor_rise = soft_gain};
   float const spectrum_width = std::max(2 / usual_pt, 0.6F / setup.model.min_pt);

@@ -40,6 +40,15 @@ struct FilterHit : LaneHits {
   }
 };
 
+/// The fit counts positions from the layers' axis. A lane with −1 has no hit.
+SAGITTA_INLINE FilterHit from_axis(Array<int, lanes> const& numbers, HitsView const& hits,
+                                   Model const& model) {
+  FilterHit hit = FilterHit::of<true>(numbers, hits, model);
+  hit.x += model.beam_x;
+  hit.y += model.beam_y;
+  return hit;
+}
+
 /// The direction of a vector; any for one of no length.
 template <class T>
 SAGITTA_INLINE Direction<T> unit(Direction<T> v) {
@@ -81,9 +90,10 @@ struct Waypoint {
 /// Tracks on their way through the fit.
 struct Travellers {
   Framed<Real> track;
-  Real noise2;       ///< As `cross_matter` takes it.
-  Waypoint counted;  ///< Up to where the walls have been crossed.
-  Real holes = 0.F;  ///< The live layers among them.
+  Real noise2;         ///< As `cross_matter` takes it.
+  Waypoint counted;    ///< Up to where the walls have been crossed.
+  Real holes = 0.F;    ///< The live layers among them.
+  Real lengths = 0.F;  ///< Their radiation lengths.
 };
 
 /// The layers at the two ends of a track's way, whose material counts at their hits; −1 for none.
@@ -145,6 +155,7 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
     cross_matter(t, wall.matter.lengths * path,
                  wall.matter.whole_loss() * select(dx > Real(0.F), path, -path), moved.noise2,
                  model);
+    moved.lengths += wall.matter.lengths * path;
     propagate(t, x, model.bend, max_sin, crosses);
   }
 }
@@ -176,6 +187,22 @@ SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers 
     active = active && goes_on;
   }
   return active;
+}
+
+/// Takes tracks through the layer of the hits that they are at.
+SAGITTA_INLINE void cross_own(Travellers& at, FilterHit const& hit, bool goes_out, Mask active,
+                              Model const& model) {
+  auto& t = at.track.state;
+  Real const path = select(active, path_factor(t, hit.is_on_disk()), Real(0.F));
+  cross_matter(t, hit.lengths * path, hit.loss * (goes_out ? path : -path), at.noise2, model);
+}
+
+/// The perigees of tracks that are at their first hits, in `layer`.
+SAGITTA_INLINE TrackState<Real> go_to_beam(Travellers moving, FilterHit const& hit, Real layer,
+                                           Mask& lost, Model const& model) {
+  cross_own(moving, hit, false, !lost, model);
+  lost = lost || travel(moving, {model.beam_x, model.beam_y}, {layer, -1.F}, !lost, model);
+  return as_perigee(moving.track, model.beam_x, model.beam_y, model.bend);
 }
 
 /// The Kalman update of tracks that are at a hit. Returns its χ². `blur2` is added to the hit's

@@ -24,6 +24,7 @@ constexpr float strip_inflation = 200;
 struct Lot {
   Array<HitPath, lanes> paths;
   Array<FittedTrack*, lanes> tracks;
+  int first;
   int size;
 };
 
@@ -35,14 +36,8 @@ struct FinalFit {
   bool outwards;
   bool from_state;
   View<FittedTrack> tracks;
-
-  /// The fit counts positions from the layers' axis.
-  [[nodiscard]] SAGITTA_INLINE FilterHit hits_of(Array<int, lanes> const& numbers) const {
-    FilterHit hit = FilterHit::of<true>(numbers, hits, model);
-    hit.x += model.beam_x;
-    hit.y += model.beam_y;
-    return hit;
-  }
+  ConstView<std::uint64_t> first_rows{};  ///< Of each track in the next.
+  View<FramedState> predictions{};        ///< May be absent.
 
   /// The hit that the filter takes at `step`.
   SAGITTA_INLINE static int place_of(HitPath const& path, int step, bool goes_out) {
@@ -88,9 +83,9 @@ struct FinalFit {
       numbers[1][l] = has_enough ? middle_of(path) : -1;
       numbers[2][l] = has_enough ? path.hits[place_of(path, path.count - 1, goes_out)] : -1;
     }
-    FilterHit const start = hits_of(numbers[0]);
-    FilterHit const middle = hits_of(numbers[1]);
-    FilterHit const end = hits_of(numbers[2]);
+    FilterHit const start = from_axis(numbers[0], hits, model);
+    FilterHit const middle = from_axis(numbers[1], hits, model);
+    FilterHit const end = from_axis(numbers[2], hits, model);
     // This circle leads away from the start, and so against the flight if the fit goes inwards.
     Reference const circle(start.place(), middle.place(), end.place(), model.bend != 0);
     float const sense = goes_out ? 1 : -1;
@@ -150,16 +145,22 @@ struct FinalFit {
     Mask lost;
   };
 
-  SAGITTA_INLINE void cross_own(Travellers& at, FilterHit const& hit, bool goes_out,
-                                Mask active) const {
-    auto& t = at.track.state;
-    Real const path = select(active, path_factor(t, hit.is_on_disk()), Real(0.F));
-    cross_matter(t, hit.lengths * path, hit.loss * (goes_out ? path : -path), at.noise2, model);
+  /// Notes what tracks expect at their hits, on the inner side of the material there.
+  SAGITTA_FUNCTION void predict(Lot const& lot, int step, Travellers at, FilterHit const& hit,
+                                Mask has_material, Mask active) const {
+    if (!outwards) {
+      cross_own(at, hit, false, has_material, model);
+    }
+    for (unsigned left = lane_bits(active && Lanes<Real>::index() < lot.size); left != 0;) {
+      int const l = pop_lane<Real>(left);
+      predictions[first_rows[lot.first + l] + place_of(lot.paths[l], step, outwards)] =
+          lane(at.track, l);
+    }
   }
 
   /// `blur2` is added to the variances of the hits.
   [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
-                                             Real blur2) const {
+                                             Real blur2, bool is_last_fit) const {
     PerLane<Real> counts;
     Array<int, lanes> numbers;
     int most = 0;
@@ -189,17 +190,21 @@ struct FinalFit {
                                                                                                : 0;
         }
       }
-      hit = hits_of(numbers);
+      hit = from_axis(numbers, hits, model);
       Mask const active = Real(to_float(step)) < counts.all() && !lost;
       if (step > 0 || from_state) {
         lost = lost || travel(moving, meeting_place(moving.track, hit, model), {from, layers.all()},
                               active, model);
       }
+      if (is_last_fit && is_given(predictions)) {
+        predict(lot, step, moving, hit, is_first_of_layer.all() > Real(0.F), active && !lost);
+      }
       chi2 += measure(moving.track, hit, blur2, active);
       from = layers.all();
       if (step + 1 < most) {
         cross_own(moving, hit, goes_out,
-                  Real(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Real(0.F));
+                  Real(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Real(0.F),
+                  model);
       }
     }
     align(moving.track, model.bend);
@@ -226,7 +231,7 @@ struct FinalFit {
     for (int left = rough_fits;; --left) {
       Real const blur2 =
           left > 0 ? square(rough_share * seed.arc) * seed.track.state.var(par_sin) : Real(0.F);
-      Result const result = filter(lot, seed, goes_out(left), blur2);
+      Result const result = filter(lot, seed, goes_out(left), blur2, left == 0);
       if (left == 0) {
         return result;
       }
@@ -239,15 +244,6 @@ struct FinalFit {
         narrow(seed, result.end.track.state, left > 1 ? rough_inflation : strip_inflation);
       }
     }
-  }
-
-  /// Takes the tracks of a fit inwards on to the beam line.
-  [[nodiscard]] SAGITTA_INLINE TrackState<Real> go_to_beam(Result& result) const {
-    Travellers moving = result.end;
-    cross_own(moving, result.hit, false, !result.lost);
-    result.lost = result.lost || travel(moving, {model.beam_x, model.beam_y}, {result.layer, -1.F},
-                                        !result.lost, model);
-    return as_perigee(moving.track, model.beam_x, model.beam_y, model.bend);
   }
 
   /// A track that failed keeps its seed or, without one, the state that it had.
@@ -264,6 +260,7 @@ struct FinalFit {
   SAGITTA_FUNCTION void operator()(Range todo) const {
     for (int first = todo.begin; first < todo.end; first += lanes) {
       Lot lot;
+      lot.first = first;
       lot.size = min(lanes, todo.end - first);
       for (int l = 0; l < lanes; ++l) {
         lot.paths[l] = paths[first + min(l, lot.size - 1)];
@@ -272,7 +269,9 @@ struct FinalFit {
       Seed seed;
       Result result = fit(lot, seed);
       Framed<Real> const& fitted = result.end.track;
-      TrackState<Real> const perigee = outwards ? fitted.state : go_to_beam(result);
+      TrackState<Real> const perigee =
+          outwards ? fitted.state
+                   : go_to_beam(result.end, result.hit, result.layer, result.lost, model);
       Real sum = result.chi2 + fitted.state.x;
       SAGITTA_UNROLL
       for (int k = 0; k < parameters; ++k) {
@@ -304,14 +303,33 @@ void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& opt
     launch(stream, tracks.count(),
            FinalFit{paths.paths, hits.view, model, outwards, options.from_state, tracks});
   };
-  if (options.direction == Refit::Direction::inwards) {
+  bool const outwards = options.direction == Refit::Direction::outwards;
+  bool const radiates = model.radiates() && !options.from_state;
+  if (!outwards && !radiates) {
     fit(paths.tracks, false);
     return;
   }
-  auto inwards = copy_of(stream, paths.tracks);
-  fit(inwards, false);
-  fit(paths.tracks, true);
-  take_perigees(stream, inwards, paths.tracks);
+  auto other = copy_of(stream, paths.tracks);
+  Buffer<FittedTrack>& at_first = outwards ? other : paths.tracks;
+  Buffer<FittedTrack>& at_last = outwards ? paths.tracks : other;
+  fit(at_first, false);
+  fit(at_last, true);
+  if (radiates) {
+    fit_electrons(stream, paths, at_last, at_first, hits, model);
+  }
+  if (outwards) {
+    take_perigees(stream, at_first, at_last);
+  }
+}
+
+Buffer<FramedState> predict_at_hits(Stream& stream, Paths const& paths, Hits const& hits,
+                                    bool outwards, Buffer<std::uint64_t> const& first_rows,
+                                    std::size_t rows, Model const& model) {
+  auto predictions = stream.filled<FramedState>(rows, 0xFF);
+  auto const tracks = copy_of(stream, paths.tracks);
+  launch(stream, tracks.count(),
+         FinalFit{paths.paths, hits.view, model, outwards, false, tracks, first_rows, predictions});
+  return predictions;
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -185,12 +185,6 @@ struct GatherHits {
     }
   }
 
-  SAGITTA_INLINE static Direction<float> direction_of(float angle) {
-    Direction<float> const quarter = Arc<float>(0.25F * angle, 1).turn();
-    Direction<float> const half = turned(quarter, quarter);
-    return turned(half, half);
-  }
-
   SAGITTA_INLINE void turn_errors(int slot, Direction<float> by) const {
     HitDetail& detail = hits.detail[slot];
     TurnedErrors const own{detail.var_u, detail.var_v, by};

@@ -13,6 +13,8 @@ constexpr float default_min_pt = 0.5F;
 constexpr float curvature_margin = 1.05F;
 /// cm. A thin target is taken to be this long, since a track's z0 is not known any better.
 constexpr float least_beam_sigma_z = 0.05F;
+/// The width of a beam in cm, as it weighs against fakes.
+constexpr float usual_beam_width = 0.002F;
 /// Without a setting, a track's z0 may be so many widths from the beam spot, and so many cm more.
 constexpr float beam_sigmas = 3.5F;
 constexpr float z0_margin = 0.3F;
@@ -93,6 +95,11 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Conditions const& conditi
   m.mass2 = square(settings.mass);
   weigh_curvature(layers, m);
   m.cuts = settings.pixel;
+  // Searches count from a line along z, and see a tilted beam as a wide one.
+  float const tilt2 = 0.5F * (square(geometry.beam.slope_x) + square(geometry.beam.slope_y)) *
+                      square(m.beam_sigma_z);
+  m.beam_width = sqrt(square(usual_beam_width) + tilt2);
+  m.cuts.d0_sigma = tilt2 > 0 ? sqrt(square(m.cuts.d0_sigma) + 2 * tilt2) : m.cuts.d0_sigma;
   if (m.cuts.max_z0 == 0) {
     m.cuts.max_z0 = z0_margin + beam_sigmas * m.beam_sigma_z;
   }

@@ -96,6 +96,7 @@ struct Model : following::Terrain {
   float beam_z;
   float beam_offset;  ///< From the axis of the layers.
   float beam_sigma_z;
+  float beam_width;  ///< Of the d0 of its particles, from a line along z.
   float min_pt;
   float max_half_curvature;
   /// What scattering moves the z0 of the softest track by, per cm from the beam spot to its hits.
@@ -106,6 +107,9 @@ struct Model : following::Terrain {
   bool strict;
   float field_variation;  ///< As a FieldTable's. Cells connect in the mean field, `bend`.
   float passive_lengths;  ///< The radiation lengths of the material that is no layer, in all.
+
+  /// Whether the particles are taken to be electrons.
+  [[nodiscard]] bool radiates() const { return mass2 < square(0.001F) && bend != 0; }
 
   /// Sets `min_pt`, and what follows from it.
   void reach_down_to(float pt);

@@ -45,8 +45,9 @@ struct WriteHits {
 
 }  // namespace
 
-TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model) {
-  auto order = stream.buffer<Keyed>(paths.tracks.size());
+TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model,
+                        Buffer<Keyed>& order) {
+  order = stream.buffer<Keyed>(paths.tracks.size());
   launch(stream, order.count(), KeyTracks{paths.tracks, model, order});
   auto const bins = sort_in_groups(stream, order, hits.events * momentum_bins);
 

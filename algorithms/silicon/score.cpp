@@ -12,9 +12,7 @@ namespace {
 constexpr int most_fitted = 8;
 /// The hits that a track keeps in one layer: its own, and those of overlapping modules.
 constexpr int hits_per_layer = 3;
-/// The width of the beam in cm, as it weighs against fakes, and the share of tracks that come from
-/// within it.
-constexpr float prompt_width = 0.002F;
+/// The share of tracks that come from within the beam.
 constexpr float prompt_share = 0.9F;
 /// What a hit on an overlapping module adds to a score.
 constexpr float overlap_log_odds = 2;
@@ -70,7 +68,7 @@ struct Scoring {
   /// What the χ² and the distance from the beam line add to a path's log odds, which so far allow
   /// `d0_sigma`.
   [[nodiscard]] SAGITTA_INLINE Real fit_log_odds(HelixFit const& fit, float freedom) const {
-    Real const prompt = fit.d0_variance + square(prompt_width);
+    Real const prompt = fit.d0_variance + square(model.beam_width);
     Real const displaced = prompt + square(model.cuts.d0_sigma);
     Real const pointing =
         max(0.5F * (log_of(square(prompt_share) * displaced / prompt) - square(fit.d0) / prompt),

@@ -117,10 +117,25 @@ Paths collect_paths(Stream& stream, StoredTracks const& stored, Hits const& hits
 void fit_tracks(Stream& stream, Paths& paths, Hits const& hits, Refit const& options,
                 Model const& model);
 
+/// Fits `tracks` anew as electrons, which radiate. `at_last_hits` are the same, fitted outwards.
+void fit_electrons(Stream& stream, Paths const& paths, Buffer<FittedTrack> const& at_last_hits,
+                   Buffer<FittedTrack>& tracks, Hits const& hits, Model const& model);
+
+/// What the final fit expects at each hit before it takes it, from a track's first row on. Where
+/// it has lost the track, that is not finite.
+Buffer<FramedState> predict_at_hits(Stream& stream, Paths const& paths, Hits const& hits,
+                                    bool outwards, Buffer<std::uint64_t> const& first_rows,
+                                    std::size_t rows, Model const& model);
+
+/// Gives a table, which has the tracks in their `order`, the residuals of their hits.
+void write_residuals(Stream& stream, Paths const& paths, Hits const& hits,
+                     Buffer<Keyed> const& order, TrackTable& table, Model const& model);
+
 /// Removes the fitted tracks that only go on from another after a hard scatter.
 void drop_continuations(Stream& stream, Paths& paths, Hits const& hits, Setup const& setup);
 
-/// Sorts tracks into columns.
-TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model);
+/// Sorts tracks into columns, and leaves their `order`.
+TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model const& model,
+                        Buffer<Keyed>& order);
 
 }  // namespace sagitta::SAGITTA_BACKEND::silicon

@@ -170,11 +170,10 @@ struct Origin {
 
   SAGITTA_INLINE Origin(TrackState<Real> const& t, Real bend, Filter const& filter) {
     /// The shares of the particles that come from within the beam, from the decays of heavy
-    /// flavours around it, and from further away; and the beam's width in cm.
+    /// flavours around it, and from further away.
     constexpr float beam_share = 0.6F;
     constexpr float near_share = 0.1F;
     constexpr float far_share = 0.3F;
-    constexpr float beam_width = 0.002F;
     Model const& model = filter.model;
     Real const k = t.p[par_qpt] * bend;
     Real const tgl = t.p[par_tgl];
@@ -193,7 +192,7 @@ struct Origin {
                 sagitta * (2.F * (t.cov(par_qpt, par_y) + s * t.cov(par_qpt, par_sin)) +
                            sagitta * t.var(par_qpt)),
             Real(0.F)) +
-        kink2 * square(s) + square(beam_width);
+        kink2 * square(s) + square(model.beam_width);
     Real const var_z0 =
         max(t.var(par_z) + s * (2.F * t.cov(par_tgl, par_z) + s * t.var(par_tgl)), Real(0.F)) +
         kink2 * secant2 * square(s) + square(model.beam_sigma_z);

@@ -1,5 +1,6 @@
 // One event, in any detector.
 #include <cmath>
+#include <map>
 
 #include "algorithms/simulation/parts.hpp"
 
@@ -17,6 +18,28 @@ void append_particle(Particle const& p, Truth& truth) {
   truth.charge.push_back(static_cast<std::int8_t>(p.charge));
   truth.pdg.push_back((p.species == 11 ? -p.species : p.species) * p.charge);
   truth.primary.push_back(p.primary ? 1 : 0);
+  truth.origin.push_back(p.primary      ? origin::prompt
+                         : p.parent > 0 ? origin::strange_decay
+                                        : origin::other);
+  truth.parent.push_back(p.parent);
+  truth.parent_pdg.push_back(p.parent_pdg);
+}
+
+/// A collision is where its first primary starts. One without any has no row.
+void append_collisions(std::vector<Particle> const& particles, Truth& truth) {
+  TrueVertices& vertices = truth.vertices;
+  std::map<int, int> rows;
+  for (Particle const& p : particles) {
+    if (p.primary && rows.try_emplace(p.collision, static_cast<int>(rows.size())).second) {
+      push(vertices.x, p.vx);
+      push(vertices.y, p.vy);
+      push(vertices.z, p.vz);
+    }
+  }
+  for (Particle const& p : particles) {
+    truth.collision.push_back(rows.contains(p.collision) ? rows.at(p.collision) : -1);
+  }
+  vertices.offsets.push_back(vertices.z.size());
 }
 
 }  // namespace
@@ -48,6 +71,7 @@ void simulate_event(Detector const& detector, Conditions const& conditions,
   for (Particle const& particle : particles) {
     append_particle(particle, truth);
   }
+  append_collisions(particles, truth);
   hits.is_clusters = detector.tpc.takes_clusters() && !response.as_points;
   Geometry const geometry = compile(detector, conditions);
   if (geometry.has_chamber) {

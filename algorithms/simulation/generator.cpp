@@ -19,9 +19,10 @@ struct Neutral {
   double mass;         ///< GeV
   double lifetime;     ///< cτ in cm
   std::array<int, 2> daughters;
+  int pdg;
 };
-constexpr std::array neutrals{Neutral{0.035, 0.497611, 2.684, {211, 211}},
-                              Neutral{0.015, 1.115683, 7.89, {2212, 211}}};
+constexpr std::array neutrals{Neutral{0.035, 0.497611, 2.684, {211, 211}, 310},
+                              Neutral{0.015, 1.115683, 7.89, {2212, 211}, 3122}};
 
 double uniform(Random& random, double low, double high) {
   return std::uniform_real_distribution(low, high)(random);
@@ -124,6 +125,7 @@ void add_daughters(Particle const& mother, Neutral const& kind, Random& random,
   Vector const first =
       at_rest +
       momentum * (((momentum * at_rest).sum() / (energy + kind.mass) + own_energy) / kind.mass);
+  auto const parent = static_cast<int>(particles.size()) + 1;
   for (int i = 0; i < 2; ++i) {
     Vector const own = i == 0 ? first : Vector(momentum - first);
     double const pt = std::hypot(own[0], own[1]);
@@ -136,7 +138,12 @@ void add_daughters(Particle const& mother, Neutral const& kind, Random& random,
                          .vy = mother.vy + flight[1],
                          .vz = mother.vz + flight[2],
                          .t0 = mother.t0,
-                         .primary = false});
+                         .primary = false,
+                         .collision = mother.collision,
+                         .parent = parent,
+                         .parent_pdg = kind.daughters[0] == kind.daughters[1]
+                                           ? kind.pdg
+                                           : kind.pdg * mother.charge});
   }
 }
 
@@ -157,6 +164,9 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
                     .vy = conditions.beam_y,
                     .vz = conditions.beam_z +
                           normal(random, conditions.beam_sigma_z.value_or(detector.beam_sigma_z))};
+    vertex.vx += conditions.beam_slope_x * (vertex.vz - conditions.beam_z);
+    vertex.vy += conditions.beam_slope_y * (vertex.vz - conditions.beam_z);
+    vertex.collision = collision;
     if (conditions.readout == Readout::continuous) {
       vertex.t0 = uniform(random, 0, collisions.per_event * collisions.spacing);
     }
@@ -182,7 +192,9 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
       particles.push_back(electron);
     }
     for (Neutral const& kind : neutrals) {
-      for (int i = poisson(random, in_gas ? 0 : kind.per_primary * primaries); i > 0; --i) {
+      for (int i = poisson(random,
+                           in_gas && !collisions.with_neutrals ? 0 : kind.per_primary * primaries);
+           i > 0; --i) {
         Particle mother = hadron(vertex, aim, random);
         mother.pt *= 1 + kind.mass;  // Heavier particles have harder spectra.
         add_daughters(mother, kind, random, particles);

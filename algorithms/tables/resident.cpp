@@ -123,12 +123,22 @@ void append_rows(Stream& stream, DigitTable const& table, Digits& digits, bool c
   append_columns(stream, table, digits, continues, growth);
 }
 
+void append_vertices(Stream& stream, TrackTable const& table, Tracks& tracks, std::size_t events,
+                     double growth) {
+  for_each_event_table(
+      [&](auto, auto const& from, auto& to) {
+        if (from.offsets.size() > 0) {
+          append_columns(stream, from, to, false, growth);
+        }
+        to.offsets.resize(events + 1, to.z.size());
+      },
+      table, tracks);
+}
+
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, double growth) {
   std::size_t const before = tracks.size();
   Column<int> offsets;
-  Column<int> vertex_offsets;
-  std::vector<Copy> copies{fetching(offsets, table.offsets),
-                           fetching(vertex_offsets, table.vertices.offsets)};
+  std::vector<Copy> copies{fetching(offsets, table.offsets)};
   auto const append = [&](auto& to, auto const& from) {
     copies.push_back(appending(stream, to, values_of(from), growth));
   };
@@ -146,8 +156,8 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, doub
   append(tracks.rejected_hits, table.rejected_hits);
   for_each_track_column([&](auto, auto, auto& to, auto const& from) { append(to, from); }, tracks,
                         table.columns);
-  for_each_vertex_column([&](auto, auto& to, auto const& from) { append(to, from); },
-                         tracks.vertices, table.vertices);
+  for_each_column([&](ColumnInfo, auto& to, auto const& from) { append(to, from); },
+                  tracks.track_hits, table.track_hits);
   stream.copy_out(copies);
 
   append_offsets(tracks.offsets, offsets);
@@ -164,8 +174,7 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, doub
         std::ranges::fill(ends.subspan(copied), start);
       },
       tracks);
-  append_offsets(tracks.vertices.offsets, vertex_offsets);
-  tracks.vertices.offsets.resize(tracks.offsets.size(), 0);
+  append_vertices(stream, table, tracks, tracks.events(), growth);
   tracks.status.resize(tracks.events(), event_status::done);
   tracks.cut_offsets.resize(tracks.offsets.size(), tracks.cut_times.size());
 }

@@ -90,8 +90,8 @@ template <template <template <class> class> class Table>
 Table<View> allocate(Stream& stream, Table<Buffer>& table, std::size_t size) {
   Table<View> views{};
   for_each_column(
-      [&]<class T>(ColumnInfo, Buffer<T>& column, View<T>& view) {
-        column = stream.buffer<T>(size);
+      [&]<class T>(ColumnInfo info, Buffer<T>& column, View<T>& view) {
+        column = stream.buffer<T>(info.width * size);
         view = column.from(0);
       },
       table, views);
@@ -131,10 +131,36 @@ struct TrackColumns {
   Holder<std::uint16_t> dedx_hits, holes;
 };
 
-struct VertexTable {
-  Buffer<int> offsets;  ///< Empty where no vertices are looked for.
-  Buffer<float> z, z_error;
-  Buffer<std::uint32_t> tracks;
+template <template <class> class Holder>
+struct VertexColumns {
+  Holder<float> x, y, z, z_error, covariance;
+  Holder<std::uint32_t> tracks;
+};
+
+template <template <class> class Holder>
+struct V0Columns {
+  Holder<std::uint32_t> positive, negative;
+  Holder<float> x, y, z, px, py, pz, mass_k0s, mass_lambda, mass_antilambda, mass_photon, chi2;
+};
+
+template <template <class> class Holder>
+struct TrackHitColumns {
+  Holder<float> residual, sigma;
+  Holder<std::uint8_t> in_fit;
+};
+
+template <template <class> class Holder>
+struct ExtrapolatedColumns {
+  Holder<std::uint8_t> reached;
+  Holder<float> x, y, z, pt, eta, phi, path, covariance;
+};
+
+/// The offsets of these two are empty where none are looked for.
+struct VertexTable : VertexColumns<Buffer> {
+  Buffer<int> offsets;
+};
+struct V0Table : V0Columns<Buffer> {
+  Buffer<int> offsets;
 };
 
 /// A list of hits for each track, as rows of its event.
@@ -151,7 +177,25 @@ struct TrackTable {
   HitLists hits;
   PerSource<HitLists> matched;  ///< Empty where there are no such hits.
   VertexTable vertices;
+  V0Table v0s;
+  TrackHitColumns<Buffer> track_hits;
 };
+
+/// Appends the rows of a table that has no offsets.
+template <class Table, class Owned>
+void append_plain(Stream& stream, Table const& table, Owned& owned) {
+  std::vector<Copy> copies;
+  for_each_column(
+      [&](ColumnInfo, auto& to, auto const& from) {
+        copies.push_back(appending(stream, to, values_of(from)));
+      },
+      owned, table);
+  stream.copy_out(copies);
+}
+
+/// Appends only a table's vertices and V0s, for tracks whose events end at `events`.
+void append_vertices(Stream& stream, TrackTable const& table, Tracks& tracks, std::size_t events,
+                     double growth = 1);
 
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, double growth = 1);
 

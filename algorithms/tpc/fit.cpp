@@ -1,4 +1,5 @@
 // The Kalman fit over known hits. Like following, it keeps every lane busy with a fit of its own.
+#include "algorithms/tpc/residuals.hpp"
 #include "algorithms/tpc/runs.hpp"
 #include "policies/launch.hpp"
 
@@ -25,6 +26,7 @@ struct Cursor {
   float shift = 0;
   bool restarted = false;
   bool is_checked = true;  ///< All its segments have been searched for runs.
+  std::uint64_t row = 0;   ///< In the table of residuals.
 };
 
 /// The hits that the lanes take next.
@@ -87,6 +89,7 @@ struct RunFits {
   bool is_rough;
   ConstView<int> which;  ///< The fits to run; absent for all.
   bool may_put_off;
+  Smoothing smoothing;
 
   [[nodiscard]] SAGITTA_INLINE int fit_at(int item) const {
     return is_given(which) ? which[item] : item;
@@ -130,6 +133,7 @@ struct RunFits {
   SAGITTA_INLINE void store(Cursor const& cursor, int l, TrackState<Real> const& tracks,
                             Tally const& tally, NextHits const& next) const {
     Fit& fit = fits[cursor.fit];
+    smoothing.end(cursor.fit, cursor.row);
     fit.is_put_off = may_put_off && !cursor.is_checked && lane(tally.has_run, l) > 0;
     if (fit.is_put_off) {
       return;
@@ -176,6 +180,7 @@ struct RunFits {
       tally.clear(l);
       next.flight[l] = fit.flight;
       cursor = {.fit = fit_at(todo.begin++), .pieces = fit.pieces, .shift = fit.shift};
+      cursor.row = smoothing.start_of(cursor.fit);
       enter(cursor, fit.entry);
       cursor.hit += fit.skipped * cursor.step;
       cursor.left -= fit.skipped;
@@ -226,7 +231,7 @@ struct RunFits {
 
   /// Filters one hit in each active lane. Returns the lanes that have lost their track.
   SAGITTA_INLINE Mask filter(TrackState<Real>& t, NextHits const& next, bool some_turn,
-                             Tally& tally) const {
+                             Tally& tally, Array<Cursor, lanes>& cursors) const {
     Mask const active = next.is_active.all() > Real(0.F);
     Mask ready = active;
     if (some_turn) {
@@ -252,6 +257,14 @@ struct RunFits {
     // An outlier is given the larger errors that it would take to be an ordinary hit.
     Real const trust = model.cuts.outlier_chi2 / max(chi2, Real(model.cuts.outlier_chi2));
     Mask const used = step.done && chi2 < Real(model.cuts.reject_chi2);
+    if (is_given(smoothing.predictions)) {
+      for (unsigned left = lane_bits(active); left != 0;) {
+        int const l = pop_lane<Real>(left);
+        smoothing.note(cursors[l].row, lane(t, l),
+                       {next.y[l], next.z[l], lane(hit.y + in_run, l), lane(hit.z + in_run, l),
+                        (lane_bits(step.done) >> l & 1U) != 0, (lane_bits(used) >> l & 1U) != 0});
+      }
+    }
     update(t, dy, dz, {trust * weight.yy, trust * weight.yz, trust * weight.zz}, used);
     tally.chi2 += select(used, trust * chi2, Real(0.F));
     tally.used += select(used, Real(1.F), Real(0.F));
@@ -286,7 +299,7 @@ struct RunFits {
       if (!busy) {
         return;
       }
-      unsigned const lost = lane_bits(filter(t, next, some_turn, tally));
+      unsigned const lost = lane_bits(filter(t, next, some_turn, tally, cursors));
       for (int l = 0; l < lanes && lost != 0; ++l) {
         if ((lost >> l & 1U) != 0) {
           TrackState<float> one = lane(t, l);
@@ -323,7 +336,8 @@ void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Point
            RunFits{fits, segments.heads, final.links, used, model,
                    is_final ? model.medium : model.search_medium,
                    is_final ? model.field : Field{model.bend}, final.is_rough,
-                   some != nullptr ? some->indices.from(0) : View<int>(), may_put_off});
+                   some != nullptr ? some->indices.from(0) : View<int>(), may_put_off,
+                   final.smoothing != nullptr ? *final.smoothing : Smoothing{}});
   };
   run(which, true);
   Selection const put_off = compact(stream, fits.count(), IsPutOff{fits});

@@ -140,19 +140,21 @@ struct EndLegs {
 }  // namespace
 
 void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
-                    Model const& model) {
+                    Model const& model, Smoothing const* smoothing) {
   auto const exact =
       legs.needs_exact_points ? correct_points(stream, fits, legs, model) : Buffer<ExactPoint>{};
-  run_fits(stream, fits, legs.segments, legs.points, model, {legs.links, exact, is_rough});
+  run_fits(stream, fits, legs.segments, legs.points, model,
+           {legs.links, exact, is_rough, smoothing});
 }
 
 void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, matching::Way way,
-                 bool is_rough, Model const& model, matching::Model const& around) {
+                 bool is_rough, Model const& model, matching::Model const& around,
+                 Smoothing const* smoothing) {
   auto fits = stream.buffer<Fit>(tracks.size());
   launch(stream, tracks.count(),
          StartLegs{tracks, legs.of_track, legs.segments.heads, way == matching::Way::outwards,
                    model, around, fits});
-  run_final_fits(stream, fits, legs, is_rough, model);
+  run_final_fits(stream, fits, legs, is_rough, model, smoothing);
   launch(stream, tracks.count(), EndLegs{fits, model, tracks});
 }
 

@@ -31,12 +31,22 @@ Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& 
 
 /// Runs final fits, on points that are corrected for each fit's time where that is needed.
 void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
-                    Model const& model);
+                    Model const& model, Smoothing const* smoothing = nullptr);
 
 /// Filters each track through its leg: inwards is against its flight. If `is_rough`, the states are
 /// guesses that may be centimetres off.
 void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, matching::Way way,
-                 bool is_rough, Model const& model, matching::Model const& around);
+                 bool is_rough, Model const& model, matching::Model const& around,
+                 Smoothing const* smoothing = nullptr);
+
+/// Gives a table, which has the tracks in their `order`, the residuals of the hits of first legs.
+void write_residuals(Stream& stream, Buffer<FittedTrack> const& tracks, Buffer<Keyed> const& order,
+                     Legs const& legs, TrackTable& table, Model const& model,
+                     matching::Model const& around);
+
+/// Gives stored tracks the helix through three hits of their legs, as a guess.
+void guess_from_hits(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs,
+                     Model const& model);
 
 /// The tracks of the chains' fits, at their first hits and with their times.
 Buffer<FittedTrack> finish_tracks(Stream& stream, Buffer<Chain> const& chains,

@@ -28,11 +28,34 @@ struct GatherLegs {
   View<Segment> segments;
   View<Leg> legs;
 
+  /// Whether a track's rows go one way and then well back, as a looper's do.
+  [[nodiscard]] SAGITTA_INLINE bool turns_back(int i) const {
+    constexpr int clear_rows = 8;
+    Range rows{};
+    int rise = 0;
+    int fall = 0;
+    for (std::uint64_t k = offsets[i]; k < offsets[i + 1]; ++k) {
+      Located const hit = locate(input_offsets[tracks[i].event] + static_cast<int>(index[k]));
+      if (!hit.valid) {
+        break;
+      }
+      int const row = hit.line % locate.model.row_count;
+      rows = k == offsets[i] ? Range{row, row} : Range{min(rows.begin, row), max(rows.end, row)};
+      rise = max(rise, row - rows.begin);
+      fall = max(fall, rows.end - row);
+    }
+    return min(rise, fall) >= clear_rows;
+  }
+
   SAGITTA_FUNCTION void operator()(int i) const {
     Model const& model = locate.model;
     FittedTrack& track = tracks[i];
     auto const size = static_cast<int>(offsets[i + 1] - offsets[i]);
     auto const own = span_of(hits, offsets[i], size);
+    // Bare lists of hits have no flags.
+    if (track.flags == 0 && model.has_sectors() && turns_back(i)) {
+      track.flags |= track_flag::looper;
+    }
     int direction = 0;
     int rows_gained = 0;
     int count = 0;

@@ -136,11 +136,14 @@ SAGITTA_INLINE void take_fit(Fit const& fit, Model const& model, FittedTrack& tr
   track.knowledge = FittedTrack::Knowledge::chamber;
 }
 
+struct Smoothing;
+
 /// What final fits have that those of single segments have not.
 struct Final {
   ConstView<Link> links{};
   ConstView<ExactPoint> exact{};  ///< By point, in place of the segments' own.
   bool is_rough = false;          ///< The guesses may be centimetres off.
+  Smoothing const* smoothing = nullptr;
 };
 
 /// Runs each fit in place. Final fits go through their links, in true z and in the whole field.

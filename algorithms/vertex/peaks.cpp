@@ -1,80 +1,21 @@
-// Primary vertices: the peaks of the tracks' density along z, each fitted to the tracks nearest it.
+// Every local maximum of the tracks' density starts as a peak. Peaks then share out the tracks
+// between them and move to their means (expectation and maximisation), and two neighbours become
+// one unless the tracks are much likelier with both. So no window is set: the errors decide.
 #include "algorithms/vertex/peaks.hpp"
 
-#include "algorithms/primitives/scan.hpp"
+#include "core/track/kalman.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::vertex {
 namespace {
 
-/// Tracks are sorted into this many bins an event.
-constexpr int z_bins = 512;
-/// A track's share of the density ends at this χ².
-constexpr float kernel_chi2 = 4;
-/// A track whose d0 has a larger χ² is not from the beam line.
-constexpr float max_d0_chi2 = 16;
-/// What is allowed for the beam in that, in cm.
-constexpr float beam_margin = 0.005F;
-
-/// A track at the beam line.
-struct Point {
-  float z;
-  float weight;  ///< 1 / variance; 0 if the track is not from the beam line.
-  int event;
-};
-
-struct KeyByZ {
-  static constexpr char const* label = "sagitta::pixel::key_by_z";
-  ConstView<FittedTrack> tracks;
-  float beam_z;
-  float max_z0;
-  View<Keyed> keys;
-
-  SAGITTA_INLINE void operator()(int i) const {
-    auto const& t = tracks[i].perigee;
-    int const bin =
-        truncate(clamp(((t.p[par_z] - beam_z) / max_z0 + 1) * (0.5F * z_bins), 0.F, z_bins - 1.F));
-    keys[i] = {key_in_group(tracks[i].event * z_bins + bin, t.p[par_z]), bits_of(t.p[par_sin]), i};
-  }
-};
-
-struct MakePoints {
-  static constexpr char const* label = "sagitta::pixel::make_points";
-  View<FittedTrack> tracks;
-  ConstView<Keyed> order;
-  View<Point> points;
-
-  SAGITTA_INLINE void operator()(int i) const {
-    FittedTrack& track = tracks[order[i].item];
-    auto const& t = track.perigee;
-    track.vertex = -1;
-    bool const prompt = (track.flags & track_flag::fit_failed) == 0 && t.var(par_z) > 0 &&
-                        square(t.p[par_y]) < max_d0_chi2 * (t.var(par_y) + square(beam_margin));
-    points[i] = {t.p[par_z], prompt ? 1 / t.var(par_z) : 0, track.event};
-  }
-};
-
-struct Points {
-  ConstView<Point> at;
-  int count;
-  PixelSettings cuts;
-
-  /// Calls `visit(j)` for the points of the same event within `reach` of point i, in a fixed order.
-  template <class Visit>
-  SAGITTA_INLINE void around(int i, float reach, Visit const& visit) const {
-    Point const own = at[i];
-    for (int j = i; j >= 0 && own.z - at[j].z < reach && at[j].event == own.event; --j) {
-      visit(j);
-    }
-    for (int j = i + 1; j < count && at[j].z - own.z < reach && at[j].event == own.event; ++j) {
-      visit(j);
-    }
-  }
-
-  /// Whether a track is precise enough to show where a vertex is.
-  [[nodiscard]] SAGITTA_INLINE bool is_sharp(int i) const {
-    return at[i].weight * square(cuts.vertex_separation) > 1;
-  }
-};
+/// The density at a track is that of so many others on either side.
+constexpr int near_tracks = 4;
+/// A maximum is the highest within so many of its track's errors.
+constexpr float peak_sigmas = 2;
+/// The share of the tracks that belong to no collision that can be seen, such as those of decays.
+constexpr float stray_share = 0.03F;
+/// Each round merges at least a third of the pairs that should be.
+constexpr int merging_rounds = 6;
 
 struct MeasureDensity {
   static constexpr char const* label = "sagitta::pixel::vertex_density";
@@ -82,169 +23,241 @@ struct MeasureDensity {
   View<float> density;
 
   SAGITTA_INLINE void operator()(int i) const {
+    Point const own = points.at[i];
+    Range const all = points.of(own.event);
     float sum = 0;
-    float const z = points.at[i].z;
-    points.around(i, points.is_sharp(i) ? points.cuts.vertex_separation : 0, [&](int j) {
-      Point const& other = points.at[j];
-      sum += other.weight > 0 ? max(kernel_chi2 - square(other.z - z) * other.weight, 0.F) : 0.F;
-    });
-    density[i] = sum;
+    for (int j = max(i - near_tracks, all.begin); j < min(i + near_tracks + 1, all.end); ++j) {
+      sum += points.at[j].density(own.z);
+    }
+    // A track that is alone makes no peak.
+    constexpr float least_company = 1.05F;
+    density[i] = own.weight > 0 && sum > least_company * own.height ? sum : 0;
   }
 };
 
-struct IsPeak {
+struct MarkMaxima {
+  static constexpr char const* label = "sagitta::vertex::mark_maxima";
   Points points;
   ConstView<float> density;
-
-  SAGITTA_INLINE bool operator()(int i) const {
-    auto const beats = [&](int j) {
-      return density[j] > density[i] || (density[j] == density[i] && j < i);
-    };
-    // More than the track's own share; and most tracks lose to the very next one.
-    bool peak = density[i] > kernel_chi2;
-    for (int step = -1; step <= 1; step += 2) {
-      for (int j = i + step;
-           peak && j >= 0 && j < points.count && points.at[j].event == points.at[i].event &&
-           abs(points.at[j].z - points.at[i].z) < points.cuts.vertex_separation;
-           j += step) {
-        peak = !beats(j);
-      }
-    }
-    return peak;
-  }
-};
-
-/// Gives each track the nearer of the peaks on either side, if it fits.
-struct AssignTracks {
-  static constexpr char const* label = "sagitta::pixel::assign_tracks";
-  Points points;
-  ConstView<int> peaks;
-  int peak_count;
-  View<int> peak_of;
+  View<int> is_maximum;
 
   SAGITTA_INLINE void operator()(int i) const {
     Point const own = points.at[i];
-    int const above = partition_point({0, peak_count}, [&](int k) { return peaks[k] < i; });
-    float least = points.cuts.vertex_chi2;
-    peak_of[i] = -1;
-    for (int k = max(above - 1, 0); k < min(above + 1, peak_count) && own.weight > 0; ++k) {
-      Point const& peak = points.at[peaks[k]];
-      float const chi2 =
-          square(peak.z - own.z) / (1 / own.weight + square(0.1F * points.cuts.vertex_separation));
-      if (peak.event == own.event && chi2 < least) {
-        least = chi2;
-        peak_of[i] = k;
-      }
+    Range const all = points.of(own.event);
+    auto const is_near = [&](int j) {
+      return square(points.at[j].z - own.z) * own.weight < square(peak_sigmas);
+    };
+    bool holds = density[i] > 0;
+    for (int j = i - 1; holds && j >= all.begin && is_near(j); --j) {
+      holds = density[j] < density[i];
     }
+    for (int j = i + 1; holds && j < all.end && is_near(j); ++j) {
+      holds = density[j] <= density[i];
+    }
+    is_maximum[i] = holds ? 1 : 0;
   }
 };
 
-struct Vertex {
-  float z;
-  float error;
-  int tracks;
-  int event;
-};
-
-/// The weighted mean of a peak's tracks, which all lie between the peaks on either side.
-struct FitVertices {
-  static constexpr char const* label = "sagitta::pixel::fit_vertices";
+struct StartPeaks {
+  static constexpr char const* label = "sagitta::vertex::start_peaks";
   Points points;
-  ConstView<int> peaks;
-  int peak_count;
-  ConstView<int> peak_of;
-  View<Vertex> vertices;
-  View<int> is_kept;
-
-  SAGITTA_INLINE void operator()(int k) const {
-    Point const& peak = points.at[peaks[k]];
-    float weight = 0;
-    float moment = 0;
-    int tracks = 0;
-    for (int i = k > 0 ? peaks[k - 1] : 0; i < (k + 1 < peak_count ? peaks[k + 1] : points.count);
-         ++i) {
-      if (peak_of[i] == k) {
-        weight += points.at[i].weight;
-        moment += points.at[i].weight * (points.at[i].z - peak.z);
-        ++tracks;
-      }
-    }
-    vertices[k] = {peak.z + moment / weight, 1 / sqrt(weight), tracks, peak.event};
-    is_kept[k] = tracks >= points.cuts.vertex_min_tracks ? 1 : 0;
-  }
-};
-
-struct CountVertices {
-  static constexpr char const* label = "sagitta::pixel::count_vertices";
-  ConstView<Vertex> vertices;
-  int peak_count;
   ConstView<int> numbers;
-  View<int> offsets;
-
-  SAGITTA_INLINE void operator()(int event) const {
-    offsets[event] =
-        numbers[partition_point({0, peak_count}, [&](int k) { return vertices[k].event < event; })];
-  }
-};
-
-/// Each track notes its vertex, and the one at its peak writes it.
-struct WriteVertices {
-  static constexpr char const* label = "sagitta::pixel::write_vertices";
-  ConstView<Keyed> order;
-  ConstView<int> peak_of;
-  ConstView<int> peaks;
-  ConstView<Vertex> vertices;
-  ConstView<int> numbers;
-  ConstView<int> offsets;
-  View<FittedTrack> tracks;
-  View<float> z;
-  View<float> z_error;
-  View<std::uint32_t> track_counts;
+  View<Peak> peaks;
 
   SAGITTA_INLINE void operator()(int i) const {
-    int const k = peak_of[i];
-    if (k < 0 || numbers[k] == numbers[k + 1]) {
-      return;
-    }
-    tracks[order[i].item].vertex = numbers[k] - offsets[vertices[k].event];
-    if (peaks[k] == i) {
-      z[numbers[k]] = vertices[k].z;
-      z_error[numbers[k]] = vertices[k].error;
-      track_counts[numbers[k]] = vertices[k].tracks;
+    if (numbers[i + 1] > numbers[i]) {
+      Point const& own = points.at[i];
+      peaks[numbers[i]] = {own.z, 2, 2 * own.weight, own.event, true};
     }
   }
+};
+
+struct Mixture {
+  Points points;
+  ConstView<Peak> peaks;
+  float length;  ///< Over which stray tracks spread, in cm.
+
+  /// The next peak of the same event that is not gone, downwards or upwards; −1 for none.
+  [[nodiscard]] SAGITTA_INLINE int neighbour(int k, int step) const {
+    for (int j = k + step; j >= 0 && j < size_of(peaks) && peaks[j].event == peaks[k].event;
+         j += step) {
+      if (peaks[j].tracks > 0) {
+        return j;
+      }
+    }
+    return -1;
+  }
+  /// That peak, or one without tracks that is far away.
+  [[nodiscard]] SAGITTA_INLINE Peak beside(int k, int step) const {
+    constexpr float far = 1e6F;
+    int const j = neighbour(k, step);
+    return j >= 0 ? peaks[j] : Peak{to_float(step) * far, 0, 0, peaks[k].event, false};
+  }
+  /// Tracks per cm.
+  [[nodiscard]] SAGITTA_INLINE float strays(int event) const {
+    return stray_share * to_float(points.of(event).size()) / length;
+  }
+};
+
+/// A track is shared between the peaks on either side of it.
+struct MovePeaks {
+  static constexpr char const* label = "sagitta::vertex::move_peaks";
+  Mixture now;
+  View<Peak> next;
+
+  SAGITTA_INLINE void operator()(int k) const {
+    Peak const own = now.peaks[k];
+    next[k] = own;
+    if (!(own.tracks > 0)) {
+      return;
+    }
+    Peak const below = now.beside(k, -1);
+    Peak const above = now.beside(k, 1);
+    if (!own.has_moved && !below.has_moved && !above.has_moved) {
+      return;
+    }
+    float const strays = now.strays(own.event);
+    Range const near = now.points.between(own.event, below.z, above.z);
+    float tracks = 0;
+    float weight = 0;
+    float moment = 0;
+    for (int i = near.begin; i < near.end; ++i) {
+      Point const& point = now.points.at[i];
+      bool const is_below = point.z < own.z;
+      float const nearness = point.nearness(own.z);
+      float const claim = own.tracks * point.height * square(nearness);
+      float const rival = select(is_below, below.tracks, above.tracks) *
+                          point.density(select(is_below, below.z, above.z));
+      float const share = claim / (claim + rival + strays);
+      tracks += share;
+      weight += share * nearness * point.weight;
+      moment += share * nearness * point.weight * (point.z - own.z);
+    }
+    constexpr float fewest_tracks = 1.1F;
+    float const step = tracks > fewest_tracks ? moment / weight : 0;
+    next[k] = {own.z + step, tracks > fewest_tracks ? tracks : 0, weight, own.event,
+               square(step) * weight > 0.1F || abs(tracks - own.tracks) > 0.2F * own.tracks};
+  }
+};
+
+/// Two peaks as one. The further the weaker is off, the less it pulls.
+SAGITTA_INLINE Peak merged(Peak const& a, Peak const& b) {
+  Peak const& strong = a.weight < b.weight ? b : a;
+  Peak const& weak = a.weight < b.weight ? a : b;
+  float const apart = weak.z - strong.z;
+  float const weight = weak.weight / (1 + square(apart) * weak.weight / (6 * weak.tracks));
+  return {strong.z + apart * weight / (strong.weight + weight), a.tracks + b.tracks,
+          strong.weight + weight, a.event, true};
+}
+
+/// ln of how much likelier the tracks are with each peak and the next than with one for both.
+struct WeighPairs {
+  static constexpr char const* label = "sagitta::vertex::weigh_pairs";
+  Mixture now;
+  float least_separation;
+  View<float> gains;
+
+  SAGITTA_INLINE void operator()(int k) const {
+    Peak const& low = now.peaks[k];
+    int const upper = low.tracks > 0 ? now.neighbour(k, 1) : -1;
+    gains[k] = no_match;
+    if (upper < 0) {
+      return;
+    }
+    Peak const& high = now.peaks[upper];
+    float const apart = high.z - low.z;
+    if (!(apart > least_separation)) {
+      gains[k] = -no_match;
+      return;
+    }
+    // Beyond this χ² of a usual track, not even the tails of a large peak explain a small one.
+    constexpr float plainly_apart = 1000;
+    if (square(apart) * min(low.weight / low.tracks, high.weight / high.tracks) > plainly_apart) {
+      return;
+    }
+    Peak const both = merged(low, high);
+    float const strays = now.strays(low.event);
+    Range const near = now.points.between(low.event, 0.5F * (low.z + now.beside(k, -1).z),
+                                          0.5F * (high.z + now.beside(upper, 1).z));
+    float gain = 0;
+    float odds = 1;
+    for (int i = near.begin; i < near.end; ++i) {
+      Point const& point = now.points.at[i];
+      odds *= (low.tracks * point.density(low.z) + high.tracks * point.density(high.z) + strays) /
+              (both.tracks * point.density(both.z) + strays);
+      if (odds > 1e12F || odds < 1e-12F) {
+        gain += log(odds);
+        odds = 1;
+      }
+    }
+    gains[k] = gain + log(odds);
+  }
+};
+
+struct MergePairs {
+  static constexpr char const* label = "sagitta::vertex::merge_pairs";
+  Mixture now;
+  ConstView<float> gains;
+  float least_gain;
+  View<Peak> next;
+
+  /// Whether a peak takes in the next. Of two pairs with a peak in common, the weaker goes first.
+  [[nodiscard]] SAGITTA_INLINE bool merges(int k) const {
+    if (k < 0 || !(gains[k] < least_gain)) {
+      return false;
+    }
+    int const below = now.neighbour(k, -1);
+    return (below < 0 || gains[k] < gains[below]) && gains[k] <= gains[now.neighbour(k, 1)];
+  }
+
+  SAGITTA_INLINE void operator()(int k) const {
+    next[k] = merges(k) ? merged(now.peaks[k], now.beside(k, 1)) : now.peaks[k];
+    if (now.peaks[k].tracks > 0 && merges(now.neighbour(k, -1))) {
+      next[k].tracks = 0;
+    }
+  }
+};
+
+struct HasTracks {
+  ConstView<Peak> peaks;
+  SAGITTA_INLINE bool operator()(int k) const { return peaks[k].tracks > 0; }
 };
 
 }  // namespace
 
-VertexTable find_vertices(Stream& stream, Buffer<FittedTrack>& tracks, int event_count,
-                          float beam_z, PixelSettings const& cuts) {
-  int const count = tracks.count();
-  auto order = stream.buffer<Keyed>(count);
-  launch(stream, count, KeyByZ{tracks, beam_z, cuts.max_z0, order});
-  sort_in_groups(stream, order, event_count * z_bins);
-  auto const sorted = stream.buffer<Point>(count);
-  launch(stream, count, MakePoints{tracks, order, sorted});
-  Points const points{sorted, count, cuts};
-
+Buffer<Peak> find_peaks(Stream& stream, Points const& points, Model const& model) {
+  int const count = size_of(points.at);
   auto const density = stream.buffer<float>(count);
+  auto numbers = stream.buffer<int>(count + 1);
   launch(stream, count, MeasureDensity{points, density});
-  Selection const peaks = compact(stream, count, IsPeak{points, density});
-  auto const peak_of = stream.buffer<int>(count);
-  launch(stream, count, AssignTracks{points, peaks.indices, peaks.count, peak_of});
-  auto const vertices = stream.buffer<Vertex>(peaks.count);
-  auto numbers = stream.buffer<int>(peaks.count + 1);
-  launch(stream, peaks.count,
-         FitVertices{points, peaks.indices, peaks.count, peak_of, vertices, numbers});
-  int const kept = counts_to_offsets(stream, numbers);
+  launch(stream, count, MarkMaxima{points, density, numbers});
+  auto peaks = stream.buffer<Peak>(counts_to_offsets(stream, numbers));
+  launch(stream, count, StartPeaks{points, numbers, peaks});
 
-  VertexTable table{stream.buffer<int>(event_count + 1), stream.buffer<float>(kept),
-                    stream.buffer<float>(kept), stream.buffer<std::uint32_t>(kept)};
-  launch(stream, event_count + 1, CountVertices{vertices, peaks.count, numbers, table.offsets});
-  launch(stream, count,
-         WriteVertices{order, peak_of, peaks.indices, vertices, numbers, table.offsets, tracks,
-                       table.z, table.z_error, table.tracks});
-  return table;
+  auto next = stream.buffer<Peak>(peaks.size());
+  auto const gains = stream.buffer<float>(peaks.size());
+  constexpr float shortest = 1;  // cm. Even a thin target has decays around it.
+  float const length = max(sqrt(2 * pi) * model.beam.sigma_z, shortest);
+  auto const move = [&] {
+    launch(stream, peaks.count(), MovePeaks{{points, peaks, length}, next});
+    std::swap(peaks, next);
+  };
+  move();
+  for (int round = 0; round < merging_rounds; ++round) {
+    move();
+    Mixture const now{points, peaks, length};
+    launch(stream, peaks.count(), WeighPairs{now, model.cuts.vertex_separation, gains});
+    launch(stream, peaks.count(), MergePairs{now, gains, model.cuts.vertex_split, next});
+    std::swap(peaks, next);
+    if (Selection const left = compact(stream, peaks.count(), HasTracks{peaks});
+        left.count < peaks.count()) {
+      peaks = gather(stream, peaks, left);
+      next = stream.buffer<Peak>(peaks.size());
+    } else {
+      break;
+    }
+  }
+  return peaks;
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::vertex

@@ -301,6 +301,8 @@ void Conditions::validate() const {
   check_range("beam_x", beam_x, -max_length, max_length);
   check_range("beam_y", beam_y, -max_length, max_length);
   check_range("beam_z", beam_z, -max_length, max_length);
+  check_range("beam_slope_x", beam_slope_x, -0.1, 0.1);
+  check_range("beam_slope_y", beam_slope_y, -0.1, 0.1);
   check_range("beam_sigma_z", beam_sigma_z.value_or(0), 0, 1000);
 }
 

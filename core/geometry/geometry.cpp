@@ -121,9 +121,24 @@ Geometry compile(Detector const& detector, Conditions const& conditions) {
     geometry.passive.push_back(Surface::of(material));
   }
   geometry.extent = detector.extent();
-  geometry.beam = {conditions.beam_x, conditions.beam_y, conditions.beam_z,
-                   conditions.beam_sigma_z.value_or(detector.beam_sigma_z)};
+  geometry.beam = {conditions.beam_x,       conditions.beam_y,
+                   conditions.beam_z,       conditions.beam_sigma_z.value_or(detector.beam_sigma_z),
+                   conditions.beam_slope_x, conditions.beam_slope_y};
   return geometry;
+}
+
+void scale_losses(Geometry& geometry, float factor) {
+  auto const scale_all = [factor](auto& surfaces) {
+    for (Surface& surface : surfaces) {
+      surface.matter.loss *= factor;
+    }
+  };
+  geometry.gas.mip_loss *= factor;
+  scale_all(geometry.passive);
+  scale_all(geometry.silicon.sensors);
+  for (Source const& source : sources) {
+    scale_all(geometry.matched[source].sensors);
+  }
 }
 
 }  // namespace sagitta

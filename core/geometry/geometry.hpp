@@ -22,6 +22,14 @@ struct BeamSpot {
   float y;
   float z;
   float sigma_z;
+  float slope_x = 0;
+  float slope_y = 0;
+
+  [[nodiscard]] SAGITTA_INLINE bool is_tilted() const { return slope_x != 0 || slope_y != 0; }
+  /// The x and y of the beam line at some z.
+  [[nodiscard]] SAGITTA_INLINE Direction<float> at(float at_z) const {
+    return {x + slope_x * (at_z - z), y + slope_y * (at_z - z)};
+  }
 };
 
 /// A detector under the conditions of a run: all that kernels, the simulation, import and display
@@ -54,5 +62,8 @@ struct Geometry {
 };
 
 Geometry compile(Detector const& detector, Conditions const& conditions = {});
+
+/// Multiplies every loss of energy by a factor.
+void scale_losses(Geometry& geometry, float factor);
 
 }  // namespace sagitta

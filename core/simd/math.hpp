@@ -110,6 +110,17 @@ SAGITTA_INLINE T exp_bound(T a) {
   return from_bits(truncate(a * ((1 << 23) / 0.69314718F)) + (127 << 23));
 }
 
+/// e^a, to 1e-5 of it. Beyond ±80 it stays as it is there.
+template <class T>
+SAGITTA_INLINE T exp_of(T a) {
+  constexpr float ln2 = 0.69314718F;
+  a = clamp(a, -80.F, 80.F);
+  auto const biased = truncate(a * (1 / ln2) + 127.5F);
+  T const x = a - (to_float(biased) - 127.F) * ln2;
+  T const series = 1.F + x * (1.F + x * (0.5F + x * (1.F / 6 + x * (1.F / 24 + x * (1.F / 120)))));
+  return series * from_bits(biased * (1 << 23));
+}
+
 SAGITTA_INLINE float asinh(float a) {
   float const size = log(abs(a) + sqrt(1 + a * a));
   return a < 0 ? -size : size;

@@ -58,7 +58,13 @@ void for_each_setting(S& s, Visit&& visit) {
         s.min_pt);
   visit({"displaced", 0, 1, "In silicon, also find tracks that do not come from the beam line"},
         s.displaced);
-  visit({"mass", 1e-4, 10, "Mass assumed for scattering and energy loss, in GeV"}, s.mass);
+  visit({"mass", 1e-4, 10,
+         "Mass assumed for scattering and energy loss, in GeV; an electron's also radiates"},
+        s.mass);
+  visit({"charge", 1, 100, "Size of the charge assumed; pt stays pT over it"}, s.charge);
+  visit({"residuals", 0, 1, "Give each hit's residual from its track fitted without it"},
+        s.residuals);
+  visit({"v0s", 0, 1, "Find the decays of K0s and Lambda, and conversions"}, s.v0s);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
   visit({"stop_after", 0, 1, "For digits or pages, the last stage: clusters or tracks"},
         s.stop_after);
@@ -158,12 +164,20 @@ void for_each_setting(S& s, Visit&& visit) {
   visit({"pixel.max_shared_hits", 0, 10, "Most hits that a track shares with better ones"},
         s.pixel.max_shared_hits);
   visit({"pixel.share_penalty", 0, 100, "Log odds lost for each of those"}, s.pixel.share_penalty);
-  visit({"pixel.vertex_separation", 1e-4, 100, "Least distance between two vertices, in cm"},
+  visit({"pixel.vertex_separation", 0, 100, "Vertices closer than this are one, in cm"},
         s.pixel.vertex_separation);
-  visit({"pixel.vertex_chi2", 1, 1000, "Largest chi2 between a track's z0 and its vertex"},
+  visit({"pixel.vertex_split", 0, 1e6, "Least log odds of two vertices against one"},
+        s.pixel.vertex_split);
+  visit({"pixel.vertex_chi2", 1, 1000, "Largest chi2 between a track and its vertex"},
         s.pixel.vertex_chi2);
   visit({"pixel.vertex_min_tracks", 2, 1000, "Fewest tracks of a vertex"},
         s.pixel.vertex_min_tracks);
+  visit({"v0.min_d0_chi2", 0, 1e6, "Least chi2 of a V0's tracks against the beam line"},
+        s.v0.min_d0_chi2);
+  visit({"v0.max_chi2", 1, 1e4, "Largest chi2 of a V0, which must point at a collision"},
+        s.v0.max_chi2);
+  visit({"v0.max_qt", 0.01, 10, "Largest momentum of its tracks across its flight, in GeV"},
+        s.v0.max_qt);
   visit({"follow.chi2", 1, 1000, "Largest chi2 of a hit when a seed is followed through silicon"},
         s.follow.chi2);
   visit({"follow.seed_chi2", 1, 1000, "Largest chi2 of the third hit of such a seed"},

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "sagitta/core/raw.hpp"
-#include "sagitta/core/tables.hpp"
+#include "sagitta/core/refit.hpp"
 
-// The one list of each input table's columns, whatever holds them.
+// The one list of each table's columns, whatever holds them.
 namespace sagitta {
 
 struct ColumnInfo {
@@ -29,6 +29,22 @@ concept OfDigits = requires {
 template <class Table>
 concept OfPages = requires {
   &Table::endpoint;
+};
+template <class Table>
+concept OfVertices = requires {
+  &Table::z_error;
+};
+template <class Table>
+concept OfV0s = requires {
+  &Table::mass_k0s;
+};
+template <class Table>
+concept OfTrackHits = requires {
+  &Table::in_fit;
+};
+template <class Table>
+concept OfExtrapolated = requires {
+  &Table::reached;
 };
 
 /// Each calls `visit(info, column of each table...)` for each column but the offsets.
@@ -73,6 +89,53 @@ void for_each_column(Visit&& visit, Tables&... tables) {
   visit(ColumnInfo{"sector"}, tables.sector...);
   visit(ColumnInfo{"endpoint"}, tables.endpoint...);
   visit(ColumnInfo{"pages", true, page_bytes}, tables.pages...);
+}
+
+template <class Visit, OfVertices... Tables>
+void for_each_column(Visit&& visit, Tables&... tables) {
+  visit(ColumnInfo{"z"}, tables.z...);
+  visit(ColumnInfo{"z_error"}, tables.z_error...);
+  visit(ColumnInfo{"tracks"}, tables.tracks...);
+  visit(ColumnInfo{"x", false}, tables.x...);
+  visit(ColumnInfo{"y", false}, tables.y...);
+  visit(ColumnInfo{"covariance", false, 6}, tables.covariance...);
+}
+
+template <class Visit, OfV0s... Tables>
+void for_each_column(Visit&& visit, Tables&... tables) {
+  visit(ColumnInfo{"positive"}, tables.positive...);
+  visit(ColumnInfo{"negative"}, tables.negative...);
+  visit(ColumnInfo{"x"}, tables.x...);
+  visit(ColumnInfo{"y"}, tables.y...);
+  visit(ColumnInfo{"z"}, tables.z...);
+  visit(ColumnInfo{"px"}, tables.px...);
+  visit(ColumnInfo{"py"}, tables.py...);
+  visit(ColumnInfo{"pz"}, tables.pz...);
+  visit(ColumnInfo{"mass_k0s"}, tables.mass_k0s...);
+  visit(ColumnInfo{"mass_lambda"}, tables.mass_lambda...);
+  visit(ColumnInfo{"mass_antilambda"}, tables.mass_antilambda...);
+  visit(ColumnInfo{"mass_photon"}, tables.mass_photon...);
+  visit(ColumnInfo{"chi2"}, tables.chi2...);
+}
+
+template <class Visit, OfTrackHits... Tables>
+void for_each_column(Visit&& visit, Tables&... tables) {
+  visit(ColumnInfo{"residual", true, 2}, tables.residual...);
+  visit(ColumnInfo{"sigma", true, 2}, tables.sigma...);
+  visit(ColumnInfo{"in_fit"}, tables.in_fit...);
+}
+
+template <class Visit, OfExtrapolated... Tables>
+void for_each_column(Visit&& visit, Tables&... tables) {
+  visit(ColumnInfo{"reached"}, tables.reached...);
+  visit(ColumnInfo{"x"}, tables.x...);
+  visit(ColumnInfo{"y"}, tables.y...);
+  visit(ColumnInfo{"z"}, tables.z...);
+  visit(ColumnInfo{"pt"}, tables.pt...);
+  visit(ColumnInfo{"eta"}, tables.eta...);
+  visit(ColumnInfo{"phi"}, tables.phi...);
+  visit(ColumnInfo{"path"}, tables.path...);
+  visit(ColumnInfo{"covariance", true, covariance_size}, tables.covariance...);
 }
 
 /// Removes all events of an owned table, and keeps its memory.

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "core/tables/columns.hpp"
 #include "core/tables/sources.hpp"
 #include "sagitta/core/raw.hpp"
 
@@ -82,6 +83,19 @@ struct EventData {
   [[nodiscard]] std::size_t events() const { return offsets().size() - 1; }
 };
 
+/// Where the collisions of each event were.
+struct TrueVertices {
+  Column<std::uint64_t> offsets{0};  ///< No more than that if they are not known.
+  Column<float> x, y, z;
+};
+
+/// The values of `Truth::origin` that the simulation gives.
+namespace origin {
+inline constexpr std::uint8_t prompt = 0;
+inline constexpr std::uint8_t strange_decay = 2;
+inline constexpr std::uint8_t other = 5;
+}  // namespace origin
+
 /// Simulation truth, which reconstruction never sees.
 struct Truth {
   Column<std::uint64_t> offsets{0};
@@ -91,6 +105,11 @@ struct Truth {
   Column<std::uint8_t> primary;
   Column<std::int32_t> hit_particle;  ///< Per hit: its event's particle from 1, or 0 for noise.
   Column<float> hit_weight;           ///< Per hit, in the score of TrackML; may be absent.
+  Column<std::uint8_t> origin;
+  Column<std::int32_t> collision;  ///< Its row among its event's `vertices`.
+  Column<std::int32_t> parent;     ///< Equal within an event for the products of one decay; else 0.
+  Column<std::int32_t> parent_pdg;  ///< What decayed.
+  TrueVertices vertices;
 };
 
 /// An experiment's own tracks, for recorded data.
@@ -146,12 +165,11 @@ void for_each_hit_list(Visit&& visit, Tables&... tables) {
   }
 }
 
-/// Calls `visit(name, column of each table...)` for each per-vertex column.
+/// Calls `visit(name, table of each...)` for the tables that have rows of their own for each event.
 template <class Visit, class... Tables>
-void for_each_vertex_column(Visit&& visit, Tables&... tables) {
-  visit("z", tables.z...);
-  visit("z_error", tables.z_error...);
-  visit("tracks", tables.tracks...);
+void for_each_event_table(Visit&& visit, Tables&... tables) {
+  visit("vertices", tables.vertices...);
+  visit("v0s", tables.v0s...);
 }
 
 /// Calls `visit(name, column)` for each per-particle column.
@@ -167,10 +185,16 @@ void for_each_particle_column(Visit&& visit, Table& truth) {
   visit("charge", truth.charge);
   visit("pdg", truth.pdg);
   visit("primary", truth.primary);
+  visit("origin", truth.origin);
+  visit("collision", truth.collision);
+  visit("parent", truth.parent);
+  visit("parent_pdg", truth.parent_pdg);
 }
 
 void append_track(Tracks const& from, std::size_t track, Tracks& to);
-/// Makes an event of the tracks, vertices and cuts that were appended since the last.
+/// Appends all that an event has, for `end_event` to end.
+void append_content(Tracks const& from, std::size_t event, Tracks& to);
+/// Makes an event of the tracks, vertices, V0s and cuts that were appended since the last.
 void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status);
 
 /// Puts the tracks of each event in the order of a track file: by falling pT, or by time.

@@ -24,6 +24,14 @@ void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t c
         resize_with_room(target.index, target.offsets.back());
       },
       from, to);
+  bool const has_residuals = !from.track_hits.in_fit.empty();
+  if (has_residuals) {
+    for_each_column(
+        [&](ColumnInfo info, auto& target) {
+          resize_with_room(target, info.width * to.hit_offsets.back());
+        },
+        to.track_hits);
+  }
 
   workers.for_stretches(tracks.size(), stretch_tracks, [&](std::size_t begin, std::size_t end) {
     for_each_track_column(
@@ -42,6 +50,15 @@ void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t c
           }
         },
         from, to);
+    for (std::size_t i = begin; i < end && has_residuals; ++i) {
+      for_each_column(
+          [&](ColumnInfo info, auto const& source, auto& target) {
+            std::copy(source.data() + info.width * from.hit_offsets[tracks[i]],
+                      source.data() + info.width * from.hit_offsets[tracks[i] + 1],
+                      target.data() + info.width * to.hit_offsets[before + i]);
+          },
+          from.track_hits, to.track_hits);
+    }
   });
 }
 

@@ -10,6 +10,53 @@
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {
+namespace {
+
+/// Appends the rows of a table that some offsets give an item. An absent column stays so.
+template <class Table>
+void append_rows_of(Table const& from, std::span<std::uint64_t const> offsets, std::size_t item,
+                    Table& to) {
+  for_each_column(
+      [&](ColumnInfo info, auto const& source, auto& target) {
+        if (!source.empty()) {
+          target.insert(target.end(), source.data() + info.width * offsets[item],
+                        source.data() + info.width * offsets[item + 1]);
+        }
+      },
+      from, to);
+}
+
+/// Makes V0s name the same tracks, and keep their order, when track `order[i]` becomes track i.
+void renumber(V0s& v0s, std::span<std::uint64_t const> offsets,
+              std::span<std::size_t const> order) {
+  if (v0s.positive.empty()) {
+    return;
+  }
+  std::vector<std::size_t> place(order.size());
+  for (std::size_t i = 0; i < order.size(); ++i) {
+    place[order[i]] = i;
+  }
+  std::vector<std::size_t> rows(v0s.positive.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  for (std::size_t event = 0; event + 1 < offsets.size(); ++event) {
+    for (std::size_t row = v0s.offsets[event]; row < v0s.offsets[event + 1]; ++row) {
+      for (std::uint32_t* track : {&v0s.positive[row], &v0s.negative[row]}) {
+        *track = static_cast<std::uint32_t>(place[offsets[event] + *track] - offsets[event]);
+      }
+    }
+    std::ranges::sort(
+        rows.data() + v0s.offsets[event], rows.data() + v0s.offsets[event + 1], {},
+        [&](std::size_t row) { return std::pair(v0s.positive[row], v0s.negative[row]); });
+  }
+  for_each_column(
+      [&](ColumnInfo, auto& column) {
+        std::ranges::transform(rows, column.begin(),
+                               [before = column](std::size_t row) { return before[row]; });
+      },
+      v0s);
+}
+
+}  // namespace
 
 void Tracks::clear() {
   offsets.assign(1, 0);
@@ -17,7 +64,8 @@ void Tracks::clear() {
   cut_offsets.assign(1, 0);
   cut_times.clear();
   status.clear();
-  vertices = {};
+  for_each_event_table([](auto, auto& table) { clear_table(table); }, *this);
+  for_each_column([](ColumnInfo, auto& column) { column.clear(); }, track_hits);
   rejected_hits.clear();
   for_each_hit_list(
       [](auto, auto list) {
@@ -42,6 +90,20 @@ void append_track(Tracks const& from, std::size_t track, Tracks& to) {
         target.offsets.push_back(target.index.size());
       },
       from, to);
+  append_rows_of(from.track_hits, from.hit_offsets, track, to.track_hits);
+}
+
+void append_content(Tracks const& from, std::size_t event, Tracks& to) {
+  for (std::size_t track = from.offsets[event]; track < from.offsets[event + 1]; ++track) {
+    append_track(from, track, to);
+  }
+  to.cut_times.insert(to.cut_times.end(), from.cut_times.data() + from.cut_offsets[event],
+                      from.cut_times.data() + from.cut_offsets[event + 1]);
+  for_each_event_table(
+      [event](auto, auto const& source, auto& target) {
+        append_rows_of(source, source.offsets, event, target);
+      },
+      from, to);
 }
 
 void sort_tracks(Tracks& tracks, bool by_time) {
@@ -62,13 +124,15 @@ void sort_tracks(Tracks& tracks, bool by_time) {
         a.index.swap(b.index);
       },
       tracks, sorted);
+  tracks.track_hits = std::move(sorted.track_hits);
+  renumber(tracks.v0s, tracks.offsets, order);
 }
 
 void end_event(Tracks& tracks, std::uint32_t rejected_hits, std::uint8_t status) {
   tracks.offsets.push_back(tracks.size());
   tracks.cut_offsets.push_back(tracks.cut_times.size());
   tracks.rejected_hits.push_back(rejected_hits);
-  tracks.vertices.offsets.push_back(tracks.vertices.z.size());
+  for_each_event_table([](auto, auto& table) { table.offsets.push_back(table.z.size()); }, tracks);
   tracks.status.push_back(status);
 }
 

@@ -14,6 +14,19 @@ struct SurfaceErrors {
   Direction<T> stereo;  ///< They are turned by this from u towards v.
 };
 
+/// What steps in a surface along u and along v, which are turned by `stereo`, do to a track's y and
+/// to its z at a fixed path. `radial` is the direction from the axis to the hit, in its frame.
+template <class T>
+struct Projection {
+  Direction<T> y;
+  Direction<T> z;
+
+  SAGITTA_INLINE Projection(Direction<T> stereo, Direction<T> radial, T tgl, MaskOf<T> on_disk)
+      : y(turn_between<T>(stereo, {radial.cos, select(on_disk, radial.sin, T(0.F))})),
+        z(turn_between<T>(stereo, {tgl * radial.sin, select(on_disk, -tgl * radial.cos, T(1.F))})) {
+  }
+};
+
 /// Those errors, projected along the track onto the plane across its heading. There y and z are
 /// correlated. Once the share of z that goes with y is taken out, each is a measurement alone.
 template <class T>
@@ -22,17 +35,10 @@ struct Measurement {
   T z_per_y;
   T var_z;  ///< At a given y.
 
-  /// `radial` is the direction from the axis to the hit, in the track's frame.
   SAGITTA_INLINE Measurement(SurfaceErrors<T> const& errors, Direction<T> radial, T tgl,
                              MaskOf<T> on_disk) {
     constexpr float least2 = least_incidence * least_incidence;
-    // What a step along u and along v does to y, and to z at a fixed path.
-    T const y_of_u = radial.cos;
-    T const z_of_u = tgl * radial.sin;
-    T const y_of_v = select(on_disk, radial.sin, T(0.F));
-    T const z_of_v = select(on_disk, -tgl * radial.cos, T(1.F));
-    Direction<T> const y = turn_between<T>(errors.stereo, {y_of_u, y_of_v});
-    Direction<T> const z = turn_between<T>(errors.stereo, {z_of_u, z_of_v});
+    auto const [y, z] = Projection<T>(errors.stereo, radial, tgl, on_disk);
     T const area2 = max(square(select(on_disk, tgl, radial.cos)), T(least2));
     var_y = max(errors.var_u * square(y.cos) + errors.var_v * square(y.sin),
                 least2 * min(errors.var_u, errors.var_v));

@@ -32,6 +32,13 @@ struct Arc {
   }
 };
 
+/// The direction at an angle within ±2π.
+SAGITTA_INLINE Direction<float> direction_of(float angle) {
+  Direction<float> const quarter = Arc<float>(0.25F * angle, 1).turn();
+  Direction<float> const half = turned(quarter, quarter);
+  return turned(half, half);
+}
+
 /// Turns the frame by the small angle that an update has given the track. The errors stay.
 template <class T>
 SAGITTA_INLINE void face_ahead(Framed<T>& track) {

@@ -124,6 +124,8 @@ Conditions EventFile::conditions(std::optional<float> bz) const {
   read_into("beam_x", conditions.beam_x);
   read_into("beam_y", conditions.beam_y);
   read_into("beam_z", conditions.beam_z);
+  read_into("beam_slope_x", conditions.beam_slope_x);
+  read_into("beam_slope_y", conditions.beam_slope_y);
   conditions.beam_sigma_z = file_.number("beam_sigma_z");
   std::string const readout = file_.text("readout").value_or("triggered");
   if (readout != "triggered" && readout != "continuous") {
@@ -314,6 +316,13 @@ Truth EventFile::read_truth(Events events) const {
   if (file_.has(table_ + "/weight")) {
     file_.read(table_ + "/weight", {offsets_[events.begin], offsets_[events.end]},
                truth.hit_weight);
+  }
+  if (file_.has("/true_vertices") && file_.has("/particles/collision")) {
+    TrueVertices& vertices = truth.vertices;
+    hdf5::Rows const own = rows_in("/true_vertices", "z", events, vertices.offsets);
+    file_.read("/true_vertices/x", own, vertices.x);
+    file_.read("/true_vertices/y", own, vertices.y);
+    file_.read("/true_vertices/z", own, vertices.z);
   }
   return truth;
 }

@@ -60,6 +60,10 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
   file.set("beam_x", as_given(conditions.beam_x));
   file.set("beam_y", as_given(conditions.beam_y));
   file.set("beam_z", as_given(conditions.beam_z));
+  for (auto const& [name, slope] : {std::pair("beam_slope_x", conditions.beam_slope_x),
+                                    {"beam_slope_y", conditions.beam_slope_y}}) {
+    slope != 0 ? file.set(name, as_given(slope)) : file.remove(name);
+  }
   file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
 }
 
@@ -129,9 +133,20 @@ void EventWriter::append_truth(std::string const& table, Truth const& truth) {
     file_.append(table + "/weight", truth.hit_weight);
   }
   file_.append_offsets("/particles/offsets", truth.offsets);
-  for_each_particle_column([&](std::string const& name,
-                               auto const& column) { file_.append("/particles/" + name, column); },
-                           truth);
+  // Imported particles have no more than momenta and places.
+  for_each_particle_column(
+      [&](std::string const& name, auto const& column) {
+        if (column.size() == truth.px.size()) {
+          file_.append("/particles/" + name, column);
+        }
+      },
+      truth);
+  if (truth.vertices.offsets.size() == truth.offsets.size()) {
+    file_.append_offsets("/true_vertices/offsets", truth.vertices.offsets);
+    file_.append("/true_vertices/x", truth.vertices.x);
+    file_.append("/true_vertices/y", truth.vertices.y);
+    file_.append("/true_vertices/z", truth.vertices.z);
+  }
 }
 
 void EventWriter::commit() {

@@ -14,7 +14,10 @@ std::uint64_t EventOrder::event_of(std::string const& name, std::uint64_t row) c
     }
   };
   // From /tracks/hit_index to its track, and from there to the event. /events has no offsets.
-  if (std::string_view const list = "_index"; name.ends_with(list)) {
+  if (name.starts_with("/track_hits/")) {
+    go_up("/tracks/hit_offsets");
+    go_up("/tracks/offsets");
+  } else if (std::string_view const list = "_index"; name.ends_with(list)) {
     go_up(name.substr(0, name.size() - list.size()) + "_offsets");
   }
   go_up(name.substr(0, name.rfind('/')) + "/offsets");

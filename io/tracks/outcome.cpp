@@ -21,15 +21,21 @@ void for_each_part(Visit const& visit, Whole& outcome) {
   each(outcome.from.file, outcome.from.first_event, outcome.from.labels.id,
        outcome.from.labels.time_origin, outcome.from.labels.status, outcome.from.checksums.hits,
        outcome.input_offsets, clusters.offsets, tracks.offsets, tracks.rejected_hits, tracks.status,
-       tracks.cut_offsets, tracks.cut_times, tracks.vertices.offsets, log.rejected_digits,
-       log.duplicate_digits, log.page_faults, log.hot_pads);
+       tracks.cut_offsets, tracks.cut_times, log.rejected_digits, log.duplicate_digits,
+       log.page_faults, log.hot_pads);
   for (Source const& source : sources) {
     visit(outcome.from.checksums.matched[source]);
   }
   for_each_column([&](ColumnInfo, auto& column) { visit(column); }, clusters);
   for_each_hit_list([&](auto, auto list) { each(list.offsets, list.index); }, tracks);
   for_each_track_column([&](auto, auto, auto& column) { visit(column); }, tracks);
-  for_each_vertex_column([&](auto, auto& column) { visit(column); }, tracks.vertices);
+  for_each_column([&](ColumnInfo, auto& column) { visit(column); }, tracks.track_hits);
+  for_each_event_table(
+      [&](auto, auto& table) {
+        visit(table.offsets);
+        for_each_column([&](ColumnInfo, auto& column) { visit(column); }, table);
+      },
+      tracks);
 }
 
 Checksum checksum(std::span<std::uint8_t const> bytes) {

@@ -14,6 +14,12 @@ std::string checksum_of(Source const& source) {
   return fmt::format("/events/{}_checksum", source.key);
 }
 
+std::uint64_t count_tracks(hdf5::Reader const& file) {
+  return file.has("/tracks/pt") || !file.has("/tracks/hit_offsets")
+             ? file.stored_rows("/tracks/pt")
+             : std::max<std::uint64_t>(file.stored_rows("/tracks/hit_offsets"), 1) - 1;
+}
+
 }  // namespace
 
 TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& input,
@@ -22,7 +28,7 @@ TrackWriter::TrackWriter(std::filesystem::path const& path, EventFile const& inp
     : pending_(path),
       file_(pending_.temporary()),
       continuous_(conditions.readout == Readout::continuous),
-      has_vertices_(detector.kind == DetectorKind::silicon),
+      has_vertices_(!continuous_),
       from_raw_(input.is_raw()),
       has_clusters_(input.gives_clusters()),
       has_tracks_(stop_after == StopAfter::tracks) {
@@ -84,12 +90,24 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
       },
       tracks);
 
-  if (has_vertices_) {
-    file_.append_offsets("/vertices/offsets", tracks.vertices.offsets);
-    for_each_vertex_column([&](std::string const& name,
-                               auto const& column) { file_.append("/vertices/" + name, column); },
-                           tracks.vertices);
+  auto const lend_all = [&](std::string const& group, auto const& table) {
+    for_each_column(
+        [&](ColumnInfo info, auto const& column) {
+          file_.lend(group + "/" + info.name, column, info.width);
+        },
+        table);
+  };
+  if (has_residuals_) {
+    lend_all("/track_hits", tracks.track_hits);
   }
+  for_each_event_table(
+      [&](std::string const& name, auto const& table) {
+        if (name == "v0s" ? has_v0s_ : has_vertices_) {
+          file_.append_offsets("/" + name + "/offsets", table.offsets);
+          lend_all("/" + name, table);
+        }
+      },
+      tracks);
 
   file_.append_offsets("/cuts/offsets", tracks.cut_offsets);
   file_.append("/cuts/time", tracks.cut_times);
@@ -146,7 +164,7 @@ void TrackWriter::commit() {
 }
 
 TrackFile::TrackFile(std::filesystem::path const& path)
-    : file_(path), offsets_(file_.offsets("/tracks/offsets", file_.stored_rows("/tracks/pt"))) {
+    : file_(path), offsets_(file_.offsets("/tracks/offsets", count_tracks(file_))) {
   check_format(file_);
   for_each_hit_list([&](std::string const& list) {
     std::string const name = "/tracks/" + list + "_offsets";
@@ -231,14 +249,33 @@ Tracks TrackFile::read(Events events) const {
     auto const cuts = file_.offsets("/cuts/offsets", file_.stored_rows("/cuts/time"));
     file_.read("/cuts/time", slice_offsets(cuts, events, tracks.cut_offsets), tracks.cut_times);
   }
-  tracks.vertices.offsets.assign(events.size() + 1, 0);
-  if (file_.has("/vertices")) {
-    auto const all = file_.offsets("/vertices/offsets", file_.stored_rows("/vertices/z"));
-    hdf5::Rows const own = slice_offsets(all, events, tracks.vertices.offsets);
-    for_each_vertex_column([&](std::string const& name,
-                               auto& column) { file_.read("/vertices/" + name, own, column); },
-                           tracks.vertices);
+  auto const read_all = [&](std::string const& group, hdf5::Rows range, auto& table) {
+    for_each_column(
+        [&](ColumnInfo info, auto& column) {
+          std::string const name = group + "/" + info.name;
+          info.required ? file_.read(name, range, column, info.width)
+                        : read_or_zero(name, range, info.width, column);
+        },
+        table);
+  };
+  if (file_.has("/track_hits")) {
+    Column<std::uint64_t> const& hits = list_offsets_.at("hit");
+    read_all("/track_hits", {hits[rows.begin], hits[rows.end]}, tracks.track_hits);
   }
+  for_each_event_table(
+      [&](std::string const& name, auto& table) {
+        std::string const group = "/" + name;
+        table.offsets.assign(events.size() + 1, 0);
+        if (file_.has(group)) {
+          auto const all = file_.offsets(group + "/offsets", file_.stored_rows(group + "/z"));
+          if (all.size() != offsets_.size()) {
+            file_.fail(fmt::format("{} has {} events, but /tracks has {}", group, all.size() - 1,
+                                   this->events()));
+          }
+          read_all(group, slice_offsets(all, events, table.offsets), table);
+        }
+      },
+      tracks);
   return tracks;
 }
 

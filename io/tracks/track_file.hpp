@@ -45,6 +45,11 @@ class TrackWriter {
 
   /// Makes room for the columns of all inputs. Call it before any `append`.
   void expect(TrackColumns const& columns) { columns_ = columns; }
+  /// The same for the tables that settings ask for.
+  void expect(Settings const& settings) {
+    has_residuals_ = settings.residuals;
+    has_v0s_ = settings.v0s;
+  }
   void set(std::string const& attribute, std::string const& value) { file_.set(attribute, value); }
   /// Copies a table of another file.
   void copy(hdf5::Reader const& from, std::string const& table) { file_.copy(from, table); }
@@ -65,10 +70,12 @@ class TrackWriter {
   bool has_clusters_;
   bool has_tracks_;
   TrackColumns columns_;
+  bool has_residuals_ = false;
+  bool has_v0s_ = false;
   bool is_empty_ = true;
 };
 
-/// A file of tracks, read a few events at a time.
+/// A file of tracks, read a few events at a time. It may hold no more than their lists of hits.
 class TrackFile {
  public:
   explicit TrackFile(std::filesystem::path const& path);

@@ -21,6 +21,8 @@ class Engine:
         beam_x: float,
         beam_y: float,
         beam_z: float,
+        beam_slope_x: float,
+        beam_slope_y: float,
         beam_sigma_z: float | None,
         field_map: str | None,
         calibration: str | None,

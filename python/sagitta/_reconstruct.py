@@ -25,6 +25,8 @@ class Options(TypedDict, total=False):
     beam_x: float
     beam_y: float
     beam_z: float
+    beam_slope_x: float
+    beam_slope_y: float
     beam_sigma_z: float | None
     field_map: Path | None
     calibration: Path | None
@@ -56,6 +58,8 @@ class Reconstructor:
         beam_x: float = 0,
         beam_y: float = 0,
         beam_z: float = 0,
+        beam_slope_x: float = 0,
+        beam_slope_y: float = 0,
         beam_sigma_z: float | None = None,
         field_map: Path | None = None,
         calibration: Path | None = None,
@@ -79,6 +83,8 @@ class Reconstructor:
             beam_x,
             beam_y,
             beam_z,
+            beam_slope_x,
+            beam_slope_y,
             beam_sigma_z,
             None if field_map is None else os.fspath(field_map),
             None if calibration is None else os.fspath(calibration),

@@ -8,14 +8,16 @@ from numpy.typing import NDArray
 
 _LISTS = ("hit", "its", "trd")
 _NOT_OF_TRACKS = ("offsets", "_index", "status", "rejected_hits", "cut_times")
+_OTHER_TABLES = ("vertex_", "v0_", "hit_")
 
 
 class Tracks(Mapping[str, NDArray[Any]]):
     """The columns of a track file as NumPy arrays, by key or as attributes.
 
     Event `i` owns the tracks from `offsets[i]` up to `offsets[i + 1]`. `status` and `rejected_hits`
-    have a value for each event. `vertex_offsets`, `vertex_z`, `vertex_z_error` and `vertex_tracks`
-    are the table of vertices.
+    have a value for each event. The columns of the vertices start with `vertex_`, and those of the
+    V0s with `v0_`. With the setting `residuals`, `hit_residual`, `hit_sigma` and `hit_in_fit` have
+    a row for each of `hit_index`.
     """
 
     def __init__(self, columns: dict[str, NDArray[Any]]) -> None:
@@ -60,8 +62,11 @@ class Tracks(Mapping[str, NDArray[Any]]):
         fields = {
             name: column
             for name, column in self.items()
-            if not name.endswith(_NOT_OF_TRACKS) and not name.startswith("vertex_")
+            if not name.endswith(_NOT_OF_TRACKS) and not name.startswith(_OTHER_TABLES)
         }
         for name in _LISTS:
             fields[f"{name}_index"] = split(self[f"{name}_index"], self[f"{name}_offsets"])
+        if len(self.hit_in_fit):
+            for name in ("hit_residual", "hit_sigma", "hit_in_fit"):
+                fields[name] = split(self[name], self.hit_offsets)
         return split(ak.zip(fields, depth_limit=1), self.offsets)

@@ -47,6 +47,85 @@ TEST_P(Refitting, UnderTheSameConditionsChangesNoHitAndHardlyAParameter) {
   }
 }
 
+TEST_P(Refitting, BareListsOfHitsAreEnoughAndAStateDoesNotCount) {
+  for (Sample const& each : {Sample().add({.dn_deta = 50}), pixels().add({.per_event = 10})}) {
+    sample = each;
+    Tracks found = sample.reconstruct(execution());
+    Tracks const expected = refit(found);
+    Tracks lists;
+    lists.offsets = found.offsets;
+    lists.hit_offsets = found.hit_offsets;
+    lists.hit_index = found.hit_index;
+    Tracks const fitted = refit(lists);
+    EXPECT_LT(change(expected, fitted), 0.01);
+    EXPECT_GE(sample.score(fitted).primary().right_charge.value(), 0.995);
+    EXPECT_GE(sample.score(fitted).soft().right_charge.value(), 0.9);
+    EXPECT_EQ(fitted.vertices.z.size(), found.vertices.z.size());
+    std::ranges::fill(found.state, 0.5F);
+    EXPECT_TRUE(refit(found) == expected);
+  }
+}
+
+TEST_P(Refitting, ANucleusActsAsALighterParticleThatLosesMore) {
+  sample.shoot({.pt = {0.8, 0.81}, .eta = {0, 0.5}, .from = {.species = 2212}}, 1, 20, clean)
+      .matching = {};
+  Tracks const found = sample.reconstruct(execution());
+  auto const gained = [&](Settings const& settings) {
+    Tracks const fitted = refit(found, {}, settings);
+    return fitted.pt[0] - 1 / std::abs(fitted.state[4]);
+  };
+  double const proton = gained({.mass = 0.938F});
+  EXPECT_GT(proton, 0.002);
+  EXPECT_NEAR(gained({.mass = 2 * 0.938F, .charge = 2}) / proton, 2, 0.05);
+}
+
+/// A stiff electron through twelve barrels, which keeps a share of its momentum in one of them.
+void add_radiating_electron(Sample& sample, double phi, int layer, double kept) {
+  Particle const before{.pt = 20, .eta = 0.2, .phi = phi, .species = 11};
+  double const radius = sample.detector.silicon.layers[layer].position + 0.01;
+  double const half_turn = -0.5 * radius * 2 * 0.00299792458 / before.pt;
+  Particle after = before;
+  after.pt *= kept;
+  after.phi += 2 * half_turn;
+  after.vx = radius * std::cos(phi + half_turn);
+  after.vy = radius * std::sin(phi + half_turn);
+  after.vz = radius * std::sinh(before.eta);
+  std::size_t const first = sample.hits.size();
+  sample.add_event({before, after}, {.missing = 0, .noise = 0, .overlaps = 0});
+  for (std::size_t hit = first; hit < sample.hits.size(); ++hit) {
+    bool const is_early = sample.truth.hit_particle[hit] == 1;
+    sample.hits.x[hit] = is_early == (sample.hits.row[hit] <= layer) ? sample.hits.x[hit] : NAN;
+  }
+}
+
+TEST_P(Refitting, AnElectronGetsTheMomentumThatItHadBeforeItRadiated) {
+  std::string layers;
+  for (int i = 1; i <= 12; ++i) {
+    layers += "{ radius = " + std::to_string(8 * i) + ", half_length = 60, depth = 0 },";
+  }
+  sample = {parse_detector("kind = 'silicon'\nlayers = [" + layers + "]", "own"), {.bz = 2}};
+  Tracks lists;
+  for (int event = 0; event < 20; ++event) {
+    add_radiating_electron(sample, 0.3 * event, 6, event % 2 == 0 ? 0.5 : 1);
+    for (int layer = 0; layer < 12; ++layer) {
+      for (std::size_t hit = sample.hits.offsets[event]; hit < sample.hits.size(); ++hit) {
+        if (sample.hits.row[hit] == layer && !std::isnan(sample.hits.x[hit])) {
+          lists.hit_index.push_back(hit - sample.hits.offsets[event]);
+        }
+      }
+    }
+    lists.hit_offsets.push_back(lists.hit_index.size());
+    lists.offsets.push_back(lists.size());
+  }
+  Tracks const pions = refit(lists);
+  Tracks const electrons = refit(lists, {}, {.mass = 0.000511F});
+  for (std::size_t t = 0; t < lists.size(); ++t) {
+    EXPECT_NEAR(electrons.pt[t], 20, 2) << t;
+    EXPECT_EQ(pions.pt[t] < 17, t % 2 == 0) << t;
+  }
+  EXPECT_EQ(not_positive(electrons), 0);
+}
+
 TEST_P(Refitting, TheTrueFieldAndDistortionsMendTracksThatWereFoundWithout) {
   sample = Sample();
   sample.conditions.field = solenoid_field(sample.detector, 0.5, 0.08);
@@ -106,7 +185,8 @@ TEST_P(Refitting, ACallersStateCountsAsKnowledge) {
   EXPECT_THAT([&] { (void)refit(own); }, throws<InputError>("hit_index names row 1000"));
   own.hit_index = outer.hit_index;
   own.state[0] = NAN;
-  EXPECT_THAT([&] { (void)refit(own); }, throws<InputError>("track 0 has a state"));
+  EXPECT_THAT([&] { (void)refit(own, {.from_state = true}); },
+              throws<InputError>("track 0 has a state"));
 }
 
 TEST_P(Refitting, SiliconHitsAloneGiveALargerErrorThatIsStillRight) {

@@ -63,6 +63,27 @@ TEST_F(Command, TakesSiliconFromSimulationToScores) {
   EXPECT_GT(tracks("tracks.h5", {0, 3}).vertices.z.size(), 100U);
 }
 
+TEST_F(Command, WritesResidualsV0sAndExtrapolations) {
+  folder.write("small.toml", "batch_hits = 500");
+  ASSERT_EQ(run("reconstruct events.h5 -o tracks.h5 --residuals --v0s"), 0) << errors();
+  ASSERT_EQ(run("reconstruct events.h5 -o again.h5 --residuals --v0s --policies small.toml"), 0);
+  Tracks const found = tracks("tracks.h5", {0, 12});
+  EXPECT_TRUE(found == tracks("again.h5", {0, 12}));
+  EXPECT_EQ(found.track_hits.residual.size(), 2 * found.hit_index.size());
+  ASSERT_EQ(run("evaluate events.h5 tracks.h5 --json"), 0) << errors();
+  json const figures = json::parse(output());
+  EXPECT_NEAR(figures["rows_from_0"]["pull_u"], 1, 0.2);
+  EXPECT_GT(figures["vertices"]["efficiency"], 0.9);
+  EXPECT_GT(figures["k0s"]["purity"], 0.5);
+
+  ASSERT_EQ(run("extrapolate events.h5 tracks.h5 -o there.h5 --radius 300"), 0) << errors();
+  Column<float> x;
+  hdf5::Reader(folder / "there.h5").read("/extrapolated/x", {0, found.size()}, x);
+  EXPECT_NEAR(x[0], 300 * std::cos(found.phi[0]), 60);
+  expect_refused("extrapolate events.h5 tracks.h5 -o there.h5 --radius -3", "position");
+  expect_refused("extrapolate events.h5 tracks.h5 -o there.h5", "--radius");
+}
+
 TEST_F(Command, WritesAValidFileForNoEvents) {
   ASSERT_EQ(run("simulate -o none.h5 --events 0"), 0) << errors();
   ASSERT_EQ(run("reconstruct none.h5 -o tracks.h5"), 0) << errors();

@@ -34,6 +34,14 @@ TEST(Math, SortableKeepsTheOrder) {
   }
 }
 
+TEST(Math, TheExponentialIsGoodToAHundredThousandth) {
+  for (int step = -790; step <= 790; ++step) {
+    float const a = 0.1F * to_float(step);
+    EXPECT_NEAR(exp_of(a) / std::exp(double{a}), 1, 1e-5) << a;
+    EXPECT_EQ(lane(exp_of(Pack(a)), 1), exp_of(a));
+  }
+}
+
 TEST(Math, RoundsDownAndClampsNan) {
   EXPECT_EQ(floor_to_int(-0.5F), -1);
   EXPECT_EQ(floor_to_int(-2.F), -2);

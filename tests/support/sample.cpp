@@ -69,15 +69,7 @@ Sample pixels(Conditions const& run) { return {load_detector("cms-pixel"), run};
 
 Tracks event_of(Tracks const& tracks, std::size_t event) {
   Tracks one;
-  for (std::size_t track = tracks.offsets[event]; track < tracks.offsets[event + 1]; ++track) {
-    append_track(tracks, track, one);
-  }
-  for_each_vertex_column(
-      [&](auto, auto& to, auto const& from) {
-        to.assign(from.data() + tracks.vertices.offsets[event],
-                  from.data() + tracks.vertices.offsets[event + 1]);
-      },
-      one.vertices, tracks.vertices);
+  append_content(tracks, event, one);
   end_event(one, tracks.rejected_hits[event], tracks.status[event]);
   return one;
 }

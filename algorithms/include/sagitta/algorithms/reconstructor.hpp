@@ -50,12 +50,17 @@ class Reconstructor {
                    std::size_t first_event = 0);
 
   /// Fits tracks again on their own hits, under this reconstructor's detector, conditions and
-  /// settings. They keep their order. Of `tracks` it needs the offsets, the lists of hits, `x`,
-  /// `alpha`, `state` and `covariance`, and in continuous readout `t0`.
+  /// settings. They keep their order. Of `tracks` it needs the offsets and the lists of hits, in
+  /// the order of flight; in continuous readout `t0`; and with `Refit::from_state` also `x`,
+  /// `alpha`, `state` and `covariance`.
   [[nodiscard]] Tracks refit(TpcClusters const& clusters, MatchingHits const& matching,
                              Tracks const& tracks, Refit const& options = {});
   [[nodiscard]] Tracks refit(SpacePoints const& points, MatchingHits const& matching,
                              Tracks const& tracks, Refit const& options = {});
+
+  /// Carries tracks from their `state` along their flight to a surface, through the field and the
+  /// material. Those of a refit outwards have the least way to go, and the smallest errors there.
+  [[nodiscard]] Extrapolated extrapolate(Tracks const& tracks, Target const& target);
 
   /// Finds the clusters of a TPC's digits or pages and, unless `Settings::stop_after` says not to,
   /// their tracks, in place of what `result` held. After an exception it is empty.

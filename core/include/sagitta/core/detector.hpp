@@ -220,6 +220,9 @@ struct Conditions {
   Calibration calibration{};
   FieldMap field{};  ///< If there is one, it takes the place of `bz`.
   float beam_z = 0;  ///< cm: the middle of the beam spot, or the target.
+  /// The beam line is x = `beam_x` + `beam_slope_x` · (z − `beam_z`), and likewise y.
+  float beam_slope_x = 0;
+  float beam_slope_y = 0;
 
   /// Throws ConfigError if a value is not finite or out of range.
   void validate() const;

@@ -70,9 +70,10 @@ struct PixelSettings {
   float hole_penalty = 4;
   int max_shared_hits = 1;
   float share_penalty = 6;
-  float vertex_separation = 0.04F;
+  float vertex_separation = 0;
   float vertex_chi2 = 12;
   int vertex_min_tracks = 3;
+  float vertex_split = 6;
 };
 
 /// The cuts with which seeds are followed through a whole silicon detector.
@@ -100,6 +101,13 @@ struct PassSettings {
   int max_event_hits = 0;
 };
 
+/// The cuts on the decays of neutral particles.
+struct V0Settings {
+  float min_d0_chi2 = 6;
+  float max_chi2 = 25;
+  float max_qt = 0.3F;
+};
+
 /// One setting, as text.
 struct SettingInfo {
   std::string key;
@@ -123,6 +131,10 @@ struct Settings {
   /// If there are any, they take the place of the passes that follow from the detector. Their keys
   /// are such as "passes.0.min_pt".
   std::vector<PassSettings> passes{};
+  int charge = 1;
+  bool residuals = false;
+  bool v0s = false;
+  V0Settings v0{};
 
   /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
   /// naming the nearest, or for a value out of range.

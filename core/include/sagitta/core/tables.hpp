@@ -136,13 +136,37 @@ inline constexpr std::uint8_t over_memory_limit = 1;
 inline constexpr std::size_t state_size = 5;
 inline constexpr std::size_t covariance_size = 15;
 
-/// The primary vertices that a silicon detector finds, sorted by z within each event.
+/// The primary vertices, sorted by z within each event. A TPC in continuous readout has none.
 struct Vertices {
   Column<std::uint64_t> offsets{0};
   Column<float> z, z_error;
   Column<std::uint32_t> tracks;
+  Column<float> x, y;
+  Column<float> covariance;  ///< 6 a vertex: the lower triangle of x, y, z by rows.
 
   bool operator==(Vertices const&) const = default;
+};
+
+/// The decays of neutral particles into two tracks, with the setting `v0s`. Within each event they
+/// are sorted by their tracks.
+struct V0s {
+  Column<std::uint64_t> offsets{0};
+  Column<std::uint32_t> positive, negative;  ///< The tracks, counted within the event.
+  Column<float> x, y, z, px, py, pz;         ///< The decay point, and the momentum there.
+  Column<float> mass_k0s, mass_lambda, mass_antilambda, mass_photon;
+  Column<float>
+      chi2;  ///< Of meeting in a point and of coming from a collision: 3 degrees of freedom.
+
+  bool operator==(V0s const&) const = default;
+};
+
+/// A row for each of `Tracks::hit_index` with the setting `residuals`, and else none.
+struct TrackHits {
+  Column<float> residual;  ///< 2 a hit, along u and v: the hit less the track fitted without it.
+  Column<float> sigma;     ///< 2 a hit: the uncertainty of that, the track's included.
+  Column<std::uint8_t> in_fit;
+
+  bool operator==(TrackHits const&) const = default;
 };
 
 /// Fitted tracks of one or more events, as columns. docs/files.md defines each.
@@ -174,6 +198,8 @@ struct Tracks {
   Column<std::uint64_t> its_offsets{0}, trd_offsets{0};
   Column<std::uint32_t> its_index, trd_index;
   Column<std::uint16_t> holes;  ///< Live layers or rows between its hits that have none.
+  TrackHits track_hits;
+  V0s v0s;
 
   [[nodiscard]] std::size_t size() const { return hit_offsets.size() - 1; }
   [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }

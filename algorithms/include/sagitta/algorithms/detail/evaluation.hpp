@@ -93,6 +93,47 @@ Column<std::int32_t> nearest_labels(Clusters const& found, Clusters const& known
 Figure trackml_score_of(Tracks const& found, std::size_t event,
                         std::span<std::int32_t const> labels, std::span<float const> weights);
 
+/// What is known of one event's particles and tracks, once they are matched.
+struct MatchedEvent {
+  std::size_t event;
+  std::vector<int> particle_of;   ///< For each of its tracks, a label as in `Truth::hit_particle`.
+  std::vector<bool> is_findable;  ///< By label: within the η and with the rows of a primary.
+};
+
+/// A vertex belongs to the collision that gave most of its tracks, if it is within 0.5 mm and three
+/// of its errors of it along z.
+struct VertexScore {
+  void add(MatchedEvent const& matched, Truth const& truth, Tracks const& found);
+
+  Mean efficiency;  ///< Of the collisions with three findable primaries above 0.5 GeV.
+  Mean extra;       ///< Split and false vertices, for each collision.
+  std::array<std::vector<double>, 3> pulls;  ///< Along x, y and z.
+};
+
+/// The V0s within 15 MeV of the mass of a K0s.
+struct KaonScore {
+  void add(MatchedEvent const& matched, Truth const& truth, Tracks const& found);
+
+  Mean efficiency;  ///< Of the decays into two findable pions above 0.3 GeV.
+  Mean purity;
+  std::vector<double> mass_errors;  ///< In GeV, of all V0s that are such a pair.
+};
+
+/// The residuals of the hits that are in their fits, in each layer or band of rows.
+struct ResidualScore {
+  struct Band {
+    std::array<std::vector<double>, 2> residuals;  ///< Along u and v.
+    std::array<std::vector<double>, 2> pulls;
+  };
+
+  explicit ResidualScore(Detector const& detector);
+  /// `hits` are those that the tracks name. Without layers, all are in the first band.
+  void add(HitTable const& hits, Tracks const& found);
+
+  int rows_per_band;
+  std::vector<Band> bands;
+};
+
 /// Tracks against simulation truth, summed over the events added.
 struct TruthScore {
   /// In a TPC, particles must cross the share of the rows that 70 and 30 are of ALICE's 152.
@@ -129,6 +170,8 @@ struct TruthScore {
   std::vector<double> pion_dedx;
   int dedx_hits;
   PerSource<MatchingScore> matched;
+  VertexScore vertices;
+  KaonScore kaons;
   Entries entries;
 
  private:

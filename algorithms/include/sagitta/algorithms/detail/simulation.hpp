@@ -24,13 +24,17 @@ struct Particle {
   double vz = 0;
   double t0 = 0;  ///< Time bins.
   bool primary = true;
+  int collision = 0;
+  int parent = 0;  ///< This and the next are as in Truth.
+  int parent_pdg = 0;
 };
 
 /// What is made.
 struct Collisions {
-  double dn_deta = 7;    ///< Primaries per unit of η: 7 in pp, 2000 in central Pb-Pb.
-  int per_event = 1;     ///< Pile-up, or the collisions of a frame.
-  double spacing = 100;  ///< Mean time bins between the collisions of a frame.
+  double dn_deta = 7;          ///< Primaries per unit of η: 7 in pp, 2000 in central Pb-Pb.
+  int per_event = 1;           ///< Pile-up, or the collisions of a frame.
+  double spacing = 100;        ///< Mean time bins between the collisions of a frame.
+  bool with_neutrals = false;  ///< K0s and Λ in a TPC. In silicon there always are.
 };
 
 /// How it is seen.
@@ -48,7 +52,7 @@ float usual_field(Detector const& detector);
 Response usual_response(Detector const& detector);
 
 /// Primaries and secondaries, in |η| < 1.5 for a TPC and 3 for silicon; in a TPC also soft
-/// electrons, and in silicon the daughters of K0s and Λ.
+/// electrons; and the daughters of K0s and Λ.
 std::vector<Particle> generate_particles(Detector const& detector, Conditions const& conditions,
                                          Collisions const& collisions, Random& random);
 
