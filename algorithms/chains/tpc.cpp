@@ -31,12 +31,14 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
   mend_segments(stream, legs.segments, ends, legs.links, legs.points, model);
   legs.points.drop_grid();
   legs.segments.claims = {};
-  auto const chains = build_chains(stream, legs, ends, model);
+  auto chains = build_chains(stream, legs, ends, model);
 
   phases.begin("final_fit");
   auto fits =
       start_final_fits(stream, chains, legs.segments, ends, legs.links, model, legs.of_track);
-  run_final_fits(stream, fits, legs, legs.needs_exact_points, model);
+  auto exact = run_final_fits(stream, fits, legs, legs.needs_exact_points, model);
+  part_at_kinks(stream, chains, fits, legs, exact, model);
+  exact = {};
   auto tracks = finish_tracks(stream, chains, fits, legs, model);
 
   phases.begin("extend");

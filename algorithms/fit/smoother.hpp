@@ -47,6 +47,30 @@ SAGITTA_FUNCTION Spot smooth(TrackState<float> const& a, TrackState<float> const
           max(product(0, 2), 0.F), 0.5F * (product(0, 3) + product(1, 2)), max(product(1, 3), 0.F)};
 }
 
+/// The χ² between two states on one plane.
+struct Disagreement {
+  float place;
+  float course;  ///< What direction and curvature add.
+};
+
+SAGITTA_FUNCTION Disagreement disagreement(TrackState<float> const& a, TrackState<float> const& b) {
+  Array<float, parameters * parameters> sum;
+  Array<float, parameters> apart;
+  for (int i = 0; i < parameters; ++i) {
+    for (int j = 0; j < parameters; ++j) {
+      sum[i * parameters + j] = a.cov(i, j) + b.cov(i, j);
+    }
+    apart[i] = b.p[i] - a.p[i];
+  }
+  factor_and_solve<parameters, 1>(sum, apart);
+  Disagreement chi2{};
+  for (int k = 0; k < parameters; ++k) {
+    float const variance = sum[k * (parameters + 1)];
+    (k <= par_z ? chi2.place : chi2.course) += variance > 0 ? square(apart[k]) / variance : 0;
+  }
+  return chi2;
+}
+
 /// Writes one row of the table of residuals, unless a value is not finite.
 SAGITTA_INLINE void write_residual(TrackHitColumns<View> const& out, std::uint64_t row,
                                    Array<float, 2> residual, Array<float, 2> variance,

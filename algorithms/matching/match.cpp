@@ -17,6 +17,34 @@ struct MayMatch {
   SAGITTA_INLINE bool operator()(int i) const { return !tracks[i].starts_inwards; }
 };
 
+/// A track that misses the beam line was born on the way. The last hit that it finds is then often
+/// that of its mother, or lies before its birth, so it gives that up.
+struct SpareOrigins {
+  static constexpr char const* label = "sagitta::matching::spare_origins";
+  ConstView<FittedTrack> tracks;
+  ConstView<int> open;
+  ConstView<Hit> hits;
+  ConstView<following::Link> links;
+  Model model;
+  View<following::Trail> trails;
+
+  SAGITTA_FUNCTION void operator()(int i) const {
+    constexpr float pointing_chi2 = 9;
+    following::Trail& trail = trails[i];
+    if (trail.link < 0 || hits[links[trail.link].hit].layer == 0) {
+      return;
+    }
+    FittedTrack const& track = tracks[open[i]];
+    TrackState<float> const perigee =
+        model.navigator.perigee({track.first, track.radius}, model.beam_x, model.beam_y);
+    if (square(perigee.p[par_y]) > pointing_chi2 * (perigee.var(par_y) + model.alignment2)) {
+      trail.score -= links[trail.link].gain;
+      trail.link = links[trail.link].parent;
+      --trail.count;
+    }
+  }
+};
+
 /// The trails of one round.
 struct Bidders {
   ConstView<int> open;
@@ -115,6 +143,8 @@ HitLists match(Stream& stream, Buffer<FittedTrack>& tracks, Hits const& hits, Wa
     ConstView<int> const numbers(open.indices.data(), open.count);
     auto const found = follow(
         stream, {tracks, numbers, hits.all, is_taken, sorted.view, hits.stations}, way, model);
+    launch(stream, way == Way::inwards ? open.count : 0,
+           SpareOrigins{tracks, numbers, hits.all, found.links, model, found.trails});
     Bidders const all{numbers, found.trails, found.links, hits.stations.min_hits, round, claims};
     launch(stream, open.count, BidForHits{all});
     launch(stream, open.count, Settle{all, is_taken, matches, lists.offsets});

@@ -55,10 +55,11 @@ struct FinalFit {
   }
 
   struct Seed {
-    Framed<Real> track;  ///< With errors that allow for all but a field map.
-    Real noise2 = 0.F;   ///< The variance of q/pT from the hits' errors.
-    Real arc = 0.F;      ///< From the first hit to the last.
-    Real bend = 0.F;     ///< In the field at its middle.
+    Framed<Real> track;       ///< With errors that allow for all but a field map.
+    Real noise2 = 0.F;        ///< The variance of q/pT from the hits' errors.
+    Real arc = 0.F;           ///< From the first hit to the last.
+    Real bend = 0.F;          ///< In the field at its middle.
+    Real least_noise2 = 0.F;  ///< That variance from the errors along φ alone.
   };
 
   /// Allows for angles that are off by `share` of what a field map may do to them.
@@ -124,7 +125,7 @@ struct FinalFit {
     t.var(par_tgl) = seed_inflation * var_v * select(has_disk, secant2, Real(1.F)) / square(arc) +
                      kinks2 * secant2;
     t.var(par_qpt) = model.bend != 0 ? angle2 * qpt_per_angle2 : Real(1.F);
-    return {{t, frame}, noise2, arc, bend};
+    return {{t, frame}, noise2, arc, bend, var_u / chord2 * qpt_per_angle2};
   }
 
   [[nodiscard]] SAGITTA_INLINE Seed given(Lot const& lot) const {
@@ -237,13 +238,24 @@ struct FinalFit {
       }
       // A rough fit ends where the next starts, whose errors do not depend on the way.
       Seed const wide = seed_of(lot, goes_out(left - 1));
-      seed = {result.end.track, wide.noise2, wide.arc, wide.bend};
+      seed = {result.end.track, wide.noise2, wide.arc, wide.bend, wide.least_noise2};
       seed.track.state.c = wide.track.state.c;
       allow_for_map(seed, 20 * rough_share);
       if (has_strips) {
         narrow(seed, result.end.track.state, left > 1 ? rough_inflation : strip_inflation);
       }
     }
+  }
+
+  /// The curvature rests on the scattering in about half of the layers together. That is wider than
+  /// the sum of their own cores, by the logarithm in Highland's formula.
+  SAGITTA_INLINE static void allow_for_tails(TrackState<Real>& t, Lot const& lot, Real noise2) {
+    constexpr float growth = 0.09F;  // Of the variance, with the logarithm of the thickness.
+    PerLane<Real> layers;
+    for (int l = 0; l < lanes; ++l) {
+      layers[l] = max(0.5F * to_float(lot.paths[l].count), 1.F);
+    }
+    t.var(par_qpt) += growth * log_of(layers.all()) * max(t.var(par_qpt) - noise2, Real(0.F));
   }
 
   /// A track that failed keeps its seed or, without one, the state that it had.
@@ -269,6 +281,9 @@ struct FinalFit {
       Seed seed;
       Result result = fit(lot, seed);
       Framed<Real> const& fitted = result.end.track;
+      if (!from_state && model.bend != 0) {
+        allow_for_tails(result.end.track.state, lot, seed.least_noise2);
+      }
       TrackState<Real> const perigee =
           outwards ? fitted.state
                    : go_to_beam(result.end, result.hit, result.layer, result.lost, model);

@@ -99,13 +99,6 @@ struct WalkChains {
   }
 };
 
-struct IsLongEnough {
-  ConstView<Chain> chains;
-  int min_hits;
-
-  SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
-};
-
 /// Segments are in the order of their passes. Chains are put in that of their places, so that the
 /// kernels that read their points find those of a neighbour in the cache.
 struct KeyChains {

@@ -10,6 +10,9 @@ namespace {
 constexpr float max_rejected_in_a_row = 4;
 /// A sum of the residuals keeps this share from hit to hit, and so feels a run of about five.
 constexpr float run_memory = 0.8F;
+/// Another feels a score of hits, as after a kink. It looks to a share of the χ² that a kink needs.
+constexpr float swerve_memory = 0.92F;
+constexpr float swerve_share = 0.6F;
 /// A residual counts with no more than so many standard deviations, so that it takes three.
 constexpr float largest_pull = 3.5F;
 
@@ -54,6 +57,9 @@ struct Tally {
   Real rejected = 0.F;  ///< In a row.
   Real pulls_y = 0.F;   ///< Fading sums of the residuals over their errors.
   Real pulls_z = 0.F;
+  Real slow_y = 0.F;  ///< The same, fading more slowly.
+  Real slow_z = 0.F;
+  Real swerve = 0.F;   ///< The largest sum of their squares.
   Real has_run = 0.F;  ///< Above 0 once those sums were too large, or a hit was marked as in a run.
 
   SAGITTA_INLINE void clear(int l) {
@@ -62,6 +68,9 @@ struct Tally {
     set_lane(rejected, l, 0);
     set_lane(pulls_y, l, 0);
     set_lane(pulls_z, l, 0);
+    set_lane(slow_y, l, 0);
+    set_lane(slow_z, l, 0);
+    set_lane(swerve, l, 0);
     set_lane(has_run, l, 0);
   }
 
@@ -70,8 +79,13 @@ struct Tally {
     auto const pull = [](Real residual, Real its_weight) {
       return clamp(residual * sqrt(its_weight), -largest_pull, largest_pull);
     };
-    pulls_y = run_memory * pulls_y + pull(dy, weight.yy);
-    pulls_z = run_memory * pulls_z + pull(dz, weight.zz);
+    Real const pull_y = pull(dy, weight.yy);
+    Real const pull_z = pull(dz, weight.zz);
+    pulls_y = run_memory * pulls_y + pull_y;
+    pulls_z = run_memory * pulls_z + pull_z;
+    slow_y = swerve_memory * slow_y + pull_y;
+    slow_z = swerve_memory * slow_z + pull_z;
+    swerve = select(done, max(square(slow_y) + square(slow_z), swerve), swerve);
     Mask const is_off = square(pulls_y) + square(pulls_z) > Real(limit / (1 - square(run_memory)));
     has_run = select(done && is_off, Real(1.F), has_run);
   }
@@ -142,6 +156,9 @@ struct RunFits {
     fit.chi2 = lane(tally.chi2, l);
     fit.hits_used = truncate(lane(tally.used, l));
     fit.restarted = cursor.restarted;
+    fit.has_swerved =
+        lane(tally.has_run, l) > 0 ||
+        lane(tally.swerve, l) * (1 - square(swerve_memory)) > swerve_share * model.cuts.kink_chi2;
     fit.failed = !is_sound(fit.at.state) || !is_finite(fit.chi2);
     if (fit.failed) {
       restart(fit.at.state, next.x[l], next.y[l], next.z[l]);
@@ -249,7 +266,9 @@ struct RunFits {
     auto const hit = measurements.variance<Real>(
         {next.height.all(), next.live.all(), next.along.all(), next.z.all(), next.stored_z.all()},
         t.p[par_sin] * secant, t.p[par_tgl] * secant, model);
-    Real const in_run = run_variance(bits_of(next.run.all()));
+    // The hits after a kink look like a run, so its search knows of none.
+    Real const in_run =
+        is_given(smoothing.kinks) ? Real(0.F) : run_variance(bits_of(next.run.all()));
     Weight<Real> const weight = residual_weight(t, hit.y + in_run, hit.z + in_run);
     tally.has_run += in_run;
     tally.watch(dy, dz, weight, step.done, model.cuts.run_chi2);
@@ -260,9 +279,10 @@ struct RunFits {
     if (is_given(smoothing.predictions)) {
       for (unsigned left = lane_bits(active); left != 0;) {
         int const l = pop_lane<Real>(left);
-        smoothing.note(cursors[l].row, lane(t, l),
-                       {next.y[l], next.z[l], lane(hit.y + in_run, l), lane(hit.z + in_run, l),
-                        (lane_bits(step.done) >> l & 1U) != 0, (lane_bits(used) >> l & 1U) != 0});
+        smoothing.note(
+            cursors[l].fit, cursors[l].row, lane(t, l),
+            {next.y[l], next.z[l], lane(hit.y + in_run, l), lane(hit.z + in_run, l), lane(chi2, l),
+             (lane_bits(step.done) >> l & 1U) != 0, (lane_bits(used) >> l & 1U) != 0});
       }
     }
     update(t, dy, dz, {trust * weight.yy, trust * weight.yz, trust * weight.zz}, used);
@@ -331,15 +351,17 @@ void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Point
   own.edge_width = !is_given(own.dx) ? 0 : is_final ? model.edge_width : own.edge_width;
   Measurements used = own;
   used.errors = is_final ? model.errors : model.search_errors;
+  // A heavy particle's scattering and loss of energy are no kink.
+  bool const seeks_kinks = final.smoothing != nullptr && is_given(final.smoothing->kinks);
   auto const run = [&](Selection const* some, bool may_put_off) {
     launch(stream, some != nullptr ? some->count : fits.count(),
            RunFits{fits, segments.heads, final.links, used, model,
-                   is_final ? model.medium : model.search_medium,
+                   is_final && !seeks_kinks ? model.medium : model.search_medium,
                    is_final ? model.field : Field{model.bend}, final.is_rough,
                    some != nullptr ? some->indices.from(0) : View<int>(), may_put_off,
                    final.smoothing != nullptr ? *final.smoothing : Smoothing{}});
   };
-  run(which, true);
+  run(which, !seeks_kinks);
   Selection const put_off = compact(stream, fits.count(), IsPutOff{fits});
   mark_runs(stream, fits, put_off, segments, final.links, own, model);
   run(&put_off, false);

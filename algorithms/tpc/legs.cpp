@@ -139,12 +139,13 @@ struct EndLegs {
 
 }  // namespace
 
-void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
-                    Model const& model, Smoothing const* smoothing) {
-  auto const exact =
+Buffer<ExactPoint> run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs,
+                                  bool is_rough, Model const& model, Smoothing const* smoothing) {
+  auto exact =
       legs.needs_exact_points ? correct_points(stream, fits, legs, model) : Buffer<ExactPoint>{};
   run_fits(stream, fits, legs.segments, legs.points, model,
            {legs.links, exact, is_rough, smoothing});
+  return exact;
 }
 
 void filter_legs(Stream& stream, Buffer<FittedTrack>& tracks, Legs const& legs, matching::Way way,

@@ -30,8 +30,14 @@ Buffer<Chain> build_chains(Stream& stream, Legs const& legs, SegmentFits const& 
                            Model const& model);
 
 /// Runs final fits, on points that are corrected for each fit's time where that is needed.
-void run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs, bool is_rough,
-                    Model const& model, Smoothing const* smoothing = nullptr);
+/// Returns those points.
+Buffer<ExactPoint> run_final_fits(Stream& stream, Buffer<Fit>& fits, Legs const& legs,
+                                  bool is_rough, Model const& model,
+                                  Smoothing const* smoothing = nullptr);
+
+/// Makes two chains of each whose first leg has a kink, and fits them.
+void part_at_kinks(Stream& stream, Buffer<Chain>& chains, Buffer<Fit>& fits, Legs& legs,
+                   Buffer<ExactPoint> const& exact, Model const& model);
 
 /// Filters each track through its leg: inwards is against its flight. If `is_rough`, the states are
 /// guesses that may be centimetres off.

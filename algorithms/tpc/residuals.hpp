@@ -1,10 +1,19 @@
 #pragma once
 
 #include "algorithms/fit/smoother.hpp"
+#include "core/track/kalman.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
 
-/// Makes the residuals of a table's hits in two final fits. The one along the flight notes what it
+/// The hit before which a leg is likeliest to change its course.
+struct Kink {
+  std::uint64_t row = 0;
+  Disagreement chi2{};
+  float misfit = no_match;  ///< The χ² that is left with the kink.
+  Array<float, 2> sums{};   ///< The χ² so far, along the flight and back.
+};
+
+/// Makes residuals, or finds kinks, in two final fits. The one along the flight notes what it
 /// expects at each hit, and the one back compares.
 struct Smoothing {
   /// By fit: the row of its first hit. The fit along the flight leaves the end of its rows in
@@ -14,6 +23,8 @@ struct Smoothing {
   View<TrackState<float>> predictions{};  ///< Absent if no residuals are made.
   TrackHitColumns<View> out{};
   bool goes_back = false;
+  View<Kink> kinks{};         ///< By fit. If given, they are made in place of `out`.
+  View<float> chi2_before{};  ///< By row, with `kinks`.
 
   [[nodiscard]] SAGITTA_INLINE std::uint64_t start_of(int fit) const {
     return !is_given(predictions) ? 0 : goes_back ? ends[fit] : first_rows[fit];
@@ -29,22 +40,48 @@ struct Smoothing {
     float z;
     float var_y;
     float var_z;
+    float chi2;
     bool is_reached;
     bool is_used;
   };
 
   /// For a track that has not taken the hit yet. `row` moves on.
-  SAGITTA_FUNCTION void note(std::uint64_t& row, TrackState<float> const& track,
+  SAGITTA_FUNCTION void note(int fit, std::uint64_t& row, TrackState<float> const& track,
                              Hit const& hit) const {
     row -= goes_back ? 1 : 0;
     if (hit.is_reached && !goes_back) {
       predictions[row] = track;
-    } else if (hit.is_reached) {
+    } else if (hit.is_reached && !is_given(kinks)) {
       Spot const spot = smooth(track, predictions[row]);
       write_residual(out, row, {hit.y - spot.y, hit.z - spot.z},
                      {hit.var_y + spot.yy, hit.var_z + spot.zz}, hit.is_used);
     }
+    if (is_given(kinks)) {
+      seek_kink(fit, row, track, hit);
+    }
     row += goes_back ? 0 : 1;
+  }
+
+  SAGITTA_INLINE void seek_kink(int fit, std::uint64_t row, TrackState<float> const& track,
+                                Hit const& hit) const {
+    /// An outlier counts with no more.
+    constexpr float largest_chi2 = 12;
+    /// A filter tells nothing after fewer hits.
+    constexpr std::uint64_t margin = 4;
+    Kink& best = kinks[fit];
+    std::uint64_t const before = row - first_rows[fit];
+    float& sum = best.sums[goes_back ? 1 : 0];
+    if (!goes_back) {
+      chi2_before[row] = sum;
+    }
+    sum += hit.is_used ? min(hit.chi2, largest_chi2) : largest_chi2;
+    if (goes_back && hit.is_reached && before >= margin && row + margin <= ends[fit] &&
+        before % 2 == 0) {
+      Disagreement const chi2 = disagreement(track, predictions[row]);
+      if (float const misfit = chi2_before[row] + sum + chi2.place; misfit < best.misfit) {
+        best = {row, chi2, misfit, best.sums};
+      }
+    }
   }
 };
 

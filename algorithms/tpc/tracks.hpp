@@ -38,7 +38,8 @@ struct Fit {
   int hits_used = 0;
   bool restarted = false;
   bool failed = false;
-  bool is_put_off = false;  ///< Some hits seem to be off together, and must be looked at first.
+  bool is_put_off = false;   ///< Some hits seem to be off together, and must be looked at first.
+  bool has_swerved = false;  ///< Many hits in a row were on one side of the track, as after a kink.
 };
 
 struct Link {
@@ -75,6 +76,13 @@ struct Chain {
   float most_shift = 0;
   Link crossing{.end = no_end,
                 .shift_variance = no_match};  ///< The best link across the electrode.
+};
+
+struct IsLongEnough {
+  ConstView<Chain> chains;
+  int min_hits;
+
+  SAGITTA_INLINE bool operator()(int i) const { return chains[i].hits >= min_hits; }
 };
 
 /// The segments of a track up to where it first turns back. Scattering leaves later legs nothing to

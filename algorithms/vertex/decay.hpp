@@ -34,7 +34,7 @@ struct Daughter {
 };
 
 struct Guess {
-  Vector point;
+  Vector point{};
   float chi2 = no_match;  ///< A rough one.
 };
 

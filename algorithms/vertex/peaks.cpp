@@ -93,6 +93,11 @@ struct Mixture {
     int const j = neighbour(k, step);
     return j >= 0 ? peaks[j] : Peak{to_float(step) * far, 0, 0, peaks[k].event, false};
   }
+  [[nodiscard]] SAGITTA_INLINE int peaks_in(int event) const {
+    Range const all{0, size_of(peaks)};
+    return partition_point(all, [&](int k) { return peaks[k].event <= event; }) -
+           partition_point(all, [&](int k) { return peaks[k].event < event; });
+  }
   /// Tracks per cm.
   [[nodiscard]] SAGITTA_INLINE float strays(int event) const {
     return stray_share * to_float(points.of(event).size()) / length;
@@ -190,7 +195,8 @@ struct WeighPairs {
         odds = 1;
       }
     }
-    gains[k] = gain + log(odds);
+    // The more collisions an event has, the likelier it is that two are this close.
+    gains[k] = gain + log(odds * to_float(now.peaks_in(low.event) - 1));
   }
 };
 
@@ -223,6 +229,13 @@ struct HasTracks {
   SAGITTA_INLINE bool operator()(int k) const { return peaks[k].tracks > 0; }
 };
 
+struct IsUnsettled {
+  ConstView<Peak> peaks;
+  SAGITTA_INLINE bool operator()(int k) const {
+    return peaks[k].has_moved || !(peaks[k].tracks > 0);
+  }
+};
+
 }  // namespace
 
 Buffer<Peak> find_peaks(Stream& stream, Points const& points, Model const& model) {
@@ -249,13 +262,12 @@ Buffer<Peak> find_peaks(Stream& stream, Points const& points, Model const& model
     launch(stream, peaks.count(), WeighPairs{now, model.cuts.vertex_separation, gains});
     launch(stream, peaks.count(), MergePairs{now, gains, model.cuts.vertex_split, next});
     std::swap(peaks, next);
-    if (Selection const left = compact(stream, peaks.count(), HasTracks{peaks});
-        left.count < peaks.count()) {
-      peaks = gather(stream, peaks, left);
-      next = stream.buffer<Peak>(peaks.size());
-    } else {
+    // Further rounds would change nothing, so an event's result does not depend on its batch.
+    if (compact(stream, peaks.count(), IsUnsettled{peaks}).count == 0) {
       break;
     }
+    peaks = gather(stream, peaks, compact(stream, peaks.count(), HasTracks{peaks}));
+    next = stream.buffer<Peak>(peaks.size());
   }
   return peaks;
 }

@@ -128,6 +128,8 @@ void for_each_setting(S& s, Visit&& visit) {
   visit({"tpc.join_chi2", 0, 1000,
          "Largest rise in chi2 when pieces that adjoin or interleave are fitted as one"},
         s.tpc.join_chi2);
+  visit({"tpc.kink_chi2", 4, 1e6, "Least gain in chi2 for which a track is parted at a kink"},
+        s.tpc.kink_chi2);
   visit({"dedx.kept_share", 0.1, 1,
          "Share of a track's charges, the lowest, whose mean is its dE/dx"},
         s.dedx.kept_share);
@@ -166,7 +168,8 @@ void for_each_setting(S& s, Visit&& visit) {
   visit({"pixel.share_penalty", 0, 100, "Log odds lost for each of those"}, s.pixel.share_penalty);
   visit({"pixel.vertex_separation", 0, 100, "Vertices closer than this are one, in cm"},
         s.pixel.vertex_separation);
-  visit({"pixel.vertex_split", 0, 1e6, "Least log odds of two vertices against one"},
+  visit({"pixel.vertex_split", 0, 1e6,
+         "Least log odds of two vertices against one, if there are no others"},
         s.pixel.vertex_split);
   visit({"pixel.vertex_chi2", 1, 1000, "Largest chi2 between a track and its vertex"},
         s.pixel.vertex_chi2);

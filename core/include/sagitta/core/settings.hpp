@@ -28,6 +28,7 @@ struct TpcSettings {
   float run_chi2 = 20;
   float edge_width = 5;
   float join_chi2 = 30;
+  float kink_chi2 = 30;
 };
 
 /// The cuts of the cluster finder.
@@ -103,7 +104,7 @@ struct PassSettings {
 
 /// The cuts on the decays of neutral particles.
 struct V0Settings {
-  float min_d0_chi2 = 6;
+  float min_d0_chi2 = 12;
   float max_chi2 = 25;
   float max_qt = 0.3F;
 };
