@@ -3,6 +3,7 @@
 #include <sched.h>
 
 #include <Kokkos_Core.hpp>
+#include <atomic>
 #include <cstdlib>
 #include <thread>
 
@@ -53,30 +54,33 @@ void lend_openmp() {
 #endif
 }
 
-// Any thread may pin or free a column, and a new one starts on the first GPU, not on that of
-// Kokkos. A refusal is no error: copies then go through the stages.
+/// The GPU of Kokkos. Any thread may pin or free a column, and a new one starts on the first GPU.
+/// A column may also outlive Kokkos.
+[[maybe_unused]] std::atomic<int> pinning_device = 0;
+
+/// A refusal is no error: copies then go through the stages.
 bool pin_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes) {
   bool is_pinned = true;
 #if defined(KOKKOS_ENABLE_CUDA)
-  is_pinned = cudaSetDevice(Kokkos::Cuda().cuda_device()) == cudaSuccess &&
+  is_pinned = cudaSetDevice(pinning_device = Kokkos::Cuda().cuda_device()) == cudaSuccess &&
               cudaHostRegister(block, bytes, cudaHostRegisterPortable) == cudaSuccess;
   static_cast<void>(cudaGetLastError());
 #elif defined(KOKKOS_ENABLE_HIP)
-  is_pinned = hipSetDevice(Kokkos::HIP().hip_device()) == hipSuccess &&
+  is_pinned = hipSetDevice(pinning_device = Kokkos::HIP().hip_device()) == hipSuccess &&
               hipHostRegister(block, bytes, hipHostRegisterPortable) == hipSuccess;
   static_cast<void>(hipGetLastError());
 #endif
   return is_pinned;
 }
 
-/// A column may outlive Kokkos, and is then left pinned until the process ends.
+/// At the end of the process the driver may have stopped, and there is nothing left to do.
 void unpin_pages([[maybe_unused]] void* block) {
 #if defined(KOKKOS_ENABLE_CUDA)
-  if (Kokkos::is_initialized() && cudaSetDevice(Kokkos::Cuda().cuda_device()) == cudaSuccess) {
+  if (cudaSetDevice(pinning_device) == cudaSuccess) {
     static_cast<void>(cudaHostUnregister(block));
   }
 #elif defined(KOKKOS_ENABLE_HIP)
-  if (Kokkos::is_initialized() && hipSetDevice(Kokkos::HIP().hip_device()) == hipSuccess) {
+  if (hipSetDevice(pinning_device) == hipSuccess) {
     static_cast<void>(hipHostUnregister(block));
   }
 #endif
