@@ -31,6 +31,7 @@ void Reconstructor::State::compress(Batch<TpcClusters> const& batch, packed::Hea
   if (!try_batch(Batch<TpcClusters>{for_tracking(batch.hits), batch.first_event}, tracks)) {
     throw OverLimit(text("event ", batch.first_event, " cannot be cut any further"));
   }
+  *slicer = Slicer(*engine, *workers, memory_limit);  // The pieces take the place of its slices.
   pack_in_pieces(*engine, *workers, memory_limit, batch, tracks, header, *result.packed);
 }
 

@@ -233,10 +233,10 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
 
     std::future<void> filled;
     if (engine_->is_remote() && next_cut != beyond) {
-      filled =
-          std::async(std::launch::async, [&, next_end = whole.slice_end(next_cut - 1, max_hits)] {
-            fill(next_, whole, end, next_end);
-          });
+      filled = std::async(std::launch::async,
+                          [&, from = end, to = whole.slice_end(next_cut - 1, max_hits)] {
+                            fill(next_, whole, from, to);
+                          });
     }
     found_.clear();
     Batch<TpcClusters> const batch{slice_.clusters.view(), frame.first_event, frame.matching,

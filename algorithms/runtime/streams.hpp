@@ -102,6 +102,7 @@ class Streams {
     }
     std::vector<std::promise<void>> outcomes(items.size());
     std::vector<std::shared_future<void>> copied_out;
+    copied_out.reserve(items.size());
     for (std::promise<void>& outcome : outcomes) {
       copied_out.push_back(outcome.get_future().share());
     }

@@ -63,6 +63,15 @@ class Contest {
   std::vector<double> seconds_;
 };
 
+/// Each team size with each vector length. A team may be smaller than its launch bounds, `most`.
+void add_team_shapes(int warp, int most, std::vector<KernelPolicy>& choices) {
+  for (int team = warp; team <= most; team *= 2) {
+    for (int length = warp / 8; length <= warp; length *= 2) {
+      choices.push_back({.team_size = team, .vector_length = length});
+    }
+  }
+}
+
 /// Sizes of batches, with each number of streams. A CPU's streams take turns, and gain nothing.
 std::vector<Policies> pipeline_choices(Policies const& start, Backend backend, std::uint64_t hits) {
   bool const on_gpu = backend >= Backend::cuda;
@@ -119,12 +128,7 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
       }
     }
   } else if (on_gpus.vector_length > 1) {
-    // A team may be smaller than its launch bounds, but no larger.
-    for (int team = warp; team <= on_gpus.team_size; team *= 2) {
-      for (int length = warp / 8; length <= warp; length *= 2) {
-        choices.push_back({.team_size = team, .vector_length = length});
-      }
-    }
+    add_team_shapes(warp, on_gpus.team_size, choices);
   } else {
     choices.push_back({.chunk_size = 2});
   }

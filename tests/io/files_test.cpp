@@ -196,9 +196,9 @@ TEST_F(Files, TheChecksumOfALongEventIsThatOfOnePassOverIt) {
   data.hits.sector.assign(size, 0);
   data.hits.pad.assign(size, 0);
   data.hits.time.assign(size, 0);
-  std::vector<std::uint32_t> words;
+  std::vector<std::uint32_t> words(size);
   for (std::uint32_t i = 0; i < size; ++i) {
-    words.push_back(data.hits.row.emplace_back(i % 152));
+    words[i] = data.hits.row.emplace_back(i % 152);
   }
   Workers workers(3);
   EXPECT_THAT(checksums_of(data, workers).hits,
