@@ -19,4 +19,3 @@ target_include_directories(sagitta_algorithms PRIVATE ${CMAKE_CURRENT_BINARY_DIR
 
 sagitta_backend_sources(algorithms USES sagitta::policies Kokkos::kokkoskernels
                         SOURCES ${kernel_sources})
-set_source_files_properties(tpc/join.cpp tpc/free_points.cpp tpc/runs.cpp tpc/fit.cpp tpc/follow.cpp tpc/link.cpp tpc/dedx.cpp tpc/ends.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

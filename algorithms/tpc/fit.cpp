@@ -348,7 +348,9 @@ void run_fits(Stream& stream, Buffer<Fit>& fits, Segments const& segments, Point
   own.exact = final.exact;
   own.in_true_z = own.in_true_z || is_final;
   // A cluster's flags tell whether it is at an edge.
-  own.edge_width = !is_given(own.dx) ? 0 : is_final ? model.edge_width : own.edge_width;
+  own.edge = !is_given(own.dx) ? EdgeErrors{}
+             : is_final        ? EdgeErrors::for_final_fits(model)
+                               : own.edge;
   Measurements used = own;
   used.errors = is_final ? model.errors : model.search_errors;
   // A heavy particle's scattering and loss of energy are no kink.

@@ -20,15 +20,12 @@ struct Gleaner {
   Lookout lookout;
   Occupancy occupancy;
 
-  /// The last point that was seen in a stretch. At first it is the segment's own hit.
+  /// The last point that was seen in a stretch. At first it is the segment's own hit, which is on
+  /// the way.
   struct Trail {
     Sighting last;
     bool is_taken = true;
   };
-
-  [[nodiscard]] SAGITTA_INLINE static Sighting on_way(RowHit const& hit) {
-    return {hit, no_segment, 0, 0, {}};
-  }
 
   /// Hits per cm² around a point.
   [[nodiscard]] SAGITTA_INLINE float density_at(RowHit const& at, int group) const {
@@ -57,7 +54,7 @@ struct Gleaner {
   SAGITTA_INLINE void glean(int s, int h, Take const& take) const {
     Segment const& segment = lookout.segments[s];
     bool const is_in_gap = h > 0 && h < segment.count;
-    Trail trail{on_way(segment.hits[max(h - 1, 0)].at)};
+    Trail trail{{segment.hits[max(h - 1, 0)].at}};
     auto const visit = [&](Sighting const& seen) {
       if (seen.holder != no_segment) {
         return false;
@@ -77,7 +74,7 @@ struct Gleaner {
       lookout.beyond(2 * s + (h == 0 ? 1 : 0), visit);
     } else if (Lookout::has_gaps(segment)) {
       lookout.between(s, h, visit);
-      if (!trail.is_taken && goes_on(trail.last, on_way(segment.hits[h].at), segment.group)) {
+      if (!trail.is_taken && goes_on(trail.last, {segment.hits[h].at}, segment.group)) {
         take(trail.last);
       }
     }

@@ -15,10 +15,10 @@ inline constexpr int lookups = 3;
 /// The point that is nearest to the way in one row.
 struct Sighting {
   RowHit at;
-  int holder;  ///< The segment that has it, if any.
-  float dy;    ///< From the way.
-  float dz;
-  HitVariance<float> variance;  ///< Of the point alone.
+  int holder = no_segment;  ///< The segment that has it, if any.
+  float dy = 0;             ///< From the way.
+  float dz = 0;
+  HitVariance<float> variance{};  ///< Of the point alone.
 };
 
 struct Lookout {
@@ -43,8 +43,12 @@ struct Lookout {
     auto const& t = states[end].state;
     // Spoilt hits may have turned the end by more than its fit knows.
     float const turned2 = square(model.cuts.run_error / model.spoilt_length());
-    Way const way{circle_of(states[end], model.bend), t.p[par_z], t.p[par_tgl], model.cuts.run_error,
-                  t.var(par_sin) / square(t.cos()) + turned2, t.var(par_qpt) * square(model.bend)};
+    Way const way{circle_of(states[end], model.bend),
+                  t.p[par_z],
+                  t.p[par_tgl],
+                  model.cuts.run_error,
+                  t.var(par_sin) / square(t.cos()) + turned2,
+                  t.var(par_qpt) * square(model.bend)};
     walk(way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
          segments[segment_of(end)].group, patience(), visit);
   }
@@ -99,8 +103,10 @@ struct Lookout {
     float const sin = clamp(0.5F * k * chord, -max_follow_sin, max_follow_sin);
     auto const heading = turned<float>({(to.cos - from.cos) / chord, (to.sin - from.sin) / chord},
                                        {sqrt(1 - square(sin)), sin});
-    Way const way{
-        {to.cos, to.sin, heading, k}, outer.z, (outer.z - inner.z) / (chord * asinc(sin)), segment.is_troubled() ? model.cuts.run_error : 0};
+    Way const way{{to.cos, to.sin, heading, k},
+                  outer.z,
+                  (outer.z - inner.z) / (chord * asinc(sin)),
+                  segment.is_troubled() ? model.cuts.run_error : 0};
     walk(way, outer.at, inner.at.row, segment.group, model.row_count, visit);
   }
 
@@ -172,12 +178,42 @@ struct Lookout {
     return s;
   }
 
+  /// Fills in the nearest point of a sighting's row, and tells whether there is one in the road.
+  /// `astray2` is the variance of the way itself, across it.
+  SAGITTA_INLINE bool sight(Crossing const& at, float z, float tgl, float astray2, int volume,
+                            Sighting& seen) const {
+    float const height = model.rows[seen.at.row].height;
+    float const secant = 1 / at.heading.cos;
+    float const slope_y = at.heading.sin * secant;
+    float const slope_z = tgl * secant;
+    seen.variance =
+        model.search_errors.at(height, model.drift(z, !model.is_continuous), slope_y, slope_z);
+    float const run2 = square(model.cuts.run_error);
+    float const var_y = seen.variance.y + run2 + astray2 * square(secant);
+    float const var_z = seen.variance.z + run2 + astray2 * square(slope_y * tgl);
+    float const room =
+        sqrt(road_chi2 * var_z) + (is_given(points.dx) ? 0.5F * height * abs(slope_z) : 0);
+    Slice const slice{z - room, z + room};
+    Range range = grid.covering(volume * model.row_count + seen.at.row, slice);
+    range = range.size() > long_range ? narrowed(range, points.z, slice) : range;
+    Nearest const found =
+        nearest(points, range, {at.y, z, slope_y, slope_z, {1 / var_y, 0, 1 / var_z}, slice});
+    if (!(found.chi2 < road_chi2)) {
+      return false;
+    }
+    float const dx = is_given(points.dx) ? points.dx[found.point] : 0.F;
+    seen.at.point = found.point;
+    seen.holder = holder(found.point);
+    seen.dy = points.y[found.point] - slope_y * dx - at.y;
+    seen.dz = points.z[found.point] - slope_z * dx - z;
+    return true;
+  }
+
   /// Goes through the rows between that of `from` and `last_row`.
   template <class Visit>
   SAGITTA_INLINE void walk(Way const& way, RowHit from, int last_row, int group, int patience,
                            Visit const& visit) const {
     int const step = last_row > from.row ? 1 : -1;
-    float const run2 = square(model.cuts.run_error);
     int sector = from.sector;
     for (int r = from.row + step, missed = 0; r != last_row && missed < patience; r += step) {
       PlaneRow const& row = model.rows[r];
@@ -188,7 +224,7 @@ struct Lookout {
       }
       float const path = at.chord * asinc(clamp(0.5F * way.circle.curvature * at.chord, -1.F, 1.F));
       float const astray2 = square(path) * (way.angle2 + 0.25F * way.curvature2 * square(path));
-      if (!at.is_reached || !(astray2 < square(most_astray) * run2)) {
+      if (!at.is_reached || !(astray2 < square(most_astray * model.cuts.run_error))) {
         return;
       }
       float const z = way.z + way.tgl * path;
@@ -196,31 +232,10 @@ struct Lookout {
       if (abs(at.y) > row.live + way.margin || model.is_dead_in(volume, r, z)) {
         continue;
       }
-      float const secant = 1 / at.heading.cos;
-      float const slope_y = at.heading.sin * secant;
-      float const slope_z = way.tgl * secant;
-      auto const own = model.search_errors.at(row.height, model.drift(z, !model.is_continuous),
-                                              slope_y, slope_z);
-      float const var_y = own.y + run2 + astray2 * square(secant);
-      float const var_z = own.z + run2 + astray2 * square(slope_y * way.tgl);
-      float const room =
-          sqrt(road_chi2 * var_z) + (is_given(points.dx) ? 0.5F * row.height * abs(slope_z) : 0);
-      Slice const slice{z - room, z + room};
-      Range range = grid.covering(volume * model.row_count + r, slice);
-      range = range.size() > long_range ? narrowed(range, points.z, slice) : range;
-      Nearest const found =
-          nearest(points, range, {at.y, z, slope_y, slope_z, {1 / var_y, 0, 1 / var_z}, slice});
-      bool is_promising = false;
-      if (found.chi2 < road_chi2) {
-        float const dx = is_given(points.dx) ? points.dx[found.point] : 0.F;
-        is_promising = visit(Sighting{{.point = found.point,
-                                       .row = static_cast<std::uint16_t>(r),
-                                       .sector = static_cast<std::uint8_t>(sector)},
-                                      holder(found.point),
-                                      points.y[found.point] - slope_y * dx - at.y,
-                                      points.z[found.point] - slope_z * dx - z,
-                                      own});
-      }
+      Sighting seen{{.point = 0,
+                     .row = static_cast<std::uint16_t>(r),
+                     .sector = static_cast<std::uint8_t>(sector)}};
+      bool const is_promising = sight(at, z, way.tgl, astray2, volume, seen) && visit(seen);
       missed = is_promising ? 0 : missed + (abs(at.y) + model.cuts.run_error < row.live ? 1 : 0);
     }
   }

@@ -25,10 +25,17 @@ SAGITTA_INLINE std::uint16_t run_for(float variance) {
   return static_cast<std::uint16_t>(run);
 }
 
-/// A track that runs along an edge is still measured there, as if by one hit in so many.
-inline constexpr float most_together = 8;
-/// While pieces are put together, an edge is allowed to reach this much further than in final fits.
-inline constexpr float search_edge_factor = 2;
+/// What an edge is allowed to do.
+struct EdgeErrors {
+  float width = 0;  ///< Errors grow within this of the end of a row; may be 0.
+  /// A track that runs along an edge is still measured there, as if by one hit in so many.
+  float most_together = 1;
+
+  /// While pieces are put together, doubt costs little.
+  static EdgeErrors for_search(Model const& model) { return {2 * model.edge_width, 8}; }
+  /// In final fits it costs resolution, even where the hits are sound.
+  static EdgeErrors for_final_fits(Model const& model) { return {model.edge_width, 2}; }
+};
 
 struct Measurements {
   ConstView<float> dx;          ///< By point; given for space points.
@@ -36,7 +43,7 @@ struct Measurements {
   HitErrors errors;
   bool has_marks;
   bool in_true_z;
-  float edge_width;  ///< Errors grow within this of the end of a row; may be 0.
+  EdgeErrors edge;
 
   struct Place {
     RowPlace across;
@@ -73,13 +80,14 @@ struct Measurements {
       hit.y += split + square(model.cuts.edge_error) / edge_mark * to_float(marks & edge_mark);
       hit.z += split;
     }
-    if (edge_width > 0) {
+    if (edge.width > 0) {
       // The hits beside an edge are all off the same way, so each has the variance of as many as
       // the track leaves there: in the quarter of the width that holds most of that variance.
       float const edge_slope = model.shape == PlaneShape::wedge ? model.wedge : 0;
       T const to_edge = abs(select(at.y < T(0.F), -slope_y, slope_y) - edge_slope) * at.height;
-      T const together = clamp(0.25F * edge_width / max(to_edge, T(1e-6F)), 1.F, most_together);
-      hit.y += together * model.edge_variance(at.live - abs(at.y), edge_width);
+      T const together =
+          clamp(0.25F * edge.width / max(to_edge, T(1e-6F)), 1.F, edge.most_together);
+      hit.y += together * model.edge_variance(at.live - abs(at.y), edge.width);
     }
     return hit;
   }
@@ -93,7 +101,7 @@ inline Measurements measurements_of(Points const& points, HitErrors const& error
           errors,
           points.has_marks,
           !model.is_continuous,
-          search_edge_factor * model.edge_width};
+          EdgeErrors::for_search(model)};
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::tpc

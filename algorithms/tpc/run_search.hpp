@@ -71,10 +71,11 @@ struct CurveMatrix {
 class RunSearch {
  public:
   SAGITTA_INLINE RunSearch(std::span<Sample> samples, CurvePriors const& priors,
-                           TpcSettings const& cuts)
+                           TpcSettings const& cuts, float chi2_per_hit = 0)
       : samples_(samples),
         size_(static_cast<int>(samples.size())),
         offset_weight_(1 / square(cuts.run_error)),
+        chi2_per_hit_(chi2_per_hit),
         unmarked_(size_) {
     for (int kind = 0; kind < offset_kinds; ++kind) {
       fit_curve(kind, priors[kind]);
@@ -85,11 +86,13 @@ class RunSearch {
         break;
       }
       add(run);
-      penalty_ += cuts.run_chi2;
+      float const for_hits = chi2_per_hit_ * to_float(run.samples.size());
+      chi2_ -= run.gain + for_hits;
+      penalty_ += cuts.run_chi2 + for_hits;
     }
   }
 
-  /// The χ², and `tpc.run_chi2` for each run.
+  /// The χ², and what the runs cost.
   [[nodiscard]] SAGITTA_INLINE float cost() const { return chi2_ + penalty_; }
 
   /// Whether the curve and the runs explain the hits.
@@ -101,7 +104,7 @@ class RunSearch {
  private:
   struct Run {
     Range samples{};
-    float gain = 0;  ///< In χ².
+    float gain = 0;  ///< In χ², less what its hits cost.
   };
 
   /// Over the samples of a run, for one kind of offset.
@@ -156,7 +159,7 @@ class RunSearch {
     for (int i = first, length = 1; i >= 0 && i < size_ && samples_[i].run_variance == 0 &&
                                     length <= min(longest, 2 * best.samples.size() + patience);
          i += step, ++length) {
-      float gain = 0;
+      float gain = -chi2_per_hit_ * to_float(length);
       SAGITTA_UNROLL
       for (int kind = 0; kind < offset_kinds; ++kind) {
         sums[kind].add(samples_[i], kind);
@@ -232,13 +235,13 @@ class RunSearch {
     for (Sample& sample : own) {
       sample.run_variance = max(to_float(run.samples.size()) * offset2, run_unit);
     }
-    chi2_ -= run.gain;
     unmarked_ -= run.samples.size();
   }
 
   std::span<Sample> samples_;
   int size_;
   float offset_weight_;  ///< What is known of a run's offset before its hits are seen.
+  float chi2_per_hit_;   ///< What a run costs for each of its hits.
   int unmarked_;
   Array<CurveMatrix, offset_kinds> covariance_{};
   float chi2_ = 0;

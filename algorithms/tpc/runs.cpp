@@ -6,6 +6,10 @@
 namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
+/// What each hit of a run costs, in χ². Many hits that are only slightly off may as well be the
+/// right ones, and a fit loses more by leaving them out than by their offset.
+constexpr float chi2_per_hit = 3;
+
 /// The segments that some fits go through.
 struct FitPieces {
   ConstView<Fit> fits;
@@ -37,6 +41,27 @@ struct CountSamples {
   }
 };
 
+/// Marks the hits of the runs, and less so those beside them, for a run fades in and out. Where two
+/// tracks cross, it even has a twin with the opposite sign. `per_t` turns a difference in t into a
+/// share of the way over which that happens.
+SAGITTA_INLINE void mark(std::span<Sample const> samples, float per_t) {
+  constexpr float flank_share = 0.25F;  // Of a run's variance, right beside it.
+  int const count = static_cast<int>(samples.size());
+  for (int step = -1; step <= 1; step += 2) {
+    Sample const* last = nullptr;
+    for (int h = step > 0 ? 0 : count - 1; h >= 0 && h < count; h += step) {
+      Sample const& sample = samples[h];
+      last = sample.run_variance > 0 ? &sample : last;
+      if (last != nullptr) {
+        float const nearness = max(1 - abs(sample.t - last->t) * per_t, 0.F);
+        float const share = last == &sample ? 1 : flank_share * square(nearness);
+        RowHit& at = sample.hit->at;
+        at.run = static_cast<std::uint16_t>(max(at.run, run_for(share * last->run_variance)));
+      }
+    }
+  }
+}
+
 struct MarkRuns {
   static constexpr char const* label = "sagitta::tpc::mark_runs";
   FitPieces pieces;
@@ -60,10 +85,14 @@ struct MarkRuns {
       // The final fit has other errors for space points, and other places under distortions.
       segment.is_checked = is_final || !(is_given(measurements.dx) || model.distortion.is_map());
     });
-    RunSearch const search(samples, measure_offsets(samples, measurements, model).priors,
-                           model.cuts);
+    Curve const curve = measure_offsets(samples, measurements, model);
+    RunSearch const search(samples, curve.priors, model.cuts, chi2_per_hit);
     for (Sample const& sample : samples) {
-      sample.hit->at.run = search.is_good() ? run_for(sample.run_variance) : 0;
+      sample.hit->at.run = 0;
+    }
+    if (search.is_good()) {
+      // t runs over 2, and half of the spoilt length is on either side of a run.
+      mark(samples, curve.length / model.spoilt_length());
     }
   }
 };

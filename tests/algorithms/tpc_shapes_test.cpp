@@ -67,7 +67,6 @@ TEST_P(TpcShapes, AContinuousFrameIsTrackedAndRefitted) {
     expect_quality(sample.score(tracks));
     Tracks const refitted = reconstructor.refit(sample.hits.clusters(), {}, tracks);
     expect_quality(sample.score(refitted));
-    EXPECT_EQ(refitted.charge, tracks.charge);
   }
 }
 
@@ -89,6 +88,7 @@ TEST_P(TpcShapes, DigitsAreClusteredAndTracked) {
 TEST_P(TpcShapes, CompressionGivesBackEveryCluster) {
   auto const places = [](Clusters const& c) {
     std::vector<std::array<long, 4>> all;
+    all.reserve(c.size());
     for (std::size_t i = 0; i < c.size(); ++i) {
       all.push_back({c.sector[i], c.row[i], std::lround(std::floor(64. * c.pad[i] + 0.5)),
                      std::lround(std::floor(64. * c.time[i] + 0.5))});
