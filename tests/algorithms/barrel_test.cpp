@@ -106,6 +106,16 @@ TEST_P(Barrel, NoHitIsOnTwoTracksAndTheOrderOfRowsDoesNotMatter) {
   EXPECT_TRUE(reversed == tracks);
 }
 
+TEST_P(Barrel, ATrackThatMissesTheBeamGivesUpItsInnermostHit) {
+  Sample sample = barrel();
+  constexpr Response whole{.missing = 0, .outliers = 0, .noise = 0};
+  sample.add_event({{.pt = 1, .eta = 0.2, .phi = 0.1}}, whole);
+  sample.add_event({{.pt = 1, .eta = 0.2, .phi = 0.3, .vx = 10, .primary = false}}, whole);
+  Tracks const tracks = sample.reconstruct(execution());
+  ASSERT_EQ(tracks.size(), 2U);
+  EXPECT_EQ(tracks.its_offsets, (Column<std::uint64_t>{0, 7, 7 + 3})) << "it crossed four layers";
+}
+
 TEST_P(Barrel, InvalidStationHitsAreCountedOrRefused) {
   Sample sample = barrel().add({}, 2);
   sample.matching[its_source].x.back() = NAN;

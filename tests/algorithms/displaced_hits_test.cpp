@@ -132,6 +132,25 @@ TEST_P(DisplacedHits, AKinkStaysTwoTracks) {
   EXPECT_EQ(sample.reconstruct(execution()).size(), 40U);
 }
 
+TEST_P(DisplacedHits, AKinkThatFollowingGoesThroughIsPartedByTheFit) {
+  sample = Sample(sample.detector, sample.conditions);
+  for (int event = 0; event < 20; ++event) {
+    sample.add_event({{.pt = 2, .eta = 0.2, .phi = 0.004 * event}}, points);
+  }
+  displace([](Local const& hit) { return std::complex(0.0, 0.015 * std::max(hit.x - 100, 0.0)); });
+  Settings blind;
+  blind.tpc.kink_chi2 = 1e6;
+  EXPECT_LE(sample.reconstruct(execution(), blind).size(), 24U);
+  Tracks const tracks = sample.reconstruct(execution());
+  EXPECT_GE(tracks.size(), 38U);
+  EXPECT_GT(tracks.hit_index.size(), 0.97 * sample.hits.x.size());
+  std::vector<double> slopes;
+  for (float const eta : tracks.eta) {
+    slopes.push_back(std::abs(std::sinh(eta) - std::sinh(0.2) - 0.0075));
+  }
+  EXPECT_NEAR(median(slopes).value_or(0), 0.0075, 0.002) << "each part has its own slope";
+}
+
 SAGITTA_ON_EVERY_BACKEND(DisplacedHits);
 
 }  // namespace
