@@ -23,6 +23,14 @@ void for_each_findable(MatchedEvent const& matched, Truth const& truth, double l
   }
 }
 
+/// The K0s that a pion comes from; 0 for any other particle.
+int decay_of(Truth const& truth, std::size_t row) {
+  return truth.parent_pdg[row] == 310 && std::abs(truth.pdg[row]) == 211 &&
+                 truth.origin[row] == origin::strange_decay
+             ? truth.parent[row]
+             : 0;
+}
+
 }  // namespace
 
 void VertexScore::add(MatchedEvent const& matched, Truth const& truth, Tracks const& found) {
@@ -88,19 +96,13 @@ void KaonScore::add(MatchedEvent const& matched, Truth const& truth, Tracks cons
   if (truth.parent.empty() || v0s.offsets.size() <= event + 1) {
     return;
   }
-  auto const decay_of = [&](std::size_t row) {
-    return truth.parent_pdg[row] == 310 && std::abs(truth.pdg[row]) == 211 &&
-                   truth.origin[row] == origin::strange_decay
-               ? truth.parent[row]
-               : 0;
-  };
   auto const decay_of_track = [&](std::uint32_t track) {
     if (track >= matched.particle_of.size()) {
       throw InputError(
           text("a V0 names track ", track, ", but its event has ", matched.particle_of.size()));
     }
     int const label = matched.particle_of[track];
-    return label > 0 ? decay_of(truth.offsets[event] + label - 1) : 0;
+    return label > 0 ? decay_of(truth, truth.offsets[event] + label - 1) : 0;
   };
   std::set<int> are_found;
   for (std::size_t v0 = v0s.offsets[event]; v0 < v0s.offsets[event + 1]; ++v0) {
@@ -115,7 +117,8 @@ void KaonScore::add(MatchedEvent const& matched, Truth const& truth, Tracks cons
     }
   }
   std::map<int, int> pions;
-  for_each_findable(matched, truth, least_pt, [&](std::size_t row) { ++pions[decay_of(row)]; });
+  for_each_findable(matched, truth, least_pt,
+                    [&](std::size_t row) { ++pions[decay_of(truth, row)]; });
   for (auto const& [decay, count] : pions) {
     if (decay != 0 && count == 2) {
       efficiency.add(are_found.contains(decay) ? 1 : 0);

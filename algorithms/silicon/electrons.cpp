@@ -120,6 +120,29 @@ struct FitElectrons {
     all.lost = all.lost || (active && !(best > Real(-no_match)));
   }
 
+  /// Each lane's hit at a place in its path. It and its layer are −1 where the path is shorter.
+  struct Step {
+    Array<int, lanes> numbers;
+    PerLane<Real> layers;
+    PerLane<Real> is_first_of_layer;
+  };
+
+  [[nodiscard]] SAGITTA_INLINE Step step_of(Array<HitPath, lanes> const& own, int step) const {
+    Step at{};
+    for (int l = 0; l < lanes; ++l) {
+      at.numbers[l] = -1;
+      at.layers[l] = -1;
+      if (step < own[l].count) {
+        at.numbers[l] = own[l].hits[step];
+        int const layer = hits.detail[at.numbers[l]].layer;
+        at.layers[l] = to_float(layer);
+        at.is_first_of_layer[l] =
+            step == 0 || hits.detail[own[l].hits[step - 1]].layer != layer ? 1 : 0;
+      }
+    }
+    return at;
+  }
+
   /// The first `count` lanes' tracks. Each lane is done with the last step, so that all that
   /// follows leaves alone those that have not begun.
   SAGITTA_INLINE void fit(int first, int count) const {
@@ -151,24 +174,11 @@ struct FitElectrons {
     }
     Real from = -1.F;
     for (int step = most - 1; step >= 0; --step) {
-      Array<int, lanes> numbers;
-      PerLane<Real> layers{};
-      PerLane<Real> is_first_of_layer{};
-      PerLane<Real> is_active{};
-      for (int l = 0; l < lanes; ++l) {
-        numbers[l] = step < own[l].count ? own[l].hits[step] : -1;
-        if (numbers[l] >= 0) {
-          int const layer = hits.detail[numbers[l]].layer;
-          is_active[l] = 1;
-          layers[l] = to_float(layer);
-          is_first_of_layer[l] =
-              step == 0 || hits.detail[own[l].hits[step - 1]].layer != layer ? 1 : 0;
-        }
-      }
-      Mask const active = is_active.all() > Real(0.F);
+      auto const [numbers, layers, is_first_of_layer] = step_of(own, step);
+      Mask const active = !(layers.all() < Real(0.F));
       FilterHit const hit = from_axis(numbers, hits, model);
       take_hit(all, hit, {from, layers.all()}, active);
-      from = select(active, layers.all(), Real(-1.F));
+      from = layers.all();
       if (step == 0) {
         finish(all, hit, from, active, first, count);
         return;

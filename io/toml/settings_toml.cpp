@@ -49,7 +49,7 @@ Settings parse_settings(std::string_view toml, std::string_view name, Settings b
 
 Settings load_settings(std::filesystem::path const& path, Settings base) {
   return parse_settings(with_source(path.string(), [&] { return read_text_file(path); }),
-                        path.string(), base);
+                        path.string(), std::move(base));
 }
 
 std::string to_toml(Settings const& settings) {

@@ -179,7 +179,8 @@ TEST(TpcShapeKeys, ThatContradictEachOtherAreRefused) {
       {ring + rows + "half_length = 9", "has a width"},
       {ring + plain + "pad_z = 9", "cathode_z"},
       {ring + plain + "pad_z = 9\ncathode_z = 9", "pad_z from the cathode is 0"},
-      {ring + plain + "pad_z = 9\ncathode_z = 0\ndead = [{ sectors = 6 }]", "dead[0].sectors is 6"}};
+      {ring + plain + "pad_z = 9\ncathode_z = 0\ndead = [{ sectors = 6 }]",
+       "dead[0].sectors is 6"}};
   for (auto const& one : cases) {
     EXPECT_THAT([&] { parse_detector("kind = 'tpc'\n" + one.first, "file"); },
                 throws<ConfigError>(one.second));
