@@ -144,6 +144,28 @@ TEST_P(Analysis, V0sNeedAFieldAndATrigger) {
   }
 }
 
+/// Of the tracks that are `there` against their particles' hits in a layer, along u and v.
+auto pulls_at(int layer, Extrapolated const& there, Tracks const& tracks, HitTable const& all,
+              Sample const& sample) {
+  std::array<std::vector<double>, 2> pulls;
+  for (std::size_t event = 0; event < tracks.events(); ++event) {
+    for (std::size_t t = tracks.offsets[event]; t < tracks.offsets[event + 1]; ++t) {
+      int const particle = sample.truth.hit_particle[all.offsets[event] + tracks.hits(t)[0]];
+      for (std::size_t hit = all.offsets[event]; hit < all.offsets[event + 1]; ++hit) {
+        if (all.row[hit] == layer && sample.truth.hit_particle[hit] == particle) {
+          double const r = std::hypot(there.x[t], there.y[t]);
+          double const u = (there.x[t] * all.y[hit] - there.y[t] * all.x[hit]) / r;
+          double const v =
+              layer == 3 ? all.z[hit] - there.z[t] : std::hypot(all.x[hit], all.y[hit]) - r;
+          pulls[0].push_back(u / std::sqrt(there.covariance[covariance_size * t] + 1e-6));
+          pulls[1].push_back(v / std::sqrt(there.covariance[covariance_size * t + 2] + 6.25e-6));
+        }
+      }
+    }
+  }
+  return pulls;
+}
+
 TEST_P(Analysis, TracksAreCarriedToTheHitsOfALayerBeyondThem) {
   struct Case {
     int layer;
@@ -165,22 +187,7 @@ TEST_P(Analysis, TracksAreCarriedToTheHitsOfALayerBeyondThem) {
     Tracks const outer =
         tracker.refit(sample.hits.points(), {}, tracks, {.direction = Refit::Direction::outwards});
     Extrapolated const there = tracker.extrapolate(outer, target);
-    std::array<std::vector<double>, 2> pulls;
-    for (std::size_t event = 0; event < tracks.events(); ++event) {
-      for (std::size_t t = tracks.offsets[event]; t < tracks.offsets[event + 1]; ++t) {
-        int const particle = sample.truth.hit_particle[all.offsets[event] + tracks.hits(t)[0]];
-        for (std::size_t hit = all.offsets[event]; hit < all.offsets[event + 1]; ++hit) {
-          if (all.row[hit] == layer && sample.truth.hit_particle[hit] == particle) {
-            double const r = std::hypot(there.x[t], there.y[t]);
-            double const u = (there.x[t] * all.y[hit] - there.y[t] * all.x[hit]) / r;
-            double const v =
-                layer == 3 ? all.z[hit] - there.z[t] : std::hypot(all.x[hit], all.y[hit]) - r;
-            pulls[0].push_back(u / std::sqrt(there.covariance[covariance_size * t] + 1e-6));
-            pulls[1].push_back(v / std::sqrt(there.covariance[covariance_size * t + 2] + 6.25e-6));
-          }
-        }
-      }
-    }
+    auto const pulls = pulls_at(layer, there, tracks, all, sample);
     EXPECT_GT(pulls[0].size(), 200U);
     expect_width(pulls[0], 0.25, "u");
     expect_width(pulls[1], 0.25, "v");
