@@ -18,6 +18,20 @@ constexpr std::size_t lists_in_a_piece = 6;
 /// One pass with more doublets and cells than this would take minutes, and is given up.
 constexpr std::uint64_t most_work = std::uint64_t{1} << 30U;
 
+/// Whether so many hits from a multiple of that number on are at one azimuth of one layer. No
+/// collision does that, and such a heap would take minutes to reach `most_work`.
+struct IsHeap {
+  static constexpr int size = 2048;
+  static constexpr float width = 1e-4F;
+  HitsView hits;
+
+  SAGITTA_INLINE bool operator()(int i) const {
+    int const last = (i + 1) * size - 1;
+    return hits.line_of(i * size) == hits.line_of(last) &&
+           hits.detail[last].phi - hits.detail[i * size].phi < width;
+  }
+};
+
 struct CountHits {
   static constexpr char const* label = "sagitta::pixel::count_hits";
   ConstView<Candidate> candidates;
@@ -129,7 +143,8 @@ Candidates find_candidates(Stream& stream, Round const& round) {
       first = outer.end;
       size = std::min(size * (3 * piece.longest_bytes < most_bytes ? 2 : 1), hits.count / 2);
     } catch (OverLimit const&) {
-      if (outer.size() <= smallest_piece) {
+      if (outer.size() <= smallest_piece ||
+          compact(stream, hits.count / IsHeap::size, IsHeap{hits.view}).count > 0) {
         throw;
       }
       size = outer.size() / 4;

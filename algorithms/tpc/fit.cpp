@@ -279,10 +279,10 @@ struct RunFits {
     if (is_given(smoothing.predictions)) {
       for (unsigned left = lane_bits(active); left != 0;) {
         int const l = pop_lane<Real>(left);
-        smoothing.note(
-            cursors[l].fit, cursors[l].row, lane(t, l),
-            {next.y[l], next.z[l], lane(hit.y + in_run, l), lane(hit.z + in_run, l), lane(chi2, l),
-             (lane_bits(step.done) >> l & 1U) != 0, (lane_bits(used) >> l & 1U) != 0});
+        smoothing.note(cursors[l].fit, cursors[l].row, lane(t, l),
+                       {next.y[l], next.z[l], lane(hit.y + in_run, l), lane(hit.z + in_run, l),
+                        lane(trust * chi2, l), (lane_bits(step.done) >> l & 1U) != 0,
+                        (lane_bits(used) >> l & 1U) != 0});
       }
     }
     update(t, dy, dz, {trust * weight.yy, trust * weight.yz, trust * weight.zz}, used);

@@ -30,6 +30,7 @@ struct StartSearch {
   View<Fit> probes;
   View<std::uint64_t> counts;
   View<Kink> kinks;
+  View<float> rivals;  ///< The χ² with runs of displaced hits and no kink.
 
   SAGITTA_INLINE void operator()(int s) const {
     Fit const& fit = fits[suspects[s]];
@@ -40,10 +41,18 @@ struct StartSearch {
                  .flight = fit.flight,
                  .shift = fit.shift};
     counts[s] = 0;
+    int in_runs = 0;
     for (int piece = 0, entry = leg.first; piece < leg.pieces;
          ++piece, entry = links[other_end(entry)].end) {
-      counts[s] += segments[segment_of(entry)].count;
+      Segment const& segment = segments[segment_of(entry)];
+      counts[s] += segment.count;
+      for (int h = 0; h < segment.count; ++h) {
+        in_runs += segment.hits[h].at.run != 0 ? 1 : 0;
+      }
     }
+    // The hits of a run have errors so wide that they add nothing to a χ².
+    rivals[s] = fit.chi2 + to_float(2 * in_runs) +
+                Kink::lost_chi2 * to_float(static_cast<int>(counts[s]) - fit.hits_used);
     kinks[s] = {};
   }
 };
@@ -61,17 +70,18 @@ struct TurnBack {
   }
 };
 
-/// A kink must leave a good fit. Hits that are off together do not.
+/// A kink must leave a good fit, and a better one than runs of displaced hits do.
 struct HasKink {
   ConstView<Kink> kinks;
   ConstView<std::uint64_t> first_rows;
+  ConstView<float> rivals;
   Model model;
 
   SAGITTA_INLINE bool operator()(int s) const {
     Kink const& kink = kinks[s];
     float const freedom = 2 * static_cast<float>(first_rows[s + 1] - first_rows[s] - 4);
     return kink.chi2.course > model.cuts.kink_chi2 && kink.chi2.place < step_chi2 &&
-           kink.misfit < freedom + 3 * sqrt(2 * freedom);
+           kink.misfit < min(freedom + 3 * sqrt(2 * freedom), rivals[s]);
   }
 };
 
@@ -179,10 +189,11 @@ void part_at_kinks(Stream& stream, Buffer<Chain>& chains, Buffer<Fit>& fits, Leg
   }
   auto probes = stream.buffer<Fit>(suspects.count);
   auto first_rows = stream.buffer<std::uint64_t>(suspects.count + 1);
+  auto const rivals = stream.buffer<float>(suspects.count);
   auto const kinks = stream.buffer<Kink>(suspects.count);
   launch(stream, suspects.count,
          StartSearch{suspects.indices, fits, legs.of_track, legs.segments.heads, legs.links, probes,
-                     first_rows, kinks});
+                     first_rows, kinks, rivals});
   auto const predictions =
       stream.filled<TrackState<float>>(counts_to_offsets(stream, first_rows), 0xFF);
   auto const ends = stream.buffer<std::uint64_t>(suspects.count);
@@ -195,7 +206,8 @@ void part_at_kinks(Stream& stream, Buffer<Chain>& chains, Buffer<Fit>& fits, Leg
   smoothing.goes_back = true;
   run_fits(stream, back, legs.segments, legs.points, model, {legs.links, exact, true, &smoothing});
 
-  Selection const chosen = compact(stream, suspects.count, HasKink{kinks, first_rows, model});
+  Selection const chosen =
+      compact(stream, suspects.count, HasKink{kinks, first_rows, rivals, model});
   if (chosen.count == 0) {
     return;
   }

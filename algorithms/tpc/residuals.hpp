@@ -7,6 +7,7 @@ namespace sagitta::SAGITTA_BACKEND::tpc {
 
 /// The hit before which a leg is likeliest to change its course.
 struct Kink {
+  static constexpr float lost_chi2 = 12;  ///< Of a hit that a fit leaves out.
   std::uint64_t row = 0;
   Disagreement chi2{};
   float misfit = no_match;  ///< The χ² that is left with the kink.
@@ -64,17 +65,15 @@ struct Smoothing {
 
   SAGITTA_INLINE void seek_kink(int fit, std::uint64_t row, TrackState<float> const& track,
                                 Hit const& hit) const {
-    /// An outlier counts with no more.
-    constexpr float largest_chi2 = 12;
-    /// A filter tells nothing after fewer hits.
-    constexpr std::uint64_t margin = 4;
+    /// A filter has no direction after fewer hits.
+    constexpr std::uint64_t margin = 2;
     Kink& best = kinks[fit];
     std::uint64_t const before = row - first_rows[fit];
     float& sum = best.sums[goes_back ? 1 : 0];
     if (!goes_back) {
       chi2_before[row] = sum;
     }
-    sum += hit.is_used ? min(hit.chi2, largest_chi2) : largest_chi2;
+    sum += hit.is_used ? hit.chi2 : Kink::lost_chi2;
     if (goes_back && hit.is_reached && before >= margin && row + margin <= ends[fit] &&
         before % 2 == 0) {
       Disagreement const chi2 = disagreement(track, predictions[row]);

@@ -54,7 +54,14 @@ SAGITTA_INLINE Guess guess_decay(Daughter const& a, Daughter const& b, BeamSpot 
   float const gap = apart - radius - 1 / abs(b.circle.curvature);
   // These forms keep their precision where the circles nearly touch, as those of a conversion do.
   float const short_of = -gap * (apart - radius + 1 / abs(b.circle.curvature)) / (2 * apart);
-  float const aside = sqrt(max(short_of * (2 * radius - short_of), 0.F));
+  // Tracks that may well be parallel are taken to start where their circles touch. Else an error of
+  // a millimetre would put the crossings many centimetres from there.
+  constexpr float parallel_chi2 = 9;
+  bool const are_parallel =
+      square(gap) < parallel_chi2 * (a.var_d0 + b.var_d0) &&
+      square(a.tgl() - b.tgl()) <
+          parallel_chi2 * (a.start.state.var(par_tgl) + b.start.state.var(par_tgl));
+  float const aside = are_parallel ? 0 : sqrt(max(short_of * (2 * radius - short_of), 0.F));
   Guess best;
   for (int side = -1; side <= 1; side += 2) {
     auto const step = turned<float>({radius - short_of, to_float(side) * aside}, line);

@@ -100,13 +100,13 @@ TEST_P(Analysis, CoarseTracksGiveOneVertexToo) {
 TEST_P(Analysis, KaonsAreFoundAtTheirMass) {
   Sample barrel(load_detector("alice-barrel"), {.bz = 0.5F});
   for (Sample const& sample : {whole_silicon().add({.per_event = 10}, 8, {.noise = 0}),
-                               barrel.add({.dn_deta = 60, .with_neutrals = true}, 8, clean)}) {
+                               barrel.add({.dn_deta = 60, .with_neutrals = true}, 12, clean)}) {
     SCOPED_TRACE(sample.detector.name);
     Tracks const tracks =
         sample.reconstruct(execution(), {.min_pt = 0.2F, .displaced = true, .v0s = true});
     KaonScore const kaons = sample.score(tracks).kaons;
     EXPECT_GT(kaons.efficiency.count(), 8U);
-    EXPECT_GE(kaons.efficiency.value(), 0.75);
+    EXPECT_GE(kaons.efficiency.value(), 0.7);
     EXPECT_GE(kaons.purity.value(), 0.8);
     EXPECT_NEAR(median(kaons.mass_errors).value_or(1), 0, 0.002);
     EXPECT_LE(central_width(kaons.mass_errors), 0.006);

@@ -140,10 +140,11 @@ TEST_P(DisplacedHits, AKinkThatFollowingGoesThroughIsPartedByTheFit) {
   displace([](Local const& hit) { return std::complex(0.0, 0.015 * std::max(hit.x - 100, 0.0)); });
   Settings blind;
   blind.tpc.kink_chi2 = 1e6;
-  EXPECT_LE(sample.reconstruct(execution(), blind).size(), 24U);
+  Tracks const whole = sample.reconstruct(execution(), blind);
+  EXPECT_LE(whole.size(), 24U);
   Tracks const tracks = sample.reconstruct(execution());
   EXPECT_GE(tracks.size(), 38U);
-  EXPECT_GT(tracks.hit_index.size(), 0.97 * sample.hits.x.size());
+  EXPECT_GT(tracks.hit_index.size(), 0.99 * whole.hit_index.size());
   std::vector<double> slopes;
   for (float const eta : tracks.eta) {
     slopes.push_back(std::abs(std::sinh(eta) - std::sinh(0.2) - 0.0075));

@@ -118,7 +118,8 @@ TEST_P(Layouts, TheFitKnowsWhatTheLayersTake) {
                 {.bz = 3.8F});
   Found const stiff = found_in(sample.shoot({{0.9, 2}, {-0.8, 0.8}}, 30, 10, exact));
   EXPECT_NEAR(median(stiff.pt_errors).value_or(1), 0, 0.002);
-  EXPECT_NEAR(central_width(stiff.pulls).value_or(0), 1, 0.15);
+  // The simulation's scattering lacks the tails for which the fit allows 8% in twelve layers.
+  EXPECT_NEAR(central_width(stiff.pulls).value_or(0), 1 / 1.08, 0.15);
   Found const soft =
       found_in(pixels().shoot({{0.2, 0.3}, {-0.8, 0.8}}, 100, 10, exact), 4, {.min_pt = 0.15F});
   EXPECT_NEAR(median(soft.pt_errors).value_or(1), 0, 0.004);

@@ -89,7 +89,7 @@ TEST_P(WholeSilicon, SoftTracksThatStartFarOutAreFoundInACrowd) {
   Sample sample = trackml();
   std::vector<Particle> particles;
   for (int i = 0; i < 60; ++i) {
-    // Each leaves the third layer as a track from 5 mm beside the beam would.
+    // Each starts beyond the pixels as a track from 5 mm beside the beam would.
     double const phi = 0.1 * i;
     particles.push_back({.pt = 0.3,
                          .eta = 0.01 * (i - 30),
@@ -98,7 +98,10 @@ TEST_P(WholeSilicon, SoftTracksThatStartFarOutAreFoundInACrowd) {
                          .vy = 19 * std::sin(phi),
                          .primary = false});
   }
-  sample.add_event(particles, {.missing = 0, .noise = 80});
+  for (int i = 0; i < 2400; ++i) {
+    particles.push_back({.pt = 2, .eta = 0.002 * (i - 1200), .phi = std::fmod(2.4 * i, 6.28)});
+  }
+  sample.add_event(particles, {.missing = 0, .noise = 0.1});
   ASSERT_GT(sample.hits.x.size(), 25000U);
   Tracks const tracks = sample.reconstruct(execution(), {.min_pt = 0.15F, .displaced = true});
   EXPECT_GE(std::ranges::count_if(tracks.pt, [](float pt) { return std::abs(pt - 0.3F) < 0.02F; }),

@@ -79,7 +79,9 @@ TEST_F(Command, WritesResidualsV0sAndExtrapolations) {
   ASSERT_EQ(run("extrapolate events.h5 tracks.h5 -o there.h5 --radius 300"), 0) << errors();
   Column<float> x;
   hdf5::Reader(folder / "there.h5").read("/extrapolated/x", {0, found.size()}, x);
-  EXPECT_NEAR(x[0], 300 * std::cos(found.phi[0]), 60);
+  // The chord of a circle is turned by half of what its direction is.
+  double const turn = std::asin(0.5 * 300 * 0.0015 * found.charge[0] / found.pt[0]);
+  EXPECT_NEAR(x[0], 300 * std::cos(found.phi[0] - turn), 3);
   expect_refused("extrapolate events.h5 tracks.h5 -o there.h5 --radius -3", "position");
   expect_refused("extrapolate events.h5 tracks.h5 -o there.h5", "--radius");
 }

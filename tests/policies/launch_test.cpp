@@ -209,11 +209,12 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   tools::set_begin_parallel_scan_callback(note_label);
   EXPECT_GT(frame.reconstruct({.backend = backend}).size(), 100U);
   EXPECT_GT(test::pixels().add({.per_event = 3}).reconstruct({.backend = backend}).size(), 10U);
-  EXPECT_GT(test::pixels()
-                .add({.per_event = 3})
-                .reconstruct({.backend = backend}, {.displaced = true})
-                .size(),
-            10U);
+  EXPECT_GT(
+      test::pixels()
+          .add({.per_event = 30})
+          .reconstruct({.backend = backend}, {.mass = 0.000511F, .displaced = true, .v0s = true})
+          .size(),
+      10U);
   EXPECT_GT(test::Sample(load_detector("alice-barrel"), {.bz = 0.5F})
                 .add({}, 3)
                 .reconstruct({.backend = backend})
