@@ -10,6 +10,8 @@ namespace {
 /// Beyond this χ² the two parts do not meet: there is a step, as at the edge of a sector that is
 /// off.
 constexpr float step_chi2 = 16;
+/// A kink's place is unsure by so many hits. The shorter part needs them beyond a track's fewest.
+constexpr int unsure_hits = 4;
 
 struct MayHaveKink {
   ConstView<Fit> fits;
@@ -159,6 +161,8 @@ struct Part {
     before.flags &= ~track_flag::looper;
     check_crossing(before);
     check_crossing(after);
+    Chain& shorter = before.hits < after.hits ? before : after;
+    shorter.hits = shorter.hits < model.cuts.min_hits + unsure_hits ? 0 : shorter.hits;
 
     legs[mother] = {leg.first, other_end(entry), passed + 1};
     legs[daughter] = {start, passed + 1 == leg.pieces ? other_end(start) : leg.last,
