@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.24)
-project(sagitta VERSION 0.1.0 LANGUAGES C CXX
+project(sagitta VERSION 0.2.0 LANGUAGES C CXX
         DESCRIPTION "Track reconstruction for time projection chambers and silicon detectors")
 
 option(SAGITTA_PROGRAM "Build the command" ON)

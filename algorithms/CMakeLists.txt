@@ -1,7 +1,7 @@
 # Files that launch no kernel are compiled once, and all others once for each back end.
 file(GLOB host_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     compression/headers.cpp evaluation/*.cpp raw/encoder.cpp raw/page_writers.cpp runtime/*.cpp
-     simulation/*.cpp tables/parts.cpp)
+     calibration/*.cpp compression/headers.cpp evaluation/*.cpp raw/encoder.cpp raw/page_writers.cpp
+     runtime/*.cpp simulation/*.cpp tables/parts.cpp)
 list(FILTER host_sources EXCLUDE REGEX "^runtime/engine")
 file(GLOB kernel_sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.cpp)
 list(REMOVE_ITEM kernel_sources ${host_sources})

@@ -1,4 +1,5 @@
 add_executable(sagitta_app
+  calibrate.cpp
   display.cpp
   evaluate.cpp
   extrapolate.cpp

@@ -14,6 +14,7 @@ class SomeEventsFailed : public std::runtime_error {
 
 void add_simulate(CLI::App& app);
 void add_reconstruct(CLI::App& app);
+void add_calibrate(CLI::App& app);
 void add_refit(CLI::App& app);
 void add_extrapolate(CLI::App& app);
 void add_evaluate(CLI::App& app);

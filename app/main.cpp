@@ -49,6 +49,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(1);
   sagitta::app::add_simulate(app);
   sagitta::app::add_reconstruct(app);
+  sagitta::app::add_calibrate(app);
   sagitta::app::add_refit(app);
   sagitta::app::add_extrapolate(app);
   sagitta::app::add_evaluate(app);

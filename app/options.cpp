@@ -5,6 +5,7 @@
 #include <cmath>
 #include <regex>
 
+#include "core/geometry/geometry.hpp"
 #include "io/hdf5/linked_files.hpp"
 #include "sagitta/io/config.hpp"
 
@@ -34,7 +35,7 @@ std::size_t parse_size(std::string const& size) {
 
 void ComputeOptions::add_to(CLI::App& command) {
   command.add_option("--backend", backend,
-                     "serial, openmp, cuda or hip; default: the GPU, else OpenMP");
+                     "serial, openmp, cuda, hip or sycl; default: the GPU, else OpenMP");
   command.add_option("--threads", threads, "Default: all that the process may use")
       ->check(CLI::Range(1, 4096));
   command.add_option("--detector", detector, "A preset or a TOML file, in place of the input's");
@@ -51,6 +52,8 @@ void ComputeOptions::add_to(CLI::App& command) {
   command.add_flag("--residuals", residuals,
                    "Write each hit's residual from its track fitted without it");
   command.add_flag("--v0s", v0s, "Find the decays of K0s and Lambda, and conversions");
+  command.add_flag("--identify", identify,
+                   "In a TPC, fit each track with the mass that its dE/dx favours");
   command.add_option("--policies", policies, "A TOML file of launch settings");
   command.add_option("--channel-map", channel_map,
                      "A CSV file of the pads' addresses, for link-based pages");
@@ -79,6 +82,7 @@ Settings ComputeOptions::settings(Settings const& base) const {
   settings.displaced = settings.displaced || displaced;
   settings.residuals = settings.residuals || residuals;
   settings.v0s = settings.v0s || v0s;
+  settings.identify = settings.identify || identify;
   return settings;
 }
 
@@ -97,6 +101,7 @@ Conditions ComputeOptions::conditions_of(EventFile const& file, Detector const& 
   hdf5::Reader const& own = file.file();
   bool const has_map = !field_map.empty() || (!bz && own.has("/field/bz"));
   Conditions conditions = file.conditions(has_map ? std::optional(0.F) : bz);
+  state_beam(beam_of(chamber, conditions), conditions);
   if (has_map) {
     use_field_map(field_map.empty() ? own.path().string() : field_map, chamber, conditions);
   }

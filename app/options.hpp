@@ -29,6 +29,7 @@ struct ComputeOptions {
   bool displaced = false;
   bool residuals = false;
   bool v0s = false;
+  bool identify = false;
 
   void add_to(CLI::App& command);
 

@@ -33,7 +33,7 @@ find_package(KokkosKernels REQUIRED HINTS ${SAGITTA_KOKKOS_PREFIX} ${Kokkos_DIR}
 
 # In order of preference: the first is the default.
 set(sagitta_backends "")
-foreach(backend cuda hip openmp serial)
+foreach(backend cuda hip sycl openmp serial)
   string(TOUPPER ${backend} device)
   if(device IN_LIST Kokkos_DEVICES AND (NOT SAGITTA_BACKENDS OR backend IN_LIST SAGITTA_BACKENDS))
     list(APPEND sagitta_backends ${backend})

@@ -2,6 +2,10 @@
 # multiplication is fused with an addition.
 function(sagitta_compile_options target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  # icpx reorders arithmetic by default. Its precise model allows fusing, so it must come first.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
+    target_compile_options(${target} PRIVATE -fp-model=precise)
+  endif()
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
                          $<$<BOOL:${SAGITTA_ARCH}>:-march=${SAGITTA_ARCH}>
                          $<$<BOOL:${SAGITTA_WERROR}>:-Werror>)
@@ -43,13 +47,18 @@ function(sagitta_for_backend target backend)
   string(TOUPPER ${backend} device)
   target_link_libraries(${target} PRIVATE sagitta::core)
   target_compile_definitions(${target} PRIVATE SAGITTA_BACKEND=on_${backend} SAGITTA_FOR_${device})
-  if(backend MATCHES "cuda|hip")
+  if(backend MATCHES "cuda|hip|sycl")
     target_compile_definitions(${target} PRIVATE SAGITTA_ON_DEVICE
                                $<$<BOOL:${SAGITTA_TUNING}>:SAGITTA_TUNING>)
   endif()
   if(backend STREQUAL "cuda")
     target_compile_options(${target} PRIVATE --expt-relaxed-constexpr
                            $<$<BOOL:${SAGITTA_STRICT}>:--fmad=false>)
+  elseif(backend STREQUAL "sycl" AND SAGITTA_STRICT)
+    # Else a device may be off by some units in the last place.
+    set(exactly -foffload-fp32-prec-div -foffload-fp32-prec-sqrt)
+    target_compile_options(${target} PRIVATE ${exactly})
+    target_link_options(sagitta_base INTERFACE ${exactly})
   endif()
 endfunction()
 

@@ -2,6 +2,7 @@
 sagitta_layer(base
   formats/packed_format.cpp
   formats/page_format.cpp
+  geometry/alignment.cpp
   geometry/calibration.cpp
   geometry/chamber.cpp
   geometry/detector.cpp

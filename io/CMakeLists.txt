@@ -27,6 +27,8 @@ sagitta_layer(io
   hdf5/transfers.cpp
   hdf5/virtual.cpp
   hdf5/writer.cpp
+  toml/detector_keys.cpp
+  toml/detector_text.cpp
   toml/detector_toml.cpp
   toml/settings_toml.cpp
   toml/toml_reader.cpp

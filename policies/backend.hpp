@@ -23,8 +23,12 @@ using Architecture = policy::OpenMP;
 #elif defined(SAGITTA_FOR_CUDA)
 inline constexpr Backend backend = Backend::cuda;
 using Space = Kokkos::Cuda;
-#if defined(KOKKOS_ARCH_HOPPER90)
+#if defined(KOKKOS_ARCH_BLACKWELL100) || defined(KOKKOS_ARCH_BLACKWELL120)
+using Architecture = policy::Blackwell;
+#elif defined(KOKKOS_ARCH_HOPPER90)
 using Architecture = policy::Hopper;
+#elif defined(KOKKOS_ARCH_ADA89)
+using Architecture = policy::Ada;
 #elif defined(KOKKOS_ARCH_AMPERE80) || defined(KOKKOS_ARCH_AMPERE86)
 using Architecture = policy::Ampere;
 #elif defined(KOKKOS_ARCH_TURING75)
@@ -36,13 +40,20 @@ using Architecture = policy::OtherNvidia;
 #elif defined(SAGITTA_FOR_HIP)
 inline constexpr Backend backend = Backend::hip;
 using Space = Kokkos::HIP;
-#if defined(KOKKOS_ARCH_AMD_GFX90A) || defined(KOKKOS_ARCH_VEGA90A)
+#if defined(KOKKOS_ARCH_AMD_GFX942) || defined(KOKKOS_ARCH_AMD_GFX942_APU)
+using Architecture = policy::Mi300;
+#elif defined(KOKKOS_ARCH_AMD_GFX90A) || defined(KOKKOS_ARCH_VEGA90A)
 using Architecture = policy::Mi2xx;
 #elif defined(KOKKOS_ARCH_AMD_GFX906) || defined(KOKKOS_ARCH_VEGA906)
 using Architecture = policy::Vega;
 #else
 using Architecture = policy::OtherAmd;
 #endif
+
+#elif defined(SAGITTA_FOR_SYCL)
+inline constexpr Backend backend = Backend::sycl;
+using Space = Kokkos::SYCL;
+using Architecture = policy::Intel;
 #endif
 
 /// `Real` is the number that a thread computes with: one track on a GPU, several on a CPU.

@@ -112,9 +112,9 @@ void alone_at_first(Enqueue const& enqueue) {
 /// Chunks of unequal cost are handed out as threads become free.
 using Schedule = Kokkos::Schedule<std::conditional_t<on_device, Kokkos::Static, Kokkos::Dynamic>>;
 
-template <int TeamSize, int MinBlocks, class Kernel>
+template <int TeamSize, int Occupancy, class Kernel>
 void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch const& launch) {
-  using Bounds = Kokkos::LaunchBounds<TeamSize, MinBlocks>;
+  using Bounds = Kokkos::LaunchBounds<TeamSize, Occupancy>;
   using Teams = Kokkos::TeamPolicy<Space, Bounds, Schedule>;
   int const block = std::min(launch.team_size, TeamSize);
   int const vector =
@@ -145,7 +145,8 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
                          EachTile<Kernel>{kernel, size, items, launch.scratch});
   } else {
     Kokkos::RangePolicy<Space, Bounds, Schedule, Kokkos::IndexType<int>> range(space, 0, chunks);
-    range.set_chunk_size(1);
+    // On SYCL, that is the size of a work-group.
+    range.set_chunk_size(backend == Backend::sycl ? block : 1);
     Kokkos::parallel_for(Kernel::label, light(range), EachChunk<Kernel>{kernel, size, items});
   }
 }
@@ -156,13 +157,14 @@ template <std::size_t Choice, class Kernel>
 void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
                      policy::Launch const& launch) {
 #ifdef SAGITTA_TUNING
-  static constexpr auto choices = policy::tuning_bounds(policy::Table<Architecture>::warp);
+  static constexpr auto choices = policy::tuning_bounds(backend);
   if constexpr (Choice < choices.size()) {
     constexpr policy::Launch bounds = choices[Choice];
-    if (launch.team_size == bounds.team_size && launch.min_blocks == bounds.min_blocks) {
+    if (launch.team_size == bounds.team_size &&
+        policy::occupancy_bound(launch, backend) == policy::occupancy_bound(bounds, backend)) {
       alone_at_first([&] {
-        enqueue<choices[Choice].team_size, choices[Choice].min_blocks>(space, items, kernel,
-                                                                       launch);
+        enqueue<choices[Choice].team_size, policy::occupancy_bound(choices[Choice], backend)>(
+            space, items, kernel, launch);
       });
     } else {
       enqueue_bounded<Choice + 1>(space, items, kernel, launch);
@@ -171,8 +173,8 @@ void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
 #endif
   {
     alone_at_first([&] {
-      enqueue<table_entry<Kernel>.team_size, table_entry<Kernel>.min_blocks>(space, items, kernel,
-                                                                             launch);
+      enqueue<table_entry<Kernel>.team_size, policy::occupancy_bound(table_entry<Kernel>, backend)>(
+          space, items, kernel, launch);
     });
   }
 }

@@ -26,6 +26,8 @@ void require_gpu() {
   if (auto const status = hipGetDeviceCount(&devices); status != hipSuccess || devices == 0) {
     cause = hipGetErrorString(status);
   }
+#elif defined(KOKKOS_ENABLE_SYCL)
+  cause = sycl::device::get_devices().empty() ? "SYCL finds no device" : nullptr;
 #endif
   if (cause != nullptr) {
     throw MachineError(text("this is a GPU build, which needs a GPU for every back end (", cause,
@@ -69,6 +71,8 @@ bool pin_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes)
   is_pinned = hipSetDevice(pinning_device = Kokkos::HIP().hip_device()) == hipSuccess &&
               hipHostRegister(block, bytes, hipHostRegisterPortable) == hipSuccess;
   static_cast<void>(hipGetLastError());
+#elif defined(KOKKOS_ENABLE_SYCL)
+  is_pinned = false;  // SYCL has no standard way to pin memory that it did not allocate.
 #endif
   return is_pinned;
 }
@@ -161,6 +165,12 @@ std::vector<std::string> describe_devices() {
     add(gpu);
   }
   static_cast<void>(hipGetLastError());
+#elif defined(KOKKOS_ENABLE_SYCL)
+  for (sycl::device const& device : sycl::device::get_devices()) {
+    devices.push_back(
+        text("SYCL device ", devices.size() - 1, ": ", device.get_info<sycl::info::device::name>(),
+             ", ", device.get_info<sycl::info::device::global_mem_size>() / 1000000, " MB"));
+  }
 #endif
   return devices;
 }

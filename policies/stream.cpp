@@ -99,7 +99,8 @@ policy::Launch Stream::settings(std::string_view label, policy::Launch table) co
           .vector_length = own.vector_length.value_or(table.vector_length),
           .min_blocks = own.min_blocks.value_or(table.min_blocks),
           .chunk_size = own.chunk_size.value_or(table.chunk_size),
-          .scratch = own.scratch.value_or(table.scratch)};
+          .scratch = own.scratch.value_or(table.scratch),
+          .min_waves = own.min_waves.value_or(table.min_waves)};
 }
 
 void Stream::book(std::string_view label, Stopwatch const& watch) {

@@ -4,16 +4,21 @@
 #include <span>
 #include <string_view>
 
+#include "sagitta/core/execution.hpp"
+
 // How each kernel is launched on each architecture. A kernel is a functor, and its `label` is its
 // key here. Nothing in this file changes a result.
 namespace sagitta::policy {
 
 struct Launch {
-  int team_size = 1;      ///< Threads of a GPU block; with min_blocks, its launch bounds.
+  int team_size = 1;  ///< Threads of a GPU block; with min_blocks or min_waves, its launch bounds.
   int vector_length = 1;  ///< Those of them that share an item, in a kernel that can share one.
-  int min_blocks = 1;     ///< Blocks that a multiprocessor must be able to hold.
+  int min_blocks = 1;     ///< NVIDIA: blocks that a multiprocessor must be able to hold.
   int chunk_size = 1;     ///< Work items that a thread, or a team, takes at a time.
   int scratch = 0;        ///< Bytes for a team; 0 reads the data where it lies.
+  /// AMD: wavefronts that each of a compute unit's four SIMD units must be able to hold. They share
+  /// 512 registers a thread, and so do those of a block.
+  int min_waves = 1;
 };
 
 /// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
@@ -39,8 +44,12 @@ struct OpenMP;
 struct Turing;
 struct Ampere;
 struct Hopper;
+struct Ada;
+struct Blackwell;
 struct Vega;
 struct Mi2xx;
+struct Mi300;
+struct Intel;
 struct OtherNvidia;
 struct OtherAmd;
 
@@ -98,6 +107,11 @@ struct Table<OtherNvidia> : GpuTable<32> {};
 
 template <>
 struct Table<OtherAmd> : GpuTable<64> {};
+
+/// Not measured. A team is a work-group, and its vector lanes lie in one sub-group. SYCL has no
+/// launch bounds.
+template <>
+struct Table<Intel> : GpuTable<16> {};
 
 /// Set by hand, with the entries for `contest` and `drop_lost_hits` from `sagitta tune` on 16
 /// cores.
@@ -167,6 +181,16 @@ struct Table<Hopper> : Table<OtherNvidia> {
   };
 };
 
+/// Not measured. Its multiprocessors have as many registers as Hopper's, and less shared memory.
+template <>
+struct Table<Ada> : Table<Hopper> {
+  static constexpr int batch_hits = Table<OtherNvidia>::batch_hits;
+};
+
+/// Not measured. Its multiprocessors hold what Hopper's do.
+template <>
+struct Table<Blackwell> : Table<Hopper> {};
+
 // The next four are not measured. They start from the block sizes that ALICE O2 publishes for its
 // kernels with the same jobs.
 
@@ -195,7 +219,7 @@ struct Table<Vega> : Table<OtherAmd> {
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
-      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_blocks = 2}},
+      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_waves = 2}},
       Entry{"sagitta::tpc::fit", {.team_size = 64}},
   };
 };
@@ -205,9 +229,15 @@ struct Table<Mi2xx> : Table<OtherAmd> {
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
-      Entry{"sagitta::tpc::follow", {.team_size = 512, .min_blocks = 2}},
+      Entry{"sagitta::tpc::follow", {.team_size = 512, .min_waves = 2}},
       Entry{"sagitta::tpc::fit", {.team_size = 128}},
   };
+};
+
+/// Not measured. Its compute units have the registers and the local memory of the MI2xx.
+template <>
+struct Table<Mi300> : Table<Mi2xx> {
+  static constexpr int batch_hits = 1 << 22;
 };
 
 /// A table needs only the entries in which it differs from its `Defaults`.
@@ -226,9 +256,18 @@ constexpr Launch launch_for(std::string_view label) {
 }
 
 /// The launch bounds that a tuning build compiles besides the table's.
-constexpr std::array<Launch, 3> tuning_bounds(int warp) {
-  return {Launch{.team_size = warp, .min_blocks = 8}, Launch{.team_size = 256, .min_blocks = 1},
+constexpr std::array<Launch, 3> tuning_bounds(Backend backend) {
+  if (backend == Backend::hip) {
+    return {Launch{.team_size = 64, .min_waves = 2}, Launch{.team_size = 256},
+            Launch{.team_size = 128, .min_waves = 4}};
+  }
+  return {Launch{.team_size = 32, .min_blocks = 8}, Launch{.team_size = 256},
           Launch{.team_size = 128, .min_blocks = 8}};
+}
+
+/// The second of a kernel's launch bounds, as the back end's compiler means it.
+constexpr int occupancy_bound(Launch const& launch, Backend backend) {
+  return backend == Backend::hip ? launch.min_waves : launch.min_blocks;
 }
 
 }  // namespace sagitta::policy

@@ -2,8 +2,8 @@
 
 #include <functional>
 
+#include "algorithms/tables/aligner.hpp"
 #include "algorithms/tables/batch.hpp"
-#include "algorithms/tables/resident.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
@@ -26,6 +26,20 @@ Input<Hits> stage_batch(Stream& stream, Batch<Hits> const& batch) {
     if (SpacePoints const& hits = batch.matching.*source.hits; !hits.offsets.empty()) {
       input.matching[source] = stage(stream, hits);
     }
+  }
+  return input;
+}
+
+/// A batch with all its space points where they were made. `given` must outlive it.
+template <class Hits>
+Input<Hits> aligned(Stream& stream, Input<Hits> const& given, Aligner const& aligner) {
+  Input<Hits> input{.hits = aligned(stream, given.hits, aligner.own),
+                    .first_event = given.first_event,
+                    .gains_applied = given.gains_applied,
+                    .with_dedx = given.with_dedx,
+                    .await_charges = given.await_charges};
+  for (Source const& source : sources) {
+    input.matching[source] = aligned(stream, given.matching[source], aligner.matched[source]);
   }
   return input;
 }

@@ -1,6 +1,6 @@
 #include "algorithms/chains/tpc.hpp"
 
-#include "algorithms/tpc/extend.hpp"
+#include "algorithms/tpc/identify.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
@@ -10,7 +10,8 @@ TpcChain::TpcChain(Stream& stream, Geometry const& geometry, Conditions const& c
       setup_(stream, geometry, conditions.calibration, settings, around_.model.navigator,
              around_.field_variation),
       vertices_(stream, geometry, around_.model.navigator.field, settings),
-      wants_residuals_(settings.residuals) {}
+      wants_residuals_(settings.residuals),
+      identifies_(settings.identify) {}
 
 template <class Hits>
 TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
@@ -42,8 +43,17 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
   auto tracks = finish_tracks(stream, chains, fits, legs, model);
 
   phases.begin("extend");
-  matching::Surroundings const around(stream, input.matching, around_, input.first_event);
+  matching::Surroundings around(stream, input.matching, around_, input.first_event);
   auto const matched = extend_tracks(stream, tracks, legs, around, model);
+  auto const gains = input.gains_applied ? std::span<float const>() : setup_.gains;
+  Buffer<Keyed> order;
+  if (identifies_ && input.with_dedx) {
+    phases.begin("identify");
+    TrackTable first = write_tracks(stream, tracks, chains, legs, model, order);
+    measure_dedx(stream, first, tracks, order, legs, gains, model);
+    choose_masses(stream, tracks, order, first, model);
+    fit_with_masses(stream, tracks, tracks, legs, around, matched, {}, model);
+  }
   follow_beam_line(stream, tracks, vertices_.model);
 
   VertexTable vertices;
@@ -53,7 +63,6 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
   }
 
   phases.begin("write");
-  Buffer<Keyed> order;
   TrackTable table = write_tracks(stream, tracks, chains, legs, model, order);
   table.rejected_hits = std::move(legs.points.rejected);
   around.write(stream, matched, order, table);
@@ -69,8 +78,7 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
   }
   if (input.with_dedx) {
     phases.begin("energy_loss");
-    measure_dedx(stream, table, tracks, order, legs,
-                 input.gains_applied ? std::span<float const>() : setup_.gains, model);
+    measure_dedx(stream, table, tracks, order, legs, gains, model);
   }
   return table;
 }
@@ -83,18 +91,26 @@ TrackTable TpcChain::refit(Stream& stream, Input<Hits> const& input, StoredTrack
 
   phases.begin("index");
   auto tracks = stream.upload<FittedTrack>(stored.tracks);
-  tpc::Legs const legs = legs_of(stream, input.hits, stored, tracks, model);
+  tpc::Legs legs = legs_of(stream, input.hits, stored, tracks, model);
   if (!options.from_state) {
     guess_from_hits(stream, tracks, legs, model);
   }
-  matching::Surroundings const around(stream, input.matching, around_, input.first_event);
+  matching::Surroundings around(stream, input.matching, around_, input.first_event);
 
   phases.begin("final_fit");
+  auto const starts = identifies_ ? copy_of(stream, tracks) : Buffer<FittedTrack>{};
   refit_tracks(stream, tracks, legs, around, stored.matched, options, model);
+  Buffer<Keyed> order;
+  if (identifies_) {
+    phases.begin("identify");
+    TrackTable first = write_refitted(stream, tracks, stored, true, order);
+    measure_dedx(stream, first, tracks, order, legs, setup_.gains, model);
+    choose_masses(stream, tracks, order, first, model);
+    fit_with_masses(stream, tracks, starts, legs, around, stored.matched, options, model);
+  }
   follow_beam_line(stream, tracks, vertices_.model);
 
   phases.begin("write");
-  Buffer<Keyed> order;
   TrackTable table = write_refitted(stream, tracks, stored, model.bend != 0, order);
   if (wants_residuals_) {
     phases.begin("residuals");

@@ -16,6 +16,7 @@ class TpcChain {
 
   [[nodiscard]] tpc::Setup const& setup() const { return setup_; }
   [[nodiscard]] vertex::Model const& vertex_model() const { return vertices_.model; }
+  [[nodiscard]] bool identifies() const { return identifies_; }
 
   template <class Hits>
   TrackTable track(Stream& stream, Input<Hits> const& input) const;
@@ -29,6 +30,7 @@ class TpcChain {
   tpc::Setup setup_;
   vertex::Setup vertices_;
   bool wants_residuals_;
+  bool identifies_;
 };
 
 }  // namespace sagitta::SAGITTA_BACKEND

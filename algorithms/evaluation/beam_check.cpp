@@ -26,18 +26,18 @@ constexpr double beam_width = 0.003;
 constexpr double least_used_share = 0.03;
 constexpr std::uint64_t fewest_hits = 1000;
 
-struct Offset {
+struct Miss {
   double x = 0;
   double y = 0;
 };
 
-double chi2_of(Approach const& track, Offset line) {
+double chi2_of(Approach const& track, Miss line) {
   double const miss = track.d0 - line.x * track.normal_x - line.y * track.normal_y;
   return miss * miss / track.variance;
 }
 
 /// About the number of tracks that come from a line.
-double support(std::vector<Approach> const& tracks, Offset line) {
+double support(std::vector<Approach> const& tracks, Miss line) {
   double sum = 0;
   for (Approach const& track : tracks) {
     sum += std::max(1 - chi2_of(track, line) / support_chi2, 0.0);
@@ -47,16 +47,16 @@ double support(std::vector<Approach> const& tracks, Offset line) {
 
 /// Chance tracks gather at the given line, and support a line and its mirror image alike. So only
 /// the difference counts.
-double excess(std::vector<Approach> const& tracks, Offset line) {
+double excess(std::vector<Approach> const& tracks, Miss line) {
   return support(tracks, line) - support(tracks, {-line.x, -line.y});
 }
 
 /// The least-squares line of the tracks for which `takes` holds, if their directions give one.
-std::optional<Offset> fit_line(std::span<Approach const> tracks, auto const& takes) {
+std::optional<Miss> fit_line(std::span<Approach const> tracks, auto const& takes) {
   double xx = 0;
   double xy = 0;
   double yy = 0;
-  Offset sum;
+  Miss sum;
   for (Approach const& track : tracks) {
     double const weight = takes(track) ? 1 / track.variance : 0;
     xx += weight * track.normal_x * track.normal_x;
@@ -69,12 +69,12 @@ std::optional<Offset> fit_line(std::span<Approach const> tracks, auto const& tak
   if (!(determinant > 1e-6 * (xx + yy) * (xx + yy))) {
     return {};
   }
-  return Offset{(yy * sum.x - xy * sum.y) / determinant, (xx * sum.y - xy * sum.x) / determinant};
+  return Miss{(yy * sum.x - xy * sum.y) / determinant, (xx * sum.y - xy * sum.x) / determinant};
 }
 
 /// The line with the largest excess: the best crossing of two tracks, fitted to those that it fits.
-Offset best_line(std::vector<Approach> const& tracks) {
-  Offset best;
+Miss best_line(std::vector<Approach> const& tracks) {
+  Miss best;
   double most = 0;
   for (std::size_t trial = 0; trial < trials; ++trial) {
     // Two primes scatter the pairs over the tracks.
@@ -102,10 +102,7 @@ double rounded(double cm) { return std::round(1000 * cm) / 1000 + 0.0; }
 BeamCheck::BeamCheck(Detector const& detector, Conditions const& conditions,
                      Settings const& settings)
     : applies_(detector.kind == DetectorKind::silicon),
-      beam_x_(conditions.beam_x),
-      beam_y_(conditions.beam_y),
-      beam_z_(conditions.beam_z),
-      sigma_z_(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)),
+      beam_(beam_of(detector, conditions)),
       d0_sigma_(settings.pixel.d0_sigma),
       takes_soft_(settings.min_pt <= usual_pt) {}
 
@@ -126,24 +123,26 @@ std::optional<std::string> BeamCheck::warning(std::uint64_t hits) const {
     return {};
   }
   if (tracks_.size() >= fewest_tracks) {
-    Offset const line = best_line(tracks_);
+    Miss const line = best_line(tracks_);
     double const distance = std::hypot(line.x, line.y);
     // The search allows for `d0_sigma`. Chance gives no excess of this many standard deviations.
     constexpr double sigmas = 3.5;
     if (distance > d0_sigma_ &&
         excess(tracks_, line) > sigmas * std::sqrt(support(tracks_, line))) {
-      return text("the tracks come from a beam line that is ", rounded(distance) * 10,
-                  " mm off the given one, which costs tracks; set beam_x = ",
-                  rounded(beam_x_ + line.x), " and beam_y = ", rounded(beam_y_ + line.y), " (cm)");
+      return text(
+          "the tracks come from a beam line that is ", rounded(distance) * 10,
+          " mm off the given one, which costs tracks; set beam_x = ", rounded(beam_.x + line.x),
+          " and beam_y = ", rounded(beam_.y + line.y), " (cm), or let sagitta calibrate find it");
     }
     std::vector<double> z(tracks_.size());
     std::ranges::transform(tracks_, z.begin(), &Approach::z0);
     std::ranges::sort(z);
     // Even a single collision is seldom three widths off.
-    if (double const middle = z[z.size() / 2]; std::abs(middle - beam_z_) > 3 * sigma_z_ + 0.2) {
+    if (double const middle = z[z.size() / 2];
+        std::abs(middle - beam_.z) > 3 * beam_.sigma_z + 0.2) {
       return text("the tracks that were found come from z = ", rounded(middle),
-                  " cm, at the edge of a beam spot at beam_z = ", beam_z_,
-                  " with beam_sigma_z = ", sigma_z_, ", and others may be lost");
+                  " cm, at the edge of a beam spot at beam_z = ", beam_.z,
+                  " with beam_sigma_z = ", beam_.sigma_z, ", and others may be lost");
     }
   }
   if (takes_soft_ && hits >= fewest_hits &&

@@ -9,7 +9,7 @@
 #include "policies/backend.hpp"
 
 // A GPU compiler takes Kokkos Kernels for device code on every back end, and allows no pack in it.
-#if !defined(__CUDACC__) && !defined(__HIPCC__)
+#if !defined(__CUDACC__) && !defined(__HIPCC__) && !defined(SYCL_LANGUAGE_VERSION)
 #define SAGITTA_SOLVES_PACKS
 // What Kokkos Kernels must know to take a pack as its number, and so solve a batch at a time.
 template <>

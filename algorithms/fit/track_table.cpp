@@ -77,6 +77,7 @@ struct WriteColumns {
     out.vertex[row] = track.vertex;
     out.dedx[row] = out.dedx_max[row] = 0;
     out.dedx_hits[row] = 0;
+    out.mass[row] = track.mass;
     out.holes[row] = static_cast<std::uint16_t>(min(track.holes, 0xFFFF));
     hit_counts[row] = track.hits;
   }

@@ -31,6 +31,7 @@ struct FittedTrack {
   int slopes_fitted = 0;
   float radius = 0;  ///< As a Traveller's.
   float side = 0;    ///< The sign with which its z moves with its time, if it does.
+  float mass = 0;    ///< If it was identified.
   InGas in_gas{};
   Knowledge knowledge = Knowledge::guess;
   bool starts_inwards = false;

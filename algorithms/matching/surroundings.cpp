@@ -4,7 +4,7 @@ namespace sagitta::SAGITTA_BACKEND::matching {
 
 Surroundings::Surroundings(Stream& stream, PerSource<Staged<SpacePoints>> const& input,
                            Setup const& setup, std::size_t first_event)
-    : model_(&setup.model) {
+    : model_(setup.model) {
   for (Source const& source : sources) {
     if (!input[source].host.offsets.empty()) {
       present_.push_back({source, locate_hits(stream, input[source], setup.stations[source],
@@ -31,14 +31,14 @@ void Surroundings::match(Stream& stream, Buffer<FittedTrack>& tracks, Placement 
                          PerSource<HitLists>& lists) const {
   Way const way = placement == Placement::outside ? Way::outwards : Way::inwards;
   for (Present const* one : met(placement, way)) {
-    lists[one->source] = matching::match(stream, tracks, one->hits, way, *model_);
+    lists[one->source] = matching::match(stream, tracks, one->hits, way, model_);
   }
 }
 
 void Surroundings::filter(Stream& stream, Buffer<FittedTrack>& tracks, Placement placement,
                           PerSource<HitLists> const& lists, Way way) const {
   for (Present const* one : met(placement, way)) {
-    filter_through(stream, tracks, one->hits, lists[one->source], way, *model_);
+    filter_through(stream, tracks, one->hits, lists[one->source], way, model_);
   }
 }
 
@@ -48,7 +48,7 @@ void Surroundings::fit_inside_alone(Stream& stream, Buffer<FittedTrack>& tracks,
   for (Present const* one : met(Placement::inside, way)) {
     HitLists const& own = lists[one->source];
     start_anew(stream, tracks, &own, helix_hits, track_flag::silicon_only);
-    filter_through(stream, tracks, one->hits, own, way, *model_, helix_hits);
+    filter_through(stream, tracks, one->hits, own, way, model_, helix_hits);
   }
 }
 

@@ -14,7 +14,9 @@ class Surroundings {
   Surroundings(Stream& stream, PerSource<Staged<SpacePoints>> const& input, Setup const& setup,
                std::size_t first_event);
 
-  [[nodiscard]] Model const& model() const { return *model_; }
+  [[nodiscard]] Model const& model() const { return model_; }
+  /// For the fits that follow.
+  void assume_mass2(float mass2) { model_.navigator.mass2 = mass2; }
   [[nodiscard]] bool has_hits(Placement placement) const;
 
   /// Finds the hits of tracks that leave the TPC.
@@ -38,7 +40,7 @@ class Surroundings {
 
   [[nodiscard]] std::vector<Present const*> met(Placement placement, Way way) const;
 
-  Model const* model_;
+  Model model_;
   std::vector<Present> present_;  ///< From the inside out.
 };
 

@@ -36,6 +36,7 @@ class ChainEngine final : public Engine {
     } else {
       silicon_.emplace(kernels(), geometry, conditions, settings);
     }
+    aligner_.emplace(kernels(), geometry);
     kernels().space().fence();  // The other streams read these tables too.
   }
 
@@ -65,15 +66,20 @@ class ChainEngine final : public Engine {
  private:
   Stream& kernels() { return streams_.first().kernels; }
 
-  /// Returns `use(chain)` for the detector's chain. Only a TPC is asked to take clusters.
+  /// Returns `use(chain, aligned input)` for the detector's chain. Only a TPC is asked to take
+  /// clusters.
   template <class Hits, class Use>
-  [[nodiscard]] TrackTable with_chain(Use const& use) const {
+  [[nodiscard]] TrackTable with_chain(Stream& stream, Input<Hits> const& given,
+                                      Use const& use) const {
+    // NOLINTBEGIN(bugprone-unchecked-optional-access): it throws
+    Input<Hits> const input = aligned(stream, given, aligner_.value());
     if constexpr (OfPoints<Hits>) {
       if (silicon_) {
-        return use(*silicon_);
+        return use(*silicon_, input);
       }
     }
-    return use(tpc_.value());  // NOLINT(bugprone-unchecked-optional-access): it throws
+    return use(tpc_.value(), input);
+    // NOLINTEND(bugprone-unchecked-optional-access)
   }
 
   [[nodiscard]] std::size_t workspace_for(std::size_t hits) const {
@@ -106,7 +112,9 @@ class ChainEngine final : public Engine {
   template <class Hits>
   TrackTable track(Stream& stream, Input<Hits> const& input) const {
     stream.arena().reserve(workspace_for(hits_in(input.hits.host)));
-    return with_chain<Hits>([&](auto const& chain) { return chain.track(stream, input); });
+    return with_chain(stream, input, [&](auto const& chain, Input<Hits> const& hits) {
+      return chain.track(stream, hits);
+    });
   }
 
   template <class Hits>
@@ -114,8 +122,9 @@ class ChainEngine final : public Engine {
     auto const compute = [this](Stream& stream, Batch<Hits> const& /*batch*/,
                                 Input<Hits> const& input) { return track(stream, input); };
     if constexpr (OfClusters<Hits>) {
-      // A small batch is copied sooner than a thread starts.
-      if (task.batches.size() == 1 && is_remote() && !kernels().has_resident_input() &&
+      // A small batch is copied sooner than a thread starts, and masses need the charges early.
+      if (task.batches.size() == 1 && is_remote() && tpc_ && !tpc_->identifies() &&
+          !kernels().has_resident_input() &&
           hits_in(task.batches.front().hits) >= batch_hits() / 4) {
         overlap_within(streams_.first(), task.batches.front(), compute, *result.tracks);
         return;
@@ -140,8 +149,8 @@ class ChainEngine final : public Engine {
               stage_tracks(stream, *task.stored, {first, first + events}, task.options.from_state)};
         },
         [&](Stream& stream, Batch<Hits> const& /*batch*/, Both const& both) {
-          return with_chain<Hits>([&](auto const& chain) {
-            return chain.refit(stream, both.first, both.second, task.options);
+          return with_chain(stream, both.first, [&](auto const& chain, Input<Hits> const& hits) {
+            return chain.refit(stream, hits, both.second, task.options);
           });
         },
         [&](Stream& stream, Batch<Hits> const& /*batch*/, TrackTable const& table) {
@@ -293,6 +302,7 @@ class ChainEngine final : public Engine {
 
   Streams streams_;
   bool has_run_ = false;
+  std::optional<Aligner> aligner_;
   std::optional<TpcChain> tpc_;
   std::optional<clustering::Setup> finder_;
   std::optional<SiliconChain> silicon_;

@@ -3,6 +3,31 @@
 #include "algorithms/runtime/reconstructor_state.hpp"
 
 namespace sagitta {
+namespace {
+
+/// Throws ConfigError if the settings ask for what the detector or the conditions cannot give.
+void check_possible(Detector const& detector, Conditions const& conditions,
+                    Settings const& settings) {
+  bool const has_field = bend_of(conditions.bz) != 0 || !conditions.field.empty();
+  if (settings.v0s && conditions.readout == Readout::continuous) {
+    throw ConfigError("V0s need triggered readout, in which the tracks' z is known");
+  }
+  if (settings.v0s && !has_field) {
+    throw ConfigError("V0s need a field, for the charges and the momenta of their tracks");
+  }
+  if (settings.identify && (detector.kind != DetectorKind::tpc || !has_field)) {
+    throw ConfigError("identify needs a TPC for dE/dx, and a field for the momenta");
+  }
+  if (settings.identify && detector.tpc.mip_dedx == 0) {
+    throw ConfigError(text("identify needs the key mip_dedx, which the detector ", detector.name,
+                           " lacks; sagitta calibrate measures it"));
+  }
+  if (settings.identify && settings.charge != 1) {
+    throw ConfigError("identify knows only particles of charge 1");
+  }
+}
+
+}  // namespace
 
 std::size_t Reconstructor::State::batch_hits() const {
   std::size_t const per_hit =
@@ -86,12 +111,7 @@ Reconstructor::Reconstructor(Detector const& detector, Conditions const& conditi
   conditions.calibration.validate(detector);
   conditions.field.validate(detector);
   settings.validate();
-  if (settings.v0s && conditions.readout == Readout::continuous) {
-    throw ConfigError("V0s need triggered readout, in which the tracks' z is known");
-  }
-  if (settings.v0s && bend_of(conditions.bz) == 0 && conditions.field.empty()) {
-    throw ConfigError("V0s need a field, for the charges and the momenta of their tracks");
-  }
+  check_possible(detector, conditions, settings);
   // Kernels know only p / q. For that, a charge of z acts as a mass of m / z that loses z times as
   // much energy.
   Geometry geometry = compile(detector, conditions);

@@ -37,6 +37,11 @@ struct Reconstructor::State {
     if (OfPoints<Hits> && readout == Readout::continuous) {
       throw ConfigError("continuous readout needs clusters: a space point has no time");
     }
+    if constexpr (OfPoints<Hits> || OfClusters<Hits>) {
+      if (settings.identify && hits.q_tot.empty() && checked_rows(hits) > 0) {
+        throw InputError("identify needs the column q_tot, for dE/dx");
+      }
+    }
     check_matching(matching);
     return {hits, first_event, matching};
   }

@@ -43,6 +43,7 @@ void check_execution(Execution const& execution) {
   for (auto const& [label, policy] : execution.policies.kernels) {
     check_range(text("team_size of ", label), policy.team_size.value_or(1), 1, 1024);
     check_range(text("min_blocks of ", label), policy.min_blocks.value_or(1), 1, 32);
+    check_range(text("min_waves of ", label), policy.min_waves.value_or(1), 1, 10);
     check_range(text("chunk_size of ", label), policy.chunk_size.value_or(1), 1, 1 << 24);
     check_range(text("scratch of ", label), policy.scratch.value_or(0), 0, 32000);
     if (int const length = policy.vector_length.value_or(1);

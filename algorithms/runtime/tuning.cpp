@@ -96,8 +96,9 @@ bool is_strict_build() { return SAGITTA_IS_STRICT != 0; }
 std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label) {
   std::vector<KernelPolicy> choices{{}};
   policy::Launch const on_gpus = policy::launch_for<policy::OtherNvidia>(label);
-  int const warp = backend == Backend::hip ? policy::Table<policy::OtherAmd>::warp
-                                           : policy::Table<policy::OtherNvidia>::warp;
+  int const warp = backend == Backend::hip    ? policy::Table<policy::OtherAmd>::warp
+                   : backend == Backend::sycl ? policy::Table<policy::Intel>::warp
+                                              : policy::Table<policy::OtherNvidia>::warp;
   int const scratch = on_gpus.scratch;
   bool const takes_team = scratch > 0;
   if (label == "sagitta::clustering::find_clusters") {
@@ -132,9 +133,17 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
   } else {
     choices.push_back({.chunk_size = 2});
   }
-  if (SAGITTA_IS_TUNING != 0) {
-    for (policy::Launch const& bounds : policy::tuning_bounds(warp)) {
-      choices.push_back({.team_size = bounds.team_size, .min_blocks = bounds.min_blocks});
+  if (backend == Backend::sycl && on_gpus.vector_length == 1 && !takes_team) {
+    // Any smaller work-group will do, without launch bounds to compile in.
+    for (int team = 2 * warp; team < on_gpus.team_size; team *= 2) {
+      choices.push_back({.team_size = team});
+    }
+  }
+  if (SAGITTA_IS_TUNING != 0 && backend != Backend::sycl) {
+    for (policy::Launch const& bounds : policy::tuning_bounds(backend)) {
+      KernelPolicy& choice = choices.emplace_back(KernelPolicy{.team_size = bounds.team_size});
+      (backend == Backend::hip ? choice.min_waves : choice.min_blocks) =
+          policy::occupancy_bound(bounds, backend);
     }
   }
   return choices;

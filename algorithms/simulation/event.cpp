@@ -3,6 +3,7 @@
 #include <map>
 
 #include "algorithms/simulation/parts.hpp"
+#include "core/geometry/alignment.hpp"
 
 namespace sagitta {
 namespace {
@@ -40,6 +41,20 @@ void append_collisions(std::vector<Particle> const& particles, Truth& truth) {
     truth.collision.push_back(rows.contains(p.collision) ? rows.at(p.collision) : -1);
   }
   vertices.offsets.push_back(vertices.z.size());
+}
+
+/// Moves the points of a table's last event to where a misaligned detector sees them.
+template <class Table>
+void misalign(Alignment const& alignment, SpacePoints const& points, Table& table) {
+  if (alignment.shifts.empty() || points.x.empty()) {
+    return;
+  }
+  for (std::size_t i = points.offsets[points.offsets.size() - 2]; i < points.x.size(); ++i) {
+    Offset const by = alignment.at(points, i);
+    table.x[i] -= by.x;
+    table.y[i] -= by.y;
+    table.z[i] -= by.z;
+  }
 }
 
 }  // namespace
@@ -80,11 +95,16 @@ void simulate_event(Detector const& detector, Conditions const& conditions,
     if (matching != nullptr) {
       add_matching_hits(geometry, conditions.readout, particles, paths, response, random,
                         *matching);
+      for (Source const& source : sources) {
+        PointTable& table = (*matching)[source];
+        misalign(alignment_of(geometry.matched[source]), table.view(), table);
+      }
     }
   } else {
     add_silicon_hits(geometry, conditions, particles, response, random, hits, truth);
   }
   hits.offsets.push_back(hits.row.size());
+  misalign(alignment_of(geometry), hits.points(), hits);
   truth.offsets.push_back(truth.px.size());
 }
 

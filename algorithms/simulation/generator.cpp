@@ -44,9 +44,9 @@ struct Acceptance {
 };
 
 /// Rectangles fill only a part of the azimuth. Particles are sent there, as a fixed target's are.
-void aim_at_rectangles(Chamber const& chamber, Conditions const& conditions, Acceptance& aim) {
+void aim_at_rectangles(Chamber const& chamber, BeamSpot const& beam, Acceptance& aim) {
   Bounds const box = bounds_of(chamber);
-  Plane const target(conditions.beam_x, conditions.beam_y);
+  Plane const target(beam.x, beam.y);
   Plane const middle = Plane(box.low_x + box.high_x, box.low_y + box.high_y) / 2. - target;
   double widest = 0;
   aim.outer = 0;
@@ -60,7 +60,7 @@ void aim_at_rectangles(Chamber const& chamber, Conditions const& conditions, Acc
   if (widest > 0 && widest < std::numbers::pi / 2) {
     aim.phi = {std::arg(middle) - widest, std::arg(middle) + widest};
     for (std::size_t end = 0; end < 2; ++end) {
-      aim.eta.at(end) = std::asinh((aim.z.at(end) - conditions.beam_z) / std::abs(middle));
+      aim.eta.at(end) = std::asinh((aim.z.at(end) - beam.z) / std::abs(middle));
     }
   }
 }
@@ -76,7 +76,7 @@ Acceptance acceptance_of(Detector const& detector, Conditions const& conditions)
                  .outer = chamber.rows.back().x,
                  .z = {chamber.low_z, chamber.high_z}};
   if (!chamber.has_sectors()) {
-    aim_at_rectangles(chamber, conditions, aim);
+    aim_at_rectangles(chamber, beam_of(detector, conditions), aim);
   }
   return aim;
 }
@@ -158,14 +158,12 @@ std::vector<Particle> generate_particles(Detector const& detector, Conditions co
                                          Collisions const& collisions, Random& random) {
   bool const in_gas = detector.kind == DetectorKind::tpc;
   Acceptance const aim = acceptance_of(detector, conditions);
+  BeamSpot const beam = beam_of(detector, conditions);
   std::vector<Particle> particles;
   for (int collision = 0; collision < collisions.per_event; ++collision) {
-    Particle vertex{.vx = conditions.beam_x,
-                    .vy = conditions.beam_y,
-                    .vz = conditions.beam_z +
-                          normal(random, conditions.beam_sigma_z.value_or(detector.beam_sigma_z))};
-    vertex.vx += conditions.beam_slope_x * (vertex.vz - conditions.beam_z);
-    vertex.vy += conditions.beam_slope_y * (vertex.vz - conditions.beam_z);
+    Particle vertex{.vx = beam.x, .vy = beam.y, .vz = beam.z + normal(random, beam.sigma_z)};
+    vertex.vx += beam.slope_x * (vertex.vz - beam.z);
+    vertex.vy += beam.slope_y * (vertex.vz - beam.z);
     vertex.collision = collision;
     if (conditions.readout == Readout::continuous) {
       vertex.t0 = uniform(random, 0, collisions.per_event * collisions.spacing);

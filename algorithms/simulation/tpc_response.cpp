@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "algorithms/simulation/parts.hpp"
+#include "core/geometry/alignment.hpp"
 
 namespace sagitta {
 namespace {
@@ -153,17 +154,18 @@ void add_tpc_hits(Geometry const& geometry, Conditions const& conditions,
                   HitTable& hits, Truth& truth, std::vector<Path>& paths) {
   Calibration const& calibration = conditions.calibration;
   Chamber const chamber = geometry.chamber.view();
+  AlignedDistortion const distortion(geometry, calibration.distortion);
   Recorder recorder(geometry, response, random);
   Transport const transport(geometry, conditions);
   for (Particle const& particle : particles) {
     auto const rows = std::move(paths.emplace_back(transport(particle, random)).rows);
     auto const label = static_cast<int>(paths.size());
     for (Crossing const& crossing : rows) {
-      if (calibration.distortion.empty() || !hits.is_clusters) {
+      if (distortion.map().empty() || !hits.is_clusters) {
         recorder.measure(crossing, particle.t0, label);
         continue;
       }
-      for (Crossing const& seen : distorted(crossing, chamber, calibration.distortion)) {
+      for (Crossing const& seen : distorted(crossing, chamber, distortion.map())) {
         recorder.measure(seen, particle.t0, label);
       }
     }

@@ -59,6 +59,7 @@ struct Staged {
   Columns<Hits> resident;
   std::vector<Buffer<std::byte>> copies;
   std::span<std::uint32_t const> rows{};  ///< For messages, if they were picked from one event.
+  Buffer<float> aligned{};                ///< The x, y and z of space points that were moved.
 };
 
 /// Defined for each kind of input.
@@ -127,7 +128,7 @@ struct TrackColumns {
   Holder<std::uint16_t> ndf, flags;
   Holder<float> t0, t0_error;
   Holder<std::int32_t> vertex;
-  Holder<float> dedx, dedx_max;
+  Holder<float> dedx, dedx_max, mass;
   Holder<std::uint16_t> dedx_hits, holes;
 };
 

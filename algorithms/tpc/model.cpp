@@ -4,14 +4,14 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/geometry/alignment.hpp"
+
 namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
 /// Without a setting, a track needs a hit in one row of so many, and no fewer than the next.
 constexpr int rows_per_hit = 10;
 constexpr int fewest_track_hits = 5;
-/// The Bethe formula over its minimum is this over β², to 10% for βγ from 0.4 to 6.
-constexpr float bethe_over_minimum = 0.93F;
 /// The path over which a final fit takes the error of the energy loss to hold, in cm.
 constexpr float fit_loss_memory = 10;
 /// A looper is seen again if it turns back within this many outer radii, or within the detector.
@@ -85,15 +85,12 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
   m.errors = hit_errors(geometry.resolution, 0);
   m.search_errors = hit_errors(geometry.resolution, settings.tpc.search_margin);
 
-  m.medium = {.scattering = square(highland) / geometry.gas.radiation_length,
-              .loss = bethe_over_minimum * geometry.gas.mip_loss,
-              .loss_memory = fit_loss_memory,
-              .mass2 = around.mass2,
-              .least_qpt2 = around.least_qpt2};
+  m.medium = medium_of(geometry.gas, around.mass2, around.least_qpt2);
+  m.medium.loss_memory = fit_loss_memory;
   m.search_medium = m.medium;
   m.search_medium.scattering *= settings.tpc.search_scattering;
   m.search_medium.loss_memory = m.size;
-  DistortionTable const distortion(calibration.distortion);
+  DistortionTable const distortion(AlignedDistortion(geometry, calibration.distortion).map());
   m.distortion = distortion.view(tables);
   allow_for_maps(distortion, field_variation, m);
 
@@ -104,6 +101,7 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
   }
   m.row_fours = tables(row_fours);
   m.dedx = settings.dedx;
+  m.mip_dedx = geometry.mip_dedx;
   m.strict = settings.strict;
   m.cuts = settings.tpc;
   if (m.cuts.min_hits == 0) {

@@ -67,6 +67,7 @@ struct Model : Chamber {
   Distortion distortion;
   Resolution resolution;
   DedxSettings dedx;
+  float mip_dedx;
 
   [[nodiscard]] SAGITTA_INLINE int lines_per_event() const { return sides * sectors * row_count; }
 

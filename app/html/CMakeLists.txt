@@ -1,4 +1,4 @@
-target_sources(sagitta_app PRIVATE page.cpp plots.cpp scene.cpp score_page.cpp)
+target_sources(sagitta_app PRIVATE calibration_page.cpp page.cpp plots.cpp scene.cpp score_page.cpp)
 
 # The style and the scripts are built into the program as their text.
 set(assets "")

@@ -108,6 +108,20 @@ Json width_plot(std::string const& title, std::string const& unit, double scale,
       });
 }
 
+Json median_plot(std::string const& title, std::string const& unit, double scale, Bins const& bins,
+                 std::span<Sample const> samples) {
+  Json all =
+      points_plot(title, unit, bins, samples, 10, [&](std::vector<double> const& values, double n) {
+        // The median of Gaussian values scatters by σ √(π / 2n).
+        double const error = std::abs(scale) * central_width(values).value_or(0) *
+                             std::sqrt(std::numbers::pi / (2 * n));
+        double const middle = scale * median(values).value_or(0);
+        return std::array{middle, middle - error, middle + error};
+      });
+  all["signed"] = true;
+  return all;
+}
+
 Json histogram(std::string const& title, Bins const& bins, std::span<double const> values) {
   std::vector<std::uint64_t> counts(bins.count);
   std::size_t outside = 0;

@@ -31,6 +31,8 @@ Json share_plot(std::string const& title, Bins const& bins, std::span<Sample con
 /// Half the width of the central 68%, times `scale`.
 Json width_plot(std::string const& title, std::string const& unit, double scale, Bins const& bins,
                 std::span<Sample const> samples);
+Json median_plot(std::string const& title, std::string const& unit, double scale, Bins const& bins,
+                 std::span<Sample const> samples);
 Json histogram(std::string const& title, Bins const& bins, std::span<double const> values);
 /// With the Gaussian of width 1 that it should follow.
 Json pull_plot(std::string const& name, std::vector<double> const& pulls);

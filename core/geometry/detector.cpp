@@ -34,6 +34,7 @@ bool TpcGeometry::is_dead(int sector, int row) const {
 namespace {
 
 constexpr double max_length = 1e4;
+constexpr double max_shift = 10;
 constexpr char const* in_micrometres = " cm; is that in micrometres (µm), not in cm?";
 
 void check_layers(std::vector<Layer> const& layers, char const* list) {
@@ -61,6 +62,9 @@ void check_layers(std::vector<Layer> const& layers, char const* list) {
     check_range(key("mass_per_area"), layer.mass_per_area, 0, layer.thickness > 0 ? 1000 : 0);
     check_range(key("stereo_deg"), layer.stereo * 180 / std::numbers::pi, -180.001, 180.001);
     check_range(key("strip_length"), layer.strip_length, 0, max_length);
+    for (float const shift : layer.shift) {
+      check_range(key("shift"), shift, -max_shift, max_shift);
+    }
   }
 }
 
@@ -116,6 +120,22 @@ void check_rectangles(TpcGeometry const& tpc) {
     }
   }
   check_apart(tpc);
+}
+
+void check_shifts(TpcGeometry const& tpc) {
+  constexpr double max_turn_deg = 2;  // A turn is applied to first order.
+  for (std::size_t i = 0; i < tpc.sector_shifts.size(); ++i) {
+    SectorShift const& one = tpc.sector_shifts[i];
+    auto const key = [i](char const* name) { return text("sector_shifts[", i, "].", name); };
+    check_range(key("sector"), one.sector, 0, tpc.plane_count() - 1);
+    check_range(key("turn_deg"), one.turn_deg, -max_turn_deg, max_turn_deg);
+    for (float const shift : one.shift) {
+      check_range(key("shift"), shift, -max_shift, max_shift);
+    }
+    if (&*std::ranges::find(tpc.sector_shifts, one.sector, &SectorShift::sector) != &one) {
+      throw ConfigError(text(key("sector"), " names sector ", one.sector, " a second time"));
+    }
+  }
 }
 
 void check(TpcGeometry const& tpc) {
@@ -176,6 +196,8 @@ void check(TpcGeometry const& tpc) {
   check_range("resolution.alignment", tpc.resolution.alignment, 0, 10);
   check_range("gas.radiation_length", tpc.gas.radiation_length, 10, 1e30);
   check_range("gas.mip_loss", tpc.gas.mip_loss, 0, 1e-3);
+  check_range("mip_dedx", tpc.mip_dedx, 0, 1e20);
+  check_shifts(tpc);
 }
 
 /// Layers that tracks are extended through must be barrels in order, between `inside` and
@@ -271,6 +293,13 @@ Extent Detector::extent() const {
 
 void Detector::validate() const {
   check_range("beam_sigma_z", beam_sigma_z, 0, 1000);
+  for (auto const& [key, place] :
+       {std::pair("beam.x", beam.x), {"beam.y", beam.y}, {"beam.z", beam.z}}) {
+    check_range(key, place, -max_length, max_length);
+  }
+  check_range("beam.slope_x", beam.slope_x, -0.1, 0.1);
+  check_range("beam.slope_y", beam.slope_y, -0.1, 0.1);
+  check_range("material_scale", material_scale, 0.01, 100);
   kind == DetectorKind::tpc ? check(tpc) : check(silicon);
   if (kind == DetectorKind::tpc && !tpc.planes.empty() &&
       !(material.empty() && its.layers.empty() && trd.layers.empty())) {

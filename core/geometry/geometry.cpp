@@ -15,11 +15,18 @@ constexpr float usual_stray = 1;
 /// Around a TPC, so many of its errors along z come on top: those of a tracklet are centimetres.
 constexpr float stray_sigmas = 4;
 
-HitSource with_sensors(HitSource source, std::vector<Layer> const& layers, float sigmas) {
-  for (Layer const& layer : layers) {
+HitSource with_sensors(HitSource source, std::vector<Layer> const& layers, float sigmas,
+                       float material_scale) {
+  for (Layer layer : layers) {
+    layer.thickness *= material_scale;
+    layer.mass_per_area *= material_scale;
     Sensor& sensor = source.sensors.emplace_back(Sensor::of(layer));
     sensor.ring = source.ring;
     sensor.max_stray += sigmas * layer.sigma_v;
+    if (layer.shift != Layer{}.shift) {
+      source.shifts.resize(layers.size());
+      source.shifts[source.sensors.size() - 1] = {layer.shift[0], layer.shift[1], layer.shift[2]};
+    }
   }
   return source;
 }
@@ -98,14 +105,49 @@ Sensor Sensor::of(Layer const& layer) {
           layer.strip_length};
 }
 
+BeamSpot beam_of(Detector const& detector, Conditions const& conditions) {
+  BeamSpot beam{conditions.beam_x,       conditions.beam_y,
+                conditions.beam_z,       conditions.beam_sigma_z.value_or(detector.beam_sigma_z),
+                conditions.beam_slope_x, conditions.beam_slope_y};
+  BeamLine const& usual = detector.beam;
+  // A tilted line counts from its own z.
+  if (!conditions.states_beam_z && beam.z == 0 && !beam.is_tilted()) {
+    beam.z = usual.z;
+  }
+  if (conditions.states_beam_line || beam.x != 0 || beam.y != 0 || beam.is_tilted()) {
+    return beam;
+  }
+  return {usual.x + usual.slope_x * (beam.z - usual.z),
+          usual.y + usual.slope_y * (beam.z - usual.z),
+          beam.z,
+          beam.sigma_z,
+          usual.slope_x,
+          usual.slope_y};
+}
+
+void state_beam(BeamSpot const& beam, Conditions& conditions) {
+  conditions.beam_x = beam.x;
+  conditions.beam_y = beam.y;
+  conditions.beam_z = beam.z;
+  conditions.beam_slope_x = beam.slope_x;
+  conditions.beam_slope_y = beam.slope_y;
+  conditions.states_beam_line = conditions.states_beam_z = true;
+}
+
 Geometry compile(Detector const& detector, Conditions const& conditions) {
   Geometry geometry;
   geometry.has_chamber = detector.kind == DetectorKind::tpc;
   geometry.chamber = ChamberTable(detector.tpc, conditions);
   geometry.resolution = detector.tpc.resolution;
-  geometry.gas = detector.tpc.gas;
-  geometry.silicon =
-      with_sensors({.sensors = {}, .pairs = detector.silicon.pairs}, detector.silicon.layers, 0);
+  geometry.mip_dedx = detector.tpc.mip_dedx;
+  float const scale = detector.material_scale;
+  geometry.gas = {detector.tpc.gas.radiation_length / scale, detector.tpc.gas.mip_loss * scale};
+  for (auto const& [plane, shift, turn_deg] : detector.tpc.sector_shifts) {
+    geometry.plane_shifts.resize(detector.tpc.plane_count());
+    geometry.plane_shifts[plane] = {shift[0], shift[1], shift[2], turn_deg * (pi / 180)};
+  }
+  geometry.silicon = with_sensors({.sensors = {}, .pairs = detector.silicon.pairs},
+                                  detector.silicon.layers, 0, scale);
   add_dead_areas(detector.silicon.dead, geometry.silicon);
   TrdGeometry const& trd = detector.trd;
   geometry.matched[its_source] = {.sensors = {}, .time_error = detector.its.time_error};
@@ -115,15 +157,14 @@ Geometry compile(Detector const& detector, Conditions const& conditions) {
                                   .time_error = trd.time_error};
   for (Source const& source : sources) {
     HitSource& own = geometry.matched[source];
-    own = with_sensors(own, source.layers(detector), stray_sigmas);
+    own = with_sensors(own, source.layers(detector), stray_sigmas, scale);
   }
-  for (Material const& material : detector.material) {
+  for (Material material : detector.material) {
+    material.thickness *= scale;
     geometry.passive.push_back(Surface::of(material));
   }
   geometry.extent = detector.extent();
-  geometry.beam = {conditions.beam_x,       conditions.beam_y,
-                   conditions.beam_z,       conditions.beam_sigma_z.value_or(detector.beam_sigma_z),
-                   conditions.beam_slope_x, conditions.beam_slope_y};
+  geometry.beam = beam_of(detector, conditions);
   return geometry;
 }
 

@@ -5,6 +5,15 @@
 
 namespace sagitta {
 
+/// What is added to the hits of a layer or a pad plane, in cm. A plane's x and y are its own, and
+/// it also has a turn about z, in radians.
+struct PartShift {
+  float x = 0;
+  float y = 0;
+  float z = 0;
+  float turn = 0;
+};
+
 /// The sensors whose hits come in one table, by their layer numbers.
 struct HitSource {
   std::vector<Sensor> sensors;
@@ -14,6 +23,7 @@ struct HitSource {
   float sigma_slope = 0;  ///< Of a hit's dy/dx in its sector's frame, where the ring has sectors.
   float time_error = 0;   ///< Of a hit in continuous readout, in a TPC's time bins.
   std::vector<DeadArea> dead_areas{};
+  std::vector<PartShift> shifts{};  ///< By layer; empty if all are 0.
 };
 
 /// Where collisions happen, in cm.
@@ -40,11 +50,13 @@ struct Geometry {
   ChamberTable chamber;
   Resolution resolution;  ///< Of the chamber.
   Gas gas;
+  float mip_dedx = 0;
   HitSource silicon;             ///< Those of a detector without a chamber.
   PerSource<HitSource> matched;  ///< Those around a chamber.
   std::vector<Surface> passive;  ///< What gives no hits.
   Extent extent;
   BeamSpot beam{};
+  std::vector<PartShift> plane_shifts;  ///< Empty if all are 0.
 
   /// Calls `visit(sensor, source, layer)` for each sensor. The source is null for `silicon`.
   template <class Visit>
@@ -60,6 +72,11 @@ struct Geometry {
     }
   }
 };
+
+/// That of the conditions or, where they state none, that of the detector.
+BeamSpot beam_of(Detector const& detector, Conditions const& conditions);
+/// Has the conditions state a beam line.
+void state_beam(BeamSpot const& beam, Conditions& conditions);
 
 Geometry compile(Detector const& detector, Conditions const& conditions = {});
 

@@ -2,6 +2,12 @@
 
 #include <cstddef>
 
+// Results must repeat bit for bit, and invalid hits are known by their NaN and infinities.
+#if defined(__FAST_MATH__) || defined(__ASSOCIATIVE_MATH__) || defined(__RECIPROCAL_MATH__) || \
+    (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "sagitta cannot be compiled with fast-math or a part of it: remove -ffast-math or -Ofast"
+#endif
+
 // Kernel code is marked SAGITTA_INLINE. Only the files of a GPU back end compile it for a device,
 // so that the host back ends of a GPU build keep their vector registers.
 #ifdef SAGITTA_ON_DEVICE

@@ -9,7 +9,7 @@
 namespace sagitta {
 namespace {
 
-constexpr std::array<std::string_view, 4> names{"serial", "openmp", "cuda", "hip"};
+constexpr std::array<std::string_view, 5> names{"serial", "openmp", "cuda", "hip", "sycl"};
 
 }  // namespace
 

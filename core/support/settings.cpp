@@ -65,6 +65,8 @@ void for_each_setting(S& s, Visit&& visit) {
   visit({"residuals", 0, 1, "Give each hit's residual from its track fitted without it"},
         s.residuals);
   visit({"v0s", 0, 1, "Find the decays of K0s and Lambda, and conversions"}, s.v0s);
+  visit({"identify", 0, 1, "In a TPC, fit each track with the mass that its dE/dx favours"},
+        s.identify);
   visit({"strict", 0, 1, "An invalid hit is an error, and is not just left out"}, s.strict);
   visit({"stop_after", 0, 1, "For digits or pages, the last stage: clusters or tracks"},
         s.stop_after);
@@ -135,6 +137,14 @@ void for_each_setting(S& s, Visit&& visit) {
         s.dedx.kept_share);
   visit({"dedx.threshold", 0, 1e6, "The q_max under which a cluster is lost, in ADC counts"},
         s.dedx.threshold);
+  visit({"dedx.cluster_spread", 0.01, 10,
+         "For identify: the relative error of dE/dx, times the root of its number of hits"},
+        s.dedx.cluster_spread);
+  visit({"dedx.plateau", 10, 1e4, "The p / mass at which the relativistic rise of dE/dx ends"},
+        s.dedx.plateau);
+  visit({"dedx.pion_odds", 0, 100,
+         "Log odds of a pion against a kaon or a proton; twice that against e or d"},
+        s.dedx.pion_odds);
   visit({"matching.chi2", 1, 1000, "Largest chi2 of a silicon hit or a tracklet"}, s.matching.chi2);
   visit({"matching.hole_penalty", 0, 100, "Log odds lost for a layer that is crossed without one"},
         s.matching.hole_penalty);

@@ -144,6 +144,7 @@ void for_each_track_column(Visit&& visit, Tables&... tables) {
   visit("dedx_max", one, tables.dedx_max...);
   visit("dedx_hits", one, tables.dedx_hits...);
   visit("holes", one, tables.holes...);
+  visit("mass", one, tables.mass...);
 }
 
 template <class Offsets, class Index>

@@ -72,7 +72,7 @@ struct PerSource {
 /// Whether two detectors differ in no more than their names and their usual beam spots.
 inline bool is_same_geometry(Detector const& a, Detector const& b) {
   return a.tpc == b.tpc && a.silicon == b.silicon && a.material == b.material && a.its == b.its &&
-         a.trd == b.trd;
+         a.trd == b.trd && a.material_scale == b.material_scale;
 }
 
 }  // namespace sagitta

@@ -6,6 +6,16 @@
 // One track's way through the field and the material outside a TPC's gas.
 namespace sagitta {
 
+/// A TPC's gas, for a particle with this mass².
+inline Medium medium_of(Gas const& gas, float mass2, float least_qpt2) {
+  /// The Bethe formula over its minimum is this over β², to 10% for βγ from 0.4 to 6.
+  constexpr float bethe_over_minimum = 0.93F;
+  return {.scattering = square(highland) / gas.radiation_length,
+          .loss = bethe_over_minimum * gas.mip_loss,
+          .mass2 = mass2,
+          .least_qpt2 = least_qpt2};
+}
+
 /// A track that moves away from the axis, and the radius up to which its material is counted. A
 /// cylinder at exactly that radius is still to be crossed.
 struct Traveller {

@@ -126,6 +126,8 @@ Conditions EventFile::conditions(std::optional<float> bz) const {
   read_into("beam_z", conditions.beam_z);
   read_into("beam_slope_x", conditions.beam_slope_x);
   read_into("beam_slope_y", conditions.beam_slope_y);
+  conditions.states_beam_line = file_.number("beam_x") || file_.number("beam_y");
+  conditions.states_beam_z = file_.number("beam_z").has_value();
   conditions.beam_sigma_z = file_.number("beam_sigma_z");
   std::string const readout = file_.text("readout").value_or("triggered");
   if (readout != "triggered" && readout != "continuous") {

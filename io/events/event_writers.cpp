@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "core/geometry/geometry.hpp"
 #include "io/events/event_file.hpp"
 #include "io/events/table_io.hpp"
 
@@ -57,14 +58,15 @@ void write_run(hdf5::Writer& file, Detector const& detector, Conditions const& c
   if (conditions.calibration.time_offset != 0) {
     file.set("time_offset", as_given(conditions.calibration.time_offset));
   }
-  file.set("beam_x", as_given(conditions.beam_x));
-  file.set("beam_y", as_given(conditions.beam_y));
-  file.set("beam_z", as_given(conditions.beam_z));
-  for (auto const& [name, slope] : {std::pair("beam_slope_x", conditions.beam_slope_x),
-                                    {"beam_slope_y", conditions.beam_slope_y}}) {
+  BeamSpot const beam = beam_of(detector, conditions);
+  file.set("beam_x", as_given(beam.x));
+  file.set("beam_y", as_given(beam.y));
+  file.set("beam_z", as_given(beam.z));
+  for (auto const& [name, slope] :
+       {std::pair("beam_slope_x", beam.slope_x), {"beam_slope_y", beam.slope_y}}) {
     slope != 0 ? file.set(name, as_given(slope)) : file.remove(name);
   }
-  file.set("beam_sigma_z", as_given(conditions.beam_sigma_z.value_or(detector.beam_sigma_z)));
+  file.set("beam_sigma_z", as_given(beam.sigma_z));
 }
 
 void write_ids(hdf5::Writer& file, Column<std::uint64_t> const& ids, bool is_signed) {

@@ -35,6 +35,7 @@ template <class Policy, class Visit>
 void for_each_value(Policy& policy, Visit const& visit) {
   visit("team_size", policy.team_size);
   visit("min_blocks", policy.min_blocks);
+  visit("min_waves", policy.min_waves);
   visit("chunk_size", policy.chunk_size);
   visit("scratch", policy.scratch);
   visit("vector_length", policy.vector_length);

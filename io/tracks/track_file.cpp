@@ -84,7 +84,7 @@ void TrackWriter::append_tracks(Tracks const& tracks) {
   for_each_track_column(
       [&](std::string const& name, std::size_t width, auto const& column) {
         if ((continuous_ || !name.starts_with("t0")) && (has_vertices_ || name != "vertex") &&
-            (columns_.charges || !name.starts_with("dedx"))) {
+            (columns_.charges || !name.starts_with("dedx")) && (has_masses_ || name != "mass")) {
           file_.lend("/tracks/" + name, column, width);
         }
       },

@@ -49,6 +49,7 @@ class TrackWriter {
   void expect(Settings const& settings) {
     has_residuals_ = settings.residuals;
     has_v0s_ = settings.v0s;
+    has_masses_ = settings.identify;
   }
   void set(std::string const& attribute, std::string const& value) { file_.set(attribute, value); }
   /// Copies a table of another file.
@@ -72,6 +73,7 @@ class TrackWriter {
   TrackColumns columns_;
   bool has_residuals_ = false;
   bool has_v0s_ = false;
+  bool has_masses_ = false;
   bool is_empty_ = true;
 };
 

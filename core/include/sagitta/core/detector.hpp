@@ -70,6 +70,15 @@ struct Rectangle {
   bool operator==(Rectangle const&) const = default;
 };
 
+/// What takes the hits of a pad plane from where they seem to be to where they were made.
+struct SectorShift {
+  int sector = 0;                ///< As clusters number it.
+  std::array<float, 3> shift{};  ///< cm along the sector's own x and y, and along z.
+  float turn_deg = 0;            ///< About z, anticlockwise, around the middle of its rows.
+
+  bool operator==(SectorShift const&) const = default;
+};
+
 /// A time projection chamber, in which electrons drift along z from a cathode to pad planes. Those
 /// are sectors around the z axis, or rectangles anywhere.
 struct TpcGeometry {
@@ -86,6 +95,8 @@ struct TpcGeometry {
   DriftSides sides = DriftSides::both;
   float cathode_z = 0;              ///< cm; 0 if both sides have pads.
   std::vector<Rectangle> planes{};  ///< If there are any, one in place of each sector.
+  std::vector<SectorShift> sector_shifts{};
+  float mip_dedx = 0;  ///< The `Tracks::dedx` of a minimum-ionising particle; 0 where unknown.
 
   /// The pad planes of all sides, which clusters and digits number as `sector`.
   [[nodiscard]] int plane_count() const {
@@ -132,6 +143,7 @@ struct Layer {
   float mass_per_area = 0;  ///< In g / cm², for energy loss; 0 if it is all silicon.
   float stereo = 0;         ///< The angle from u towards v by which its hits' errors are turned.
   float strip_length = 0;   ///< If it has strips, which the simulation gives by their middles.
+  std::array<float, 3> shift{};  ///< Added to the x, y and z of its hits.
 
   /// The silicon that is as thick, with the layer's own mass.
   [[nodiscard]] Material material() const;
@@ -185,6 +197,17 @@ struct Extent {
 
 enum class DetectorKind { tpc, silicon };
 
+/// Where a detector's collisions usually are, in cm: at x + `slope_x` · (z − `z`), and likewise y.
+struct BeamLine {
+  float x = 0;
+  float y = 0;
+  float z = 0;  ///< The middle of the beam spot, or the target.
+  float slope_x = 0;
+  float slope_y = 0;
+
+  bool operator==(BeamLine const&) const = default;
+};
+
 /// A detector as data. `load_detector` in sagitta/io/config.hpp makes one from TOML.
 struct Detector {
   std::string name;
@@ -197,6 +220,8 @@ struct Detector {
   std::vector<Material> material{};  ///< Besides a TPC's gas and the layers' own.
   ItsGeometry its{};
   TrdGeometry trd{};
+  BeamLine beam{};           ///< For conditions that state none.
+  float material_scale = 1;  ///< There is so many times as much of all material, a TPC's gas too.
 
   [[nodiscard]] Extent extent() const;
   /// `material`, and that of every barrel and of the TRD.
@@ -223,6 +248,9 @@ struct Conditions {
   /// The beam line is x = `beam_x` + `beam_slope_x` · (z − `beam_z`), and likewise y.
   float beam_slope_x = 0;
   float beam_slope_y = 0;
+  /// A beam line that is all zeros gives way to the detector's, unless this says that it is meant.
+  bool states_beam_line = false;
+  bool states_beam_z = false;  ///< The same for `beam_z`.
 
   /// Throws ConfigError if a value is not finite or out of range.
   void validate() const;

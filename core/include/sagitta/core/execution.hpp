@@ -12,9 +12,9 @@
 
 namespace sagitta {
 
-enum class Backend { serial, openmp, cuda, hip };
+enum class Backend { serial, openmp, cuda, hip, sycl };
 
-/// "serial", "openmp", "cuda" or "hip".
+/// "serial", "openmp", "cuda", "hip" or "sycl".
 std::string_view to_string(Backend backend);
 /// Throws ConfigError for any other name.
 Backend parse_backend(std::string_view name);
@@ -22,10 +22,11 @@ Backend parse_backend(std::string_view name);
 /// How one kernel is launched. An empty value keeps that of the built-in table.
 struct KernelPolicy {
   std::optional<int> team_size{};      ///< Threads of a GPU block.
-  std::optional<int> min_blocks{};     ///< Blocks a multiprocessor must hold: bounds the registers.
+  std::optional<int> min_blocks{};     ///< NVIDIA: blocks a multiprocessor must hold.
   std::optional<int> chunk_size{};     ///< Work items that a thread or team takes at a time.
   std::optional<int> scratch{};        ///< Bytes of scratch memory for a team.
   std::optional<int> vector_length{};  ///< Threads of a block that share one item: a power of 2.
+  std::optional<int> min_waves{};      ///< AMD: wavefronts a SIMD unit must hold.
 
   bool operator==(KernelPolicy const&) const = default;
 };

@@ -40,10 +40,13 @@ struct ClusterSettings {
   float hot_share = 0.7F;
 };
 
-/// How the charge per cm is measured.
+/// How the charge per cm is measured, and particles are told by it.
 struct DedxSettings {
   float kept_share = 0.6F;
   float threshold = 4;
+  float cluster_spread = 0.6F;
+  float plateau = 100;
+  float pion_odds = 2.5F;
 };
 
 /// The cuts with which TPC tracks are extended to silicon and to the TRD.
@@ -136,6 +139,7 @@ struct Settings {
   bool residuals = false;
   bool v0s = false;
   V0Settings v0{};
+  bool identify = false;
 
   /// Sets one value by its key, such as "tpc.min_hits". Throws ConfigError for an unknown key,
   /// naming the nearest, or for a value out of range.

@@ -200,6 +200,7 @@ struct Tracks {
   Column<std::uint16_t> holes;  ///< Live layers or rows between its hits that have none.
   TrackHits track_hits;
   V0s v0s;
+  Column<float> mass;  ///< That its fit assumed, in GeV, with the setting `identify`; else 0.
 
   [[nodiscard]] std::size_t size() const { return hit_offsets.size() - 1; }
   [[nodiscard]] std::size_t events() const { return offsets.size() - 1; }

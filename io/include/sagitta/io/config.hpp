@@ -20,6 +20,8 @@ std::vector<std::string> detector_presets();
 Detector load_detector(std::string_view preset_or_path);
 /// A detector from the text of a file. Messages call it `name`.
 Detector parse_detector(std::string_view toml, std::string_view name);
+/// The text of a whole detector file, with every value that `detector` has now.
+std::string to_toml(Detector const& detector);
 
 /// `base` with the values of a file on top.
 Settings load_settings(std::filesystem::path const& path, Settings base = {});

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sagitta/core/detector.hpp"
+#include "core/geometry/geometry.hpp"
 #include "sagitta/core/settings.hpp"
 #include "sagitta/core/tables.hpp"
 
@@ -34,10 +34,7 @@ class BeamCheck {
 
  private:
   bool applies_;
-  double beam_x_;
-  double beam_y_;
-  double beam_z_;
-  double sigma_z_;
+  BeamSpot beam_;
   double d0_sigma_;
   bool takes_soft_;
   std::vector<Approach> tracks_;
