@@ -67,6 +67,7 @@ AlignmentFit::AlignmentFit(Layout const& layout)
       is_free_(layout.part_count()),
       changes_(static_cast<std::size_t>(moves) * layout.part_count()),
       uncertainties_(changes_.size()),
+      last_step_(changes_.size()),
       tracks_(layout.part_count()),
       gradient_(changes_.size()),
       weights_(moves * layout.part_count()) {
@@ -175,13 +176,19 @@ double AlignmentFit::step() {
     return HUGE_VAL;
   }
   Values const best = weights.times(moments);
-  double largest = 0;
+  Values whole(changes_.size());
   for (int i = 0; i < count; ++i) {
     int const parameter = free[i];
-    double const change = best[i] / levers_[parameter];
     uncertainties_[parameter] = std::sqrt(weights(i, i)) / levers_[parameter];
-    largest = std::max(largest, std::abs(change - changes_[parameter]) / uncertainties_[parameter]);
-    changes_[parameter] = change;
+    whole[parameter] =
+        (best[i] / levers_[parameter] - changes_[parameter]) / uncertainties_[parameter];
+  }
+  double const share = gain_.after(dot(whole, last_step_));
+  last_step_ = whole;
+  double largest = 0;
+  for (int const parameter : free) {
+    changes_[parameter] += share * whole[parameter] * uncertainties_[parameter];
+    largest = std::max(largest, share * std::abs(whole[parameter]));
   }
   return largest;
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "algorithms/calibration/gain.hpp"
 #include "algorithms/calibration/linear_track.hpp"
 
 namespace sagitta::calibration {
@@ -45,6 +46,8 @@ class AlignmentFit {
   std::vector<bool> is_free_;  ///< By part.
   Values changes_;
   Values uncertainties_;
+  Values last_step_;         ///< Over the uncertainties.
+  Gain gain_;                ///< One for all, which keeps the held modes still.
   std::vector<int> tracks_;  ///< By part.
   Values gradient_;
   Square weights_;

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "algorithms/calibration/matrix.hpp"
 
@@ -24,18 +25,26 @@ constexpr double weighting_cost = 1.5;
 }  // namespace
 
 void BeamFit::add(Tracks const& tracks, std::size_t event) {
-  constexpr int unfit = track_flag::fit_failed | track_flag::cosmic | track_flag::looper;
-  for (std::size_t i = tracks.offsets[event]; i < tracks.offsets[event + 1]; ++i) {
-    double const variance = tracks.perigee_covariance[covariance_size * i];
-    if ((tracks.flags[i] & unfit) == 0 && variance > 0) {
-      tracks_.push_back({tracks.d0[i], variance, tracks.phi[i], tracks.z0[i]});
-    }
-  }
-  Vertices const& vertices = tracks.vertices;
-  if (vertices.offsets.size() > event + 1) {
+  std::size_t const first_collision = collisions_.size();
+  if (Vertices const& vertices = tracks.vertices; vertices.offsets.size() > event + 1) {
     for (std::size_t i = vertices.offsets[event]; i < vertices.offsets[event + 1]; ++i) {
       collisions_.push_back(
           {vertices.z[i], square(vertices.z_error[i]), static_cast<double>(vertices.tracks[i])});
+    }
+  }
+  constexpr int unfit = track_flag::fit_failed | track_flag::cosmic | track_flag::looper;
+  for (std::size_t i = tracks.offsets[event]; i < tracks.offsets[event + 1]; ++i) {
+    bool const is_anchored = std::ranges::any_of(sources, [&](Source const& source) {
+      auto const& offsets = tracks.*source.offsets;
+      return source.placement == Placement::inside && offsets.size() > i + 1 &&
+             offsets[i + 1] > offsets[i];
+    });
+    double const variance = tracks.perigee_covariance[covariance_size * i];
+    if ((tracks.flags[i] & unfit) == 0 && variance > 0) {
+      tracks_.push_back({tracks.d0[i], variance, tracks.phi[i], tracks.z0[i], is_anchored});
+    }
+    if (is_anchored && tracks.vertex[i] >= 0) {
+      ++collisions_[first_collision + tracks.vertex[i]].anchored;
     }
   }
 }
@@ -88,8 +97,10 @@ double BeamFit::step_line(double widest) {
        auto const value : {&BeamSpot::x, &BeamSpot::y, &BeamSpot::slope_x, &BeamSpot::slope_y}) {
     double const uncertainty = std::sqrt(weighting_cost * weights(k, k));
     uncertainties_.*value = static_cast<float>(uncertainty);
-    spot_.*value += static_cast<float>(change[k]);
-    largest = std::max(largest, std::abs(change[k++]) / uncertainty);
+    double const move = line_gains_.at(k).of(change[k]);
+    spot_.*value += static_cast<float>(move);
+    largest = std::max(largest, std::abs(move) / uncertainty);
+    ++k;
   }
   return largest;
 }
@@ -123,8 +134,9 @@ double BeamFit::step_length() {
     return 0;
   }
   BeamSpot const before = spot_;
-  spot_.z = static_cast<float>(middle + mean);
-  spot_.sigma_z = static_cast<float>(std::sqrt(seen2 - noise2 / weight));
+  spot_.z += static_cast<float>(length_gains_[0].of(middle + mean - spot_.z));
+  spot_.sigma_z +=
+      static_cast<float>(length_gains_[1].of(std::sqrt(seen2 - noise2 / weight) - spot_.sigma_z));
   spot_.x = before.at(spot_.z).cos;
   spot_.y = before.at(spot_.z).sin;
   uncertainties_.z = static_cast<float>(error);
@@ -133,6 +145,11 @@ double BeamFit::step_length() {
 }
 
 double BeamFit::step(double widest) {
+  if (std::cmp_greater_equal(std::ranges::count(tracks_, true, &Approach::is_anchored),
+                             fewest_approaches)) {
+    std::erase_if(tracks_, [](Approach const& track) { return !track.is_anchored; });
+    std::erase_if(collisions_, [](Collision const& one) { return one.anchored < 2; });
+  }
   double const of_line = tracks_.size() >= fewest_approaches ? step_line(widest) : 0;
   double const of_length = collisions_.size() >= fewest_collisions ? step_length() : 0;
   tracks_.clear();

@@ -2,12 +2,14 @@
 
 #include <vector>
 
+#include "algorithms/calibration/gain.hpp"
 #include "core/geometry/geometry.hpp"
 
 namespace sagitta::calibration {
 
 /// The beam line from the tracks' distances to it, and the beam spot's middle and length from the
-/// primary vertices.
+/// primary vertices. Where enough of a TPC's tracks have hits inside it, only those count: they are
+/// measured far better, and none is of a collision at another time.
 class BeamFit {
  public:
   explicit BeamFit(BeamSpot const& given) : given_(given), spot_(given) {}
@@ -29,11 +31,13 @@ class BeamFit {
     double variance;
     double phi;
     double z0;
+    bool is_anchored;  ///< By hits inside a TPC.
   };
   struct Collision {
     double z;
     double variance;
     double tracks;
+    int anchored = 0;
   };
 
   double step_line(double widest);
@@ -42,6 +46,8 @@ class BeamFit {
   BeamSpot given_;
   BeamSpot spot_;
   BeamSpot uncertainties_{};
+  std::array<Gain, 4> line_gains_{};
+  std::array<Gain, 2> length_gains_{};
   std::vector<Approach> tracks_;
   std::vector<Collision> collisions_;
 };

@@ -190,8 +190,8 @@ double Calibrator::State::step() {
     present.before = present.after;
   }
   fits.ionisation.step();
-  return std::max({of_beam, fits.variances.step(), fits.resolution.step(),
-                   fits.alignment ? fits.alignment->step() : 0});
+  return std::max({of_beam, fits.variances.step(layout->coherent_variance()),
+                   fits.resolution.step(), fits.alignment ? fits.alignment->step() : 0});
 }
 
 Calibrator::Calibrator(Detector const& detector, Conditions const& conditions,
@@ -232,21 +232,6 @@ bool Calibrator::end_round() {
     return false;
   }
   double const move = state.step();
-  if (getenv("CAL_DEBUG")) {
-    auto s = state.fits.state();
-    fprintf(stderr, "round %d events %zu tracks %zu move %.2f:", state.present.rounds,
-            state.present.events, state.present.tracks, move);
-    for (size_t i = 0; i < 16; ++i) fprintf(stderr, " %.4g", s.values[i].after);
-    size_t w = 0;
-    double b = 0;
-    for (size_t i = 0; i < s.values.size(); ++i) {
-      double m = std::abs(s.values[i].after - state.present.values[i].after) /
-                 (s.values[i].uncertainty + 1e-12);
-      if (m > b) b = m, w = i;
-    }
-    fprintf(stderr, " | %s coh %.3g\n", s.values[w].key.c_str(),
-            state.fits.variances.factor(state.layout->coherent_variance()));
-  }
   Calibrated& present = state.present;
   if (move < settled_move) {
     Calibrated last = state.fits.state();

@@ -56,6 +56,7 @@ VarianceFit::VarianceFit(int count, int pooled)
     : pooled_(pooled),
       logarithms_(count),
       uncertainties_(count),
+      gains_(count),
       score_(count),
       information_(count) {}
 
@@ -85,7 +86,7 @@ void VarianceFit::add(std::span<double const> shares, double pull) {
   information_.add_outer(0.5, shares);
 }
 
-double VarianceFit::step() {
+double VarianceFit::step(int nuisance) {
   std::vector<int> free;
   for (int k = 0; k < information_.size(); ++k) {
     if (information_(k, k) > 0) {
@@ -118,13 +119,13 @@ double VarianceFit::step() {
   double largest = 0;
   for (int i = 0; i < std::ssize(wide.logarithms); ++i) {
     double& logarithm = logarithms_[free[i]];
-    double const next = std::clamp(
-        std::clamp(best.logarithms[i], logarithm - largest_step, logarithm + largest_step),
-        -largest_change, largest_change);
+    double const whole = std::clamp(best.logarithms[i] - logarithm, -largest_step, largest_step);
+    double const next =
+        std::clamp(logarithm + gains_[free[i]].of(whole), -largest_change, largest_change);
     uncertainties_[free[i]] = std::sqrt(wide.covariance(i, i));
     // Far from its value a variance seems to be measured badly, and a whole step to be small.
     double const yardstick = std::clamp(uncertainties_[free[i]], least_uncertainty, 0.5);
-    largest = std::max(largest, std::abs(next - logarithm) / yardstick);
+    largest = std::max(largest, free[i] == nuisance ? 0 : std::abs(next - logarithm) / yardstick);
     logarithm = next;
   }
   return largest;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "algorithms/calibration/gain.hpp"
 #include "algorithms/calibration/linear_track.hpp"
 
 namespace sagitta::calibration {
@@ -21,8 +22,8 @@ class VarianceFit {
   void add(std::span<double const> shares, double pull);
 
   /// Moves the factors by what was added since the last step, and returns the largest move over its
-  /// uncertainty.
-  double step();
+  /// uncertainty. That of a `nuisance` does not count.
+  double step(int nuisance = fixed_variance);
 
   [[nodiscard]] double factor(int variance) const;
   /// Of the factor, relative to it.
@@ -34,6 +35,7 @@ class VarianceFit {
   int pooled_;
   Values logarithms_;
   Values uncertainties_;
+  std::vector<Gain> gains_;
   Values score_;
   Square information_;
 };

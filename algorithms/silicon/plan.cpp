@@ -300,6 +300,14 @@ std::vector<PassSettings> usual_passes(Routes const& routes, Model const& model,
       pass.max_event_hits = sparse;
       passes.push_back(pass);
     }
+  } else {
+    // About one prompt hadron in 200 bounces off a nucleus in the first layers, and then misses the
+    // beam line.
+    passes.push_back({.min_pt = stiff,
+                      .d0_sigma = near.d0_sigma,
+                      .first_layer = 3,
+                      .min_seed_score = near.min_seed_score,
+                      .max_event_hits = crowded});
   }
   return passes;
 }
