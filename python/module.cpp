@@ -1,129 +1,131 @@
 // sagitta._core: the Reconstructor over arrays that already have the right types.
-#include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
 #include <mutex>
 
-#include "core/tables/columns.hpp"
-#include "core/tables/events.hpp"
-#include "sagitta/algorithms/reconstructor.hpp"
+#include "io/hdf5/hdf5.hpp"
+#include "python/arrays.hpp"
+#include "python/portions.hpp"
 #include "sagitta/io/config.hpp"
-
-namespace py = pybind11;
 
 namespace sagitta {
 namespace {
 
-/// Views the arrays of a table, which `columns` keeps alive.
-template <class View>
-View view_of(py::dict const& columns) {
-  View view;
-  auto const take = [&]<class T>(char const* name, std::span<T const>& column) {
-    using Array = py::array_t<T, py::array::c_style>;
-    if (columns.contains(name)) {
-      if (!py::isinstance<Array>(columns[name])) {
-        throw py::type_error(std::string(name) + " has not been converted");
-      }
-      auto const array = py::reinterpret_borrow<Array>(columns[name]);
-      column = {array.data(), static_cast<std::size_t>(array.size())};
-    }
-  };
-  for_each_column([&](ColumnInfo info, auto& column) { take(info.name, column); }, view);
-  take("offsets", view.offsets);
-  return view;
-}
-
-/// Arrays that share the memory of `tracks`, and free it together.
-py::dict arrays_of(std::unique_ptr<Tracks> owned) {
-  Tracks const& tracks = *owned;
-  py::capsule const owner(owned.release(), [](void* held) { delete static_cast<Tracks*>(held); });
-  py::dict arrays;
-  auto const add = [&]<class T>(std::string const& name, std::size_t width,
-                                Column<T> const& column) {
-    std::vector<std::size_t> shape{column.size() / width, width};
-    shape.resize(width > 1 ? 2 : 1);
-    arrays[name.c_str()] = py::array_t<T>(shape, column.data(), owner);
-  };
-  add("offsets", 1, tracks.offsets);
-  for_each_track_column(add, tracks);
-  for_each_hit_list(
-      [&](std::string const& name, auto list) {
-        add(name + "_offsets", 1, list.offsets);
-        add(name + "_index", 1, list.index);
-      },
-      tracks);
-  add("status", 1, tracks.status);
-  add("rejected_hits", 1, tracks.rejected_hits);
-  add("cut_offsets", 1, tracks.cut_offsets);
-  add("cut_times", 1, tracks.cut_times);
-  auto const add_all = [&](std::string const& prefix, auto const& table) {
-    for_each_column(
-        [&](ColumnInfo info, auto const& column) { add(prefix + info.name, info.width, column); },
-        table);
-  };
-  add("vertex_offsets", 1, tracks.vertices.offsets);
-  add_all("vertex_", tracks.vertices);
-  add("v0_offsets", 1, tracks.v0s.offsets);
-  add_all("v0_", tracks.v0s);
-  add_all("hit_", tracks.track_hits);
-  return arrays;
-}
+using Text = std::optional<std::string>;
 
 class Engine {
  public:
-  explicit Engine(Reconstructor reconstructor) : reconstructor_(std::move(reconstructor)) {}
+  Engine(Detector detector, Conditions conditions, Settings settings, Execution execution)
+      : detector_(std::move(detector)),
+        conditions_(std::move(conditions)),
+        settings_(settings),
+        execution_(std::move(execution)),
+        from_host_(detector_, conditions_, settings_, execution_) {}
 
-  /// The arrays of the tracks, and any warning about the beam line.
+  /// The arrays of the tracks, and any warning about the beam line. `progress`, unless it is None,
+  /// is told the events that are done, and their total.
   template <class Hits>
-  py::tuple reconstruct(py::dict const& hits, py::dict const& its, py::dict const& trd) {
-    auto const view = view_of<Hits>(hits);
-    MatchingHits const matching{view_of<SpacePoints>(its), view_of<SpacePoints>(trd)};
+  py::tuple reconstruct(py::dict const& hits, py::dict const& its, py::dict const& trd,
+                        py::object const& progress) {
+    Reconstructor& reconstructor =
+        py::isinstance<py::capsule>(hits[OfPoints<Hits> ? "x" : "pad"]) ? in_place() : from_host_;
+    Checked<Hits> const checked(view_of<Hits>(hits), 0,
+                                {view_of<SpacePoints>(its), view_of<SpacePoints>(trd)});
+    auto const offsets = checked.all().hits.offsets;
+    auto portions = portions_of(checked.all(), reconstructor);
+    if (portions.empty()) {
+      portions.push_back(checked.all());
+    }
     auto tracks = std::make_unique<Tracks>();
-    std::optional<std::string> warning;
-    {
-      py::gil_scoped_release const release;
-      std::scoped_lock const lock(mutex_);
-      reconstructor_.reconstruct(view, matching, *tracks);
-      // The beam line is that of every call, so the first calls settle it.
-      if (tracks_checked_ < enough_tracks) {
-        warning = reconstructor_.check_beam(*tracks, checked_rows(view));
-        tracks_checked_ += warning ? enough_tracks : tracks->size();
+    Tracks later;
+    for (Batch<Hits> const& portion : portions) {
+      in_turn([&] {
+        bool const is_first = portion.first_event == 0;
+        reconstruct_portion(reconstructor, portion, is_first ? *tracks : later);
+        if (!is_first) {
+          append_events(later, *tracks);
+        }
+      });
+      if (PyErr_CheckSignals() != 0) {
+        throw py::error_already_set();
+      }
+      if (!progress.is_none()) {
+        progress(tracks->events(), offsets.size() - 1);
       }
     }
+    Text warning;
+    in_turn([&] {
+      // The beam line is that of every call, so the first calls settle it.
+      if (tracks_checked_ < enough_tracks) {
+        warning = reconstructor.check_beam(*tracks, offsets.back());
+        tracks_checked_ += warning ? enough_tracks : tracks->size();
+      }
+    });
     return py::make_tuple(arrays_of(std::move(tracks)), warning);
   }
+
+  [[nodiscard]] std::string configuration() const { return to_toml(settings_); }
+  [[nodiscard]] std::string_view backend() const { return to_string(from_host_.usage().backend); }
 
  private:
   static constexpr std::size_t enough_tracks = 1000;
 
+  /// Lets other Python threads run meanwhile, but none into this engine.
+  void in_turn(auto const& work) {
+    py::gil_scoped_release const release;
+    std::scoped_lock const lock(mutex_);
+    work();
+  }
+
+  /// The reconstructor for columns on the device, which is made when the first come.
+  Reconstructor& in_place() {
+    in_turn([&] {
+      if (!in_place_) {
+        in_place_ = std::make_unique<Reconstructor>(detector_, conditions_, settings_,
+                                                    on_default_instance(execution_));
+      }
+    });
+    return *in_place_;
+  }
+
+  Detector detector_;
+  Conditions conditions_;
+  Settings settings_;
+  Execution execution_;
+  Reconstructor from_host_;
+  std::unique_ptr<Reconstructor> in_place_;
   std::size_t tracks_checked_ = 0;
   std::mutex mutex_;
-  Reconstructor reconstructor_;
 };
 
-using Path = std::optional<std::string>;
-
-std::unique_ptr<Engine> make_engine(std::string const& name, float bz, bool continuous,
-                                    float beam_x, float beam_y, float beam_z, float beam_slope_x,
-                                    float beam_slope_y, std::optional<float> beam_sigma_z,
-                                    Path const& field_map, Path const& calibration,
+/// `run` has the attributes of an event file that are given: the field and the beam line.
+std::unique_ptr<Engine> make_engine(Detector const& detector, bool continuous,
+                                    std::map<std::string, float> const& run, Text const& field_map,
+                                    Text const& calibration,
                                     std::map<std::string, std::string> const& values,
-                                    std::optional<std::string> const& backend, int threads,
-                                    std::size_t memory_limit) {
+                                    Text const& backend, int threads, std::size_t memory_limit) {
+  Conditions conditions;
+  conditions.readout = continuous ? Readout::continuous : Readout::triggered;
+  auto const take = [&](char const* name, auto& value) {
+    if (run.contains(name)) {
+      value = run.at(name);
+    }
+  };
+  take("bz", conditions.bz);
+  take("beam_x", conditions.beam_x);
+  take("beam_y", conditions.beam_y);
+  take("beam_z", conditions.beam_z);
+  take("beam_slope_x", conditions.beam_slope_x);
+  take("beam_slope_y", conditions.beam_slope_y);
+  take("beam_sigma_z", conditions.beam_sigma_z);
   // Files are read while the GIL is held, since only one thread may use HDF5.
-  Detector const detector = load_detector(name);
-  Conditions const conditions{
-      bz,
-      continuous ? Readout::continuous : Readout::triggered,
-      beam_x,
-      beam_y,
-      beam_sigma_z,
-      calibration ? load_calibration(*calibration, detector) : Calibration{},
-      field_map ? load_field_map(*field_map, detector) : FieldMap{},
-      beam_z,
-      beam_slope_x,
-      beam_slope_y};
+  if (calibration) {
+    conditions.calibration = load_calibration(*calibration, detector);
+  }
+  if (field_map) {
+    conditions.field = load_field_map(*field_map, detector);
+  }
   Settings settings;
   for (auto const& [key, value] : values) {
     settings.set(key, value);
@@ -131,20 +133,41 @@ std::unique_ptr<Engine> make_engine(std::string const& name, float bz, bool cont
   Execution const execution{backend ? std::optional(parse_backend(*backend)) : std::nullopt,
                             threads, memory_limit};
   py::gil_scoped_release const release;
-  return std::make_unique<Engine>(Reconstructor(detector, conditions, settings, execution));
+  return std::make_unique<Engine>(detector, std::move(conditions), settings, execution);
 }
 
 void define(py::module_& module) {
   auto const& error = py::register_exception<Error>(module, "Error");
   py::tuple const of_values = py::make_tuple(error, py::handle(PyExc_ValueError));
-  py::register_exception<InputError>(module, "InputError", of_values);
-  py::register_exception<ConfigError>(module, "ConfigError", of_values);
-  py::register_exception<MachineError>(module, "MachineError", error);
+  error.doc() = "The base of all that sagitta raises.";
+  py::register_exception<InputError>(module, "InputError", of_values).doc() =
+      "Hits, tracks or a file that cannot be used.";
+  py::register_exception<ConfigError>(module, "ConfigError", of_values).doc() =
+      "A wrong detector, setting, option or back end.";
+  py::register_exception<MachineError>(module, "MachineError", error).doc() =
+      "The machine failed: its memory, its disk or its GPU.";
+
+  py::class_<Detector>(module, "Detector")
+      .def_readonly("name", &Detector::name)
+      .def_readonly("toml", &Detector::toml);
+  module.def("load_detector", &load_detector);
+  module.def("parse_detector", &parse_detector);
+
+  // h5py reads the values, but would take rows that were never written for zeros.
+  py::class_<hdf5::Reader>(module, "Reader")
+      .def(py::init<std::string>())
+      .def("has", &hdf5::Reader::has)
+      .def("stored_rows", &hdf5::Reader::stored_rows)
+      .def("offsets", &hdf5::Reader::offsets);
 
   py::class_<Engine>(module, "Engine")
       .def(py::init(&make_engine))
       .def("from_points", &Engine::reconstruct<SpacePoints>)
-      .def("from_clusters", &Engine::reconstruct<TpcClusters>);
+      .def("from_clusters", &Engine::reconstruct<TpcClusters>)
+      .def_property_readonly("configuration", &Engine::configuration)
+      .def_property_readonly("backend", &Engine::backend);
+  module.def("no_tracks", [] { return arrays_of(std::make_unique<Tracks>()); });
+
   module.attr("__version__") = SAGITTA_VERSION;
   module.def("detectors", &detector_presets, "The names of the presets.");
   module.def(

@@ -11,7 +11,7 @@ set(names app/test_batch app/test_damage app/test_files app/test_import app/test
           app/test_provenance app/test_released test_docs test_layers)
 set(environment SAGITTA_PROGRAM=$<TARGET_FILE:sagitta_app> PYTHONDONTWRITEBYTECODE=1)
 if(SAGITTA_PYTHON)
-  list(APPEND names python/test_module)
+  list(APPEND names python/test_calls python/test_module python/test_steps)
   list(APPEND environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endif()
 foreach(name IN LISTS names)

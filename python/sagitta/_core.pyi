@@ -1,8 +1,11 @@
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
 _Columns: TypeAlias = dict[str, NDArray[Any]]
+_Input: TypeAlias = dict[str, Any]  # Arrays or DLPack capsules.
+_Progress: TypeAlias = Callable[[int, int], object] | None
 _Result: TypeAlias = tuple[_Columns, str | None]
 
 __version__: str
@@ -12,18 +15,24 @@ class InputError(Error, ValueError): ...
 class ConfigError(Error, ValueError): ...
 class MachineError(Error): ...
 
+class Detector:
+    name: str
+    toml: str
+
+class Reader:
+    def __init__(self, path: str, /) -> None: ...
+    def has(self, name: str, /) -> bool: ...
+    def stored_rows(self, name: str, width: int, /) -> int: ...
+    def offsets(self, name: str, rows: int, /) -> list[int]: ...
+
 class Engine:
+    configuration: str
+    backend: str
     def __init__(
         self,
-        detector: str,
-        bz: float,
+        detector: Detector,
         continuous: bool,
-        beam_x: float,
-        beam_y: float,
-        beam_z: float,
-        beam_slope_x: float,
-        beam_slope_y: float,
-        beam_sigma_z: float | None,
+        run: dict[str, float],
         field_map: str | None,
         calibration: str | None,
         settings: dict[str, str],
@@ -32,8 +41,15 @@ class Engine:
         memory_limit: int,
         /,
     ) -> None: ...
-    def from_points(self, hits: _Columns, its: _Columns, trd: _Columns, /) -> _Result: ...
-    def from_clusters(self, hits: _Columns, its: _Columns, trd: _Columns, /) -> _Result: ...
+    def from_points(
+        self, hits: _Input, its: _Input, trd: _Input, tell: _Progress, /
+    ) -> _Result: ...
+    def from_clusters(
+        self, hits: _Input, its: _Input, trd: _Input, tell: _Progress, /
+    ) -> _Result: ...
 
 def backends() -> list[str]: ...
 def detectors() -> list[str]: ...
+def load_detector(preset_or_path: str, /) -> Detector: ...
+def parse_detector(toml: str, name: str, /) -> Detector: ...
+def no_tracks() -> _Columns: ...

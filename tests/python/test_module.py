@@ -125,10 +125,10 @@ def test_other_threads_run_meanwhile():
     interval = sys.getswitchinterval()
     sys.setswitchinterval(1000)  # So the other thread runs only if this one lets go of the GIL.
     try:
-        engine.from_points(hits, {}, {})
+        engine.from_points(hits, {}, {}, None)
         other.start()
         go.set()
-        engine.from_points(hits, {}, {})
+        engine.from_points(hits, {}, {}, None)
         order.append("own")
         other.join()
     finally:
