@@ -19,7 +19,7 @@ class Engine {
   Engine(Detector detector, Conditions conditions, Settings settings, Execution execution)
       : detector_(std::move(detector)),
         conditions_(std::move(conditions)),
-        settings_(settings),
+        settings_(std::move(settings)),
         execution_(std::move(execution)),
         from_host_(detector_, conditions_, settings_, execution_) {}
 
@@ -133,7 +133,22 @@ std::unique_ptr<Engine> make_engine(Detector const& detector, bool continuous,
   Execution const execution{backend ? std::optional(parse_backend(*backend)) : std::nullopt,
                             threads, memory_limit};
   py::gil_scoped_release const release;
-  return std::make_unique<Engine>(detector, std::move(conditions), settings, execution);
+  return std::make_unique<Engine>(detector, std::move(conditions), std::move(settings), execution);
+}
+
+/// Refuses a file in which the data sets of `widths` have rows that were never written, which h5py
+/// takes for zeros. Returns the offsets of `rows`, each checked against its number of rows.
+auto check_file(std::string const& path, std::map<std::string, std::size_t> const& widths,
+                std::map<std::string, std::uint64_t> const& rows) {
+  hdf5::Reader const file(path);
+  for (auto const& [name, width] : widths) {
+    static_cast<void>(file.stored_rows(name, width));
+  }
+  std::map<std::string, Column<std::uint64_t>> offsets;
+  for (auto const& [name, count] : rows) {
+    offsets[name] = file.offsets(name, count);
+  }
+  return offsets;
 }
 
 void define(py::module_& module) {
@@ -153,12 +168,7 @@ void define(py::module_& module) {
   module.def("load_detector", &load_detector);
   module.def("parse_detector", &parse_detector);
 
-  // h5py reads the values, but would take rows that were never written for zeros.
-  py::class_<hdf5::Reader>(module, "Reader")
-      .def(py::init<std::string>())
-      .def("has", &hdf5::Reader::has)
-      .def("stored_rows", &hdf5::Reader::stored_rows)
-      .def("offsets", &hdf5::Reader::offsets);
+  module.def("check_file", &check_file);
 
   py::class_<Engine>(module, "Engine")
       .def(py::init(&make_engine))

@@ -45,7 +45,7 @@ class Events(Mapping[str, Any]):
     optional columns of an event file. Its events are told apart by a list for each, by a column
     `event` or by `offsets`. Other columns are ignored.
 
-    The truth is its column `particle_id`, in which 0, -1 or no value is noise. `particles` is a
+    The truth is its column `particle_id`, with noise as 0, negative or empty. `particles` is a
     table with `particle_id`, `charge`, and `px`, `py`, `pz` or `pt`, `eta`, `phi`. It may have
     `vx`, `vy`, `vz`, `pdg` and `primary`. Instead, each hit may repeat those of its particle.
 
@@ -86,6 +86,7 @@ class Events(Mapping[str, Any]):
             known = aligned(rows, main, "particles")
         reading.finish()
         if known := _truth.link(list(tables.values()), known):
+            known.columns["primary"] = _truth.primaries(known.columns, run)
             tables["particles"] = known
         self._root = Group({name: _stored(rows) for name, rows in tables.items()})
         self._root.attrs["format_version"] = _hdf5.FORMAT_VERSION

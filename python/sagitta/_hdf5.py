@@ -47,52 +47,63 @@ def _plain(value: Any) -> Any:
     return value.decode(errors="replace").rstrip() if isinstance(value, bytes) else value
 
 
-def _read(item: Any, checker: _core.Reader, name: str) -> Any:
+def _read(item: Any, name: str, widths: dict[str, int]) -> Any:
+    """Notes in `widths` each data set of numbers, with the values in its rows."""
     import h5py
 
     if isinstance(item, h5py.Group):
-        for key in item:
-            checker.has(f"{name}/{key}")  # Raises if a link leads nowhere.
-        group = Group({key: _read(item[key], checker, f"{name}/{key}") for key in item})
+        group = Group({key: _read(item[key], f"{name}/{key}", widths) for key in item})
     elif item.dtype.names:
         records = item[...]
         group = Group({key: records[key] for key in item.dtype.names})
     else:
         if item.dtype.kind in "iuf" and item.ndim in (1, 2) and item.size:
-            checker.stored_rows(name, item.shape[1] if item.ndim == 2 else 1)
+            widths[name] = item.shape[1] if item.ndim == 2 else 1
         return item[...]
     group.attrs = {key: _plain(value) for key, value in item.attrs.items()}
-    if name[1:] in _TABLES:
-        _tidy(group, checker, name)
     return group
 
 
-def _tidy(table: Group, checker: _core.Reader, name: str) -> None:
-    """Gives a table flat columns and its offsets, however it was stored."""
-    table.pop("offsets", None)
-    table.attrs.pop("offsets", None)
-    for key, column in table.items():
-        if isinstance(column, np.ndarray) and column.ndim == 2 and 1 in column.shape:
-            table[key] = column.ravel()
-    if first := next((key for key in ("x", "pad", "px", "pt") if key in table), None):
-        rows = checker.stored_rows(f"{name}/{first}", 1)
-        table["offsets"] = np.array(checker.offsets(f"{name}/offsets", rows), np.uint64)
+def _tidy(root: Group, path: str, widths: dict[str, int]) -> None:
+    """Checks what was read, and gives each table flat columns and offsets however it was stored."""
+    rows = {}
+    for name in root.keys() & _TABLES:
+        table = root[name]
+        if not isinstance(table, Group):
+            raise _core.InputError(f"{path}: /{name} must be a group of columns")
+        table.attrs.pop("offsets", None)
+        for key, column in table.items():
+            if isinstance(column, np.ndarray) and column.ndim == 2 and 1 in column.shape:
+                table[key] = column.ravel()
+        if first := next((key for key in ("x", "pad", "px", "pt") if key in table), None):
+            rows[f"/{name}/offsets"] = np.size(table[first])
+            widths[f"/{name}/{first}"] = 1
+    for name, offsets in _core.check_file(path, widths, rows).items():
+        root[name.split("/")[1]]["offsets"] = np.array(offsets, np.uint64)
 
 
 def read(path: PathLike, only: tuple[str, ...] | None = None) -> Group:
     """A whole file, or its attributes and the members that `only` names."""
     import h5py
 
-    checker = _core.Reader(os.fspath(path))
+    # The library and h5py may share one HDF5, and then cannot have the file open together.
+    try:
+        _core.check_file(os.fspath(path), {}, {})
+    except _core.InputError as error:
+        if "locking flag" in str(error):
+            raise _core.InputError(f"{path}: is open in h5py; close it first") from error
+        raise
+    widths: dict[str, int] = {}
     try:
         with h5py.File(path) as file:
-            names = [n for n in file if (only is None or n in only) and checker.has(f"/{n}")]
-            root = Group({name: _read(file[name], checker, f"/{name}") for name in names})
+            names = [name for name in file if only is None or name in only]
+            root = Group({name: _read(file[name], f"/{name}", widths) for name in names})
             root.attrs = {key: _plain(value) for key, value in file.attrs.items()}
     except (OSError, KeyError, RuntimeError) as error:
         raise _core.InputError(f"{path}: cannot be read: {error}") from error
     if (version := root.attrs.get("format_version", FORMAT_VERSION)) != FORMAT_VERSION:
         raise _core.InputError(f"{path}: format_version is {version}, not {FORMAT_VERSION}")
+    _tidy(root, os.fspath(path), widths)
     return root
 
 

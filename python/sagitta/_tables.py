@@ -22,6 +22,7 @@ _OTHER_NAMES = {
     "particle_id": "particle",
     "id": "hit_id",
     "charge": "q",
+    "primary": "is_primary",
     "pdg": "particle_type|pdg_?(id|code)",
 }
 _MAY_BE_EVENTS = (

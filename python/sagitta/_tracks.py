@@ -1,5 +1,6 @@
 """The result of a reconstruction."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
@@ -219,9 +220,9 @@ def read_tracks(path: PathLike) -> Tracks:
         if column in root.get(group, {}):
             values = root[group].pop(column)
             found[name] = values.astype(like.dtype, copy=False).reshape(-1, *like.shape[1:])
-    checker, tracks = _core.Reader(str(path)), len(found["hit_offsets"]) - 1
-    checker.offsets("/tracks/offsets", tracks)
-    checker.offsets("/tracks/hit_offsets", len(found["hit_index"]))
+    tracks = max(len(found["hit_offsets"]) - 1, 0)
+    rows = {"/tracks/offsets": tracks, "/tracks/hit_offsets": len(found["hit_index"])}
+    _core.check_file(os.fspath(path), {}, rows)
     for name, values in found.items():
         if _is_of_tracks(name) and len(values) != tracks:
             raise _core.InputError(f"{path}: /tracks/{name} has {len(values)} rows, not {tracks}")

@@ -15,7 +15,7 @@ from ._tables import Reading, Rows, offsets_of, whole_numbers
 OF_PARTICLES = ("px", "py", "pz", "pt", "eta", "phi", "charge", "vx", "vy", "vz", "pdg", "primary")
 _ONLY_IN_TABLES = ("t0", "origin", "collision", "parent", "parent_pdg")
 PREFIX = "particles?[._]"
-_PRIMARY_RADIUS = 0.1  # cm from the axis
+_PRIMARY_RADIUS = 0.1  # cm from the beam line
 
 
 def read_particles(reading: Reading, fields: Fields, prefix: str) -> Rows:
@@ -43,18 +43,26 @@ def _completed(given: Mapping[str, Any]) -> dict[str, Any]:
     for name, values in columns.items():
         if not np.isfinite(values).all():
             raise InputError(f"a particle's {name} is missing or not finite")
-    origin = np.zeros(len(columns["px"]))
-    radius = np.hypot(columns.get("vx", origin), columns.get("vy", origin))
-    columns["primary"] = np.asarray(columns.get("primary", radius < _PRIMARY_RADIUS), np.uint8)
     return columns
 
 
-def _ids(values: Any) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
-    """The ids, and where there is none."""
+def primaries(columns: Mapping[str, Any], run: Mapping[str, Any]) -> NDArray[np.uint8]:
+    """The column `primary`, or else which particles start near the beam line of `run`."""
+    if "primary" in columns:
+        return np.asarray(columns["primary"] != 0, np.uint8)
+    beam = {name: run.get(f"beam_{name}") or 0 for name in ("x", "y", "z", "slope_x", "slope_y")}
+    along = columns.get("vz", np.full(len(columns["px"]), beam["z"])) - beam["z"]
+    line = {axis: beam[axis] + beam[f"slope_{axis}"] * along for axis in "xy"}
+    x, y = (columns.get(f"v{axis}", place) - place for axis, place in line.items())
+    return np.asarray(np.hypot(x, y) < _PRIMARY_RADIUS, np.uint8)
+
+
+def _ids(values: Any) -> tuple[NDArray[np.int64], NDArray[np.bool_], NDArray[np.bool_]]:
+    """The ids, where there is none, and where they are negative before any has wrapped around."""
     plain = np.asarray(values)
     absent = np.ma.getmaskarray(values) | (plain != plain)
     ids = whole_numbers("particle_id", np.where(absent, plain.dtype.type(0), plain))
-    return ids.astype(np.int64), absent
+    return ids.astype(np.int64), absent, ids < 0
 
 
 def _from_hits(given: dict[str, Any], codes: NDArray[Any], first: NDArray[Any]) -> dict[str, Any]:
@@ -89,12 +97,12 @@ def link(tables: list[Rows], particles: Rows | None) -> Rows | None:
         raise InputError("the particles need a column particle_id, as the hits have")
     everything = tables + ([particles] if particles is not None else [])
     read = [_ids(table.columns.pop("particle_id")) for table in everything]
-    ids, absent = (np.concatenate(part) for part in zip(*read, strict=True))
+    ids, absent, negative = (np.concatenate(part) for part in zip(*read, strict=True))
     event = np.concatenate([table.event_of_each() for table in everything])
     distinct, rank = np.unique(ids, return_inverse=True)
     keys = event * len(distinct) + rank  # Equal for the rows of one particle.
     ends = np.cumsum([table.offsets[-1] for table in tables])
-    is_noise = absent | (ids == 0) | (ids == -1)
+    is_noise = (ids == 0) | negative
 
     if particles is not None:
         number = _in_table(keys, ends[-1], particles, ids)
@@ -103,8 +111,8 @@ def link(tables: list[Rows], particles: Rows | None) -> Rows | None:
             warnings.warn(f"{unknown} hits name no particle, and count as noise", stacklevel=4)
         particles.columns = _completed(particles.columns)
     else:
-        if (ids == -1).any() and ((ids == 0) & ~absent).any():
-            warnings.warn("particle_id has both 0 and -1, and both count as noise", stacklevel=4)
+        if negative.any() and ((ids == 0) & ~absent).any():
+            warnings.warn("both 0 and negative ids count as noise", stacklevel=4)
         real = np.flatnonzero(~is_noise[: ends[0]])
         known, first, codes = np.unique(keys[real], return_index=True, return_inverse=True)
         offsets = offsets_of(np.bincount(event[real][first], minlength=main.events))

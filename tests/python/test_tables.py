@@ -158,6 +158,12 @@ def test_ids_alone_are_numbered_within_each_event():
         assert sagitta.Events(frame.assign(px=range(6), py=0, pz=0, charge=1)) == events
 
 
+def test_evaluate_takes_ids_alone(events, tracks):
+    score = sagitta.evaluate(with_long_ids(events.to_pandas()), tracks, page=False)
+    assert score["tracks"] == len(tracks.pt)
+    assert score["fake_rate"] == sagitta.evaluate(events, tracks, page=False)["fake_rate"]
+
+
 def test_a_table_of_particles_may_count_from_0():
     hits = {"x": [1, 2, 3, 4], "y": [0] * 4, "z": [0] * 4, "particle_id": [1, 0, -1, 9]}
     particles = {
@@ -173,6 +179,8 @@ def test_a_table_of_particles_may_count_from_0():
     assert list(events.hits["particle"]) == [2, 1, 0, 0]
     assert list(events["particles"]["px"]) == [1, 2]
     assert list(events["particles"]["primary"]) == [1, 0]
+    moved = sagitta.Events({**hits, "particle_id": [0] * 4}, particles, units="mm", beam_x=0.2)
+    assert list(moved["particles"]["primary"]) == [0, 1]
 
 
 @pytest.mark.parametrize(
