@@ -7,6 +7,7 @@ add_executable(sagitta_app
   info.cpp
   inputs.cpp
   job.cpp
+  known_truth.cpp
   made_with.cpp
   main.cpp
   marks.cpp

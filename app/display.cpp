@@ -3,6 +3,7 @@
 #include "commands.hpp"
 #include "html/scene.hpp"
 #include "io/events/misfit.hpp"
+#include "known_truth.hpp"
 #include "made_with.hpp"
 #include "marks.hpp"
 #include "pairing.hpp"
@@ -39,6 +40,7 @@ struct Picture {
   Detector detector;
   Conditions conditions;
   PairedEvents content{};
+  SceneExtras extras{};
 };
 
 Picture hits_alone(DisplayOptions const& options, ComputeOptions const& flags) {
@@ -59,6 +61,48 @@ Picture hits_alone(DisplayOptions const& options, ComputeOptions const& flags) {
   return picture;
 }
 
+SceneTruth truth_of(KnownTruth const& known, Events event, Picture const& picture) {
+  PairedEvents const& content = picture.content;
+  Truth truth = known.events.read_truth(event);
+  HitTable true_hits;
+  Column<std::int32_t> labels = truth.hit_particle;
+  if (known.is_of_other_hits) {
+    known.events.read(event, true_hits, false);
+    labels = nearest_labels(content.hits, true_hits, truth);
+  }
+  TruthScore const rules(picture.detector);
+  MatchedEvent matched(0, known.is_of_other_hits ? true_hits : content.hits, truth, labels,
+                       content.tracks, rules.min_purity);
+  return {std::move(truth), known.context, std::move(labels), std::move(matched),
+          rules.soft().min_rows};
+}
+
+/// The hits and tracks can be drawn without the field and the truth, so a fault in those only
+/// warns.
+void add_extras(Pairing const& pair, std::string const& detector, Events event, Picture& picture) {
+  auto const add = [](char const* what, auto const& read) {
+    try {
+      read();
+    } catch (InputError const& error) {
+      fmt::print(stderr, "sagitta: warning: the page has no {}: {}\n", what, error.what());
+    }
+  };
+  if (pair.tracks.file().has("/tracks/state")) {
+    add("fitted curves", [&] {
+      ComputeOptions flags;
+      flags.detector = detector;
+      HeldMaps held;
+      picture.extras.fitted_in =
+          MadeWith(pair.tracks, pair.events, flags).conditions(picture.detector, held);
+    });
+  }
+  add("truth", [&] {
+    if (KnownTruth const known(pair); known.has_ids() && !has_failed(picture.content.tracks, 0)) {
+      picture.extras.truth = truth_of(known, event, picture);
+    }
+  });
+}
+
 Picture with_tracks(DisplayOptions const& options, ComputeOptions const& flags) {
   Pairing pair(options.events, options.tracks, Pairing::Original::taken, flags);
   Events const event = check_event(pair.events, options.event);
@@ -73,6 +117,7 @@ Picture with_tracks(DisplayOptions const& options, ComputeOptions const& flags) 
   Picture picture{made_with.detector(), made_with.drift()};
   pair.read(event, picture.detector, picture.content);
   check_suits(pair.events, picture.detector);
+  add_extras(pair, options.detector, event, picture);
   return picture;
 }
 
@@ -83,20 +128,20 @@ void run(DisplayOptions const& options) {
   PendingFile output(options.output);
   ComputeOptions flags;
   flags.detector = options.detector;
-  flags.bz = 0;  // The picture needs none.
-  auto const [detector, conditions, content] =
+  flags.bz = 0;  // The hits need none.
+  auto const [detector, conditions, content, extras] =
       options.tracks.empty() ? hits_alone(options, flags) : with_tracks(options, flags);
   auto const& [hits, matching, labels, tracks, checksums] = content;
-  bool const has_failed = count_marks(labels.status) + count_marks(tracks.status) > 0;
+  bool const is_marked = count_marks(labels.status) + count_marks(tracks.status) > 0;
 
-  Json scene = scene_of(detector, conditions, hits, matching, tracks);
+  Json scene = scene_of(detector, conditions, hits, matching, tracks, extras);
   scene["title"] = fmt::format("Event {} of {}", options.event,
                                std::filesystem::path(options.events).filename().string());
   scene["subtitle"] =
       fmt::format("{} hits and {} tracks in {}{}", hits.size() + matching.size(), tracks.size(),
-                  detector.name, has_failed ? ". The event is marked as failed" : "");
+                  detector.name, is_marked ? ". The event is marked as failed" : "");
   output.commit(html_page(PageKind::display, scene));
-  if (has_failed) {
+  if (is_marked) {
     fmt::print(stderr, "sagitta: warning: event {} is marked as failed in /events/status\n",
                options.event);
   }

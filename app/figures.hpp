@@ -15,6 +15,9 @@ Json figures_of(VertexScore const& score);
 Json figures_of(KaonScore const& score);
 Json figures_of(ResidualScore const& score);
 
+/// The selection and its share in words, on up to two lines; empty if the figures have none.
+std::string selection_text(Json const& figures);
+
 /// Rows of cells, each with its name first. A row without a name is a heading.
 using Table = std::vector<std::vector<std::string>>;
 

@@ -6,9 +6,6 @@
 #include <map>
 #include <numbers>
 
-#include "core/support/text.hpp"
-#include "sagitta/core/errors.hpp"
-
 namespace sagitta {
 namespace {
 
@@ -22,61 +19,8 @@ double quantile(std::vector<double> const& sorted, double share) {
                    place - static_cast<double>(below));
 }
 
-bool has_failed(Tracks const& found, std::size_t event) {
-  return event < found.status.size() && found.status[event] != event_status::done;
-}
-
-/// What an event's hits and tracks say of one particle.
-struct Found {
-  int hits = 0;
-  int rows = 0;
-  int tracks = 0;
-  int best_hits = 0;
-  std::size_t best = 0;
-  bool selected = false;  ///< As a primary that was found.
-};
-
-/// With the noise at index 0.
-std::vector<Found> count_rows(HitTable const& hits, Truth const& truth, std::size_t event) {
-  std::vector<Found> found(truth.offsets[event + 1] - truth.offsets[event] + 1);
-  std::vector<std::pair<int, std::uint64_t>> crossed;
-  for (std::uint64_t hit = hits.offsets[event]; hit < hits.offsets[event + 1]; ++hit) {
-    int const label = truth.hit_particle[hit];
-    if (label < 0 || label >= std::ssize(found)) {
-      throw InputError(
-          text("a hit names particle ", label, ", but its event has ", found.size() - 1));
-    }
-
-    crossed.emplace_back(label, hits.row.empty() ? hit : hits.row[hit]);
-  }
-  std::ranges::sort(crossed);
-  crossed.erase(std::unique(crossed.begin(), crossed.end()), crossed.end());
-  for (auto const& [label, row] : crossed) {
-    ++found[label].rows;
-  }
-  return found;
-}
-
-/// The particle that gave a track most hits, and how many; particle 0 if it is a fake.
-std::pair<int, int> match(std::span<std::uint32_t const> on_track,
-                          std::span<std::int32_t const> labels, double min_purity) {
-  std::map<int, int> given;
-  for (std::uint32_t const hit : on_track) {
-    if (hit >= labels.size()) {
-      throw InputError(text("a track names hit ", hit, ", but its event has ", labels.size()));
-    }
-    ++given[labels[hit]];
-  }
-  for (auto const& [label, count] : given) {
-    if (on_track.size() >= 3 && count >= min_purity * static_cast<double>(on_track.size())) {
-      return {label, count};
-    }
-  }
-  return {0, 0};
-}
-
 /// The pulls at the beam line, where a primary starts, and the charge per cm.
-void score_fit(Truth const& truth, std::size_t row, Found const& f, Tracks const& found,
+void score_fit(Truth const& truth, std::size_t row, ParticleMatch const& f, Tracks const& found,
                TruthScore& score) {
   std::size_t const t = f.best;
   double const pt = std::hypot(truth.px[row], truth.py[row]);
@@ -87,11 +31,9 @@ void score_fit(Truth const& truth, std::size_t row, Found const& f, Tracks const
                        2 * std::numbers::pi),
         std::sinh(found.eta[t]) - truth.pz[row] / pt,
         found.charge[t] / double{found.pt[t]} - truth.charge[row] / pt};
-    // Without silicon hits, the z0 of continuous readout is no measurement.
-    bool const has_z0 = found.t0_error[t] == 0 || found.its_offsets[t + 1] > found.its_offsets[t];
     for (std::size_t k = 0; k < state_size; ++k) {
       if (float const variance = found.perigee_covariance[covariance_size * t + k * (k + 3) / 2];
-          variance > 0 && (k != 1 || has_z0)) {
+          variance > 0 && (k != 1 || measures_z0(found, t))) {
         score.perigee_pulls.at(k).push_back(errors.at(k) / std::sqrt(variance));
       }
     }
@@ -103,7 +45,7 @@ void score_fit(Truth const& truth, std::size_t row, Found const& f, Tracks const
 }
 
 void score_matching(PointTable const& table, std::size_t event, Truth const& truth,
-                    std::vector<Found> const& particles,
+                    std::vector<ParticleMatch> const& particles,
                     HitList<Column<std::uint64_t> const, Column<std::uint32_t> const> lists,
                     MatchingScore& score) {
   if (table.particle.empty()) {
@@ -118,8 +60,8 @@ void score_matching(PointTable const& table, std::size_t event, Truth const& tru
   }
   for (int label = 1; label < std::ssize(particles); ++label) {
     std::size_t const row = truth.offsets[event] + label - 1;
-    if (Found const& f = particles[label];
-        f.selected && left[label] >= 2 && std::hypot(truth.px[row], truth.py[row]) > 1) {
+    if (ParticleMatch const& f = particles[label];
+        f.is_found_primary && left[label] >= 2 && std::hypot(truth.px[row], truth.py[row]) > 1) {
       auto const own =
           std::span(lists.index)
               .subspan(lists.offsets[f.best], lists.offsets[f.best + 1] - lists.offsets[f.best]);
@@ -133,23 +75,19 @@ void score_matching(PointTable const& table, std::size_t event, Truth const& tru
   }
 }
 
-void add_entries(Truth const& truth, std::size_t row, Found const& f, Tracks const& found,
-                 Entries& entries) {
-  float const pt = std::hypot(truth.px[row], truth.py[row]);
-  float const eta = std::asinh(truth.pz[row] / pt);
-  float const phi = std::atan2(truth.py[row], truth.px[row]);
-  entries.found.push_back({pt, eta, phi, f.tracks > 0 ? 1.F : 0.F});
-  if (f.tracks > 0 && found.charge[f.best] != 0) {
-    entries.pt_error.push_back({pt, eta, phi, found.pt[f.best] / pt - 1});
-    entries.phi_error.push_back(
-        {pt, eta, phi, std::remainder(found.phi[f.best] - phi, 2 * std::numbers::pi_v<float>)});
-  }
-}
-
 void score_purity(Tracks const& found, std::size_t track, bool is_fake, TruthScore& score) {
-  if (float const pt = found.pt[track]; pt > score.soft().min_pt) {
-    (pt < score.primary().min_pt ? score.soft_fake_rate : score.fake_rate).add(is_fake ? 1 : 0);
-    score.entries.fake.push_back({pt, found.eta[track], found.phi[track], is_fake ? 1.F : 0.F});
+  float const pt = found.pt[track];
+  float const value = is_fake ? 1 : 0;
+  bool const is_above_soft = pt > score.soft().min_pt;
+  bool const is_in_cuts = score.cuts.takes(pt, found.eta[track]);
+  if (is_above_soft) {
+    (pt < score.primary().min_pt ? score.soft_fake_rate : score.fake_rate).add(value);
+  }
+  if (is_in_cuts) {
+    score.chosen_fake_rate.add(value);
+  }
+  if (score.is_usual ? is_above_soft : is_in_cuts) {
+    score.entries.fake.push_back({pt, found.eta[track], found.phi[track], value});
   }
 }
 
@@ -165,30 +103,71 @@ void score_resolution(Truth const& truth, std::size_t row, std::size_t track, Tr
   }
 }
 
-void score_particle(Truth const& truth, std::size_t row, Found& f, Tracks const& found,
-                    TruthScore& score) {
-  double const pt = std::hypot(truth.px[row], truth.py[row]);
+bool is_in(SelectionScore const& selection, TrueParticle const& particle, TruthScore const& score) {
+  return particle.primary == selection.primary && particle.pt > selection.min_pt &&
+         particle.pt <= selection.max_pt && std::abs(particle.eta) < score.max_eta &&
+         particle.rows >= selection.min_rows;
+}
+
+bool is_chosen(TrueParticle const& particle, TruthScore const& score) {
+  SelectionCuts const& cuts = score.cuts;
+  bool const is_near = cuts.max_radius ? particle.radius <= *cuts.max_radius
+                                       : particle.primary || !score.context.has_momenta;
+  return is_near && cuts.takes(particle.pt, particle.eta) && particle.rows >= cuts.min_hits;
+}
+
+bool is_plotted(TrueParticle const& particle, TruthScore const& score) {
+  return is_chosen(particle, score) || (score.is_usual && is_in(score.soft(), particle, score));
+}
+
+void add_entries(TrueParticle const& particle, Truth const& truth, ParticleMatch const& f,
+                 Tracks const& found, TruthScore& score) {
+  Entries& entries = score.entries;
+  float const is_found = f.tracks > 0 ? 1 : 0;
+  if (is_plotted(particle, score)) {
+    entries.found.push_back(particle.entry(is_found));
+    if (f.tracks > 0) {
+      particle.add_track(truth, f, found, score.context, entries);
+    }
+  }
+  // A plot against the radius or the hits is without the cut on them.
+  TrueParticle prompt = particle;
+  prompt.primary = true;
+  prompt.radius = 0;
+  if (std::isfinite(particle.radius) && is_plotted(prompt, score)) {
+    entries.found_by_radius.push_back({static_cast<float>(particle.radius), is_found});
+  }
+  TrueParticle long_one = particle;
+  long_one.rows = std::numeric_limits<int>::max();
+  if (particle.rows > 0 && is_plotted(long_one, score)) {
+    entries.found_by_hits.push_back({static_cast<float>(particle.rows), is_found});
+  }
+}
+
+void score_particle(TrueParticle const& particle, Truth const& truth, ParticleMatch& f,
+                    Tracks const& found, TruthScore& score) {
+  auto const count_in = [&](SelectionScore& selection, bool holds) {
+    if (holds) {
+      selection.efficiency.add(f.tracks > 0 ? 1 : 0);
+    }
+    if (holds && f.tracks > 0) {
+      selection.clone_rate.add(f.tracks - 1);
+      selection.completeness.add(static_cast<double>(f.best_hits) / f.hits);
+      if (score.context.has_momenta) {
+        selection.right_charge.add(found.charge[f.best] == truth.charge[particle.row] ? 1 : 0);
+      }
+    }
+  };
   for (SelectionScore& selection : score.selections) {
-    if ((truth.primary[row] != 0) != selection.primary || pt <= selection.min_pt ||
-        pt > selection.max_pt || std::abs(std::asinh(truth.pz[row] / pt)) >= score.max_eta ||
-        f.rows < selection.min_rows) {
-      continue;
-    }
-    selection.efficiency.add(f.tracks > 0 ? 1 : 0);
-    if (&selection == &score.primary() || &selection == &score.soft()) {
-      add_entries(truth, row, f, found, score.entries);
-    }
-    if (f.tracks == 0) {
-      continue;
-    }
-    selection.clone_rate.add(f.tracks - 1);
-    selection.completeness.add(static_cast<double>(f.best_hits) / f.hits);
-    selection.right_charge.add(found.charge[f.best] == truth.charge[row] ? 1 : 0);
-    if (&selection == &score.primary()) {
-      f.selected = true;
-      score_fit(truth, row, f, found, score);
-      score_resolution(truth, row, f.best, found, score);
-    }
+    count_in(selection, is_in(selection, particle, score));
+  }
+  count_in(score.chosen, is_chosen(particle, score));
+  count_in(score.all, particle.rows > 0);
+  add_entries(particle, truth, f, found, score);
+  if (f.tracks > 0 && is_in(score.primary(), particle, score)) {
+    f.is_found_primary = true;
+    score_fit(truth, particle.row, f, found, score);
+    score_resolution(truth, particle.row, f.best, found, score);
   }
 }
 
@@ -220,11 +199,22 @@ Figure median(std::vector<double> values) {
   return values.empty() ? Figure() : quantile(values, 0.5);
 }
 
-TruthScore::TruthScore(Detector const& detector)
-    : min_purity(detector.kind == DetectorKind::tpc ? 0.9 : 0.75),
+TruthScore::TruthScore(Detector const& detector, SelectionCuts const& asked,
+                       TruthContext const& known)
+    : context(known),
+      min_purity(asked.min_purity.value_or(detector.kind == DetectorKind::tpc ? 0.9 : 0.75)),
       max_eta(detector.kind == DetectorKind::tpc ? 0.9 : 2.5),
+      cuts(asked),
+      is_usual(known.has_momenta && !asked.limits()),
       selections(selections_of(detector)),
-      dedx_hits(std::min(120, static_cast<int>(120 * detector.tpc.rows.size() / 152))) {}
+      dedx_hits(std::min(120, static_cast<int>(120 * detector.tpc.rows.size() / 152))) {
+  cuts.min_purity = min_purity;
+  cuts.min_hits = asked.min_hits.value_or(primary().min_rows);
+  if (context.has_momenta) {
+    cuts.min_pt = asked.min_pt.value_or(primary().min_pt);
+    cuts.max_eta = asked.max_eta.value_or(max_eta);
+  }
+}
 
 Figure TruthScore::dedx_resolution() const {
   return pion_dedx.empty() ? Figure()
@@ -250,29 +240,18 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
       ++failed_events;
       continue;
     }
-    std::vector<Found> particles = count_rows(hits, truth, event);
     auto const own = labels.subspan(offsets[event], offsets[event + 1] - offsets[event]);
-    for (int const label : own) {
-      ++particles[label].hits;
-    }
-    MatchedEvent known{event, {}, std::vector<bool>(particles.size())};
-    for (std::size_t track = found.offsets[event]; track < found.offsets[event + 1]; ++track) {
-      auto const [label, shared] = match(found.hits(track), own, min_purity);
-      known.particle_of.push_back(label);
-      score_purity(found, track, label == 0, *this);
-      Found& particle = particles[label];
-      ++particle.tracks;
-      if (shared >= particle.best_hits) {
-        particle.best_hits = shared;
-        particle.best = track;
-      }
+    MatchedEvent known(event, hits, truth, own, found, min_purity);
+    std::vector<ParticleMatch>& particles = known.particles;
+    for (std::size_t track = 0; track < known.particle_of.size(); ++track) {
+      score_purity(found, found.offsets[event] + track, known.particle_of[track] == 0, *this);
     }
     for (std::size_t label = 1; label < particles.size(); ++label) {
-      std::size_t const row = truth.offsets[event] + label - 1;
-      score_particle(truth, row, particles[label], found, *this);
+      TrueParticle const particle(hits, truth, truth.offsets[event] + label - 1, particles[label],
+                                  context);
+      score_particle(particle, truth, particles[label], found, *this);
       known.is_findable[label] =
-          particles[label].rows >= primary().min_rows &&
-          std::abs(truth.pz[row]) < std::sinh(max_eta) * std::hypot(truth.px[row], truth.py[row]);
+          particle.rows >= primary().min_rows && std::abs(particle.eta) < max_eta;
     }
     vertices.add(known, truth, found);
     kaons.add(known, truth, found);
@@ -285,48 +264,6 @@ void TruthScore::add(HitTable const& hits, Truth const& truth, std::span<std::in
     for (Source const& source : sources) {
       score_matching(matching[source], event, truth, particles,
                      {found.*source.offsets, found.*source.index}, matched[source]);
-    }
-  }
-}
-
-void ReferenceScore::add(ReferenceTracks const& known, Tracks const& found) {
-  // Each is several times a TPC's resolution.
-  constexpr double max_eta_error = 0.03;
-  constexpr double max_phi_error = 0.05;
-  constexpr double max_pt_error = 0.15;
-  tracks += found.size();
-  for (std::size_t event = 0; event < found.events(); ++event) {
-    if (has_failed(found, event)) {
-      ++failed_events;
-      continue;
-    }
-    for (std::size_t i = known.offsets[event]; i < known.offsets[event + 1]; ++i) {
-      std::vector<std::pair<double, double>> near;  // Errors in φ and pT.
-      for (std::size_t t = found.offsets[event]; t < found.offsets[event + 1]; ++t) {
-        double const turn = std::remainder(found.phi[t] - known.phi[i], 2 * std::numbers::pi);
-        double const error = found.pt[t] / known.pt[i] - 1;
-        if (found.charge[t] == known.charge[i] &&
-            std::abs(found.eta[t] - known.eta[i]) < max_eta_error &&
-            std::abs(turn) < max_phi_error && std::abs(error) < max_pt_error) {
-          near.emplace_back(turn, error);
-        }
-      }
-      efficiency.add(near.empty() ? 0 : 1);
-      auto const entry = [&](double value) {
-        return Entry{known.pt[i], known.eta[i],
-                     std::remainder(known.phi[i], 2 * std::numbers::pi_v<float>),
-                     static_cast<float>(value)};
-      };
-      entries.found.push_back(entry(near.empty() ? 0 : 1));
-      if (!near.empty()) {
-        auto const [turn, error] =
-            std::ranges::min(near, {}, [](auto pair) { return std::abs(pair.first); });
-        clone_rate.add(static_cast<double>(near.size() - 1));
-        phi_errors.push_back(turn);
-        pt_errors.push_back(error);
-        entries.pt_error.push_back(entry(error));
-        entries.phi_error.push_back(entry(turn));
-      }
     }
   }
 }

@@ -1,8 +1,9 @@
-target_sources(sagitta_app PRIVATE page.cpp plots.cpp scene.cpp score_page.cpp)
+target_sources(sagitta_app PRIVATE outline.cpp page.cpp plots.cpp scene.cpp scene_points.cpp
+               scene_truth.cpp score_page.cpp)
 
 # The style and the scripts are built into the program as their text.
 set(assets "")
-foreach(name page.css page.js plots.js display.js)
+foreach(name page.css page.js plots.js scene.js view.js display.js)
   file(READ ${name} text)
   string(MAKE_C_IDENTIFIER ${name} identifier)
   string(APPEND assets "constexpr std::string_view ${identifier} = R\"asset(${text})asset\";\n")

@@ -37,7 +37,9 @@ std::string html_page(PageKind kind, Json const& data) {
 </html>
 )",
                      page_css, embedded(data), page_js,
-                     kind == PageKind::plots ? plots_js : display_js);
+                     kind == PageKind::plots
+                         ? std::string(plots_js)
+                         : fmt::format("{}{}{}", scene_js, view_js, display_js));
 }
 
 }  // namespace sagitta::app

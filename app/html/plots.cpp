@@ -45,6 +45,20 @@ Json points_plot(std::string const& title, std::string const& y, Bins const& bin
   return all;
 }
 
+/// A bin of points or of a histogram: its value and the error of that. NaN if it has none.
+std::pair<double, double> content_of(Json const& plot, std::size_t bin) {
+  if (plot.contains("counts")) {
+    auto const count = plot["counts"][bin].get<double>();
+    return {count, std::sqrt(count)};
+  }
+  Json const& point = plot["points"][bin];
+  if (point.is_null()) {
+    return {NAN, NAN};
+  }
+  return {point["value"].get<double>(),
+          (point["high"].get<double>() - point["low"].get<double>()) / 2};
+}
+
 }  // namespace
 
 Bins Bins::covering(std::vector<double> values) const {
@@ -108,6 +122,34 @@ Json width_plot(std::string const& title, std::string const& unit, double scale,
       });
 }
 
+Json median_plot(std::string const& title, std::string const& unit, double scale, Bins const& bins,
+                 std::span<Sample const> samples) {
+  Json all =
+      points_plot(title, unit, bins, samples, 10, [&](std::vector<double> const& values, double n) {
+        // The median of Gaussian values scatters by σ √(π / 2n).
+        double const error = std::abs(scale) * central_width(values).value_or(0) *
+                             std::sqrt(std::numbers::pi / (2 * n));
+        double const middle = scale * median(values).value_or(0);
+        return std::array{middle, middle - error, middle + error};
+      });
+  all["signed"] = true;
+  return all;
+}
+
+Json mean_plot(std::string const& title, std::string const& unit, double scale, Bins const& bins,
+               std::span<Sample const> samples) {
+  return points_plot(
+      title, unit, bins, samples, 3, [&](std::vector<double> const& values, double n) {
+        double const mean = std::accumulate(values.begin(), values.end(), 0.0) / n;
+        double squares = 0;
+        for (double const value : values) {
+          squares += (value - mean) * (value - mean);
+        }
+        double const error = std::sqrt(squares / (n - 1) / n);
+        return std::array{scale * mean, scale * (mean - error), scale * (mean + error)};
+      });
+}
+
 Json histogram(std::string const& title, Bins const& bins, std::span<double const> values) {
   std::vector<std::uint64_t> counts(bins.count);
   std::size_t outside = 0;
@@ -150,6 +192,30 @@ Json density_plot(std::string const& title, Bins const& across, Bins const& up,
 
 Json note(std::string const& title, std::string const& text) {
   return {{"kind", "note"}, {"title", title}, {"text", text}};
+}
+
+Json compared(Json first, Json const& second) {
+  if (second["kind"] == "note") {
+    return first;
+  }
+  std::size_t const bins = second["edges"].size() - 1;
+  if (first["kind"] == "note") {
+    first = second;
+    first["points"] = std::vector<Json>(bins);
+  }
+  char const* const content = second.contains("counts") ? "counts" : "points";
+  first["other"] = {{"title", second["title"]}, {content, second[content]}};
+  for (std::size_t bin = 0; bin < bins; ++bin) {
+    auto const [below, below_error] = content_of(first, bin);
+    auto const [above, above_error] = content_of(second, bin);
+    double const ratio = above / below;
+    double const error = std::hypot(above_error, ratio * below_error) / std::abs(below);
+    first["ratio"].push_back(
+        std::isfinite(ratio)
+            ? Json{{"value", ratio}, {"low", ratio - error}, {"high", ratio + error}}
+            : Json());
+  }
+  return first;
 }
 
 }  // namespace sagitta::app

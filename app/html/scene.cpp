@@ -1,26 +1,17 @@
 #include "scene.hpp"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
+#include <map>
 
-#include "core/geometry/geometry.hpp"
+#include "outline.hpp"
+#include "sagitta/algorithms/detail/curves.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta::app {
 namespace {
-
-/// In continuous readout, `z` is the time at which a cluster is read.
-struct Point {
-  float x = NAN;
-  float y = NAN;
-  float z = NAN;
-};
-using Points = std::vector<Point>;
-using Lines = std::vector<std::array<double, 4>>;
 
 /// Clusters are where they were measured, without the correction of distortions.
 Points points_of(TpcClusters const& clusters, Chamber const& chamber) {
@@ -49,125 +40,82 @@ Points points_of(SpacePoints const& hits, Chamber const& chamber, bool by_time) 
   return points;
 }
 
-/// Floats in Base64.
-template <class Values, class Project = std::identity>
-std::string encoded(Values const& values, Project const& project = {}) {
-  std::vector<float> floats(values.size());
-  std::ranges::transform(values, floats.begin(), [&](auto const& value) {
-    return static_cast<float>(std::invoke(project, value));
-  });
-  std::size_t const bytes = sizeof(float) * floats.size();
-  std::string text((bytes + 2) / 3 * 4 + 1, 0);
-  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
-                  reinterpret_cast<unsigned char const*>(floats.data()), static_cast<int>(bytes));
-  text.resize((4 * bytes + 2) / 3);  // Without the padding.
-  return text;
-}
-
-void add_polygon(Lines& lines, double distance, int sides, double first_deg) {
-  double const step = 2 * std::numbers::pi / sides;
-  double const radius = distance / std::cos(step / 2);
-  for (int side = 0; side < sides; ++side) {
-    double const from = first_deg * std::numbers::pi / 180 + (side - 0.5) * step;
-    lines.push_back({radius * std::cos(from), radius * std::sin(from),
-                     radius * std::cos(from + step), radius * std::sin(from + step)});
-  }
-}
-
-void add_rectangles(Lines& lines, Chamber const& chamber) {
-  for (int plane = 0; plane < chamber.sectors; ++plane) {
-    auto const corners = corners_of(chamber, plane);
-    for (std::size_t i = 0; i < corners.size(); ++i) {
-      auto const [x, y] = corners.at(i);
-      auto const [next_x, next_y] = corners.at((i + 1) % corners.size());
-      lines.push_back({x, y, next_x, next_y});
-    }
-  }
-}
-
-/// The outlines in x–y and in z–r.
-std::pair<Lines, Lines> outlines(Geometry const& geometry) {
-  constexpr int round = 120;  // Sides of what looks like a circle.
-  Lines across;
-  Lines along;
-  auto const add = [&](Surface const& surface) {
-    if (surface.is_cylinder()) {
-      Ring const& ring = surface.ring;
-      add_polygon(across, surface.position, ring.is_round() ? round : ring.sectors, ring.first_deg);
-      along.push_back({surface.low, surface.position, surface.high, surface.position});
-    } else {
-      along.push_back({surface.position, surface.low, surface.position, surface.high});
-    }
-  };
-  geometry.for_each_sensor([&](Sensor const& sensor, auto... /*place*/) { add(sensor); });
-  if (Chamber const chamber = geometry.chamber.view(); geometry.has_chamber) {
-    float inner = chamber.rows.front().x;
-    float outer = chamber.rows.back().x;
-    if (chamber.has_sectors()) {
-      for (float const radius : {inner, outer}) {
-        add({.position = radius,
-             .low = chamber.low_z,
-             .high = chamber.high_z,
-             .ring = chamber.row_ring()});
-      }
-    } else {
-      add_rectangles(across, chamber);
-      inner = 0;
-      outer = geometry.extent.radius;
-    }
-    for (float const z : {chamber.low_z, chamber.cathode_z, chamber.high_z}) {
-      add({.shape = SurfaceShape::disk, .position = z, .low = inner, .high = outer});
-    }
-  }
-  return {across, along};
-}
-
-Json views_of(Geometry const& geometry, Points const& points, bool by_time) {
-  auto const [across, along] = outlines(geometry);
-  auto [radius, low, high] = geometry.extent;
-  if (by_time) {
-    std::vector<float> times;
-    for (Point const& point : points) {
-      if (std::abs(point.z) < max_time) {
-        times.push_back(point.z);
-      }
-    }
-    low = times.empty() ? 0 : std::ranges::min(times);
-    high = times.empty() ? 1 : std::ranges::max(times) + 1;
-  }
-  return {{{"x", "x (cm)"},
-           {"y", "y (cm)"},
-           {"range", {-radius, radius, -radius, radius}},
-           {"is_square", true},
-           {"lines", across}},
-          {{"x", by_time ? "time (bins)" : "z (cm)"},
-           {"y", "r (cm)"},
-           {"range", {low, high, 0, radius}},
-           {"is_square", false},
-           {"lines", by_time ? Lines() : along}}};
-}
-
 Json parameters_of(Tracks const& tracks, std::vector<std::size_t> const& sizes, bool by_time) {
-  Json list = Json::array();
-  auto const add = [&](char const* name, char const* unit, auto const& values) {
-    list.push_back({{"name", name}, {"unit", unit}, {"values", encoded(values)}});
-  };
-  add("pT", "GeV", tracks.pt);
-  add("η", "", tracks.eta);
-  add("φ", "rad", tracks.phi);
-  add("charge", "", tracks.charge);
-  add("d0", "cm", tracks.d0);
-  add("z0", "cm", tracks.z0);
-  add("hits", "", sizes);
-  add("χ²", "", tracks.chi2);
-  add("ndf", "", tracks.ndf);
+  Json list{parameter("pT", "GeV", tracks.pt), parameter("η", "", tracks.eta),
+            parameter("φ", "rad", tracks.phi), parameter("charge", "", tracks.charge),
+            parameter("d0", "cm", tracks.d0),  parameter("z0", "cm", tracks.z0),
+            parameter("hits", "", sizes),      parameter("χ²", "", tracks.chi2),
+            parameter("ndf", "", tracks.ndf)};
   if (by_time) {
-    add("t0", "bins", tracks.t0);
+    list.push_back(parameter("t0", "bins", tracks.t0));
   }
   if (std::ranges::any_of(tracks.dedx, [](float dedx) { return dedx > 0; })) {
-    add("dE/dx", "", tracks.dedx);
+    list.push_back(parameter("dE/dx", "", tracks.dedx));
+  }
+  if (!tracks.vertices.z.empty()) {
+    list.push_back(parameter("vertex", "", tracks.vertex));
   }
   return list;
+}
+
+Json markers_of(Vertices const& vertices) {
+  return {{"x", encoded(vertices.x)},
+          {"y", encoded(vertices.y)},
+          {"z", encoded(vertices.z)},
+          {"parameters",
+           {parameter("x", "cm", vertices.x), parameter("y", "cm", vertices.y),
+            parameter("z", "cm", vertices.z), parameter("tracks", "", vertices.tracks)}}};
+}
+
+Json markers_of(V0s const& v0s) {
+  return {{"x", encoded(v0s.x)},
+          {"y", encoded(v0s.y)},
+          {"z", encoded(v0s.z)},
+          {"parameters",
+           {parameter("positive track", "", v0s.positive),
+            parameter("negative track", "", v0s.negative), parameter("px", "GeV", v0s.px),
+            parameter("py", "GeV", v0s.py), parameter("pz", "GeV", v0s.pz),
+            parameter("mass as K0s", "GeV", v0s.mass_k0s),
+            parameter("mass as Λ", "GeV", v0s.mass_lambda),
+            parameter("mass as anti-Λ", "GeV", v0s.mass_antilambda),
+            parameter("mass as photon", "GeV", v0s.mass_photon)}}};
+}
+
+/// Each track from its vertex, from its V0 or else from its first hit, to its last hit. Track t has
+/// the `hits` from `offsets[t]` on.
+Json curves_of(Tracks const& tracks, Points const& hits, std::vector<std::size_t> const& offsets,
+               Field const& field, Chamber const& chamber, bool by_time) {
+  std::map<std::size_t, Direction<float>> decays;
+  for (std::size_t v0 = 0; v0 < tracks.v0s.x.size(); ++v0) {
+    for (std::size_t const track : {tracks.v0s.positive[v0], tracks.v0s.negative[v0]}) {
+      decays.try_emplace(track, Direction<float>{tracks.v0s.x[v0], tracks.v0s.y[v0]});
+    }
+  }
+  Points points;
+  std::vector<std::size_t> ends{0};
+  for (std::size_t track = 0; track < tracks.size(); ++track) {
+    if (offsets[track + 1] > offsets[track]) {
+      Point const& first = hits[offsets[track]];
+      Point const& last = hits[offsets[track + 1] - 1];
+      Direction<float> from{first.x, first.y};
+      if (int const vertex = tracks.vertex[track];
+          vertex >= 0 && vertex < std::ssize(tracks.vertices.x)) {
+        from = {tracks.vertices.x[vertex], tracks.vertices.y[vertex]};
+      } else if (decays.contains(track)) {
+        from = decays[track];
+      }
+      for (auto const [x, y, z] : fitted_curve(tracks, track, field, from, {last.x, last.y})) {
+        points.push_back({x, y,
+                          by_time ? tracks.t0[track] + chamber.time_offset +
+                                        chamber.drift_from(z) / chamber.drift_per_bin
+                                  : z});
+      }
+    }
+    ends.push_back(points.size());
+  }
+  Json curves = encoded_points(points);
+  curves["offsets"] = ends;
+  return curves;
 }
 
 /// A table's points, which a track's list refers to.
@@ -200,7 +148,7 @@ struct Listed {
 }  // namespace
 
 Json scene_of(Detector const& detector, Conditions const& conditions, HitTable const& hits,
-              MatchingTables const& matching, Tracks const& tracks) {
+              MatchingTables const& matching, Tracks const& tracks, SceneExtras const& extras) {
   if (hits.is_clusters && !detector.tpc.takes_clusters()) {
     throw ConfigError(fmt::format("the detector {} takes space points only", detector.name));
   }
@@ -218,6 +166,7 @@ Json scene_of(Detector const& detector, Conditions const& conditions, HitTable c
     }
   };
   add_sources(Placement::inside);
+  std::size_t const main_table = tables.size();
   tables.push_back({hits.is_clusters ? points_of(hits.clusters(), chamber)
                                      : points_of(hits.points(), chamber, false),
                     tracks.hit_offsets, tracks.hit_index});
@@ -235,13 +184,21 @@ Json scene_of(Detector const& detector, Conditions const& conditions, HitTable c
   for (Listed const& table : tables) {
     table.take_rest(points);
   }
-  return {{"views", views_of(geometry, points, by_time)},
-          {"join_hits", detector.kind == DetectorKind::silicon},
-          {"offsets", offsets},
-          {"parameters", parameters_of(tracks, sizes, by_time)},
-          {"x", encoded(points, &Point::x)},
-          {"y", encoded(points, &Point::y)},
-          {"z", encoded(points, &Point::z)}};
+  Json scene{{"views", views_of(geometry, points, by_time)},
+             {"join_hits", detector.kind == DetectorKind::silicon},
+             {"tracks", encoded_points(points)},
+             {"vertices", markers_of(tracks.vertices)},
+             {"v0s", markers_of(tracks.v0s)}};
+  scene["tracks"].update(
+      {{"offsets", offsets}, {"parameters", parameters_of(tracks, sizes, by_time)}});
+  if (extras.fitted_in) {
+    FieldTable const field(geometry, *extras.fitted_in);
+    scene["curves"] = curves_of(tracks, points, offsets, field.view(), chamber, by_time);
+  }
+  if (extras.truth) {
+    add_truth(*extras.truth, tables[main_table].points, tracks, scene);
+  }
+  return scene;
 }
 
 }  // namespace sagitta::app

@@ -38,6 +38,35 @@ void swap_columns(PointTable& points, HitTable& hits) {
   points.q_tot.swap(hits.q_tot);
 }
 
+/// Makes a particle of each id in an event, and numbers them from 1 in the order of their ids.
+void read_ids_alone(EventFile const& input, Events events, Truth& truth) {
+  std::string const name = input.table() + "/particle";
+  Column<std::int64_t> with_sign;
+  Column<std::uint64_t> ids;
+  Column<std::uint64_t> offsets;
+  hdf5::Rows const rows = slice_offsets(input.offsets(), events, offsets);
+  input.file().read(name, rows, with_sign);
+  if (!with_sign.empty() && std::ranges::min(with_sign) < 0) {
+    input.fail(fmt::format("{} has {}, but particles count from 1, and noise is 0", name,
+                           std::ranges::min(with_sign)));
+  }
+  input.file().read(name, rows, ids);
+  for (std::uint64_t event = 0; event < events.size(); ++event) {
+    auto const own = std::span(ids).subspan(offsets[event], offsets[event + 1] - offsets[event]);
+    std::vector<std::uint64_t> known(own.begin(), own.end());
+    known.push_back(0);
+    std::ranges::sort(known);
+    known.erase(std::unique(known.begin(), known.end()), known.end());
+    for (std::uint64_t const id : own) {
+      truth.hit_particle.push_back(
+          static_cast<std::int32_t>(std::ranges::lower_bound(known, id) - known.begin()));
+    }
+    truth.offsets.push_back(truth.offsets.back() + known.size() - 1);
+  }
+  for_each_particle_column(
+      [&](auto /*name*/, auto& column) { column.assign(truth.offsets.back(), 0); }, truth);
+}
+
 }  // namespace
 
 void check_format(hdf5::Reader const& file) {
@@ -300,6 +329,14 @@ hdf5::Rows EventFile::rows_in(std::string const& table, std::string const& colum
 
 Truth EventFile::read_truth(Events events) const {
   Truth truth;
+  if (file_.has(table_ + "/weight")) {
+    file_.read(table_ + "/weight", {offsets_[events.begin], offsets_[events.end]},
+               truth.hit_weight);
+  }
+  if (!file_.has("/particles")) {
+    read_ids_alone(*this, events, truth);
+    return truth;
+  }
   hdf5::Rows const rows = rows_in("/particles", "px", events, truth.offsets);
   for_each_particle_column(
       [&](std::string const& name, auto& column) {
@@ -313,10 +350,6 @@ Truth EventFile::read_truth(Events events) const {
       truth);
   file_.read(table_ + "/particle", {offsets_[events.begin], offsets_[events.end]},
              truth.hit_particle);
-  if (file_.has(table_ + "/weight")) {
-    file_.read(table_ + "/weight", {offsets_[events.begin], offsets_[events.end]},
-               truth.hit_weight);
-  }
   if (file_.has("/true_vertices") && file_.has("/particles/collision")) {
     TrueVertices& vertices = truth.vertices;
     hdf5::Rows const own = rows_in("/true_vertices", "z", events, vertices.offsets);

@@ -143,6 +143,7 @@ class EventFile : public EventIndex {
   [[nodiscard]] EventLabels read_labels(Events events) const;
   [[nodiscard]] Column<std::uint8_t> read_status(Events events) const;
   [[nodiscard]] IdRange id_range() const;
+  /// Without /particles, the hits' ids make the particles, and all their columns are 0.
   [[nodiscard]] Truth read_truth(Events events) const;
   [[nodiscard]] ReferenceTracks read_reference(Events events) const;
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <compare>
 #include <optional>
 #include <vector>
@@ -47,13 +48,39 @@ class Mean {
   std::size_t count_ = 0;
 };
 
+/// A user's own selection. What is not given is as for the primaries.
+struct SelectionCuts {
+  std::optional<double> min_pt{};
+  std::optional<double> max_pt{};
+  std::optional<double> max_eta{};
+  std::optional<int> min_hits{};       ///< Counted as layers or rows with a hit.
+  std::optional<double> max_radius{};  ///< Of production. With it, a particle need be no primary.
+  std::optional<double> min_purity{};
+
+  /// Whether any limits the particles, as the purity does not.
+  [[nodiscard]] bool limits() const {
+    return min_pt || max_pt || max_eta || min_hits || max_radius;
+  }
+  [[nodiscard]] bool takes(double pt, double eta) const {
+    return (!min_pt || pt > *min_pt) && (!max_pt || pt <= *max_pt) &&
+           (!max_eta || std::abs(eta) < *max_eta);
+  }
+};
+
+/// What a file's truth tells, and the field and the beam line that its tracks were fitted with.
+struct TruthContext {
+  bool has_momenta = true;  ///< Else it has only the particle of each hit.
+  bool has_vertices = false;
+  Conditions run{};  ///< Only `bz` and the beam line count.
+};
+
 /// The particles that a tracker should find, of one kind.
 struct SelectionScore {
   char const* name;
-  bool primary;
-  double min_pt;
-  double max_pt;
-  int min_rows;
+  bool primary = false;
+  double min_pt = 0;
+  double max_pt = 0;
+  int min_rows = 0;
   Mean efficiency{};
   Mean clone_rate{};
   Mean completeness{};
@@ -74,13 +101,78 @@ struct Entry {
   float value;
 };
 
-/// What the figures are means and widths of, for plots.
-struct Entries {
-  std::vector<Entry> found;      ///< Of the primary and the soft particles: 1 or 0.
-  std::vector<Entry> fake;       ///< Of the tracks above the soft cut: 1 or 0.
-  std::vector<Entry> pt_error;   ///< Of those particles that were found: relative.
-  std::vector<Entry> phi_error;  ///< The same, in radians.
+/// A value at some other quantity.
+struct ValueAt {
+  float at;
+  float value;
 };
+
+/// What the figures are means and widths of, for plots. The particles are those of the user's
+/// selection, or without one the primary and the soft ones.
+struct Entries {
+  std::vector<Entry> found;              ///< 1 or 0.
+  std::vector<ValueAt> found_by_radius;  ///< The same, wherever they were made.
+  std::vector<ValueAt> found_by_hits;    ///< The same, however few layers they have.
+  std::vector<Entry> fake;               ///< Of the tracks in their range: 1 or 0.
+  // The rest is of the particles that were found, and of their best tracks.
+  std::vector<Entry> completeness, holes, clones;
+  std::vector<Entry> pt_error;            ///< Relative.
+  std::vector<Entry> phi_error;           ///< In radians.
+  std::vector<Entry> d0_error, z0_error;  ///< In cm.
+};
+
+/// What an event's hits and tracks say of one particle.
+struct ParticleMatch {
+  int hits = 0;  ///< Among those that the tracks name.
+  int rows = 0;  ///< Layers or rows with a hit.
+  int tracks = 0;
+  int best_hits = 0;
+  std::size_t best = 0;                    ///< The track with most of its hits.
+  std::optional<std::uint64_t> innermost;  ///< Of space points: its hit nearest to the z axis.
+  bool is_found_primary = false;
+};
+
+/// One event's particles and tracks. A label is as in `Truth::hit_particle`.
+struct MatchedEvent {
+  /// `hits` are the truth's, and `labels` are of the event's hits that the tracks name. Throws
+  /// InputError if the tables do not belong together.
+  MatchedEvent(std::size_t number, HitTable const& hits, Truth const& truth,
+               std::span<std::int32_t const> labels, Tracks const& found, double min_purity);
+
+  std::size_t event;
+  std::vector<ParticleMatch> particles;  ///< By label, with the noise first.
+  std::vector<int> particle_of;          ///< For each of its tracks; 0 for a fake.
+  std::vector<bool> is_findable;  ///< By label: within the η and with the rows of a primary.
+};
+
+/// A particle as selections see it. With ids alone, its direction and radius are those of its
+/// innermost hit. What is not known is NaN.
+struct TrueParticle {
+  TrueParticle(HitTable const& hits, Truth const& truth, std::size_t in_truth,
+               ParticleMatch const& match, TruthContext const& context);
+
+  /// Adds the entries of one that was found.
+  void add_track(Truth const& truth, ParticleMatch const& match, Tracks const& found,
+                 TruthContext const& context, Entries& entries) const;
+  [[nodiscard]] Entry entry(double value) const;
+
+  std::size_t row;
+  double pt = NAN;
+  double eta = NAN;
+  double phi = NAN;
+  double radius = NAN;  ///< From the beam line.
+  int rows;
+  bool primary;
+};
+
+/// Without silicon hits, the z0 of continuous readout is no measurement.
+inline bool measures_z0(Tracks const& found, std::size_t track) {
+  return found.t0_error[track] == 0 || found.its_offsets[track + 1] > found.its_offsets[track];
+}
+
+inline bool has_failed(Tracks const& found, std::size_t event) {
+  return event < found.status.size() && found.status[event] != event_status::done;
+}
 
 /// For each found cluster, the particle of the nearest known one within 1.5 pads and time bins in
 /// its row, or 0.
@@ -92,13 +184,6 @@ Column<std::int32_t> nearest_labels(Clusters const& found, Clusters const& known
 /// particle's. A hit on several tracks counts for the longest.
 Figure trackml_score_of(Tracks const& found, std::size_t event,
                         std::span<std::int32_t const> labels, std::span<float const> weights);
-
-/// What is known of one event's particles and tracks, once they are matched.
-struct MatchedEvent {
-  std::size_t event;
-  std::vector<int> particle_of;   ///< For each of its tracks, a label as in `Truth::hit_particle`.
-  std::vector<bool> is_findable;  ///< By label: within the η and with the rows of a primary.
-};
 
 /// A vertex belongs to the collision that gave most of its tracks, if it is within 0.5 mm and three
 /// of its errors of it along z.
@@ -137,7 +222,8 @@ struct ResidualScore {
 /// Tracks against simulation truth, summed over the events added.
 struct TruthScore {
   /// In a TPC, particles must cross the share of the rows that 70 and 30 are of ALICE's 152.
-  explicit TruthScore(Detector const& detector);
+  explicit TruthScore(Detector const& detector, SelectionCuts const& asked = {},
+                      TruthContext const& known = {});
 
   /// Throws InputError if the tables do not belong together.
   void add(HitTable const& hits, Truth const& truth, Tracks const& found,
@@ -154,8 +240,14 @@ struct TruthScore {
   [[nodiscard]] SelectionScore const& displaced() const { return selections.at(3); }
   [[nodiscard]] Figure dedx_resolution() const;
 
+  TruthContext context;
   double min_purity;
   double max_eta;
+  SelectionCuts cuts;  ///< Those in effect for `chosen`.
+  bool is_usual;       ///< They are the primaries', as the user gave none.
+  SelectionScore chosen{"selection"};
+  SelectionScore all{"all"};  ///< Every particle that left a hit.
+  Mean chosen_fake_rate;      ///< Of the tracks within its pT and η.
   std::size_t tracks = 0;
   std::size_t failed_events = 0;
   Mean fake_rate;
@@ -183,10 +275,14 @@ struct TruthScore {
 
 /// Tracks against an experiment's own, summed over the events added.
 struct ReferenceScore {
+  explicit ReferenceScore(SelectionCuts const& asked = {}) : cuts(asked) {}
+
   void add(ReferenceTracks const& known, Tracks const& found);
 
   std::size_t tracks = 0;
   std::size_t failed_events = 0;
+  SelectionCuts cuts;  ///< Only those on pT and η count.
+  Mean share;          ///< Of the reference tracks, within the cuts.
   Mean efficiency;
   Mean clone_rate;
   std::vector<double> pt_errors;
