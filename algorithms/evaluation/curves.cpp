@@ -7,8 +7,6 @@
 namespace sagitta {
 namespace {
 
-using CurvePoint = std::array<float, 3>;
-
 struct Heading {
   CurvePoint place;
   float phi;
@@ -43,18 +41,29 @@ Heading stepped(Heading const& from, float arc, Field const& field) {
   return moved(moved(from, arc / 2), arc);
 }
 
+/// How far a goal is ahead of a track, and from it. Both are scaled to ways in x and y.
+std::pair<float, float> bearing_of(CurvePoint const& goal, Heading const& at) {
+  float const dx = goal[0] - at.place[0];
+  float const dy = goal[1] - at.place[1];
+  bool const has_z = !std::isnan(goal[2]);
+  float const dz = has_z ? goal[2] - at.place[2] : 0;
+  float const slope = has_z ? at.tan_lambda : 0;
+  float const stretch = 1 + square(slope);
+  return {(dx * std::cos(at.phi) + dy * std::sin(at.phi) + dz * slope) / stretch,
+          std::hypot(dx, dy, dz) / std::sqrt(stretch)};
+}
+
 /// Appends the points up to the closest approach to `goal`, forwards if `sign` is 1.
-void trace_to(Heading at, Direction<float> goal, float sign, Field const& field,
+void trace_to(Heading at, CurvePoint const& goal, float sign, Field const& field,
               std::vector<CurvePoint>& points) {
   constexpr float max_turn = 0.05F;
   constexpr int steps_of_a_turn = static_cast<int>(2 * std::numbers::pi / max_turn) + 1;
   constexpr int least_steps = 16;  // A straight track is curved in z and r.
   constexpr float near = 0.01F;
-  float const distance = std::hypot(goal.cos - at.place[0], goal.sin - at.place[1]);
+  float const distance = bearing_of(goal, at).second;
   float travelled = 0;
   for (int step = 0; step < steps_of_a_turn && distance > near; ++step) {
-    float const ahead = sign * ((goal.cos - at.place[0]) * std::cos(at.phi) +
-                                (goal.sin - at.place[1]) * std::sin(at.phi));
+    float const ahead = sign * bearing_of(goal, at).first;
     float const longest =
         std::min(max_turn / std::abs(turning_of(at, field).first), distance / least_steps);
     // A looper may have to turn before it nears its goal.
@@ -75,7 +84,7 @@ void trace_to(Heading at, Direction<float> goal, float sign, Field const& field,
 }  // namespace
 
 std::vector<CurvePoint> fitted_curve(Tracks const& tracks, std::size_t track, Field const& field,
-                                     Direction<float> from, Direction<float> to) {
+                                     CurvePoint const& from, CurvePoint const& to) {
   auto const state = std::span(tracks.state).subspan(state_size * track, state_size);
   float const alpha = tracks.alpha[track];
   auto const [x, y] =
@@ -84,14 +93,11 @@ std::vector<CurvePoint> fitted_curve(Tracks const& tracks, std::size_t track, Fi
                        alpha + std::asin(state[par_sin]),
                        state[par_tgl],
                        state[par_qpt] / std::hypot(1.F, state[par_tgl])};
-  // The state is beside the hit at which it is given, and a step would lead away from that.
-  auto const leads = [&](Direction<float> goal, float sign) {
-    float const dx = goal.cos - x;
-    float const dy = goal.sin - y;
-    bool const is_at_end = (tracks.flags[track] & track_flag::at_last_hit) != 0;
-    bool const is_long_way = (sign < 0) == is_at_end;
-    return is_long_way ||
-           sign * (dx * std::cos(fitted.phi) + dy * std::sin(fitted.phi)) > std::hypot(dx, dy) / 2;
+  // At the end that has the state, the goal may be that very hit, which is only beside the track.
+  bool const is_at_end = (tracks.flags[track] & track_flag::at_last_hit) != 0;
+  auto const leads = [&](CurvePoint const& goal, float sign) {
+    auto const [ahead, distance] = bearing_of(goal, fitted);
+    return (sign < 0) == is_at_end || sign * ahead > distance / 2;
   };
   std::vector<CurvePoint> points{fitted.place};
   if (leads(from, -1)) {

@@ -13,7 +13,7 @@ struct Outline {
 
   /// An upright wall over a polygon in x and y.
   void add_wall(Points const& corners, float low, float high, bool is_seen_across) {
-    constexpr std::size_t most_edges = 18;
+    std::size_t const between_edges = std::max<std::size_t>(corners.size() / 6, 1);
     for (std::size_t i = 0; i < corners.size(); ++i) {
       Point const& a = corners[i];
       Point const& b = corners[(i + 1) % corners.size()];
@@ -23,7 +23,7 @@ struct Outline {
       space.insert(space.end(), {{a.x, a.y, low}, {b.x, b.y, low}});
       if (high > low) {
         space.insert(space.end(), {{a.x, a.y, high}, {b.x, b.y, high}});
-        if (corners.size() <= most_edges || i % (corners.size() / 4) == 0) {
+        if (i % between_edges == 0) {
           space.insert(space.end(), {{a.x, a.y, low}, {a.x, a.y, high}});
         }
       }

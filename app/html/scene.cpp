@@ -85,26 +85,29 @@ Json markers_of(V0s const& v0s) {
 /// the `hits` from `offsets[t]` on.
 Json curves_of(Tracks const& tracks, Points const& hits, std::vector<std::size_t> const& offsets,
                Field const& field, Chamber const& chamber, bool by_time) {
-  std::map<std::size_t, Direction<float>> decays;
-  for (std::size_t v0 = 0; v0 < tracks.v0s.x.size(); ++v0) {
-    for (std::size_t const track : {tracks.v0s.positive[v0], tracks.v0s.negative[v0]}) {
-      decays.try_emplace(track, Direction<float>{tracks.v0s.x[v0], tracks.v0s.y[v0]});
+  V0s const& v0s = tracks.v0s;
+  Vertices const& vertices = tracks.vertices;
+  std::map<std::size_t, CurvePoint> decays;
+  for (std::size_t v0 = 0; v0 < v0s.x.size(); ++v0) {
+    for (std::size_t const track : {v0s.positive[v0], v0s.negative[v0]}) {
+      decays.try_emplace(track, CurvePoint{v0s.x[v0], v0s.y[v0], v0s.z[v0]});
     }
   }
+  auto const place_of = [&](std::size_t hit) {
+    return CurvePoint{hits[hit].x, hits[hit].y, by_time ? NAN : hits[hit].z};
+  };
   Points points;
   std::vector<std::size_t> ends{0};
   for (std::size_t track = 0; track < tracks.size(); ++track) {
     if (offsets[track + 1] > offsets[track]) {
-      Point const& first = hits[offsets[track]];
-      Point const& last = hits[offsets[track + 1] - 1];
-      Direction<float> from{first.x, first.y};
-      if (int const vertex = tracks.vertex[track];
-          vertex >= 0 && vertex < std::ssize(tracks.vertices.x)) {
-        from = {tracks.vertices.x[vertex], tracks.vertices.y[vertex]};
+      CurvePoint from = place_of(offsets[track]);
+      if (int const vertex = tracks.vertex[track]; vertex >= 0 && vertex < std::ssize(vertices.x)) {
+        from = {vertices.x[vertex], vertices.y[vertex], vertices.z[vertex]};
       } else if (decays.contains(track)) {
         from = decays[track];
       }
-      for (auto const [x, y, z] : fitted_curve(tracks, track, field, from, {last.x, last.y})) {
+      for (auto const [x, y, z] :
+           fitted_curve(tracks, track, field, from, place_of(offsets[track + 1] - 1))) {
         points.push_back({x, y,
                           by_time ? tracks.t0[track] + chamber.time_offset +
                                         chamber.drift_from(z) / chamber.drift_per_bin

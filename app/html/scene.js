@@ -82,7 +82,7 @@ page.scene = {
     tracks.show((i) => trackPasses(i) && (!this.kinds || options[this.kinds[i]]));
     missed.show((i) => options.missed && missedPasses(i));
     const shown = new Set(tracks.shown);
-    v0s.show((i) => options.v0s && pairs.some((some) => shown.has(some[i])));
+    v0s.show((i) => options.v0s && pairs.every((some) => shown.has(some[i])));
     const isOne = Number(options.vertex) >= 0;
     this.vertices.show((i) => options.vertices && (!isOne || i === Number(options.vertex)));
     this.colour();

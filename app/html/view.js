@@ -259,7 +259,7 @@ class View {
       }
     });
     context.globalCompositeOperation = "source-over";
-    for (const family of [scene.vertices, scene.v0s]) {
+    for (const family of [scene.v0s, scene.vertices]) {
       this.stroke(context, family === scene.v0s ? "#fff27a" : "#fff", 1.3, () => {
         for (const item of family.shown) {
           this.mark(context, family, item, 3.5);
@@ -286,8 +286,7 @@ class View {
     }
     if (chosen?.family === scene.v0s) {
       for (const name of ["positive track", "negative track"]) {
-        const track = scene.v0s.values(name)[chosen.item];
-        line(scene.tracks, track);
+        line(scene.tracks, scene.v0s.values(name)[chosen.item]);
       }
     }
     Object.assign(context, { font: "12px sans-serif", textAlign: "center" });
@@ -374,12 +373,12 @@ class SpaceView extends View {
     const [across, up] = this.axes();
     context.fillStyle = "#9aa6b6";
     ["x", "y", this.layout.z].forEach((name, k) => {
-      const end = (length) => [46 + length * across[k], this.height - 40 - length * up[k]];
+      const end = (length) => [56 + length * across[k], this.height - 48 - length * up[k]];
       this.stroke(context, "#9aa6b6", 1, () => {
         context.moveTo(...end(0));
         context.lineTo(...end(24));
       });
-      context.fillText(name, ...end(34));
+      context.fillText(name, ...end(38));
     });
   }
 }
