@@ -151,7 +151,7 @@ function update() {
   const { tracks, missed } = scene;
   document.getElementById("count").textContent =
     `${tracks.shown.length} of ${tracks.count} tracks` +
-    (scene.kinds ? `, ${missed.shown.length} missed` : "");
+    (scene.kinds ? `, ${missed.shown.length} of ${missed.count} missed` : "");
   for (const view of views) {
     view.redraw();
   }

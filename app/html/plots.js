@@ -68,13 +68,21 @@ function marks({ svg, bin, y }, points, className, shift = 0) {
 }
 
 function ratioPanel(svg, x, bin, ratio) {
-  const values = [1, ...ratio.filter(Boolean).map((point) => point.value)];
+  // One far ratio would flatten the rest. It is drawn hollow, at the edge.
+  const limited = (value) => Math.min(Math.max(value, -1), 3);
+  const values = [1, ...ratio.filter(Boolean).map((point) => limited(point.value))];
   const margin = 0.15 * (Math.max(...values) - Math.min(...values)) + 0.01;
   const [low, high] = [Math.min(...values) - margin, Math.max(...values) + margin];
   const y = axis(low, high, false, ratioBox.bottom, ratioBox.top, 5);
   panel(svg, x, y, ratioBox, "ratio");
   level(svg, y.at(1));
-  marks({ svg, bin, y: (value) => y.at(Math.min(Math.max(value, low), high)) }, ratio, "ratio");
+  const area = { svg, bin, y: (value) => y.at(Math.min(Math.max(value, low), high)) };
+  for (const isFar of [false, true]) {
+    const some = ratio.map((one) =>
+      one && (one.value < low || one.value > high) === isFar ? one : null,
+    );
+    marks(area, some, isFar ? "ratio far" : "ratio");
+  }
 }
 
 function frame(card, plot, low, high) {
