@@ -8,6 +8,7 @@ add_executable(sagitta_app
   info.cpp
   inputs.cpp
   job.cpp
+  known_truth.cpp
   made_with.cpp
   main.cpp
   marks.cpp
