@@ -62,7 +62,6 @@ include(cmake/Install.cmake)
 
 if(SAGITTA_TESTS)
   enable_testing()
-  set(CMAKE_UNITY_BUILD OFF)
   add_subdirectory(tests)
 endif()
 if(SAGITTA_BENCHMARKS)

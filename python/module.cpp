@@ -119,6 +119,8 @@ std::unique_ptr<Engine> make_engine(Detector const& detector, bool continuous,
   take("beam_slope_x", conditions.beam_slope_x);
   take("beam_slope_y", conditions.beam_slope_y);
   take("beam_sigma_z", conditions.beam_sigma_z);
+  conditions.states_beam_line = run.contains("beam_x") || run.contains("beam_y");
+  conditions.states_beam_z = run.contains("beam_z");
   // Files are read while the GIL is held, since only one thread may use HDF5.
   if (calibration) {
     conditions.calibration = load_calibration(*calibration, detector);

@@ -59,6 +59,7 @@ sagitta_test(test_tracking SOURCES
 sagitta_test(test_barrel SOURCES
   algorithms/analysis_test.cpp
   algorithms/barrel_test.cpp
+  algorithms/calibration_test.cpp
   algorithms/refit_test.cpp)
 
 sagitta_test(test_whole_silicon SOURCES algorithms/whole_silicon_test.cpp)

@@ -7,8 +7,9 @@ if(NOT lacks_modules EQUAL 0)
   return()
 endif()
 
-set(names app/test_batch app/test_damage app/test_evaluate app/test_files app/test_import
-          app/test_pages app/test_provenance app/test_released test_docs test_layers)
+set(names app/test_batch app/test_calibrate app/test_checksums app/test_damage app/test_evaluate
+          app/test_files app/test_import app/test_pages app/test_provenance app/test_released
+          test_docs test_layers)
 set(environment SAGITTA_PROGRAM=$<TARGET_FILE:sagitta_app> PYTHONDONTWRITEBYTECODE=1)
 if(SAGITTA_PYTHON)
   list(APPEND names python/test_calls python/test_module python/test_steps)

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import tarfile
 from pathlib import Path
 
 import h5py
@@ -74,6 +75,14 @@ def program(tmp_path, monkeypatch):
     path = Path(os.environ["SAGITTA_PROGRAM"]).resolve()
     monkeypatch.chdir(tmp_path)
     return Program(str(path))
+
+
+@pytest.fixture
+def released_files(program):
+    """Unpacks the files that the release b1d66ff wrote."""
+    with tarfile.open(Path(__file__).parent / "data/released-b1d66ff.tar.gz") as archive:
+        for member in archive:
+            Path(member.name).write_bytes(archive.extractfile(member).read())
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "core/geometry/alignment.hpp"
 #include "outline.hpp"
 #include "sagitta/algorithms/detail/curves.hpp"
 #include "sagitta/core/errors.hpp"
@@ -13,8 +14,9 @@
 namespace sagitta::app {
 namespace {
 
-/// Clusters are where they were measured, without the correction of distortions.
-Points points_of(TpcClusters const& clusters, Chamber const& chamber) {
+/// Clusters are where they were measured, with the alignment but without the correction of distortions.
+Points points_of(TpcClusters const& clusters, Geometry const& geometry) {
+  Chamber const chamber = geometry.chamber.view();
   Points points(clusters.pad.size());
   for (std::size_t i = 0; i < points.size(); ++i) {
     if (chamber.has_row(clusters.sector[i], clusters.row[i])) {
@@ -22,17 +24,19 @@ Points points_of(TpcClusters const& clusters, Chamber const& chamber) {
       PlaneRow const& row = chamber.rows[clusters.row[i]];
       LocalPoint const local = plane.to_local(row, clusters.pad[i], clusters.time[i]);
       auto const place = chamber.place(clusters.sector[i], row, 0, local.y).global();
-      points[i] = {place.cos, place.sin, chamber.is_continuous ? clusters.time[i] : local.z};
+      Offset const by = geometry.plane_shifts.empty() ? Offset{} : offset_on_plane(chamber, clusters.sector[i], geometry.plane_shifts[clusters.sector[i]], place.cos, place.sin);
+      points[i] = {place.cos + by.x, place.sin + by.y, chamber.is_continuous ? clusters.time[i] : local.z + by.z};
     }
   }
   return points;
 }
 
 /// A point with a time goes where a cluster at its z would.
-Points points_of(SpacePoints const& hits, Chamber const& chamber, bool by_time) {
+Points points_of(SpacePoints const& hits, Alignment const& alignment, Chamber const& chamber, bool by_time) {
   Points points(hits.x.size());
   for (std::size_t i = 0; i < points.size(); ++i) {
-    points[i] = {hits.x[i], hits.y[i], hits.z[i]};
+    Offset const by = alignment.at(hits, i);
+    points[i] = {hits.x[i] + by.x, hits.y[i] + by.y, hits.z[i] + by.z};
     if (by_time && !hits.time.empty()) {
       points[i].z = hits.time[i] + chamber.drift_from(hits.z[i]) / chamber.drift_per_bin;
     }
@@ -163,15 +167,15 @@ Json scene_of(Detector const& detector, Conditions const& conditions, HitTable c
   auto const add_sources = [&](Placement placement) {
     for (Source const& source : sources) {
       if (source.placement == placement) {
-        tables.push_back({points_of(matching[source].view(), chamber, by_time),
+        tables.push_back({points_of(matching[source].view(), alignment_of(geometry.matched[source]), chamber, by_time),
                           tracks.*source.offsets, tracks.*source.index});
       }
     }
   };
   add_sources(Placement::inside);
   std::size_t const main_table = tables.size();
-  tables.push_back({hits.is_clusters ? points_of(hits.clusters(), chamber)
-                                     : points_of(hits.points(), chamber, false),
+  tables.push_back({hits.is_clusters ? points_of(hits.clusters(), geometry)
+                                     : points_of(hits.points(), alignment_of(geometry), chamber, false),
                     tracks.hit_offsets, tracks.hit_index});
   add_sources(Placement::outside);
   Points points;

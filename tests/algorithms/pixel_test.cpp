@@ -30,7 +30,7 @@ layers = [
 ]
 )";
 
-constexpr Response exact{.missing = 0, .noise = 0, .overlaps = 0};
+constexpr Response without_overlaps{.missing = 0, .noise = 0, .overlaps = 0};
 
 class Pixels : public OnBackend {
  protected:
@@ -127,7 +127,7 @@ TEST_P(Pixels, ASingleTrackIsFoundInEveryDirectionWithUnitPulls) {
                          .phi = (i - 500) * pi / 500,
                          .charge = i % 2 * 2 - 1,
                          .vz = 1});
-    sample.add_event({particles.back()}, exact);
+    sample.add_event({particles.back()}, without_overlaps);
   }
   Tracks const tracks = sample.reconstruct(execution());
   std::array<std::vector<double>, state_size> pulls;
@@ -213,7 +213,7 @@ TEST_P(Pixels, VerticesAreFoundWhereTheCollisionsWere) {
 }
 
 TEST_P(Pixels, TheDetectorFileCanRestrictThePairs) {
-  Sample sample = pixels().add_event({{.eta = 0.1}, {.eta = 2.2, .phi = 1}}, exact);
+  Sample sample = pixels().add_event({{.eta = 0.1}, {.eta = 2.2, .phi = 1}}, without_overlaps);
   EXPECT_EQ(sample.reconstruct(execution()).size(), 2U);
   sample.detector.silicon.pairs = {{0, 1}, {1, 2}, {2, 3}};
   EXPECT_EQ(sample.reconstruct(execution()).size(), 1U);

@@ -1,17 +1,11 @@
 """The files that the release b1d66ff wrote, which every later one must read."""
 
-import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-
-@pytest.fixture(autouse=True)
-def _released_files(program):
-    with tarfile.open(Path(__file__).parent.parent / "data/released-b1d66ff.tar.gz") as archive:
-        for member in archive:
-            Path(member.name).write_bytes(archive.extractfile(member).read())
+pytestmark = pytest.mark.usefixtures("released_files")
 
 
 def hit_lists(tracks, kind="hit"):

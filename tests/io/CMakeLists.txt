@@ -4,3 +4,4 @@ sagitta_test(test_io USES HDF5::HDF5 ZLIB::ZLIB SOURCES
   host_test.cpp
   import_test.cpp
   maps_test.cpp)
+target_compile_definitions(test_io PRIVATE SAGITTA_EXAMPLES="${PROJECT_SOURCE_DIR}/examples")

@@ -1,3 +1,4 @@
+#include "core/tables/sources.hpp"
 #include "sagitta/io/config.hpp"
 
 #include <numeric>
@@ -105,6 +106,39 @@ TEST(PoliciesFile, ReadsWhatItWrites) {
   EXPECT_EQ(load_policies(folder.write("a.toml", to_toml(policies))), policies);
   EXPECT_THAT([&] { load_policies(folder.write("b.toml", "[kernels.fit]\nchunk = 1")); },
               throws<ConfigError>("the nearest is 'kernels.fit.chunk_size'"));
+}
+
+TEST(DetectorText, ReadsBackToTheSameDetector) {
+  std::vector<Detector> all;
+  for (std::string const& name : detector_presets()) {
+    all.push_back(load_detector(name));
+  }
+  for (auto const& file : std::filesystem::directory_iterator(SAGITTA_EXAMPLES "/detectors")) {
+    all.push_back(load_detector(file.path().string()));
+  }
+  all.push_back(parse_detector(R"(
+    base = "alice-barrel"
+    material_scale = 1.25
+    mip_dedx = 48.5
+    dead = [{ sectors = 4 }]
+    sector_shifts = [{ sector = 20, shift = [0.1, 0, -0.2], turn_deg = 0.01 }]
+    beam = { x = 0.1, y = -0.2, z = 3, sigma_z = 4, slope_x = 1e-4 })",
+                               "a"));
+  all.push_back(parse_detector(R"(
+    kind = "silicon"
+    layers = [{ radius = 4, half_length = 40, shift = [0.01, 0.02, 0.03] },
+              { radius = 30, half_length = 80, strip_length = 10, stereo_deg = 1.5 },
+              { z = 90, inner_radius = 5, outer_radius = 30, mass_per_area = 0.6, depth = 1 }]
+    pairs = [[0, 1], [1, 2]]
+    dead = [2, { layer = 1, phi_deg = [27, 87] }])",
+                               "b"));
+  for (Detector const& detector : all) {
+    Detector const again = parse_detector(to_toml(detector), "again");
+    EXPECT_TRUE(is_same_geometry(again, detector)) << detector.name;
+    EXPECT_EQ(std::pair(again.beam, again.beam_sigma_z),
+              std::pair(detector.beam, detector.beam_sigma_z));
+    EXPECT_LT(std::ranges::count(to_toml(detector), '\n'), 100) << detector.name;
+  }
 }
 
 }  // namespace
