@@ -15,6 +15,7 @@ add_executable(sagitta_app
   pages.cpp
   pairing.cpp
   progress.cpp
+  proposal.cpp
   reconstruct.cpp
   refit.cpp
   report.cpp

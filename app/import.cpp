@@ -5,10 +5,11 @@
 #include <set>
 
 #include "commands.hpp"
-#include "io/csv/point_import.hpp"
+#include "io/csv/point_files.hpp"
 #include "io/events/misfit.hpp"
 #include "io/events/table_io.hpp"
 #include "options.hpp"
+#include "proposal.hpp"
 #include "sagitta/io/config.hpp"
 
 namespace sagitta::app {
@@ -16,26 +17,31 @@ namespace {
 
 struct ImportFlags {
   std::vector<std::string> inputs;
+  std::vector<std::string> particles;
   std::string output;
   std::string detector;
+  std::string proposal;
   std::string units;
   std::vector<std::string> columns;
+  std::vector<std::string> particle_columns;
+  std::optional<std::int64_t> noise_id;
   Conditions conditions;
+  bool states_beam = false;
 };
 
-ImportOptions how_to_read(ImportFlags const& options) {
-  ImportOptions how{cm_in(options.units)};
+ColumnNames names_in(std::vector<std::string> const& entries, char const* flag) {
+  ColumnNames names;
   std::size_t place = 0;
-  for (std::string const& entry : options.columns) {
+  for (std::string const& entry : entries) {
     std::size_t const equals = entry.find('=');
     std::string const name = entry.substr(0, equals);
     std::string const heading =
         equals == std::string::npos ? std::to_string(++place) : entry.substr(equals + 1);
-    if (name != "_" && !how.columns.emplace(name, heading).second) {
-      throw ConfigError(fmt::format("--columns gives {} twice", name));
+    if (name != "_" && !names.emplace(name, heading).second) {
+      throw ConfigError(fmt::format("{} gives {} twice", flag, name));
     }
   }
-  return how;
+  return names;
 }
 
 /// The inputs without those that are read along with another.
@@ -76,8 +82,10 @@ void append(Imported const& events, EventWriter& writer) {
   if (!events.its.offsets.empty()) {
     write_table(file, its_source.table, events.its.view());
   }
-  if (events.truth) {
+  if (events.truth && events.has_particles) {
     writer.append_truth(point_table, *events.truth);
+  } else if (events.truth) {
+    file.append(std::string(point_table) + "/particle", events.truth->hit_particle);
   }
 }
 
@@ -89,8 +97,14 @@ struct Labels {
     for (std::size_t event = 0; event + 1 < some.hits.offsets.size(); ++event) {
       id.push_back(some.event_id.empty() ? std::ssize(id) : some.event_id[event]);
     }
-    run.insert(run.end(), some.run.begin(), some.run.end());
-    subrun.insert(subrun.end(), some.subrun.begin(), some.subrun.end());
+    for (EventKey const& key : some.keys) {
+      if (some.has_run && std::holds_alternative<std::int64_t>(key.run)) {
+        run.push_back(std::get<std::int64_t>(key.run));
+      }
+      if (some.has_subrun && std::holds_alternative<std::int64_t>(key.subrun)) {
+        subrun.push_back(std::get<std::int64_t>(key.subrun));
+      }
+    }
   }
 
   void write(hdf5::Writer& file) const {
@@ -122,41 +136,78 @@ void warn_of_ignored(std::string const& path, Imported const& events, std::set<s
   warn(events.ignored_truth, " of its truth and particles", "");
 }
 
-void run(ImportFlags const& options) {
-  check_distinct(options.output, options.detector);
-  for (std::string const& input : options.inputs) {
-    check_distinct(options.output, input);
-    for (std::string const& companion : companions_of(input)) {
-      check_distinct(options.output, companion);
+void warn_of_labels(LabelCounts const& counts) {
+  if (counts.unlisted > 0 && counts.of_particles == 0) {
+    throw InputError(
+        "no hit has the particle_id of a particle of its event; do the hits and the particles "
+        "number their events and their particles alike?");
+  }
+  if (counts.unlisted > 0) {
+    fmt::print(stderr,
+               "sagitta: warning: {} hits are taken for noise, since the table of particles lacks "
+               "their particle_id\n",
+               counts.unlisted);
+  }
+  if (counts.zero > 0 && counts.negative > 0) {
+    fmt::print(stderr,
+               "sagitta: warning: {} hits with a particle_id of 0 and {} with a negative one are "
+               "all taken for noise; if only one id means that, give it as --noise-id\n",
+               counts.zero, counts.negative);
+  }
+}
+
+/// What all files of one command must agree in.
+std::string content_of(Imported const& events) {
+  if (!events.truth || !events.has_particles) {
+    return events.columns + (events.truth && events.layout == Imported::Layout::acts
+                                 ? " and truth without particles"
+                                 : "");
+  }
+  return events.columns + " and truth" + (events.truth->hit_weight.empty() ? "" : " with weights");
+}
+
+/// A file that states no beam line takes that of its detector.
+void leave_beam_open(hdf5::Writer& file, bool states_line) {
+  file.remove("beam_sigma_z");
+  if (!states_line) {
+    for (char const* const name : {"beam_x", "beam_y", "beam_z"}) {
+      file.remove(name);
     }
   }
-  options.conditions.validate();
-  Detector const detector = load_detector(options.detector);
-  ImportOptions const how = how_to_read(options);
+}
+
+void write_events(ImportFlags const& options, std::vector<std::string> const& files,
+                  Detector const& detector, ImportOptions const& how) {
   EventWriter writer(options.output, detector, options.conditions);
-  std::vector<std::string> const files = files_of_hits(options.inputs);
+  leave_beam_open(writer.file(), options.states_beam);
+  PointFiles reader(&detector, how);
   std::string first_content;
   Labels labels;
   std::set<std::string> said;
   std::uint64_t hits = 0;
   std::uint64_t left_out = 0;
-  for (std::string const& path : files) {
-    Imported const some = import_points(path, detector, how);
-    warn_of_ignored(path, some, said);
-    check_suits(path, some, detector);
-    std::string const content =
-        some.columns + (some.truth ? " and truth" : "") +
-        (some.truth && !some.truth->hit_weight.empty() ? " with weights" : "");
-    first_content = first_content.empty() ? content : first_content;
-    if (content != first_content) {
-      throw InputError(
-          fmt::format("{}: has {}, but {} has {}", path, content, files.front(), first_content));
-    }
-    append(some, writer);
-    labels.add(some);
-    hits += some.hits.x.size() + some.its.x.size();
-    left_out += some.left_out;
+  for (std::size_t i = 0; i < files.size(); ++i) {
+    std::string const& path = files[i];
+    std::string const particles =
+        options.particles.empty() ? "" : options.particles[i % options.particles.size()];
+    reader.read(path, particles, [&](Imported const& some) {
+      if (some.is_first) {
+        warn_of_ignored(path, some, said);
+        check_suits(path, some, detector);
+        first_content = i == 0 ? content_of(some) : first_content;
+        if (content_of(some) != first_content) {
+          throw InputError(fmt::format("{}: has {}, but {} has {}", path, content_of(some),
+                                       files.front(), first_content));
+        }
+        left_out += some.left_out;
+      }
+      append(some, writer);
+      labels.add(some);
+      hits += some.hits.x.size() + some.its.x.size();
+      return true;
+    });
   }
+  warn_of_labels(reader.counts());
   labels.write(writer.file());
   writer.commit();
   std::size_t const events = labels.id.size();
@@ -169,14 +220,70 @@ void run(ImportFlags const& options) {
              first_content);
 }
 
+void check_outputs(ImportFlags const& options) {
+  std::vector<std::string> read = options.particles;
+  read.push_back(options.detector);
+  for (std::string const& input : options.inputs) {
+    read.push_back(input);
+    std::ranges::copy(companions_of(input), std::back_inserter(read));
+  }
+  for (std::string const& path : read) {
+    check_distinct(options.output, path);
+    check_distinct(options.proposal, path);
+  }
+  check_distinct(options.output, options.proposal);
+}
+
+void run(ImportFlags const& options) {
+  if (options.proposal.empty() && (options.output.empty() || options.detector.empty())) {
+    throw ConfigError(options.detector.empty()
+                          ? "--detector is required, or for silicon --propose-detector FILE.toml"
+                          : "--output is required");
+  }
+  check_outputs(options);
+  options.conditions.validate();
+  std::vector<std::string> const files = files_of_hits(options.inputs);
+  if (options.particles.size() > 1 && options.particles.size() != files.size()) {
+    throw ConfigError(fmt::format(
+        "--particles names {} tables for {} files of hits; give one for all, or one for each",
+        options.particles.size(), files.size()));
+  }
+  ImportOptions how{cm_in(options.units),
+                    names_in(options.columns, "--columns"),
+                    names_in(options.particle_columns, "--particle-columns"),
+                    options.noise_id,
+                    options.conditions,
+                    options.output.empty() ? options.proposal : options.output};
+  if (!options.proposal.empty()) {
+    PendingFile file(options.proposal);
+    Proposal const proposal = propose_detector(files, how);
+    file.commit(proposal.toml);
+    if (proposal.spoils_numbers) {
+      fmt::print(stderr,
+                 "sagitta: warning: the column layer does not count the layers of {} from 0; with "
+                 "that file, import with --columns layer=_\n",
+                 options.proposal);
+      how.columns["layer"] = "_";
+    }
+  }
+  if (!options.output.empty()) {
+    write_events(options, files,
+                 load_detector(options.proposal.empty() ? options.detector : options.proposal),
+                 how);
+  }
+}
+
 }  // namespace
 
 void add_import(CLI::App& app) {
   auto const o = std::make_shared<ImportFlags>();
   CLI::App& command = *app.add_subcommand("import", "Turn CSV files of space points into events");
   command.add_option("inputs", o->inputs, "Text tables, plain or gzipped")->required();
-  command.add_option("-o,--output", o->output, "The HDF5 file of events")->required();
-  command.add_option("--detector", o->detector, "A preset or a TOML file")->required();
+  command.add_option("-o,--output", o->output, "The HDF5 file of events");
+  command
+      .add_option("--propose-detector", o->proposal,
+                  "Write this TOML file of a silicon detector from the hits, and use it for -o")
+      ->excludes(command.add_option("--detector", o->detector, "A preset or a TOML file"));
   command.add_option("--bz", o->conditions.bz, "The field along z, in tesla")->required();
   command.add_option("--beam-x", o->conditions.beam_x,
                      "The place of the beam line in cm; default: 0");
@@ -191,19 +298,36 @@ void add_import(CLI::App& app) {
       ->check(CLI::IsMember({"um", "mm", "cm", "m"}));
   command
       .add_option("--columns", o->columns,
-                  "What the file calls x, y, z, event, run, subrun, layer, id, sigma_u, sigma_v, "
-                  "stereo or q_tot, as "
+                  "What the file calls x, y, z, event, run, subrun, layer, volume, id, "
+                  "particle_id, sigma_u, sigma_v, stereo or q_tot, as "
                   "x=NAME,..., or as layer=_ to ignore one; without a heading, their order, with _ "
                   "for one to skip")
       ->delimiter(',')
       ->allow_extra_args(false);
+  command.add_option("--particles", o->particles,
+                     "A table of the true particles, or one for each file of hits");
+  command
+      .add_option("--particle-columns", o->particle_columns,
+                  "As --columns, for event, run, subrun, particle_id, px, py, pz, pt, eta, phi, "
+                  "vx, vy, vz, charge, pdg and primary")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--noise-id", o->noise_id,
+                     "The particle_id of noise; default: 0 and all that are negative");
   command.footer(
       "Examples:\n"
       "  sagitta import points.csv -o events.h5 --detector mine.toml --bz 2 --units mm\n"
       "  sagitta import hits.txt -o events.h5 --detector cms-pixel --bz 3.8 --columns "
       "x=gx,y=gy,z=gz\n"
-      "  sagitta import event*-hits.csv.gz -o events.h5 --detector trackml --bz 2");
-  command.callback([o] { run(*o); });
+      "  sagitta import event*-hits.csv.gz -o events.h5 --detector trackml --bz 2\n"
+      "  sagitta import hits.csv --particles particles.csv -o events.h5 --propose-detector "
+      "mine.toml --bz 2");
+  command.callback([o, &command] {
+    o->states_beam = std::ranges::any_of(command.get_options(), [](CLI::Option const* flag) {
+      return flag->get_name().starts_with("--beam-") && flag->count() > 0;
+    });
+    run(*o);
+  });
 }
 
 }  // namespace sagitta::app

@@ -1,6 +1,10 @@
 sagitta_layer(io
   csv/channel_map.cpp
   csv/csv.cpp
+  csv/event_keys.cpp
+  csv/headings.cpp
+  csv/layer_finding.cpp
+  csv/particles.cpp
   csv/point_files.cpp
   csv/point_import.cpp
   events/event_file.cpp
@@ -11,6 +15,7 @@ sagitta_layer(io
   events/misfit.cpp
   events/packed_file.cpp
   files/pending_file.cpp
+  files/scratch_file.cpp
   files/text_file.cpp
   hdf5/attributes.cpp
   hdf5/common.cpp

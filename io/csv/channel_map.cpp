@@ -13,9 +13,9 @@ namespace sagitta {
 ChannelMap load_channel_map(std::filesystem::path const& path, TpcGeometry const& geometry) {
   page::check_fits(geometry);
   return with_source(path.string(), [&] {
-    std::string const text = read_text_file(path);
     ChannelMap map;
-    for (CsvReader table(text, {{"row"}, {"pad"}, {"region"}, {"fec"}, {"channel"}});
+    for (CsvReader table(open_text_file(path),
+                         {{"row"}, {"pad"}, {"region"}, {"fec"}, {"channel"}});
          table.next();) {
       map.push_back({table.small_integer(0), table.small_integer(1), table.small_integer(2),
                      table.small_integer(3), table.small_integer(4)});

@@ -8,7 +8,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "io/csv/point_import.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {
@@ -18,11 +17,6 @@ constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 constexpr std::string_view minus_sign = "\xE2\x88\x92";
 constexpr std::string_view comment_marks = "#%!/";
 constexpr int most_title_lines = 1000;
-
-std::string_view trimmed(std::string_view text, std::string_view junk) {
-  text.remove_prefix(std::min(text.find_first_not_of(junk), text.size()));
-  return text.substr(0, text.find_last_not_of(junk) + 1);
-}
 
 /// A row that starts with a spreadsheet's error is no comment, and must not vanish as one.
 bool starts_a_comment(std::string_view text) {
@@ -40,19 +34,6 @@ std::string printable(std::string_view text) {
 }
 
 std::string quoted(std::string_view text) { return fmt::format("'{}'", printable(text)); }
-
-/// A heading's name in lower case, and the unit of length that it may end with.
-std::pair<std::string, std::optional<double>> name_and_unit(std::string_view cell) {
-  std::string name(cell);
-  std::ranges::transform(name, name.begin(),
-                         [](unsigned char letter) { return std::tolower(letter); });
-  if (std::size_t const at = name.find_last_of("[(_/ "); at != std::string::npos) {
-    if (auto const unit = cm_in(trimmed(std::string_view(name).substr(at + 1), "]) "))) {
-      return {std::string(trimmed(std::string_view(name).substr(0, at), " \t/")), unit};
-    }
-  }
-  return {name, std::nullopt};
-}
 
 /// Also takes a decimal comma, a plus, a typographic minus, and Fortran's D before the exponent.
 std::optional<double> parse_number(std::string_view cell) {
@@ -75,6 +56,16 @@ std::optional<double> parse_number(std::string_view cell) {
     return {};
   }
   return negated ? -value : value;
+}
+
+/// Whether a whole number has lost digits, as in 4.5036E+15. One such as 1e+05 is merely round.
+bool is_rounded(std::string_view cell, double value) {
+  std::size_t const exponent = cell.find_first_of("eEdD");
+  auto const digits = static_cast<double>(std::ranges::count_if(
+      cell.substr(0, exponent), [](unsigned char letter) { return std::isdigit(letter) != 0; }));
+  constexpr double least_shortened = 1e11;  // By a spreadsheet.
+  return exponent != std::string::npos && std::abs(value) >= std::pow(10, digits) &&
+         (digits > 2 || std::abs(value) >= least_shortened);
 }
 
 /// A unit in brackets belongs to the name before it.
@@ -101,14 +92,15 @@ std::string lack_of(std::vector<CsvColumn> const& columns, bool by_place) {
 
 }  // namespace
 
-CsvReader::CsvReader(std::string_view text, std::vector<CsvColumn> columns)
-    : columns_(std::move(columns)), at_{text} {
+CsvReader::CsvReader(TextPieces text, std::vector<CsvColumn> columns)
+    : columns_(std::move(columns)), first_piece_(text()), at_{first_piece_} {
   for (CsvColumn& column : columns_) {
     if (column.headings.empty()) {
       column.headings.push_back(column.name);
     }
   }
   find_layout();
+  more_ = std::move(text);
   for (std::size_t a = 0; a < columns_.size(); ++a) {
     for (std::size_t b = 0; b < a && has(a); ++b) {
       if (layout_.places[a] == layout_.places[b]) {
@@ -163,25 +155,22 @@ std::optional<CsvReader::Layout> CsvReader::as_heading(char separator) {
                 std::vector<std::optional<double>>(columns_.size()),
                 at_.line,
                 cells_};
-  std::string twice;
-  for (std::size_t place = 0; place < layout.width; ++place) {
-    if (separator == '\t' && place > 0 && cells_[place].empty()) {
+  for (std::size_t place = 1; place < layout.width && separator == '\t'; ++place) {
+    if (cells_[place].empty()) {
       return {};  // The tabs only line up the columns.
     }
-    auto const [name, unit] = name_and_unit(cells_[place]);
-    for (std::size_t c = 0; c < columns_.size(); ++c) {
-      if (std::ranges::count(columns_[c].headings, name) > 0) {
-        if (layout.places[c] != absent) {
-          twice = fmt::format("columns {} and {} could both be {}", layout.places[c] + 1, place + 1,
-                              columns_[c].name);
-        }
-        layout.places[c] = place;
-        layout.units[c] = unit;
-      }
-    }
   }
+  std::string twice;
   for (std::size_t c = 0; c < columns_.size(); ++c) {
-    if (columns_[c].required && layout.places[c] == absent) {
+    std::vector<HeadingMatch> const found = matches(columns_[c], cells_);
+    if (found.size() > 1) {
+      twice = fmt::format("columns {} and {} could both be {}", found[0].place + 1,
+                          found[1].place + 1, columns_[c].name);
+    }
+    if (!found.empty()) {
+      layout.places[c] = found.front().place;
+      layout.units[c] = found.front().unit;
+    } else if (columns_[c].required) {
       return {};
     }
   }
@@ -218,9 +207,20 @@ std::vector<CsvReader::Unused> CsvReader::unused() const {
   return all;
 }
 
+std::string CsvReader::heading(std::size_t column) const {
+  std::size_t const place = layout_.places[column];
+  return place < layout_.names.size() ? name_and_unit(layout_.names[place], false).first : "";
+}
+
+bool CsvReader::next_piece() {
+  piece_ = more_ ? more_() : "";
+  at_.rest = piece_;
+  return !piece_.empty();
+}
+
 bool CsvReader::next_line() {
   auto& [rest, line, number, is_comment] = at_;
-  while (!rest.empty()) {
+  while (!rest.empty() || next_piece()) {
     std::size_t const end =
         std::ranges::find_if(rest, [](char c) { return c == '\n' || c == '\r'; }) - rest.begin();
     line = rest.substr(0, end);
@@ -321,6 +321,24 @@ std::int64_t CsvReader::integer(std::size_t column, std::int64_t low, std::int64
                                high < INT64_MAX ? fmt::format(" to {}", high) : ""));
   }
   return *value;
+}
+
+std::optional<std::uint64_t> CsvReader::identifier(std::size_t column) {
+  std::string_view const text = cell(column);
+  std::uint64_t value = 0;
+  if (auto const [end, error] = std::from_chars(text.begin(), text.end(), value);
+      error == std::errc{} && end == text.end()) {
+    return value;
+  }
+  auto const real = parse_number(text);
+  if (!real || std::isnan(*real)) {
+    return {};
+  }
+  auto const whole = whole_number(column);
+  if (!whole || is_rounded(text, *real)) {
+    refuse(column, "must be a whole number with all its digits");
+  }
+  return static_cast<std::uint64_t>(*whole);
 }
 
 void CsvReader::refuse(std::size_t column, std::string_view problem) const {

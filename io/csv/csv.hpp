@@ -6,15 +6,10 @@
 #include <string_view>
 #include <vector>
 
-namespace sagitta {
+#include "io/csv/headings.hpp"
+#include "io/files/text_file.hpp"
 
-struct CsvColumn {
-  std::string name;  ///< In messages.
-  std::vector<std::string>
-      headings{};  ///< What a file may call it, in lower case; default: `name`.
-  bool required = true;
-  std::size_t place = 0;  ///< From 1, for a table whose heading, if it has any, is not read.
-};
+namespace sagitta {
 
 /// Reads some columns of a text table by their names, in any order or letter case. Its heading is
 /// the first line that has all required ones, or else the last such comment, and shows what parts
@@ -22,11 +17,16 @@ struct CsvColumn {
 /// that name the line.
 class CsvReader {
  public:
-  /// `text` must outlive the reader. Functions take a column by its index in `columns`.
-  CsvReader(std::string_view text, std::vector<CsvColumn> columns);
+  /// The heading must be in the first piece. Functions take a column by its index in `columns`.
+  CsvReader(TextPieces text, std::vector<CsvColumn> columns);
+  CsvReader(CsvReader const&) = delete;
+  CsvReader& operator=(CsvReader const&) = delete;
 
   [[nodiscard]] bool has(std::size_t column) const { return layout_.places[column] != absent; }
-  /// The cm in the unit that a heading such as "x [mm]" states.
+  [[nodiscard]] std::string const& name(std::size_t column) const { return columns_[column].name; }
+  /// What the table calls a column, in lower case; empty if it lacks the column or a heading.
+  [[nodiscard]] std::string heading(std::size_t column) const;
+  /// The cm, or the GeV, in the unit that a heading such as "x [mm]" states.
   [[nodiscard]] std::optional<double> unit(std::size_t column) const {
     return layout_.units[column];
   }
@@ -56,7 +56,14 @@ class CsvReader {
     return static_cast<std::uint16_t>(integer(column, 0, UINT16_MAX));
   }
 
+  /// The 64 bits of a whole number of either sign, all of whose digits must be there. Empty if the
+  /// cell holds no number.
+  std::optional<std::uint64_t> identifier(std::size_t column);
+
+  [[nodiscard]] std::uint64_t line() const { return at_.number; }
   [[noreturn]] void fail(std::string_view problem) const;
+  /// Fails with the column's name and its cell, followed by "but" and the problem.
+  [[noreturn]] void refuse(std::size_t column, std::string_view problem) const;
 
  private:
   static constexpr std::size_t absent = SIZE_MAX;
@@ -83,9 +90,12 @@ class CsvReader {
   std::optional<Layout> as_heading(char separator);
   std::optional<Layout> as_first_row(char separator);
   void find_layout();
-  [[noreturn]] void refuse(std::size_t column, std::string_view problem) const;
+  bool next_piece();
 
   std::vector<CsvColumn> columns_;
+  std::string first_piece_;  ///< It is kept for the heading.
+  std::string piece_;
+  TextPieces more_;  ///< Once the heading is found.
   Position at_;
   Layout layout_;
   std::vector<std::string_view> cells_;

@@ -4,14 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
-#include <regex>
-#include <variant>
 
 #include "core/geometry/geometry.hpp"
-#include "core/support/text.hpp"
-#include "core/tables/columns.hpp"
-#include "io/csv/csv.hpp"
+#include "io/csv/event_rows.hpp"
+#include "io/csv/particles.hpp"
 #include "sagitta/core/errors.hpp"
 
 namespace sagitta {
@@ -19,14 +15,11 @@ namespace {
 
 using Layout = Imported::Layout;
 
-/// The columns, as `known_columns` lists them. Those from `volume` on mark a layout.
+/// The columns, as `point_columns` lists them. A user may name those up to `particle`.
 enum Key : std::size_t {
-  x,
+  x = event_column_count,
   y,
   z,
-  event,
-  run,
-  subrun,
   layer,
   id,
   sigma_u,
@@ -34,344 +27,320 @@ enum Key : std::size_t {
   stereo,
   q_tot,
   volume,
+  particle,
+  trackml_volume = particle + particle_column_count,
   alice_detector,
   alice_module,
+  acts_surface,
+  acts_measurement,
+  acts_second_measurement,
+  acts_variance,
 };
 
-std::vector<CsvColumn> known_columns() {
-  return {{"x", {"x", "fv.fx"}},
-          {"y", {"y", "fv.fy"}},
-          {"z", {"z", "fv.fz"}},
-          {"event", {"event", "event_id", "eventid", "event_number", "evt"}, false},
-          {"run", {}, false},
-          {"subrun", {}, false},
-          {"layer", {"layer", "layer_id", "row"}, false},
-          {"id", {"id", "hit_id"}, false},
-          {"sigma_u", {}, false},
-          {"sigma_v", {}, false},
-          {"stereo", {}, false},
-          {"q_tot", {}, false},
-          {"volume_id", {}, false},
-          {"fDetId", {"fdetid"}, false},
-          {"fSubdetId", {"fsubdetid"}, false}};
-}
-
-std::vector<CsvColumn> columns_for(ImportOptions const& options) {
-  std::vector<CsvColumn> columns = known_columns();
-  std::vector<std::string> names(volume);
-  for (std::size_t key = 0; key < volume; ++key) {
-    names[key] = columns[key].name;
-  }
-  for (auto [name, heading] : options.columns) {
-    std::size_t const key = std::ranges::find(names, name) - names.begin();
-    if (key == names.size()) {
-      throw ConfigError(unknown_name("column", name, names));
-    }
-    if (heading == "_" && !columns[key].required) {
-      columns[key].headings = {"\n"};
-      continue;
-    }
-    std::ranges::transform(heading, heading.begin(),
-                           [](unsigned char letter) { return std::tolower(letter); });
-    for (CsvColumn& other : columns) {  // It no longer stands for what it usually does.
-      std::ranges::replace(other.headings, heading, std::string("\n"));
-    }
-    bool const is_place = !heading.empty() && heading.size() < 6 &&
-                          heading.find_first_not_of("0123456789") == std::string::npos;
-    columns[key] = {name, {heading}, true, is_place ? std::stoul(heading) : 0};
-  }
-  if (std::ranges::any_of(columns, &CsvColumn::place) &&
-      std::ranges::any_of(columns, [](auto const& c) { return c.required && c.place == 0; })) {
-    throw ConfigError(
-        "columns that are given by their place, from 1, must all be, with x, y and z");
-  }
-  return columns;
-}
-
-/// Whether a heading such as "EventNo", "i_evt" or "Run ID" names the event, the run or a part of
-/// a run.
-bool stands_for(Key key, std::string heading) {
-  static auto const form = [](char const* words) {
-    return std::regex(
-        fmt::format(
-            "(i|n|f|m|mc|sim|gen|global)?({})(id|no|nr|nb|num|number|n|idx|index|count|counter)?",
-            words),
-        std::regex::icase);
+std::vector<CsvColumn> point_columns() {
+  std::vector<CsvColumn> all = event_columns();
+  auto const add = [&](std::vector<CsvColumn> const& more) {
+    all.insert(all.end(), more.begin(), more.end());
   };
-  static std::array const forms{form("event|evnt|evt|ev|trigger(?=.)|trig(?=.)"), form("run"),
-                                form("subrun|spill|lumi|lumiblock|lumisection|luminosityblock")};
-  std::erase_if(heading, [](unsigned char letter) { return std::isalnum(letter) == 0; });
-  return std::regex_match(heading, forms.at(key - event));
+  add({{"x", {"x", "fv.fx"}, true, 0, {"global_x", "tx"}},
+       {"y", {"y", "fv.fy"}, true, 0, {"global_y", "ty"}},
+       {"z", {"z", "fv.fz"}, true, 0, {"global_z", "tz"}},
+       {"layer", {"layer", "layer_id", "row"}, false},
+       {"id", {"id", "hit_id"}, false},
+       {"sigma_u", {}, false},
+       {"sigma_v", {}, false},
+       {"stereo", {}, false},
+       {"q_tot", {}, false},
+       {"volume", {}, false}});
+  add(particle_id_columns(false));
+  add({{"volume_id", {}, false},
+       {"fDetId", {"fdetid"}, false},
+       {"fSubdetId", {"fsubdetid"}, false},
+       {"geometry_id", {"geometry_id", "geometry_id_1"}, false},
+       {"measurement_id", {"measurement_id", "measurement_id_1"}, false},
+       {"measurement_id_2", {}, false},
+       {"var_r", {}, false}});
+  return all;
 }
-
-/// What tells an event from the others of its file. A run may have a name in place of a number.
-struct EventKey {
-  using Label = std::variant<std::int64_t, std::string_view>;
-
-  Label run;
-  Label subrun;
-  std::int64_t event = 0;
-
-  auto operator<=>(EventKey const&) const = default;
-};
 
 /// ALICE numbers the 63 rows of its 36 inner chambers first, and then the 96 of the outer ones.
 std::uint16_t alice_row(std::int64_t module) {
   return static_cast<std::uint16_t>(module < 2268 ? module % 63 : 63 + (module - 2268) % 96);
 }
 
-/// Groups the rows of a table by event, in the order of `events`, and returns their old places.
-std::vector<std::size_t> group(PointTable& table, std::vector<std::size_t> const& event_of,
-                               std::vector<std::size_t> const& events) {
-  std::vector<std::vector<std::size_t>> rows(events.size());
-  for (std::size_t row = 0; row < event_of.size(); ++row) {
-    rows[event_of[row]].push_back(row);
-  }
-  std::vector<std::size_t> order;
-  table.offsets = {0};
-  for (std::size_t const one : events) {
-    order.insert(order.end(), rows[one].begin(), rows[one].end());
-    table.offsets.push_back(order.size());
-  }
-  return order;
-}
+/// The volume is in the highest 8 bits of a geometry_id of ACTS, and the layer in bits 36 to 47.
+constexpr std::uint64_t acts_volume_and_layer = 0xFF00'FFF0'0000'0000U;
 
-template <class Values>
-void reorder(Values& column, std::vector<std::size_t> const& order) {
-  if (!column.empty()) {
-    std::ranges::transform(order, column.begin(), [old = column](auto row) { return old[row]; });
-  }
-}
+struct PointRow {
+  ParticleId particle;
+  std::int64_t id, second_id;
+  std::uint64_t layer;
+  float x, y, z, sigma_u, sigma_v, stereo, q_tot;
+  std::uint32_t event;
+  bool is_its;
+};
 
-class Parser {
+class PointParser {
  public:
-  Parser(std::string_view text, Detector const& detector, ImportOptions const& options)
-      : detector_(detector), columns_(columns_for(options)), table_(text, columns_) {
+  PointParser(TextPieces text, Detector const* detector, ImportOptions const& options)
+      : table_(std::move(text), renamed(point_columns(), particle + 1, options.columns)),
+        events_(table_, options.columns),
+        rows_(options.scratch_beside),
+        geometry_(detector != nullptr ? compile(*detector) : Geometry()),
+        has_detector_(detector != nullptr) {
+    recognise_layout(detector, options.columns);
+    settle_columns();
+    settle_unit(options.unit);
+  }
+
+  void parse(ImportSink const& take) {
+    while (table_.next()) {
+      add_row();
+    }
+    // A table without rows is one empty event, unless it numbers its events.
+    std::vector<std::uint32_t> order = events_.order();
+    order.resize(order.empty() && !file_.has_event ? 1 : order.size());
+    rows_.arrange(order);
+    file_.file_events = order.size();
+    std::vector<std::uint64_t> const& offsets = rows_.offsets();
+    std::size_t first = 0;
+    for (bool wanted = true; wanted; file_.is_first = false) {
+      std::size_t end = first;
+      while (end < order.size() && offsets[end] - offsets[first] < rows_at_a_time) {
+        ++end;
+      }
+      Imported part = part_of(order, first, end);
+      wanted = take(part) && end < order.size();
+      first = end;
+    }
+  }
+
+ private:
+  void recognise_layout(Detector const* detector, ColumnNames const& named) {
+    bool const is_renamed = named.contains("x");
     if (table_.has(alice_detector) && table_.has(alice_module)) {
-      out_.layout = Layout::alice;
-    } else if (table_.has(volume) && table_.has(layer) && table_.has(id) &&
-               !options.columns.contains("layer")) {
-      out_.layout = Layout::trackml;
+      file_.layout = Layout::alice;
+    } else if (table_.has(trackml_volume) && table_.has(layer) && table_.has(id) &&
+               !named.contains("layer")) {
+      file_.layout = Layout::trackml;
+    } else if ((table_.has(acts_surface) && !is_renamed &&
+                (table_.heading(x) == "tx" || table_.heading(x) == "global_x")) ||
+               (table_.has(acts_measurement) && table_.has(acts_variance))) {
+      file_.layout = Layout::acts;
     }
-    if (out_.layout != Layout::plain &&
-        (out_.layout == Layout::alice) != (detector.kind == DetectorKind::tpc)) {
-      table_.fail(fmt::format("this is the layout of {}, which does not suit the detector {}",
-                              out_.layout == Layout::alice ? "ALICE's TPC" : "TrackML's silicon",
-                              detector.name));
+    if (file_.layout != Layout::acts && !is_renamed && table_.heading(x) == "tx") {
+      table_.fail("no column is x; if tx, ty and tz are the hits, give --columns x=tx,y=ty,z=tz");
     }
-    settle_columns(options);
-    std::optional<double> unit = options.unit;
+    if (file_.layout != Layout::plain && (file_.layout == Layout::alice) != geometry_.has_chamber) {
+      table_.fail(fmt::format(
+          "this is the layout of {}, which does not suit {}",
+          file_.layout == Layout::alice     ? "ALICE's TPC"
+          : file_.layout == Layout::trackml ? "TrackML's silicon"
+                                            : "silicon from ACTS",
+          detector != nullptr ? "the detector " + detector->name : "a silicon detector"));
+    }
+  }
+
+  /// Drops the columns that mean nothing in this layout, and notes what is left.
+  void settle_columns() {
+    auto const keep_if = [&](bool wanted, std::initializer_list<Key> keys) {
+      for (Key const key : wanted ? std::initializer_list<Key>() : keys) {
+        table_.drop(key);
+      }
+    };
+    bool const is_acts = file_.layout == Layout::acts;
+    keep_if(file_.layout == Layout::alice, {alice_detector, alice_module});
+    keep_if(file_.layout != Layout::alice, {layer, particle});
+    keep_if(is_acts, {acts_surface, acts_measurement, acts_second_measurement});
+    keep_if(table_.has(layer) && !geometry_.has_chamber, {volume, trackml_volume});
+    table_.drop(acts_variance);
+    is_barcode_ = settle_particle_id(table_, particle);
+    file_.has_event = table_.has(event_column);
+    file_.has_run = table_.has(run_column);
+    file_.has_subrun = table_.has(subrun_column);
+    file_.has_ids = table_.has(id) || table_.has(acts_measurement);
+    file_.has_particle_ids = table_.has(particle);
+    file_.has_volumes = is_acts || table_.has(volume) || table_.has(trackml_volume);
+    file_.columns = "x, y, z";
+    for (std::size_t key = layer; key < acts_second_measurement; ++key) {
+      bool const is_shown = table_.has(key) && (key <= particle || key >= trackml_volume);
+      file_.columns += is_shown ? ", " + table_.name(key) : "";
+    }
+    // The layouts of ACTS are fixed, and their other columns are no surprise.
+    for (auto const& column : is_acts ? std::vector<CsvReader::Unused>() : table_.unused()) {
+      file_.ignored.push_back(column.name);
+    }
+  }
+
+  void settle_unit(std::optional<double> unit) {
     for (Key const key : {x, y, z}) {
       if (unit && table_.unit(key) && unit != table_.unit(key)) {
         table_.fail("the heading's unit differs from another column's, or from --units");
       }
       unit = unit ? unit : table_.unit(key);
     }
-    out_.unit = unit.value_or(out_.layout == Layout::trackml ? 0.1 : 1);
-    for (std::size_t key = layer; key < columns_.size(); ++key) {
-      out_.columns += table_.has(key) ? ", " + columns_[key].name : "";
-    }
-    out_.columns.insert(0, "x, y, z");
+    file_.is_unit_known = unit || file_.layout != Layout::plain;
+    file_.unit = unit.value_or(is_whole_experiment() ? 0.1 : 1);
   }
 
-  Imported parse() && {
-    while (table_.next()) {
-      add_row();
-    }
-    settle_events();
-    return std::move(out_);
-  }
-
- private:
-  /// Finds the events under other names, and notes what is left over.
-  void settle_columns(ImportOptions const& options) {
-    for (Key const key : {event, run, subrun}) {
-      if (!table_.has(key) && !options.columns.contains(columns_[key].name)) {
-        find_by_form(key);
-      }
-    }
-    if (out_.layout != Layout::trackml) {
-      table_.drop(volume);
-    }
-    if (out_.layout == Layout::alice) {
-      table_.drop(layer);
-    } else {
-      table_.drop(alice_detector);
-      table_.drop(alice_module);
-    }
-    for (CsvReader::Unused const& column : table_.unused()) {
-      out_.ignored.push_back(column.name);
-    }
-  }
-
-  void find_by_form(Key key) {
-    std::vector<CsvReader::Unused> found = table_.unused();
-    // In a table from uproot, the event is the entry and its hits are the subentries.
-    bool const by_entry =
-        key == event && std::ranges::count(found, "subentry", &CsvReader::Unused::name) > 0 &&
-        std::ranges::none_of(found,
-                             [](auto const& column) { return stands_for(event, column.name); });
-    std::erase_if(found, [&](auto const& column) {
-      return by_entry ? column.name != "entry" : !stands_for(key, column.name);
-    });
-    if (found.size() > 1 && key == event) {
-      table_.fail(fmt::format("{} and {} could both be the event; choose with --columns event=NAME",
-                              found[0].name, found[1].name));
-    }
-    if (!found.empty()) {
-      table_.assign(key, found.front().place);
-    }
-  }
-
-  EventKey::Label label(Key key) {
-    auto const number = table_.has(key) ? table_.whole_number(key) : 0;
-    return number ? EventKey::Label(*number) : table_.cell(key);
-  }
-
-  /// The place of the row's event among those seen so far.
-  std::size_t event_of_row() {
-    EventKey const key{label(run), label(subrun), table_.has(event) ? table_.integer(event) : 0};
-    if (keys_.empty() || key != keys_[last_]) {
-      auto const [known, is_new] = places_.emplace(key, keys_.size());
-      if (is_new) {
-        keys_.push_back(key);
-      }
-      is_in_pieces_ = is_in_pieces_ || !is_new;
-      last_ = known->second;
-    }
-    return last_;
+  /// Files of these layouts are in mm, and may have hits of more than our detector.
+  [[nodiscard]] bool is_whole_experiment() const {
+    return file_.layout == Layout::trackml || file_.layout == Layout::acts;
   }
 
   float length(Key key) {
-    return static_cast<float>(table_.number(key) * table_.unit(key).value_or(out_.unit));
-  }
-
-  /// A place that is not finite is kept, and is counted as invalid later.
-  [[nodiscard]] bool is_astray(float r, float z) const {
-    return is_finite(r + z) && valid_layer(geometry_.silicon.sensors, no_layer, r, z) == no_layer;
+    return table_.has(key)
+               ? static_cast<float>(table_.number(key) * table_.unit(key).value_or(file_.unit))
+               : 0;
   }
 
   void add_row() {
-    std::size_t const own = event_of_row();
-    std::array const place{length(x), length(y), length(z)};
-    float const r = std::hypot(place[0], place[1]);
-    auto const add = [&](PointTable& to, std::vector<std::size_t>& events) {
-      to.x.push_back(place[0]);
-      to.y.push_back(place[1]);
-      to.z.push_back(place[2]);
-      events.push_back(own);
-    };
-    auto const nearest = [&](HitSource const& source) {
-      return static_cast<std::uint16_t>(nearest_sensor(source.sensors, r, place[2]));
-    };
-    std::int64_t const part = out_.layout == Layout::alice ? table_.integer(alice_detector) : 1;
-    if (part == 0) {
-      add(out_.its, its_events_);
-      if (HitSource const& inner = geometry_.matched[its_source]; !inner.sensors.empty()) {
-        out_.its.layer.push_back(nearest(inner));
-      }
-    } else if (part != 1 || (out_.layout == Layout::trackml && is_astray(r, place[2]))) {
-      ++out_.left_out;
+    PointRow row{};
+    row.event = events_.of_row();
+    row.x = length(x);
+    row.y = length(y);
+    row.z = length(z);
+    float const r = std::hypot(row.x, row.y);
+    if (file_.layout == Layout::acts && std::isnan(r)) {
+      table_.refuse(x, "must be a number; ACTS gives measurements a place only with clusters");
+    }
+    std::int64_t const part = file_.layout == Layout::alice ? table_.integer(alice_detector) : 1;
+    // A place that is not finite is kept, and is counted as invalid later.
+    bool const is_astray = is_whole_experiment() && has_detector_ && is_finite(r + row.z) &&
+                           valid_layer(geometry_.silicon.sensors, no_layer, r, row.z) == no_layer;
+    if (is_astray || (part != 0 && part != 1)) {
+      ++file_.left_out;
+      return;
+    }
+    row.is_its = part == 0;
+    if (row.is_its) {
+      row.layer = nearest_sensor(geometry_.matched[its_source].sensors, r, row.z);
     } else {
-      add(out_.hits, hit_events_);
-      if (out_.layout == Layout::trackml) {
-        out_.hits.layer.push_back(nearest(geometry_.silicon));
-      }
-      add_details();
+      row.layer = has_detector_ ? layer_at(r, row.z) : layer_key();
+      read_details(row);
     }
+    rows_.add(row);
   }
 
-  void add_details() {
-    PointTable& hits = out_.hits;
-    if (out_.layout == Layout::alice) {
-      hits.layer.push_back(alice_row(table_.integer(alice_module, 0, 36 * 159 - 1)));
-    } else if (out_.layout == Layout::plain && table_.has(layer)) {
-      hits.layer.push_back(table_.small_integer(layer));
+  std::uint64_t layer_at(float r, float at_z) {
+    if (file_.layout == Layout::alice) {
+      return alice_row(table_.integer(alice_module, 0, 36 * 159 - 1));
     }
-    if (table_.has(id)) {
-      out_.hit_id.push_back(table_.integer(id));
+    if (!file_.has_volumes) {
+      return table_.has(layer) ? table_.small_integer(layer) : 0;
     }
-    for (auto const& [key, column] :
-         {std::pair(sigma_u, &hits.sigma_u), {sigma_v, &hits.sigma_v}}) {
-      if (table_.has(key)) {
-        column->push_back(length(key));
-      }
-    }
-    for (auto const& [key, column] : {std::pair(stereo, &hits.stereo), {q_tot, &hits.q_tot}}) {
-      if (table_.has(key)) {
-        column->push_back(static_cast<float>(table_.number(key)));
-      }
-    }
+    // A table with volumes may yet count its layers through the whole detector.
+    std::vector<Sensor> const& sensors = geometry_.silicon.sensors;
+    std::int64_t const stated = file_.layout == Layout::plain ? table_.integer(layer) : -1;
+    bool const is_there =
+        stated >= 0 && stated < std::ssize(sensors) && sensors[stated].distance_to(r, at_z) <= 0;
+    return is_there ? stated : nearest_sensor(sensors, r, at_z);
   }
 
-  /// Events keep the file's order if each is in one piece, and are otherwise sorted by run and
-  /// number.
-  void settle_events() {
-    if (keys_.empty() && !table_.has(event)) {
-      keys_.emplace_back();
+  std::uint64_t layer_key() {
+    if (table_.has(acts_surface)) {
+      return table_.identifier(acts_surface).value_or(0) & acts_volume_and_layer;
     }
-    std::vector<std::size_t> events(keys_.size());
-    std::iota(events.begin(), events.end(), 0);
-    if (is_in_pieces_) {
-      std::ranges::sort(events, {}, [this](std::size_t one) { return keys_[one]; });
+    std::uint64_t key = table_.has(layer) ? table_.integer(layer) : 0;
+    for (Key const column : {volume, trackml_volume}) {
+      key += table_.has(column) ? std::hash<std::string_view>()(table_.cell(column)) : 0;
     }
-    auto const sort = [&](PointTable& table, std::vector<std::size_t> const& event_of) {
-      auto order = group(table, event_of, events);
-      for_each_column([&](ColumnInfo, auto& column) { reorder(column, order); }, table);
-      return order;
+    return key;
+  }
+
+  void read_details(PointRow& row) {
+    if (file_.has_ids) {
+      row.id = table_.integer(table_.has(acts_measurement) ? acts_measurement : id);
+    }
+    if (table_.has(acts_second_measurement)) {  // Where there is none, all its bits are set.
+      row.second_id =
+          static_cast<std::int64_t>(table_.identifier(acts_second_measurement).value_or(-1));
+    }
+    if (file_.has_particle_ids) {
+      row.particle = read_particle_id(table_, particle, is_barcode_);
+    }
+    row.sigma_u = length(sigma_u);
+    row.sigma_v = length(sigma_v);
+    row.stereo = table_.has(stereo) ? static_cast<float>(table_.number(stereo)) : 0;
+    row.q_tot = table_.has(q_tot) ? static_cast<float>(table_.number(q_tot)) : 0;
+  }
+
+  [[nodiscard]] Imported part_of(std::vector<std::uint32_t> const& order, std::size_t first,
+                                 std::size_t end) const {
+    Imported part = file_;
+    std::vector<PointRow> const rows = rows_.rows(first, end);
+    auto const end_event = [&] {
+      part.hits.offsets.push_back(part.hits.x.size());
+      if (file_.layout == Layout::alice) {
+        part.its.offsets.push_back(part.its.x.size());
+      }
     };
-    reorder(out_.hit_id, sort(out_.hits, hit_events_));
-    if (out_.layout == Layout::alice) {
-      sort(out_.its, its_events_);
-    }
-    for (std::size_t const one : table_.has(event) ? events : std::vector<std::size_t>()) {
-      out_.event_id.push_back(keys_[one].event);
-    }
-    out_.run = numbers_of(run, &EventKey::run, events);
-    out_.subrun = numbers_of(subrun, &EventKey::subrun, events);
-  }
-
-  /// Empty unless each event has a number there.
-  [[nodiscard]] Column<std::int64_t> numbers_of(Key key, EventKey::Label EventKey::*part,
-                                                std::vector<std::size_t> const& events) const {
-    Column<std::int64_t> numbers;
-    for (std::size_t const one : events) {
-      auto const* const number = std::get_if<std::int64_t>(&(keys_[one].*part));
-      if (!table_.has(key) || number == nullptr) {
-        return {};
+    end_event();
+    for (std::size_t row = 0, event = first; event < end; ++event) {
+      for (; row < rows_.offsets()[event + 1] - rows_.offsets()[first]; ++row) {
+        append(rows[row], part);
       }
-      numbers.push_back(*number);
+      end_event();
+      part.keys.push_back(events_.size() > 0 ? events_.key(order[event]) : EventKey());
+      if (file_.has_event) {
+        part.event_id.push_back(part.keys.back().event);
+      }
     }
-    return numbers;
+    return part;
   }
 
-  Detector const& detector_;
-  Geometry geometry_ = compile(detector_);
-  std::vector<CsvColumn> columns_;
+  void append(PointRow const& row, Imported& part) const {
+    auto const add_if = [](bool is_given, auto& column, auto value) {
+      if (is_given) {
+        column.push_back(value);
+      }
+    };
+    PointTable& to = row.is_its ? part.its : part.hits;
+    to.x.push_back(row.x);
+    to.y.push_back(row.y);
+    to.z.push_back(row.z);
+    auto const number = static_cast<std::uint16_t>(row.layer);
+    if (row.is_its) {
+      add_if(!geometry_.matched[its_source].sensors.empty(), to.layer, number);
+      return;
+    }
+    add_if(has_detector_ && (table_.has(layer) || file_.layout != Layout::plain), to.layer, number);
+    add_if(!has_detector_ && (table_.has(layer) || table_.has(acts_surface)), part.layer_key,
+           row.layer);
+    add_if(file_.has_ids, part.hit_id, row.id);
+    add_if(table_.has(acts_second_measurement), part.second_id, row.second_id);
+    add_if(file_.has_particle_ids, part.particle_id, row.particle);
+    add_if(table_.has(sigma_u), to.sigma_u, row.sigma_u);
+    add_if(table_.has(sigma_v), to.sigma_v, row.sigma_v);
+    add_if(table_.has(stereo), to.stereo, row.stereo);
+    add_if(table_.has(q_tot), to.q_tot, row.q_tot);
+  }
+
   CsvReader table_;
-  Imported out_;
-  std::vector<EventKey> keys_;              ///< In the order in which they first appear.
-  std::map<EventKey, std::size_t> places_;  ///< In `keys_`.
-  std::size_t last_ = 0;
-  bool is_in_pieces_ = false;  ///< Whether an event came back after another.
-  std::vector<std::size_t> hit_events_;
-  std::vector<std::size_t> its_events_;
+  EventNumbers events_;
+  EventRows<PointRow> rows_;
+  bool is_barcode_ = false;
+  Geometry geometry_;
+  bool has_detector_;
+  Imported file_;  ///< What holds for all its parts.
 };
 
 }  // namespace
 
-std::optional<double> cm_in(std::string_view unit) {
-  for (auto const& [name, cm] : {std::pair("um", 1e-4), {"mm", 0.1}, {"cm", 1}, {"m", 100}}) {
-    if (unit == name) {
-      return cm;
-    }
-  }
-  return {};
+void read_points(TextPieces text, Detector const* detector, ImportOptions const& options,
+                 ImportSink const& take) {
+  PointParser(std::move(text), detector, options).parse(take);
 }
 
 Imported parse_points(std::string_view text, Detector const& detector,
                       ImportOptions const& options) {
-  return Parser(text, detector, options).parse();
+  Imported all;
+  read_points([&] { return std::string(std::exchange(text, {})); }, &detector, options,
+              [&](Imported& part) {
+                all = std::move(part);
+                return false;
+              });
+  return all;
 }
 
 }  // namespace sagitta

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -8,7 +9,13 @@
 
 namespace sagitta {
 
-/// The whole of a file, plain or gzipped, with UTF-16 turned into UTF-8. Throws ConfigError.
+/// Each call gives some more whole lines of a text, and nothing once it has ended.
+using TextPieces = std::function<std::string()>;
+
+/// A file, plain or gzipped, a megabyte at a time, with UTF-16 turned into UTF-8. Opening and
+/// reading throw ConfigError.
+TextPieces open_text_file(std::filesystem::path const& path);
+/// The whole of such a file.
 std::string read_text_file(std::filesystem::path const& path);
 
 /// Calls `read`, and puts `source` before the message of any ConfigError.
