@@ -5,6 +5,7 @@
 #include <set>
 
 #include "commands.hpp"
+#include "io/csv/layer_finding.hpp"
 #include "io/csv/point_files.hpp"
 #include "io/events/misfit.hpp"
 #include "io/events/table_io.hpp"
@@ -190,7 +191,7 @@ void write_events(ImportFlags const& options, std::vector<std::string> const& fi
     std::string const& path = files[i];
     std::string const particles =
         options.particles.empty() ? "" : options.particles[i % options.particles.size()];
-    reader.read(path, particles, [&](Imported const& some) {
+    reader.read(path, particles, [&](Imported& some) {
       if (some.is_first) {
         warn_of_ignored(path, some, said);
         check_suits(path, some, detector);
@@ -200,6 +201,10 @@ void write_events(ImportFlags const& options, std::vector<std::string> const& fi
                                        files.front(), first_content));
         }
         left_out += some.left_out;
+      }
+      // A particle is scored by the layers that it crosses, and may have two hits in one.
+      if (some.truth && some.hits.layer.empty() && detector.kind == DetectorKind::silicon) {
+        some.hits.layer = nearest_layers(some.hits.view(), detector);
       }
       append(some, writer);
       labels.add(some);

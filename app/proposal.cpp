@@ -123,11 +123,13 @@ std::size_t measure_errors(PointTable const& hits, Conditions const& conditions,
                            std::vector<Layer>& layers) {
   constexpr int rounds = 6;
   constexpr std::size_t least_pulls = 20;
-  constexpr float widest = 0.9F;  // cm; wider errors are taken for a wrong unit.
+  // In cm. Wider residuals along u are those of a field that is not uniform, and not a sensor's.
+  constexpr float widest_u = 0.01F;
+  constexpr float widest_v = 0.9F;  // On a short layer; more is taken for a wrong unit.
   Layer const usual;
   for (Layer& layer : layers) {
-    layer.sigma_u = std::clamp(2e-4F * mean_radius(layer), usual.sigma_u, widest);
-    layer.sigma_v = std::clamp(3e-3F * mean_radius(layer), usual.sigma_v, widest);
+    layer.sigma_u = std::clamp(2e-4F * mean_radius(layer), usual.sigma_u, widest_u);
+    layer.sigma_v = std::clamp(3e-3F * mean_radius(layer), usual.sigma_v, widest_v);
   }
   std::vector<Layer> measured;
   for (int round = 0; round < rounds; ++round) {
@@ -144,9 +146,9 @@ std::size_t measure_errors(PointTable const& hits, Conditions const& conditions,
         return std::clamp(std::pow(quantile_of(pulls[i][axis], 0.683), 1.5F), 0.25F, 4.F);
       };
       Layer& layer = layers[i];
-      layer.sigma_u = std::clamp(layer.sigma_u * step(0), usual.sigma_u, widest);
+      layer.sigma_u = std::clamp(layer.sigma_u * step(0), usual.sigma_u, widest_u);
       layer.sigma_v = std::clamp(layer.sigma_v * step(1), usual.sigma_v,
-                                 std::max(widest, (layer.high - layer.low) / 4));
+                                 std::max(widest_v, (layer.high - layer.low) / 4));
       measured.push_back(layer);
     }
     fill_in_errors(layers, measured, others);
@@ -168,14 +170,11 @@ void take_own_errors(PointTable const& hits, Column<float> const& errors, float 
   }
 }
 
-/// Gives each hit the nearest layer, and returns how many are not in it.
-std::size_t assign_layers(PointTable& hits, std::vector<Layer> const& layers) {
-  std::vector<Sensor> const sensors = compile(detector_with(layers)).silicon.sensors;
+std::size_t count_outside(PointTable const& hits, std::vector<Layer> const& layers) {
   std::size_t outside = 0;
   for (std::size_t hit = 0; hit < hits.x.size(); ++hit) {
-    float const r = std::hypot(hits.x[hit], hits.y[hit]);
-    hits.layer.push_back(static_cast<std::uint16_t>(nearest_sensor(sensors, r, hits.z[hit])));
-    outside += sensors[hits.layer.back()].holds(r, hits.z[hit]) ? 0 : 1;
+    Sensor const layer = Sensor::of(layers[hits.layer[hit]]);
+    outside += layer.holds(std::hypot(hits.x[hit], hits.y[hit]), hits.z[hit]) ? 0 : 1;
   }
   return outside;
 }
@@ -208,13 +207,22 @@ Proposal propose_detector(std::vector<std::string> const& files, ImportOptions c
   PointTable& hits = sample.hits;
   FoundLayers found = find_layers(hits.view(), sample.layer_key);
   std::vector<Layer>& layers = found.layers;
-  if (layers.size() < 3) {
+  auto const refuse = [&](std::string const& problem) {
     throw InputError(fmt::format(
-        "{}: {} hits show {} barrels or disks around the z axis, and a detector needs 3; give more "
-        "events, or a column layer. No file can be proposed for a TPC",
-        files.front(), hits.x.size(), layers.size()));
+        "{}: {}; give more events, or a column layer. No file can be proposed for a TPC",
+        files.front(), problem));
+  };
+  if (layers.size() < 3) {
+    refuse(fmt::format("{} hits show {} barrels or disks around the z axis, and a detector needs 3",
+                       hits.x.size(), layers.size()));
   }
-  warn_of_doubts(sample, found, assign_layers(hits, layers));
+  hits.layer = nearest_layers(hits.view(), detector_with(layers));
+  std::size_t const outside = count_outside(hits, layers);
+  if (10 * outside > hits.x.size()) {
+    refuse(fmt::format("{} of {} hits are on no thin barrel or disk around the z axis", outside,
+                       hits.x.size()));
+  }
+  warn_of_doubts(sample, found, outside);
   std::string errors = "the medians of the hits' own";
   if (hits.sigma_u.empty() || hits.sigma_v.empty()) {
     errors = fmt::format("measured with tracks in {} of the {} layers",

@@ -9,6 +9,7 @@ endif()
 
 set(names app/test_batch app/test_damage app/test_files app/test_import app/test_pages
           app/test_provenance app/test_released test_docs test_layers)
+list(APPEND names app/test_import_truth app/test_proposal)
 set(environment SAGITTA_PROGRAM=$<TARGET_FILE:sagitta_app> PYTHONDONTWRITEBYTECODE=1)
 if(SAGITTA_PYTHON)
   list(APPEND names python/test_module)

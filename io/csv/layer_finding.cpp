@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <optional>
+
+#include "core/geometry/geometry.hpp"
 
 namespace sagitta {
 namespace {
@@ -52,11 +53,27 @@ struct Slab {
   }
   /// Takes a hit as a barrel sees it.
   [[nodiscard]] Spot view(Spot hit) const { return is_barrel ? hit : hit.turned(); }
-  [[nodiscard]] bool holds(Spot hit) const {
-    return across.distance_to(view(hit).across) == 0 && along.distance_to(view(hit).along) == 0;
+  [[nodiscard]] bool holds(Spot hit, float margin = 0) const {
+    return across.distance_to(view(hit).across) <= margin &&
+           along.distance_to(view(hit).along) <= margin;
   }
-  [[nodiscard]] bool is_flat() const { return along.length() > 2 * across.length(); }
+  [[nodiscard]] float radius() const { return is_barrel ? across.high : along.high; }
+  /// Whether it can be one layer, be it of modules that are tilted or far apart.
+  [[nodiscard]] bool is_flat() const {
+    return along.length() > 2 * across.length() &&
+           (!is_barrel || across.length() < 0.5F + 0.15F * across.low);
+  }
+  /// How far it is from another that lies before or behind it; else infinite.
+  [[nodiscard]] float gap_to(Slab const& other) const {
+    bool const faces = &other != this && other.is_barrel == is_barrel &&
+                       other.along.low < along.high && other.along.high > along.low;
+    return faces ? std::max(other.across.low - across.high, across.low - other.across.high)
+                 : INFINITY;
+  }
 };
+
+/// How thick a layer of staggered modules usually is at most, in cm.
+float usual_thickness(float radius) { return 0.5F + 0.03F * radius; }
 
 /// How many of `sorted` lie in a box around `spot`.
 double count_near(Spots const& sorted, Spot spot, Spot half_size) {
@@ -99,9 +116,10 @@ std::array<Spots, 2> sort_by_direction(Spots const& hits) {
   return sure;
 }
 
-/// The widest of the gaps that chance leaves between `count` even values, with room to spare.
-float chance_gap(float length, std::size_t count) {
-  return length / static_cast<float>(count) * (std::log(static_cast<float>(count)) + 3);
+/// The widest of the gaps that chance leaves between `count` values of some mean spacing, with room
+/// to spare.
+float chance_gap(float spacing, std::size_t count) {
+  return spacing * (std::log(static_cast<float>(count)) + 3);
 }
 
 /// Cuts hits that are sorted across their layers at the widest gap, until each piece is thin: both
@@ -119,9 +137,12 @@ void cut_across(std::span<Spot const> spots, bool is_barrel, std::array<float, 2
   float const width = spots.back().across - spots.front().across;
   float const radius =
       is_barrel ? spots.back().across : std::ranges::max(spots, {}, &Spot::along).along;
-  bool const is_thin = width <= std::min({0.3F * room[0], 0.3F * room[1], 0.5F + 0.03F * radius});
-  if (is_thin || gap_at(cut) < std::max(0.01F * radius,
-                                        std::min(chance_gap(width, spots.size()), 0.5F * width))) {
+  bool const is_thin = width <= std::min({0.3F * room[0], 0.3F * room[1], usual_thickness(radius)});
+  if (is_thin ||
+      gap_at(cut) <
+          std::max(0.01F * radius,
+                   std::min(chance_gap(width / static_cast<float>(spots.size()), spots.size()),
+                            0.5F * width))) {
     layers.emplace_back(spots.begin(), spots.end());
     return;
   }
@@ -133,25 +154,51 @@ void cut_across(std::span<Spot const> spots, bool is_barrel, std::array<float, 2
 /// are. Wider ones are those between the middles of long strips.
 std::vector<Spots> cut_into_rings(Spots plane) {
   std::ranges::sort(plane, {}, &Spot::along);
-  float const by_chance = chance_gap(plane.back().along - plane.front().along, plane.size());
-  std::vector<Spots> pieces;
-  for (Spot const spot : plane) {
-    if (pieces.empty() ||
-        spot.along - pieces.back().back().along > std::max(0.05F * spot.along, by_chance)) {
+  std::vector<Spots> pieces{{plane.front()}};
+  for (std::size_t i = 1; i < plane.size(); ++i) {
+    // The density falls steeply with the radius, so it is taken from the hits on either side.
+    constexpr std::size_t neighbours = 10;
+    std::size_t const first = i - std::min(i, neighbours);
+    std::size_t const last = std::min(i + neighbours, plane.size()) - 1;
+    float const gap = plane[i].along - plane[i - 1].along;
+    float const spacing =
+        (plane[last].along - plane[first].along - gap) / static_cast<float>(last - first);
+    if (gap > std::max(1 + 0.05F * plane[i].along, chance_gap(spacing, plane.size()))) {
       pieces.emplace_back();
     }
-    pieces.back().push_back(spot);
+    pieces.back().push_back(plane[i]);
   }
+  std::erase_if(pieces, [](Spots const& piece) { return piece.size() < least_layer_hits; });
   auto const length = [](Spots const& ring) { return ring.back().along - ring.front().along; };
-  std::vector<Spots> rings{pieces.front()};
-  for (std::size_t i = 1; i < pieces.size(); ++i) {
-    float const gap = pieces[i].front().along - pieces[i - 1].back().along;
-    if (gap < std::min(length(pieces[i - 1]), length(pieces[i]))) {
+  std::vector<Spots> rings;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    if (i == 0 || pieces[i].front().along - pieces[i - 1].back().along <
+                      std::min(length(pieces[i - 1]), length(pieces[i]))) {
       rings.emplace_back();
     }
     rings.back().insert(rings.back().end(), pieces[i].begin(), pieces[i].end());
   }
   return rings;
+}
+
+/// A layer sees most of the particles that its neighbour does. A slab with far fewer is where the
+/// modules of that neighbour overlap.
+std::vector<Slab> without_overlaps(std::vector<Slab> const& slabs, Spots const& hits) {
+  std::vector<Slab> layers;
+  for (Slab const& slab : slabs) {
+    Slab const& next =
+        *std::ranges::min_element(slabs, {}, [&](Slab const& other) { return slab.gap_to(other); });
+    Stretch const common{std::max(slab.along.low, next.along.low),
+                         std::min(slab.along.high, next.along.high)};
+    auto const count_in = [&](Slab const& one) {
+      Slab const part{one.is_barrel, one.across, common};
+      return std::ranges::count_if(hits, [&](Spot hit) { return part.holds(hit); });
+    };
+    if (std::isinf(slab.gap_to(next)) || 5 * count_in(slab) >= count_in(next)) {
+      layers.push_back(slab);
+    }
+  }
+  return layers;
 }
 
 std::vector<Slab> slabs_by_shape(Spots const& hits) {
@@ -172,7 +219,8 @@ std::vector<Slab> slabs_by_shape(Spots const& hits) {
   // A disk's hits at the radius of a barrel that ends just before it seem to go on with that.
   Spots beside_disks = on_barrels;
   std::erase_if(beside_disks, [&](Spot hit) {
-    return std::ranges::any_of(slabs, [&](Slab const& disk) { return disk.holds(hit); });
+    return std::ranges::any_of(
+        slabs, [&](Slab const& disk) { return disk.holds(hit, usual_thickness(disk.radius())); });
   });
   std::vector<Spots> shells;
   cut_across(beside_disks, true, {beside_disks.empty() ? 0 : beside_disks.front().across, INFINITY},
@@ -180,7 +228,7 @@ std::vector<Slab> slabs_by_shape(Spots const& hits) {
   for (Spots const& shell : shells) {
     add(true, shell);
   }
-  return slabs;
+  return without_overlaps(slabs, hits);
 }
 
 /// Empty if some key's hits are on more than one surface. The parts of one layer, such as its two
@@ -195,8 +243,7 @@ std::vector<Slab> slabs_by_key(std::map<std::uint64_t, Spots> const& groups) {
     if (slab.along.length() < slab.across.length()) {
       slab = {false, slab.along, slab.across};
     }
-    if (!slab.is_flat() ||
-        (slab.is_barrel && slab.across.length() > 0.5F + 0.15F * slab.across.low)) {
+    if (!slab.is_flat()) {
       return {};
     }
     auto const same = std::ranges::find_if(slabs, [&](Slab const& other) {
@@ -215,31 +262,81 @@ std::vector<Slab> slabs_by_key(std::map<std::uint64_t, Spots> const& groups) {
   return slabs;
 }
 
-/// Widens each slab to the hits that lie just outside it, and nearer to it than to any other.
-std::vector<Slab> grown(std::vector<Slab> const& slabs, Spots const& hits) {
-  std::vector<Slab> wider = slabs;
-  for (Spot const hit : hits) {
-    std::optional<std::size_t> best;
-    float least = INFINITY;
-    for (std::size_t i = 0; i < slabs.size(); ++i) {
-      Slab const& slab = slabs[i];
-      float const off = slab.across.distance_to(slab.view(hit).across);
-      float const beyond = slab.along.distance_to(slab.view(hit).along);
-      if (off <= 0.05F + 0.25F * slab.across.length() && beyond <= 0.25F * slab.along.length() &&
-          off + beyond < least) {
-        least = off + beyond;
-        best = i;
+/// The rows of a TPC's flat sectors reach into each other's radii, as silicon barrels do not.
+bool fill_a_volume(std::vector<Slab> const& slabs) {
+  auto const crowded = std::ranges::count_if(slabs, [&](Slab const& slab) {
+    return std::ranges::count_if(slabs, [&](Slab const& other) { return slab.gap_to(other) < 0; }) >
+           1;
+  });
+  return 2 * crowded > std::ssize(slabs);
+}
+
+/// The layer that a slab grows into, as it takes the hits around it that are nearest to it.
+struct GrowingLayer {
+  Slab core;
+  float reach;  ///< Across, from `core`.
+  Slab whole = core;
+  double sum_across = 0;
+  double hits = 0;
+
+  /// Infinite for a hit that is out of reach.
+  [[nodiscard]] float distance_to(Spot hit) const {
+    float const off = core.across.distance_to(core.view(hit).across);
+    float const beyond = core.along.distance_to(core.view(hit).along);
+    return off <= reach && beyond <= 0.25F * core.along.length() ? off + beyond : INFINITY;
+  }
+  void take(Spot hit) {
+    whole.across.cover(core.view(hit).across);
+    whole.along.cover(core.view(hit).along);
+    sum_across += core.view(hit).across;
+    ++hits;
+  }
+  [[nodiscard]] Layer layer() const {
+    float const mean = hits > 0 ? static_cast<float>(sum_across / hits) : core.across.middle();
+    return {whole.is_barrel, mean, whole.along.low, whole.along.high,
+            std::max(whole.across.high - mean, mean - whole.across.low)};
+  }
+};
+
+std::vector<Layer> grown(std::vector<Slab> const& slabs, Spots const& hits) {
+  std::vector<GrowingLayer> growing;
+  for (Slab const& slab : slabs) {
+    float reach = 0.5F + 0.2F * slab.radius();
+    for (Slab const& other : slabs) {
+      reach = std::min(reach, 0.4F * std::max(slab.gap_to(other), 0.F));
+    }
+    growing.push_back({slab, reach});
+  }
+  // Of a small sample, only the hits in the crowded middle of a layer are sure.
+  constexpr int rounds = 3;
+  for (int round = 0; round < rounds && !growing.empty(); ++round) {
+    for (Spot const hit : hits) {
+      GrowingLayer& nearest = *std::ranges::min_element(
+          growing, {}, [&](GrowingLayer const& one) { return one.distance_to(hit); });
+      if (std::isfinite(nearest.distance_to(hit))) {
+        nearest.take(hit);
       }
     }
-    if (best) {
-      wider[*best].across.cover(slabs[*best].view(hit).across);
-      wider[*best].along.cover(slabs[*best].view(hit).along);
+    for (GrowingLayer& one : growing) {
+      one.core.along = one.whole.along;
     }
   }
-  return wider;
+  std::vector<Layer> layers(growing.size());
+  std::ranges::transform(growing, layers.begin(), &GrowingLayer::layer);
+  return layers;
 }
 
 }  // namespace
+
+Column<std::uint16_t> nearest_layers(SpacePoints const& hits, Detector const& detector) {
+  std::vector<Sensor> const sensors = compile(detector).silicon.sensors;
+  Column<std::uint16_t> layers(hits.x.size());
+  for (std::size_t i = 0; i < layers.size(); ++i) {
+    layers[i] = static_cast<std::uint16_t>(
+        nearest_sensor(sensors, std::hypot(hits.x[i], hits.y[i]), hits.z[i]));
+  }
+  return layers;
+}
 
 FoundLayers find_layers(SpacePoints const& hits, std::span<std::uint64_t const> keys) {
   Spots all;
@@ -257,17 +354,17 @@ FoundLayers find_layers(SpacePoints const& hits, std::span<std::uint64_t const> 
   found.are_by_keys = !slabs.empty();
   found.keeps_numbers = found.are_by_keys && slabs.size() == groups.size() &&
                         groups.rbegin()->first + 1 == groups.size();
-  slabs = grown(found.are_by_keys ? slabs : slabs_by_shape(all), all);
-  if (!found.keeps_numbers) {
-    std::ranges::sort(slabs, {}, [](Slab const& slab) {
-      float const place = slab.across.middle();
-      return std::tuple(!slab.is_barrel, place < 0, std::round(std::abs(place)), slab.along.low,
-                        std::abs(place));
-    });
+  slabs = found.are_by_keys ? slabs : slabs_by_shape(all);
+  if (!fill_a_volume(slabs)) {
+    found.layers = grown(slabs, all);
   }
-  for (Slab const& slab : slabs) {
-    found.layers.push_back({slab.is_barrel, slab.across.middle(), slab.along.low, slab.along.high,
-                            slab.across.length() / 2});
+  if (!found.keeps_numbers) {
+    // Disks that are in one plane go from the inside out.
+    std::ranges::sort(found.layers, {}, [](Layer const& layer) {
+      float const distance = std::abs(layer.position);
+      return std::tuple(!layer.is_barrel, layer.position < 0,
+                        layer.is_barrel ? distance : std::round(distance), layer.low, distance);
+    });
   }
   return found;
 }

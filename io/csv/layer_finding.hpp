@@ -8,6 +8,9 @@
 
 namespace sagitta {
 
+/// For each hit, in a silicon detector.
+Column<std::uint16_t> nearest_layers(SpacePoints const& hits, Detector const& detector);
+
 struct FoundLayers {
   std::vector<Layer> layers;  ///< Only their places, extents and depths are set.
   bool are_by_keys = false;   ///< Whether the hits of each key made one surface.
