@@ -83,10 +83,10 @@ void append(Imported const& events, EventWriter& writer) {
   if (!events.its.offsets.empty()) {
     write_table(file, its_source.table, events.its.view());
   }
-  if (events.truth && events.has_particles) {
-    writer.append_truth(point_table, *events.truth);
-  } else if (events.truth) {
-    file.append(std::string(point_table) + "/particle", events.truth->hit_particle);
+  if (events.has_particles) {
+    writer.append_truth(point_table, events.truth);
+  } else if (events.has_particle_ids) {
+    file.append(std::string(point_table) + "/particle", events.truth.hit_particle);
   }
 }
 
@@ -137,11 +137,14 @@ void warn_of_ignored(std::string const& path, Imported const& events, std::set<s
   warn(events.ignored_truth, " of its truth and particles", "");
 }
 
-void warn_of_labels(LabelCounts const& counts) {
+void warn_of_labels(LabelCounts const& counts, bool has_ids) {
   if (counts.unlisted > 0 && counts.of_particles == 0) {
     throw InputError(
         "no hit has the particle_id of a particle of its event; do the hits and the particles "
         "number their events and their particles alike?");
+  }
+  if (has_ids && counts.of_particles == 0) {
+    fmt::print(stderr, "sagitta: warning: by their particle_id, all hits are noise\n");
   }
   if (counts.unlisted > 0) {
     fmt::print(stderr,
@@ -159,12 +162,12 @@ void warn_of_labels(LabelCounts const& counts) {
 
 /// What all files of one command must agree in.
 std::string content_of(Imported const& events) {
-  if (!events.truth || !events.has_particles) {
-    return events.columns + (events.truth && events.layout == Imported::Layout::acts
+  if (!events.has_particles) {
+    return events.columns + (events.has_particle_ids && events.layout == Imported::Layout::acts
                                  ? " and truth without particles"
                                  : "");
   }
-  return events.columns + " and truth" + (events.truth->hit_weight.empty() ? "" : " with weights");
+  return events.columns + " and truth" + (events.truth.hit_weight.empty() ? "" : " with weights");
 }
 
 /// A file that states no beam line takes that of its detector.
@@ -187,6 +190,7 @@ void write_events(ImportFlags const& options, std::vector<std::string> const& fi
   std::set<std::string> said;
   std::uint64_t hits = 0;
   std::uint64_t left_out = 0;
+  bool has_ids = false;
   for (std::size_t i = 0; i < files.size(); ++i) {
     std::string const& path = files[i];
     std::string const particles =
@@ -201,9 +205,11 @@ void write_events(ImportFlags const& options, std::vector<std::string> const& fi
                                        files.front(), first_content));
         }
         left_out += some.left_out;
+        has_ids = has_ids || !some.particle_id.empty();
       }
       // A particle is scored by the layers that it crosses, and may have two hits in one.
-      if (some.truth && some.hits.layer.empty() && detector.kind == DetectorKind::silicon) {
+      if (some.has_particle_ids && some.hits.layer.empty() &&
+          detector.kind == DetectorKind::silicon) {
         some.hits.layer = nearest_layers(some.hits.view(), detector);
       }
       append(some, writer);
@@ -212,7 +218,7 @@ void write_events(ImportFlags const& options, std::vector<std::string> const& fi
       return true;
     });
   }
-  warn_of_labels(reader.counts());
+  warn_of_labels(reader.counts(), has_ids);
   labels.write(writer.file());
   writer.commit();
   std::size_t const events = labels.id.size();

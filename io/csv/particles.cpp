@@ -81,8 +81,6 @@ std::span<ParticleId const> ids_in(Imported const& events, std::size_t event) {
   return std::span(events.particle_id).subspan(offsets[event], offsets[event + 1] - offsets[event]);
 }
 
-Truth& truth_of(Imported& events) { return events.truth ? *events.truth : events.truth.emplace(); }
-
 }  // namespace
 
 std::vector<CsvColumn> particle_id_columns(bool required) {
@@ -138,7 +136,7 @@ ParticleId read_particle_id(CsvReader& table, std::size_t first, bool is_barcode
 }
 
 void number_particles(Imported& events, ImportOptions const& options, LabelCounts& counts) {
-  Truth& truth = truth_of(events);
+  Truth& truth = events.truth;
   for (std::size_t event = 0; event < events.keys.size(); ++event) {
     std::map<ParticleId, std::int32_t> numbers;
     for (ParticleId const& id : ids_in(events, event)) {
@@ -276,7 +274,7 @@ std::vector<ParticleTable::Row> ParticleTable::rows_of(Imported const& events, s
 }
 
 void ParticleTable::add_truth(Imported& events, LabelCounts& counts) {
-  Truth& truth = truth_of(events);
+  Truth& truth = events.truth;
   events.has_particles = true;
   for (std::size_t event = 0; event < events.keys.size(); ++event) {
     std::map<ParticleId, std::int32_t> numbers;

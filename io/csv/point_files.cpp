@@ -59,7 +59,7 @@ void read_trackml_ids(std::string const& path, Imported& event) {
     of_hit[table.integer(0)] = {read_particle_id(table, 1, false),
                                 static_cast<float>(table.has(2) ? table.number(2) : 0)};
   }
-  Truth& truth = event.truth.emplace();
+  Truth& truth = event.truth;
   event.particle_id.clear();
   for (std::int64_t const id : event.hit_id) {
     if (!of_hit.contains(id)) {

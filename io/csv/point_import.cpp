@@ -104,12 +104,13 @@ class PointParser {
     file_.file_events = order.size();
     std::vector<std::uint64_t> const& offsets = rows_.offsets();
     std::size_t first = 0;
+    Imported part;  // Its columns keep their memory: new ones would fragment the heap.
     for (bool wanted = true; wanted; file_.is_first = false) {
       std::size_t end = first;
       while (end < order.size() && offsets[end] - offsets[first] < rows_at_a_time) {
         ++end;
       }
-      Imported part = part_of(order, first, end);
+      fill(part, order, first, end);
       wanted = take(part) && end < order.size();
       first = end;
     }
@@ -265,9 +266,9 @@ class PointParser {
     row.q_tot = table_.has(q_tot) ? static_cast<float>(table_.number(q_tot)) : 0;
   }
 
-  [[nodiscard]] Imported part_of(std::vector<std::uint32_t> const& order, std::size_t first,
-                                 std::size_t end) const {
-    Imported part = file_;
+  void fill(Imported& part, std::vector<std::uint32_t> const& order, std::size_t first,
+            std::size_t end) const {
+    part = file_;
     std::vector<PointRow> const rows = rows_.rows(first, end);
     auto const end_event = [&] {
       part.hits.offsets.push_back(part.hits.x.size());
@@ -286,7 +287,6 @@ class PointParser {
         part.event_id.push_back(part.keys.back().event);
       }
     }
-    return part;
   }
 
   void append(PointRow const& row, Imported& part) const {

@@ -65,8 +65,8 @@ struct Imported {
   std::vector<EventKey> keys;
   Column<std::int64_t> event_id;  ///< Empty if the file does not number its events.
 
-  std::optional<Truth> truth;
-  bool has_particles = false;              ///< Or else the truth is no more than `hit_particle`.
+  Truth truth;                             ///< Has `hit_particle` if `has_particle_ids`.
+  bool has_particles = false;              ///< Whether it has more than that.
   std::vector<std::string> ignored_truth;  ///< Columns of the other files that truth came from.
 };
 

@@ -78,6 +78,8 @@ def test_ids_alone_are_numbered_within_each_event(program):
     assert not any(name.startswith("particles") for name in found)
     program(f"import a.csv {PIXELS} --noise-id -1")
     assert imported(program)["hits/particle"] == [3, 1, 2, 0, 1, 1, 2, 0, 0]
+    hits_with_ids(["", ""])
+    assert "all hits are noise" in program(f"import a.csv {PIXELS}").stderr
 
 
 @pytest.mark.parametrize(
