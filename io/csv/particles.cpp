@@ -273,29 +273,35 @@ std::vector<ParticleTable::Row> ParticleTable::rows_of(Imported const& events, s
   return rows_.rows(*number, *number + 1);
 }
 
+std::map<ParticleId, std::int32_t> ParticleTable::append_event(std::vector<Row> const& rows,
+                                                               Truth& truth) const {
+  std::map<ParticleId, std::int32_t> numbers;
+  for (Row const& row : rows) {
+    if (!numbers.emplace(row.id, numbers.size() + 1).second) {
+      throw ConfigError(fmt::format("line {}: its particle_id is that of an earlier line{}",
+                                    row.line,
+                                    table_.has(event_column) ? " of the same event" : ""));
+    }
+    std::array const momentum{&truth.px, &truth.py, &truth.pz};
+    std::array const place{&truth.vx, &truth.vy, &truth.vz};
+    for (std::size_t axis = 0; axis < 3; ++axis) {
+      momentum[axis]->push_back(row.momentum[axis]);
+      place[axis]->push_back(row.place[axis]);
+    }
+    truth.t0.push_back(0);
+    truth.charge.push_back(row.charge);
+    truth.pdg.push_back(row.pdg);
+    truth.primary.push_back(row.is_primary ? 1 : 0);
+  }
+  truth.offsets.push_back(truth.px.size());
+  return numbers;
+}
+
 void ParticleTable::add_truth(Imported& events, LabelCounts& counts) {
   Truth& truth = events.truth;
   events.has_particles = true;
   for (std::size_t event = 0; event < events.keys.size(); ++event) {
-    std::map<ParticleId, std::int32_t> numbers;
-    for (Row const& row : rows_of(events, event)) {
-      if (!numbers.emplace(row.id, numbers.size() + 1).second) {
-        throw ConfigError(fmt::format("line {}: its particle_id is that of an earlier line{}",
-                                      row.line,
-                                      table_.has(event_column) ? " of the same event" : ""));
-      }
-      std::array const momentum{&truth.px, &truth.py, &truth.pz};
-      std::array const place{&truth.vx, &truth.vy, &truth.vz};
-      for (std::size_t axis = 0; axis < 3; ++axis) {
-        momentum[axis]->push_back(row.momentum[axis]);
-        place[axis]->push_back(row.place[axis]);
-      }
-      truth.t0.push_back(0);
-      truth.charge.push_back(row.charge);
-      truth.pdg.push_back(row.pdg);
-      truth.primary.push_back(row.is_primary ? 1 : 0);
-    }
-    truth.offsets.push_back(truth.px.size());
+    auto const numbers = append_event(rows_of(events, event), truth);
     for (ParticleId const& id : ids_in(events, event)) {
       auto const found = is_stated_noise(id, options_) ? numbers.end() : numbers.find(id);
       truth.hit_particle.push_back(found != numbers.end() ? found->second : 0);

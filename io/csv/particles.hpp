@@ -50,6 +50,8 @@ class ParticleTable {
   void settle_columns(Imported const& hits);
   Row read_row(bool is_barcode, double unit);
   std::vector<Row> rows_of(Imported const& events, std::size_t event);
+  /// Returns the number of each particle, from 1.
+  std::map<ParticleId, std::int32_t> append_event(std::vector<Row> const& rows, Truth& truth) const;
 
   ImportOptions const& options_;
   CsvReader table_;

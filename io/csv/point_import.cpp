@@ -28,7 +28,11 @@ enum Key : std::size_t {
   q_tot,
   volume,
   particle,
-  trackml_volume = particle + particle_column_count,
+  barcode_sv,
+  barcode_part,
+  barcode_gen,
+  barcode_subpart,
+  trackml_volume,
   alice_detector,
   alice_module,
   acts_surface,
@@ -36,6 +40,7 @@ enum Key : std::size_t {
   acts_second_measurement,
   acts_variance,
 };
+static_assert(trackml_volume == particle + particle_column_count);
 
 std::vector<CsvColumn> point_columns() {
   std::vector<CsvColumn> all = event_columns();
