@@ -117,6 +117,7 @@ Picture with_tracks(DisplayOptions const& options, ComputeOptions const& flags) 
   Picture picture{made_with.detector(), made_with.drift()};
   pair.read(event, picture.detector, picture.content);
   check_suits(pair.events, picture.detector);
+  add_layers(picture.detector, picture.content.hits);
   add_extras(pair, options.detector, event, picture);
   return picture;
 }

@@ -42,6 +42,7 @@ struct Files {
     for (Events batch{0, pair.range().begin}; batch.end < pair.range().end;) {
       batch = pair.batch(batch.end, hits_per_read);
       pair.read(batch, detector, some, true);
+      add_layers(detector, some.hits);
       failed_events += count_marks(some.tracks.status);
       residuals.add(some.hits, some.tracks);
       if (needs_plots) {

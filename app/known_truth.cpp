@@ -1,5 +1,7 @@
 #include "known_truth.hpp"
 
+#include "core/geometry/geometry.hpp"
+
 namespace sagitta::app {
 
 KnownTruth::KnownTruth(Pairing const& pair)
@@ -21,6 +23,20 @@ KnownTruth::KnownTruth(Pairing const& pair)
   context.run.beam_z = in_effect("beam_z");
   context.run.beam_slope_x = in_effect("beam_slope_x");
   context.run.beam_slope_y = in_effect("beam_slope_y");
+}
+
+void add_layers(Detector const& detector, HitTable& hits) {
+  if (hits.is_clusters || !hits.row.empty()) {
+    return;
+  }
+  Geometry const geometry = compile(detector);
+  Chamber const chamber = geometry.chamber.view();
+  for (std::size_t i = 0; i < hits.x.size(); ++i) {
+    hits.row.push_back(static_cast<std::uint16_t>(
+        geometry.has_chamber
+            ? chamber.locate(hits.x[i], hits.y[i], hits.z[i], no_layer).row
+            : nearest_sensor(geometry.silicon.sensors, std::hypot(hits.x[i], hits.y[i]), hits.z[i])));
+  }
 }
 
 }  // namespace sagitta::app

@@ -17,4 +17,7 @@ struct KnownTruth {
   TruthContext context;
 };
 
+/// Gives space points that state no layers the nearest, so that two hits in one layer count once.
+void add_layers(Detector const& detector, HitTable& hits);
+
 }  // namespace sagitta::app

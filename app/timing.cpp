@@ -12,7 +12,7 @@ namespace sagitta::app {
 namespace {
 
 constexpr std::uint64_t usual_hits = 1U << 20U;
-constexpr std::uint64_t most_hits = 10'000'000;
+constexpr std::uint64_t most_timed_hits = 10'000'000;
 
 Timing measure(EventFile const& file, MadeWith const& made_with) {
   Detector const detector = made_with.detector();
@@ -20,7 +20,7 @@ Timing measure(EventFile const& file, MadeWith const& made_with) {
   Conditions const conditions = made_with.conditions(detector, held);
   ChannelMap const channels = ComputeOptions().channels_of(file, detector);
   Events const events = file.batch(0, file.events(), usual_hits);
-  if (file.offsets()[events.end] > most_hits) {
+  if (file.offsets()[events.end] > most_timed_hits) {
     throw InputError("the first event is too large to reconstruct again");
   }
   EventData input;

@@ -1,4 +1,5 @@
 find_package(HDF5 1.10.5 REQUIRED COMPONENTS C)
+include(${CMAKE_CURRENT_LIST_DIR}/ParallelHDF5.cmake)
 find_package(fmt 9 REQUIRED)
 find_package(tomlplusplus 3 REQUIRED)
 find_package(ZLIB REQUIRED)

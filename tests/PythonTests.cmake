@@ -10,7 +10,8 @@ endif()
 set(names app/test_batch app/test_calibrate app/test_checksums app/test_damage app/test_evaluate
           app/test_files app/test_import app/test_import_truth app/test_pages app/test_proposal
           app/test_provenance app/test_released test_docs test_layers)
-set(environment SAGITTA_PROGRAM=$<TARGET_FILE:sagitta_app> PYTHONDONTWRITEBYTECODE=1)
+set(environment SAGITTA_PROGRAM=$<TARGET_FILE:sagitta_app> PYTHONDONTWRITEBYTECODE=1
+                SAGITTA_EMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR})
 if(SAGITTA_PYTHON)
   list(APPEND names python/test_calls python/test_module python/test_steps)
   list(APPEND environment PYTHONPATH=${PROJECT_BINARY_DIR}/python)

@@ -26,7 +26,8 @@ class Program:
 
     def command(self, line, ranks=0):
         words = line.split() if isinstance(line, str) else [str(word) for word in line]
-        return (["mpirun", "-n", str(ranks)] if ranks else []) + [self.path, *words]
+        launcher = ["mpirun", "-n", str(ranks)] if ranks else []
+        return [*launcher, *os.environ.get("SAGITTA_EMULATOR", "").split(), self.path, *words]
 
     def __call__(self, line, status=0, ranks=0, **options):
         done = subprocess.run(

@@ -8,7 +8,7 @@ if(SAGITTA_GIT)
   FetchContent_Declare(sagitta GIT_REPOSITORY ${SAGITTA_GIT} GIT_TAG HEAD)
   FetchContent_MakeAvailable(sagitta)
 else()
-  find_package(sagitta REQUIRED)
+  find_package(sagitta 0.1 REQUIRED)  # Any later release will do.
 endif()
 
 add_executable(minimal main.cpp)

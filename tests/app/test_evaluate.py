@@ -164,3 +164,13 @@ def test_cuts_that_can_hold_nothing_are_refused(program):
     for flags in ("--min-pt nan", "--max-eta -1", "--min-hits 0", "--min-purity 75"):
         program.refuses(f"evaluate events.h5 tracks.h5 {flags}", flags.split()[0], "must be")
     program.refuses("evaluate events.h5 tracks.h5 --max-pt 0.5", "--min-pt, which is 0.9")
+
+
+def test_points_without_layers_take_the_nearest(program):
+    program("simulate -o own.h5 --detector cms-pixel --events 3")
+    program("reconstruct own.h5 -o with.h5")
+    expected = program.figures("own.h5", "with.h5")["primary"]
+    with h5py.File("own.h5", "r+") as file:
+        del file["hits/layer"]
+    program("reconstruct own.h5 -o without.h5")
+    assert program.figures("own.h5", "without.h5")["primary"] == expected

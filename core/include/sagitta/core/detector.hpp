@@ -159,6 +159,7 @@ struct DeadPart {
   bool operator==(DeadPart const&) const = default;
 };
 
+/// The barrels and disks of a detector without a TPC. Hits number them in this order, from 0.
 struct SiliconGeometry {
   std::vector<Layer> layers;
   /// If any are given, hits are connected only on these pairs of an inner and an outer layer.

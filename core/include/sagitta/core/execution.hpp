@@ -58,6 +58,7 @@ struct Execution {
   bool pin_columns = false;
 };
 
+/// The launches of one kernel. `seconds` needs `Execution::time_kernels`.
 struct KernelTime {
   std::string name;
   std::uint64_t calls = 0;

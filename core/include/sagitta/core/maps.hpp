@@ -49,6 +49,7 @@ struct DistortionMap {
   bool operator==(DistortionMap const&) const = default;
 };
 
+/// What has been measured of a TPC: gains, drift and distortions. Whatever is empty is ideal.
 struct Calibration {
   /// The relative gain of each pad, by sector, row and pad. Charges are divided by it, and a pad
   /// with 0 is dead.
