@@ -60,8 +60,12 @@ void set_beam(BeamFit const& fit, Detector& detector, Lister& list) {
   BeamSpot const& spot = fit.spot();
   BeamSpot const& errors = fit.uncertainties();
   BeamLine& beam = detector.beam;
-  bool const has_line = list.set("beam.x", beam.x, spot.x, errors.x);
-  list.set("beam.y", beam.y, spot.y, errors.y);
+  // They are those at the spot's middle, which is uncertain too.
+  auto const at_middle = [&](float error, float slope) {
+    return error > 0 ? std::hypot(error, slope * errors.z) : 0;
+  };
+  bool const has_line = list.set("beam.x", beam.x, spot.x, at_middle(errors.x, spot.slope_x));
+  list.set("beam.y", beam.y, spot.y, at_middle(errors.y, spot.slope_y));
   bool const has_length = list.set("beam.z", beam.z, spot.z, errors.z);
   list.set("beam.sigma_z", detector.beam_sigma_z, spot.sigma_z, errors.sigma_z);
   list.set("beam.slope_x", beam.slope_x, spot.slope_x, errors.slope_x);
@@ -104,7 +108,9 @@ void set_material(VarianceFit const& fit, Detector& detector, Lister& list) {
       fit.is_measured(variance) ? std::hypot(fit.uncertainty(variance), scattering_doubt) : 0;
   list.set_positive("material_scale", detector.material_scale, next, next * share, 0.01);
   if (share == 0) {
-    list.note("the material is as it was, since that needs momenta and so a field");
+    list.note(
+        "the material is as it was, since that needs a field, and hits in the layers if there are "
+        "any");
   }
 }
 

@@ -82,10 +82,12 @@ std::vector<Effect> noises_of(Trajectory const& way, Layout const& layout, doubl
     noises.insert(noises.end(), in_gas.begin(), in_gas.end());
     noises.insert(noises.end(), apart.begin(), apart.end());
   }
-  // Without a field the momenta are unknown, and so is what the material should do.
-  int const key = layout.field.bend != 0 ? layout.material_variance() : fixed_variance;
   for (Scatterer const& scatterer : way.scatterers) {
-    add_kinks(scatterer, way.measurements, key, noises);
+    // Without a field the momenta are unknown, and so is what the material should do. A gas is so
+    // thin that its scattering is mostly tail, and it tells the scale only where nothing else does.
+    bool const tells = layout.field.bend != 0 && (!scatterer.is_gas || layout.layers.empty());
+    add_kinks(scatterer, way.measurements, tells ? layout.material_variance() : fixed_variance,
+              noises);
   }
   return noises;
 }

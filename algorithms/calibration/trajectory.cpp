@@ -187,7 +187,7 @@ class Tracer {
 
   void end_group() {
     Node const& at = way_.measurements.emplace_back(mean_of(group_)).at;
-    way_.scatterers.push_back({at, curvature(), std::exchange(gas_angle2_, 0)});
+    way_.scatterers.push_back({at, curvature(), std::exchange(gas_angle2_, 0), true});
     group_.clear();
   }
 

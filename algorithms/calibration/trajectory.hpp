@@ -27,6 +27,7 @@ struct Scatterer {
   Node at;
   double curvature;  ///< 1 / cm
   double variance;   ///< Of the angle in a plane.
+  bool is_gas = false;
 };
 
 struct Trajectory {

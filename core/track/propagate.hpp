@@ -122,9 +122,11 @@ inline float least_qpt2_in(float bend) {
   return bend != 0 ? Medium{}.least_qpt2 : 1 / square(usual_pt);
 }
 
-/// A particle with a larger (mass / p)² than this would soon stop. One that goes on is taken to be
-/// ever lighter, as the electrons are that make the softest tracks.
+/// A pion with a larger (mass / p)² than this would soon stop. One that goes on is taken to be ever
+/// lighter, as the electrons are that make the softest tracks.
 inline constexpr float slowest = 7;
+/// A heavier particle has more range at the same speed, so its limit grows with its mass.
+inline constexpr float above_pion_mass2 = 0.0196F;
 
 /// Adds the multiple scattering and the energy loss of a transverse path `arc`. `flight` is 1 if
 /// the particle moves towards +x, −1 if towards −x, and 0 if that is unknown.
@@ -138,7 +140,8 @@ SAGITTA_INLINE void cross_material(TrackState<T>& t, T arc, Medium const& medium
   T const reciprocal = 1.F / (qpt2 * secant2);
   T const by_p2 = reciprocal * square(qpt2);
   T const p2 = reciprocal * square(secant2);
-  T const by_beta2 = 1.F + min(medium.mass2 * by_p2, square(slowest) / medium.mass2 * p2);
+  T const by_beta2 =
+      1.F + min(medium.mass2 * by_p2, square(slowest) / min(medium.mass2, above_pion_mass2) * p2);
   T const by_beta_p2 = by_beta2 * by_p2;
   T const angle2 = medium.scattering * by_beta_p2 * abs(path);
   T const qpt_per_cm = qpt * medium.loss * by_beta2 * sqrt(by_beta_p2);

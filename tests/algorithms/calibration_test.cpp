@@ -14,9 +14,12 @@ class Calibrating : public OnBackend {
     Detector detector;
     detector.kind = DetectorKind::silicon;
     for (float const radius : {3.F, 5.F, 8.F, 12.F, 17.F, 23.F}) {
-      detector.silicon.layers.push_back(
-          {.position = radius, .low = -50, .high = 50, .sigma_u = 0.002F, .sigma_v = 0.003F,
-           .thickness = 0.003F});
+      detector.silicon.layers.push_back({.position = radius,
+                                         .low = -50,
+                                         .high = 50,
+                                         .sigma_u = 0.002F,
+                                         .sigma_v = 0.003F,
+                                         .thickness = 0.003F});
     }
     return detector;
   }
@@ -64,7 +67,8 @@ TEST_P(Calibrating, FindsErrorsAndShiftsHoweverTheEventsAreCut) {
   for (std::size_t axis = 0; axis < 3; ++axis) {
     // The held modes move all layers a little, and neighbours alike.
     float const neighbours = 0.6F * layers[1].shift.at(axis) + 0.4F * layers[3].shift.at(axis);
-    EXPECT_NEAR(layers[2].shift.at(axis) - neighbours, truth.silicon.layers[2].shift.at(axis), 0.001);
+    EXPECT_NEAR(layers[2].shift.at(axis) - neighbours, truth.silicon.layers[2].shift.at(axis),
+                0.001);
   }
   EXPECT_NEAR(result.detector.beam.x, 0.2, 0.01);
   EXPECT_NEAR(result.detector.beam.y, -0.1, 0.01);
@@ -82,15 +86,16 @@ TEST_P(Calibrating, SaysWhenItCannot) {
               says("does not converge"));
   EXPECT_THAT([&] { calibrate(Sample(thin_barrels(), {.bz = 2}), thin_barrels(), {}, 10); },
               says("too few tracks"));
-  EXPECT_THROW(static_cast<void>(Calibrator(thin_barrels(), {.bz = 2}, {}, {}, execution()).result()),
-               ConfigError);
+  EXPECT_THROW(
+      static_cast<void>(Calibrator(thin_barrels(), {.bz = 2}, {}, {}, execution()).result()),
+      ConfigError);
 }
 
 TEST_P(Calibrating, ShiftsOfSectorsAreUndoneForPointsAndClusters) {
   Detector shifted = load_detector("alice-tpc");
   for (int sector = 0; sector < 36; ++sector) {
     float const sign = sector % 2 == 0 ? 1 : -1;
-    shifted.tpc.sector_shifts.push_back({sector, {0.1F, 0.2F * sign, 0.2F * sign}, 0.1F * sign});
+    shifted.tpc.sector_shifts.push_back({sector, {0.2F, 0.5F * sign, 0.2F * sign}, -0.3F * sign});
   }
   for (bool const as_points : {false, true}) {
     Sample sample(shifted, {.bz = 0.5F});
@@ -124,7 +129,8 @@ TEST_P(Calibrating, EachKindOfParticleIsFittedWithItsMass) {
   for (auto const& [species, mass] :
        {std::pair(11, 0.000511F), {211, 0.13957F}, {321, 0.49368F}, {2212, 0.93827F}}) {
     Sample sample(detector, {.bz = 0.5F});
-    sample.shoot({.pt = {0.3, 0.33}, .eta = {-0.3, 0.3}, .from = {.species = species}}, 3, 4, clean);
+    sample.shoot({.pt = {0.3, 0.33}, .eta = {-0.3, 0.3}, .from = {.species = species}}, 3, 4,
+                 clean);
     Tracks const tracks = sample.reconstruct(execution(), {.identify = true});
     EXPECT_GE(std::ranges::count(tracks.mass, mass), 10) << species;
     EXPECT_NEAR(median({tracks.pt.begin(), tracks.pt.end()}).value_or(0), 0.315, 0.012) << species;

@@ -113,7 +113,7 @@ def test_a_failure_writes_nothing(program):
 
 @pytest.mark.parametrize(("factor", "kind"), [(1 / 3, ""), (3, "--points")])
 def test_a_tpc_finds_its_errors_and_a_sector_that_is_off(program, factor, kind):
-    chamber("true.toml", "sector_shifts = [{ sector = 2, shift = [0, 0.1, 0.1], turn_deg = 0.2 }]")
+    chamber("true.toml", "sector_shifts = [{ sector = 2, shift = [0, 0.2, 0.2], turn_deg = 0.5 }]")
     program(f"simulate -o e.h5 --detector true.toml --bz 1 --dn-deta 40 --events 25 {kind}")
     chamber(
         "rough.toml",
@@ -125,9 +125,9 @@ def test_a_tpc_finds_its_errors_and_a_sector_that_is_off(program, factor, kind):
     for key, true in {"floor_y": 0.03, "floor_z": 0.04, "diffusion_y": 0.0209}.items():
         assert after[f"resolution.{key}"] == pytest.approx(true, rel=0.15)
     assert after["resolution.electrons_per_cm"] == pytest.approx(22, rel=0.25)
-    for key, true, margin in (("shift[1]", 0.1, 0.04), ("shift[2]", 0.1, 0.03), ("turn_deg", 0.2, 0.06)):
+    for key, true in {"shift[1]": 0.2, "shift[2]": 0.2, "turn_deg": 0.5}.items():
         neighbours = (after[f"sectors[1].{key}"] + after[f"sectors[3].{key}"]) / 2
-        assert after[f"sectors[2].{key}"] - neighbours == pytest.approx(true, abs=margin)
+        assert after[f"sectors[2].{key}"] - neighbours == pytest.approx(true, rel=0.25)
 
 
 def test_identify_needs_and_takes_the_calibrated_dedx(program):

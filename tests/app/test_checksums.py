@@ -10,11 +10,11 @@ import h5py
 import pytest
 
 CHECKSUMS = {
-    "tpc.h5": "0",
-    "tpc.h5 --residuals --v0s": "0",
-    "digits.h5": "0",
-    "pixel.h5": "0",
-    "pixel.h5 --displaced --min-pt 0.2 --residuals --v0s": "0",
+    "tpc.h5": "e8ecd971de1917b6",
+    "tpc.h5 --residuals --v0s": "76c6b49e1d4bf648",
+    "digits.h5": "f591a5a9cb4d6d58",
+    "pixel.h5": "d090e52e36e80c15",
+    "pixel.h5 --displaced --min-pt 0.2 --residuals --v0s": "62b8490afd10158f",
 }
 COLUMNS = {
     "tracks": "offsets hit_offsets hit_index pt eta phi d0 z0 perigee_covariance charge x alpha "

@@ -376,7 +376,7 @@ def test_an_output_with_the_name_of_another_format_gets_a_word(program):
 def test_every_command_has_examples_in_its_help(program):
     listing = program("--help").stdout.split("Subcommands:")[1]
     names = [line.split()[0] for line in listing.splitlines() if line[2:3].strip()]
-    assert len(names) == 13
+    assert len(names) == 14
     for name in names:
         assert f"sagitta {name}" in program([name, "--help"]).stdout.split("Example")[1]
 

@@ -66,7 +66,9 @@ TEST_F(Files, EventsComeBackAFewAtATime) {
   EventFile const file(save(sample, 3));
   EXPECT_EQ(file.events(), 6U);
   EXPECT_EQ(file.detector().tpc, sample.detector.tpc);
-  EXPECT_EQ(file.conditions(), sample.conditions);
+  Conditions stated = sample.conditions;
+  stated.states_beam_line = stated.states_beam_z = true;
+  EXPECT_EQ(file.conditions(), stated);
   EXPECT_EQ(file.batch(1, 6, 0).end, 2U);
   HitTable hits;
   file.read({2, 4}, hits);
