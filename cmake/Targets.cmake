@@ -4,7 +4,7 @@ function(sagitta_compile_options target)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
   # icpx reorders arithmetic by default. Its precise model allows fusing, so it must come first.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "IntelLLVM")
-    target_compile_options(${target} PRIVATE -fp-model=precise)
+    target_compile_options(${target} PRIVATE -fp-model=precise -Wno-overriding-option)
   endif()
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
                          $<$<BOOL:${SAGITTA_ARCH}>:-march=${SAGITTA_ARCH}>

@@ -76,11 +76,11 @@ SAGITTA_INLINE Whole operator^(Whole a, Whole b) { return Whole::of(a.u ^ b.u); 
 SAGITTA_INLINE Whole operator<<(Whole a, Whole bits) { return Whole::of(a.u << bits.u); }
 SAGITTA_INLINE Whole operator>>(Whole a, Whole bits) { return Whole::of(a.s() >> bits.s()); }
 SAGITTA_INLINE Whole as_unsigned_right(Whole a, Whole bits) { return Whole::of(a.u >> bits.u); }
-SAGITTA_INLINE Mask operator<(Whole a, Whole b) { return {a.s() < b.s()}; }
-SAGITTA_INLINE Mask operator>(Whole a, Whole b) { return {a.s() > b.s()}; }
-SAGITTA_INLINE Mask equal(Whole a, Whole b) { return {a.s() == b.s()}; }
+SAGITTA_INLINE Mask operator<(Whole a, Whole b) { return Mask{a.s() < b.s()}; }
+SAGITTA_INLINE Mask operator>(Whole a, Whole b) { return Mask{a.s() > b.s()}; }
+SAGITTA_INLINE Mask equal(Whole a, Whole b) { return Mask{a.s() == b.s()}; }
 /// Whether 0 <= a < limit.
-SAGITTA_INLINE Mask is_below(Whole a, Whole limit) { return {a.u < limit.u}; }
+SAGITTA_INLINE Mask is_below(Whole a, Whole limit) { return Mask{a.u < limit.u}; }
 SAGITTA_INLINE Whole one_if(Mask mask) { return select(mask, Whole(1), Whole(0)); }
 
 // A float holds every integer up to 2^24, so for those the next two are exact.

@@ -1,7 +1,6 @@
 """From a detector that is known only roughly to its own file."""
 
 import json
-import tomllib
 from pathlib import Path
 
 import h5py
@@ -63,7 +62,7 @@ def off_axis(program):
 def test_it_finds_the_beam_and_the_errors_from_far_off(program, factor):
     pixels("rough.toml", factor)
     done = program("calibrate e.h5 -o new.toml --detector rough.toml --html page.html")
-    new = tomllib.loads(Path("new.toml").read_text())
+    new = pytest.importorskip("tomllib").loads(Path("new.toml").read_text())
     beam = new["beam"]
     assert beam["x"] == pytest.approx(0.4 + 0.002 * (beam["z"] - 2), abs=0.002)
     assert beam["y"] == pytest.approx(-0.3, abs=0.002)
