@@ -9,6 +9,10 @@ function(sagitta_compile_options target)
   target_compile_options(${target} PRIVATE -ffp-contract=off -fno-math-errno -Wall -Wextra
                          $<$<BOOL:${SAGITTA_ARCH}>:-march=${SAGITTA_ARCH}>
                          $<$<BOOL:${SAGITTA_WERROR}>:-Werror>)
+  # nvcc hands pointers to members on with parentheses of its own.
+  if("cuda" IN_LIST sagitta_backends)
+    target_compile_options(${target} PRIVATE -Wno-parentheses)
+  endif()
   # The vectoriser of g++ 12 fuses the products of a rotation in spite of -ffp-contract=off. With
   # AVX-512 it does so even under -mno-fma.
   if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")

@@ -38,7 +38,9 @@ SAGITTA_INLINE auto* checked(Values const& values, Index first, int count) {
 /// One item's part of an array. It costs less to make than a subview.
 template <class Values, class Index>
 SAGITTA_INLINE auto span_of(Values const& values, Index first, int count) {
-  return std::span(checked(values, first, count), static_cast<std::size_t>(count));
+  // With its type in full: for HIP, the guides that deduce one are the host's.
+  return std::span<std::remove_pointer_t<decltype(values.data())>>(checked(values, first, count),
+                                                                   static_cast<std::size_t>(count));
 }
 
 /// A value for each lane, from `first` on.

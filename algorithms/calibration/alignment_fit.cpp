@@ -8,8 +8,7 @@ namespace sagitta::calibration {
 namespace {
 
 constexpr int moves = Layout::moves_per_part;
-/// The width of the prior of a shift, over the detector's radius. It only keeps in bounds what the
-/// tracks can hardly see, and no named mode holds.
+/// The widest prior of a shift, over the detector's radius. The uncertainties are those under it.
 constexpr double prior_share = 1e-3;
 /// A mode is held if the tracks know it so many times worse than they know a usual part among fixed
 /// neighbours.
@@ -52,6 +51,53 @@ Values mode_of(Layout const& layout, int axis, Size const& size) {
     all.insert(all.end(), {x * cos + y * sin, y * cos - x * sin, move[2], move[3]});
   }
   return all;
+}
+
+struct Solution {
+  Values changes;
+  Square covariance;
+  double evidence =
+      -HUGE_VAL;  ///< The logarithm of the data's likelihood, but for the prior's own.
+};
+
+Solution solve_with(Square weights, Values const& moments, Values const& prior_variances) {
+  for (int i = 0; i < weights.size(); ++i) {
+    weights(i, i) += 1 / prior_variances[i];
+  }
+  auto const logarithm = weights.invert();
+  if (!logarithm) {
+    return {};
+  }
+  Values const best = weights.times(moments);
+  return {best, weights, 0.5 * (dot(best, moments) - *logarithm)};
+}
+
+/// Takes the parts to be off by about as much as the tracks show of those that they measure well.
+/// So what they hardly see gets no noise that is larger than that. A part that stands out widens
+/// its own prior, and keeps its whole shift. `dimensions` are those that are not held.
+Values likeliest_changes(Square const& weights, Values const& moments, int dimensions,
+                         double widest) {
+  constexpr double ratio = 1.5;
+  constexpr int choices = 16;
+  Solution best;
+  double spread = widest;
+  for (int choice = 0; choice < choices; ++choice) {
+    double const tried = widest / std::pow(ratio, choice);
+    Solution other = solve_with(weights, moments, Values(moments.size(), tried * tried));
+    other.evidence -= dimensions * std::log(tried);
+    if (other.evidence > best.evidence) {
+      best = std::move(other);
+      spread = tried;
+    }
+  }
+  for (int iteration = 0; iteration < 3 && !best.changes.empty(); ++iteration) {
+    Values variances;
+    for (double const change : best.changes) {
+      variances.push_back(spread * spread + change * change / 2);
+    }
+    best = solve_with(weights, moments, variances);
+  }
+  return best.changes;
 }
 
 /// A track that fits badly may have a wrong hit or a kink, and counts for less.
@@ -167,19 +213,21 @@ double AlignmentFit::step() {
   std::vector<Values> const held = hold_modes(free, weights);
   double stiffest = 0;
   for (int i = 0; i < count; ++i) {
-    stiffest = std::max(stiffest, weights(i, i) += 1 / (prior_ * prior_));
+    stiffest = std::max(stiffest, weights(i, i));
   }
   for (Values const& unit : held) {
     weights.add_outer(1e4 * stiffest, unit);
   }
-  if (!weights.invert()) {
+  Solution const wide = solve_with(weights, moments, Values(count, prior_ * prior_));
+  Values const best =
+      likeliest_changes(weights, moments, count - static_cast<int>(held.size()), prior_);
+  if (wide.changes.empty() || best.empty()) {
     return HUGE_VAL;
   }
-  Values const best = weights.times(moments);
   Values whole(changes_.size());
   for (int i = 0; i < count; ++i) {
     int const parameter = free[i];
-    uncertainties_[parameter] = std::sqrt(weights(i, i)) / levers_[parameter];
+    uncertainties_[parameter] = std::sqrt(wide.covariance(i, i)) / levers_[parameter];
     whole[parameter] =
         (best[i] / levers_[parameter] - changes_[parameter]) / uncertainties_[parameter];
   }
