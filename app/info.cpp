@@ -15,9 +15,11 @@ void describe_program() {
     backends.push_back(to_string(backend));
   }
   fmt::print(
-      "sagitta {}\nback ends: {}\nbits of a CPU on every back end: {}\nMPI: {}\ndevices:\n  {}\ndetectors: {}\n\nsettings and their "
+      "sagitta {}\nback ends: {}\nbits of a CPU on every back end: {}\nMPI: {}\ndevices:\n  "
+      "{}\ndetectors: {}\n\nsettings and their "
       "defaults:\n{}",
-      SAGITTA_VERSION, fmt::join(backends, ", "), is_strict_build() || built_backends().front() < Backend::cuda ? "yes" : "no", SAGITTA_HAS_MPI,
+      SAGITTA_VERSION, fmt::join(backends, ", "),
+      is_strict_build() || built_backends().front() < Backend::cuda ? "yes" : "no", SAGITTA_HAS_MPI,
       fmt::join(visible_devices(), "\n  "), fmt::join(detector_presets(), ", "),
       to_toml(Settings{}));
 }

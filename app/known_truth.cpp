@@ -33,9 +33,9 @@ void add_layers(Detector const& detector, HitTable& hits) {
   Chamber const chamber = geometry.chamber.view();
   for (std::size_t i = 0; i < hits.x.size(); ++i) {
     hits.row.push_back(static_cast<std::uint16_t>(
-        geometry.has_chamber
-            ? chamber.locate(hits.x[i], hits.y[i], hits.z[i], no_layer).row
-            : nearest_sensor(geometry.silicon.sensors, std::hypot(hits.x[i], hits.y[i]), hits.z[i])));
+        geometry.has_chamber ? chamber.locate(hits.x[i], hits.y[i], hits.z[i], no_layer).row
+                             : nearest_sensor(geometry.silicon.sensors,
+                                              std::hypot(hits.x[i], hits.y[i]), hits.z[i])));
   }
 }
 

@@ -14,7 +14,8 @@
 namespace sagitta::app {
 namespace {
 
-/// Clusters are where they were measured, with the alignment but without the correction of distortions.
+/// Clusters are where they were measured, with the alignment but without the correction of
+/// distortions.
 Points points_of(TpcClusters const& clusters, Geometry const& geometry) {
   Chamber const chamber = geometry.chamber.view();
   Points points(clusters.pad.size());
@@ -24,15 +25,21 @@ Points points_of(TpcClusters const& clusters, Geometry const& geometry) {
       PlaneRow const& row = chamber.rows[clusters.row[i]];
       LocalPoint const local = plane.to_local(row, clusters.pad[i], clusters.time[i]);
       auto const place = chamber.place(clusters.sector[i], row, 0, local.y).global();
-      Offset const by = geometry.plane_shifts.empty() ? Offset{} : offset_on_plane(chamber, clusters.sector[i], geometry.plane_shifts[clusters.sector[i]], place.cos, place.sin);
-      points[i] = {place.cos + by.x, place.sin + by.y, chamber.is_continuous ? clusters.time[i] : local.z + by.z};
+      Offset const by =
+          geometry.plane_shifts.empty()
+              ? Offset{}
+              : offset_on_plane(chamber, clusters.sector[i],
+                                geometry.plane_shifts[clusters.sector[i]], place.cos, place.sin);
+      points[i] = {place.cos + by.x, place.sin + by.y,
+                   chamber.is_continuous ? clusters.time[i] : local.z + by.z};
     }
   }
   return points;
 }
 
 /// A point with a time goes where a cluster at its z would.
-Points points_of(SpacePoints const& hits, Alignment const& alignment, Chamber const& chamber, bool by_time) {
+Points points_of(SpacePoints const& hits, Alignment const& alignment, Chamber const& chamber,
+                 bool by_time) {
   Points points(hits.x.size());
   for (std::size_t i = 0; i < points.size(); ++i) {
     Offset const by = alignment.at(hits, i);
@@ -167,15 +174,17 @@ Json scene_of(Detector const& detector, Conditions const& conditions, HitTable c
   auto const add_sources = [&](Placement placement) {
     for (Source const& source : sources) {
       if (source.placement == placement) {
-        tables.push_back({points_of(matching[source].view(), alignment_of(geometry.matched[source]), chamber, by_time),
+        tables.push_back({points_of(matching[source].view(), alignment_of(geometry.matched[source]),
+                                    chamber, by_time),
                           tracks.*source.offsets, tracks.*source.index});
       }
     }
   };
   add_sources(Placement::inside);
   std::size_t const main_table = tables.size();
-  tables.push_back({hits.is_clusters ? points_of(hits.clusters(), geometry)
-                                     : points_of(hits.points(), alignment_of(geometry), chamber, false),
+  tables.push_back({hits.is_clusters
+                        ? points_of(hits.clusters(), geometry)
+                        : points_of(hits.points(), alignment_of(geometry), chamber, false),
                     tracks.hit_offsets, tracks.hit_index});
   add_sources(Placement::outside);
   Points points;

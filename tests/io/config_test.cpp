@@ -1,9 +1,9 @@
-#include "core/tables/sources.hpp"
 #include "sagitta/io/config.hpp"
 
 #include <numeric>
 #include <regex>
 
+#include "core/tables/sources.hpp"
 #include "support/sample.hpp"
 #include "support/scratch.hpp"
 
