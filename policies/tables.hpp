@@ -224,6 +224,7 @@ struct Table<Vega> : Table<OtherAmd> {
   };
 };
 
+/// By the compiler's report, no kernel spills vector registers for the sake of its bounds here.
 template <>
 struct Table<Mi2xx> : Table<OtherAmd> {
   static constexpr std::array kernels{

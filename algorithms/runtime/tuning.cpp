@@ -72,6 +72,22 @@ void add_team_shapes(int warp, int most, std::vector<KernelPolicy>& choices) {
   }
 }
 
+/// Other launch bounds, as each vendor means them.
+void add_bounds(Backend backend, policy::Launch const& usual, std::vector<KernelPolicy>& choices) {
+  if (backend == Backend::sycl) {
+    // Any smaller work-group will do, without bounds to compile in.
+    for (int team = 2 * policy::Table<policy::Intel>::warp; team < usual.team_size; team *= 2) {
+      choices.push_back({.team_size = team});
+    }
+  } else if (SAGITTA_IS_TUNING != 0) {
+    for (policy::Launch const& bounds : policy::tuning_bounds(backend)) {
+      KernelPolicy& choice = choices.emplace_back(KernelPolicy{.team_size = bounds.team_size});
+      (backend == Backend::hip ? choice.min_waves : choice.min_blocks) =
+          policy::occupancy_bound(bounds, backend);
+    }
+  }
+}
+
 /// Sizes of batches, with each number of streams. A CPU's streams take turns, and gain nothing.
 std::vector<Policies> pipeline_choices(Policies const& start, Backend backend, std::uint64_t hits) {
   bool const on_gpu = backend >= Backend::cuda;
@@ -133,19 +149,7 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
   } else {
     choices.push_back({.chunk_size = 2});
   }
-  if (backend == Backend::sycl && on_gpus.vector_length == 1 && !takes_team) {
-    // Any smaller work-group will do, without launch bounds to compile in.
-    for (int team = 2 * warp; team < on_gpus.team_size; team *= 2) {
-      choices.push_back({.team_size = team});
-    }
-  }
-  if (SAGITTA_IS_TUNING != 0 && backend != Backend::sycl) {
-    for (policy::Launch const& bounds : policy::tuning_bounds(backend)) {
-      KernelPolicy& choice = choices.emplace_back(KernelPolicy{.team_size = bounds.team_size});
-      (backend == Backend::hip ? choice.min_waves : choice.min_blocks) =
-          policy::occupancy_bound(bounds, backend);
-    }
-  }
+  add_bounds(backend, on_gpus, choices);
   return choices;
 }
 

@@ -104,10 +104,9 @@ TEST_P(Calibrating, ShiftsOfSectorsAreUndoneForPointsAndClusters) {
     sample.shoot({.pt = {1, 2}, .eta = {-0.8, 0.8}}, 1, 40, response);
     auto const usual_miss = [&] {
       Tracks const tracks = sample.reconstruct(execution());
-      std::vector<double> pulls;
+      std::vector<double> pulls(tracks.size());
       for (std::size_t i = 0; i < tracks.size(); ++i) {
-        pulls.push_back(std::abs(tracks.d0[i]) /
-                        std::sqrt(tracks.perigee_covariance[covariance_size * i]));
+        pulls[i] = std::abs(tracks.d0[i]) / std::sqrt(tracks.perigee_covariance[covariance_size * i]);
       }
       return median(pulls).value_or(NAN);
     };
