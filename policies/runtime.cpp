@@ -72,7 +72,8 @@ bool pin_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes)
               hipHostRegister(block, bytes, hipHostRegisterPortable) == hipSuccess;
   static_cast<void>(hipGetLastError());
 #elif defined(KOKKOS_ENABLE_SYCL)
-  is_pinned = false;  // SYCL has no standard way to pin memory that it did not allocate.
+  sycl::ext::oneapi::experimental::prepare_for_device_copy(block, bytes,
+                                                           Kokkos::SYCL().sycl_queue());
 #endif
   return is_pinned;
 }
@@ -86,6 +87,10 @@ void unpin_pages([[maybe_unused]] void* block) {
 #elif defined(KOKKOS_ENABLE_HIP)
   if (hipSetDevice(pinning_device) == hipSuccess) {
     static_cast<void>(hipHostUnregister(block));
+  }
+#elif defined(KOKKOS_ENABLE_SYCL)
+  if (Kokkos::is_initialized()) {
+    sycl::ext::oneapi::experimental::release_from_device_copy(block, Kokkos::SYCL().sycl_queue());
   }
 #endif
 }
