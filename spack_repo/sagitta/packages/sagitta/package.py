@@ -93,7 +93,8 @@ class Sagitta(CMakePackage, CudaPackage, ROCmPackage):
             self.define_from_variant("SAGITTA_PYTHON", "python"),
         ]
         if self.spec.satisfies("+python"):
-            args.append(self.define("SAGITTA_PYTHON_DIR", self.spec["python"].package.platlib))
+            platlib = self.spec["python-venv"].package.platlib
+            args.append(self.define("SAGITTA_PYTHON_DIR", platlib))
         if self.spec.satisfies("+rocm"):
             args.append(self.define("CMAKE_CXX_COMPILER", self.spec["hip"].hipcc))
         return args
