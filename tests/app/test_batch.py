@@ -339,10 +339,12 @@ def test_the_slurm_example_runs_with_a_stand_in_for_srun(program):
 
 def test_memory_is_flat_over_twenty_thousand_events(program):
     program("simulate -o events.h5 --events 500 --dn-deta 2")
+    Path("small.toml").write_text("batch_hits = 16384")  # One of a GPU would hold the shorter file.
     for name, copies in (("short", 8), ("long", 40)):
         repeat("events.h5", "tpc_clusters", ("sector", "row", "pad", "time"), copies, f"{name}.h5")
         # A child inherits its parent's peak, so a shell stands between.
         line = program.command(f"reconstruct {name}.h5 -o t.h5 --threads 1 --report {name}.json")
+        line += ["--policies", "small.toml"]
         subprocess.run(["sh", "-c", '"$@" && true', "sh", *line], check=True)
     assert report("long.json")["events"] == 20000
     # How many batches wait to be written at the peak is a matter of chance, and worth a few MB.
