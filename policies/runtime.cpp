@@ -72,8 +72,11 @@ bool pin_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes)
               hipHostRegister(block, bytes, hipHostRegisterPortable) == hipSuccess;
   static_cast<void>(hipGetLastError());
 #elif defined(KOKKOS_ENABLE_SYCL)
-  sycl::ext::oneapi::experimental::prepare_for_device_copy(block, bytes,
-                                                           Kokkos::SYCL().sycl_queue());
+  // SYCL copies straight from any memory, and only Level Zero takes this hint.
+  if (sycl::queue const queue = Kokkos::SYCL().sycl_queue();
+      queue.get_backend() == sycl::backend::ext_oneapi_level_zero) {
+    sycl::ext::oneapi::experimental::prepare_for_device_copy(block, bytes, queue);
+  }
 #endif
   return is_pinned;
 }
@@ -89,7 +92,8 @@ void unpin_pages([[maybe_unused]] void* block) {
     static_cast<void>(hipHostUnregister(block));
   }
 #elif defined(KOKKOS_ENABLE_SYCL)
-  if (Kokkos::is_initialized()) {
+  if (Kokkos::is_initialized() &&
+      Kokkos::SYCL().sycl_queue().get_backend() == sycl::backend::ext_oneapi_level_zero) {
     sycl::ext::oneapi::experimental::release_from_device_copy(block, Kokkos::SYCL().sycl_queue());
   }
 #endif
