@@ -106,7 +106,8 @@ TEST_P(Calibrating, ShiftsOfSectorsAreUndoneForPointsAndClusters) {
       Tracks const tracks = sample.reconstruct(execution());
       std::vector<double> pulls(tracks.size());
       for (std::size_t i = 0; i < tracks.size(); ++i) {
-        pulls[i] = std::abs(tracks.d0[i]) / std::sqrt(tracks.perigee_covariance[covariance_size * i]);
+        pulls[i] =
+            std::abs(tracks.d0[i]) / std::sqrt(tracks.perigee_covariance[covariance_size * i]);
       }
       return median(pulls).value_or(NAN);
     };
