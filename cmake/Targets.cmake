@@ -56,8 +56,10 @@ function(sagitta_for_backend target backend)
                                $<$<BOOL:${SAGITTA_TUNING}>:SAGITTA_TUNING>)
   endif()
   if(backend STREQUAL "cuda")
+    # An exact quotient or root takes ten instructions and a branch. The others are off by two units
+    # in the last place at most.
     target_compile_options(${target} PRIVATE --expt-relaxed-constexpr
-                           $<$<BOOL:${SAGITTA_STRICT}>:--fmad=false>)
+      "$<IF:$<BOOL:${SAGITTA_STRICT}>,--fmad=false,--prec-div=false;--prec-sqrt=false>")
   elseif(backend STREQUAL "sycl" AND SAGITTA_STRICT)
     # Else a device may be off by some units in the last place.
     set(exactly -foffload-fp32-prec-div -foffload-fp32-prec-sqrt)

@@ -7,8 +7,7 @@
 #include <utility>
 
 #include "core/tables/column_memory.hpp"
-#include "policies/runtime.hpp"
-#include "policies/stream.hpp"
+#include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -129,6 +128,30 @@ void enqueue_copies(Space const& space, std::span<Copy const> copies) {
   }
 }
 
+struct CopyBytes {
+  static constexpr char const* label = "sagitta::stream::copy_bytes";
+  char* to;
+  char const* from;
+
+  SAGITTA_INLINE void operator()(int i) const { to[i] = from[i]; }
+};
+
+/// Between a stage and the device. A GPU has few engines for copies, and a short copy would wait
+/// there behind the long ones of all other streams. So a kernel makes it.
+template <class To, class From>
+void enqueue_staged(Space const& space, std::span<Copy const> copies) {
+  for (Copy const& copy : copies) {
+    if (on_device && copy.bytes < slice_bytes) {
+      launching::enqueue_bounded<0>(
+          space, static_cast<int>(copy.bytes),
+          CopyBytes{static_cast<char*>(copy.to), static_cast<char const*>(copy.from)},
+          launching::table_entry<CopyBytes>);
+    } else {
+      enqueue_copies<To, From>(space, {&copy, 1});
+    }
+  }
+}
+
 }  // namespace
 
 char* Stream::next_stage() {
@@ -154,17 +177,17 @@ void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
 void Stream::copy_in_by_stages(std::span<Copy const> copies) {
   for (std::vector<Copy>& load : loads_of(copies)) {
     write_on_host(lead_through(next_stage(), load));
-    space_.fence();  // The other stage is free from here on.
-    enqueue_copies<Memory, StagingMemory>(space_, load);
+    wait();  // The other stage is free from here on.
+    enqueue_staged<Memory, StagingMemory>(space_, load);
   }
 }
 
 void Stream::copy_out_by_stages(std::span<Copy const> copies) {
   std::vector<Copy> arrived;
   for (std::vector<Copy>& load : loads_of(copies)) {
-    enqueue_copies<StagingMemory, Memory>(space_, lead_through(next_stage(), load));
+    enqueue_staged<StagingMemory, Memory>(space_, lead_through(next_stage(), load));
     write_on_host(arrived);
-    space_.fence();
+    wait();
     arrived = load;
   }
   write_on_host(arrived);
@@ -180,7 +203,7 @@ void Stream::copy_in(std::span<Copy const> copies) {
     enqueue_copies<Memory, StagingMemory>(space_, routes.direct);
     copy_in_by_stages(routes.staged);
     if (!routes.direct.empty()) {
-      space_.fence();
+      wait();
     }
   });
 }
@@ -205,7 +228,7 @@ void Stream::copy_out(std::span<Copy const> copies) {
     copy_out_by_stages(routes.staged);
     if (!routes.direct.empty()) {
       enqueue_copies<StagingMemory, Memory>(space_, routes.direct);
-      space_.fence();
+      wait();
     }
   });
 }

@@ -4,19 +4,19 @@
 #include <bit>
 #include <type_traits>
 
+#include "policies/crew.hpp"
 #include "policies/runtime.hpp"
 #include "policies/stream.hpp"
 
 // The one way to start a kernel. A kernel is a functor with a `label`, and one of these forms:
-//   void operator()(int item)                flat work
-//   void operator()(Range items)             a thread that spreads a chunk of items over its pack
-//   void operator()(Team const&, int item)   the vector lanes of a team's thread share one item's
-//                                            long loops, with ThreadVectorRange
-//   void operator()(Team const&, Tile)       a whole team shares some items and its scratch memory,
-//                                            with TeamThreadRange
+//   void operator()(int item)                  flat work
+//   void operator()(Range items)               a thread that spreads a chunk of items over its pack
+//   void operator()(Crew const&, int item)     vector lanes that share one item's long loops
+//   void operator()(Crew const&, Range items)  both: packs on a CPU, and vector lanes on a GPU
+//   void operator()(Neighbourhood const&, Range items)   threads that append their results together
+//   void operator()(Team const&, Tile)         a whole team shares some items and its scratch
+//                                              memory, with TeamThreadRange
 namespace sagitta::SAGITTA_BACKEND {
-
-using Team = Kokkos::TeamPolicy<Space>::member_type;
 
 /// A team's share of the items, and its scratch memory.
 struct Tile {
@@ -32,10 +32,32 @@ inline constexpr policy::Launch table_entry = policy::launch_for<Architecture>(K
 template <class Kernel>
 inline constexpr bool takes_tile = std::is_invocable_v<Kernel const&, Team const&, Tile>;
 template <class Kernel>
-inline constexpr bool takes_vector = std::is_invocable_v<Kernel const&, Team const&, int>;
+inline constexpr bool takes_crew = std::is_invocable_v<Kernel const&, Crew const&, int> ||
+                                   std::is_invocable_v<Kernel const&, Crew const&, Range>;
+template <class Kernel>
+inline constexpr bool takes_neighbours =
+    std::is_invocable_v<Kernel const&, Neighbourhood const&, Range>;
+template <class Kernel>
+inline constexpr bool takes_item =
+    std::is_invocable_v<Kernel const&, int> || std::is_invocable_v<Kernel const&, Crew const&, int>;
 
 SAGITTA_INLINE Range chunk_of(int chunk, int size, int items) {
   return {chunk * size, chunk * size + min(size, items - chunk * size)};
+}
+
+/// Calls a kernel for some items. On a GPU, one that takes them singly gets just one.
+template <class Kernel, class... Company>
+SAGITTA_INLINE void call(Kernel const& kernel, Range range, Company const&... company) {
+  if constexpr (!takes_item<Kernel>) {
+    kernel(company..., range);
+  } else if constexpr (on_device) {
+    kernel(company..., range.begin);
+  } else {
+    Kernel const local = kernel;  // The compiler can tell that no store changes a local copy.
+    for (int item = range.begin; item < range.end; ++item) {
+      local(company..., item);
+    }
+  }
 }
 
 template <class Kernel>
@@ -46,45 +68,51 @@ struct EachChunk {
 
   SAGITTA_FUNCTION void operator()(int chunk) const {
     Range const range = chunk_of(chunk, size, items);
-    if constexpr (std::is_invocable_v<Kernel const&, Range>) {
-      kernel(range);
-    } else if constexpr (on_device) {
-      kernel(chunk);
+    if constexpr (takes_crew<Kernel>) {
+      call(kernel, range, Crew());
+    } else if constexpr (takes_neighbours<Kernel>) {
+      call(kernel, range, Neighbourhood{});
     } else {
-      Kernel const local = kernel;  // The compiler can tell that no store changes a local copy.
-      for (int item = range.begin; item < range.end; ++item) {
-        local(item);
-      }
+      call(kernel, range);
     }
   }
 };
 
+/// On a GPU: a chunk for each thread of a team, or for each vector lane of a neighbourhood.
 template <class Kernel>
 struct EachOfTeam {
   Kernel kernel;
   int size;
   int items;
+  int chunks;
+  int vector_length;
 
   SAGITTA_FUNCTION void operator()(Team const& team) const {
-    Range const range = chunk_of(team.league_rank(), size, items);
-    // On a CPU a copy, as in EachChunk.
-    std::conditional_t<on_device, Kernel const&, Kernel const> local = kernel;
-    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, range.begin, range.end),
-                         [&](int item) { local(team, item); });
+    Crew const crew(team, vector_length);
+    int const number = team.league_rank() * team.team_size() + team.team_rank();
+    if constexpr (takes_neighbours<Kernel>) {
+      int const chunk = number * vector_length + crew.member();
+      call(kernel, chunk < chunks ? chunk_of(chunk, size, items) : Range{items, items},
+           Neighbourhood{crew});
+    } else if (number < chunks) {
+      call(kernel, chunk_of(number, size, items), crew);
+    }
   }
 };
 
 template <class Kernel>
 struct EachTile {
+  static constexpr int alignment = 16;  ///< As `load_group` needs it.
   Kernel kernel;
   int size;
   int items;
   int scratch_bytes;
 
   SAGITTA_FUNCTION void operator()(Team const& team) const {
-    kernel(team,
-           Tile{chunk_of(team.league_rank(), size, items),
-                decltype(Tile::scratch)(team.team_scratch(0), scratch_bytes / sizeof(float))});
+    auto* const scratch =
+        static_cast<float*>(team.team_scratch(0).get_shmem_aligned(scratch_bytes, alignment));
+    kernel(team, Tile{chunk_of(team.league_rank(), size, items),
+                      decltype(Tile::scratch)(scratch, scratch_bytes / sizeof(float))});
   }
 };
 
@@ -112,35 +140,37 @@ void alone_at_first(Enqueue const& enqueue) {
 /// Chunks of unequal cost are handed out as threads become free.
 using Schedule = Kokkos::Schedule<std::conditional_t<on_device, Kokkos::Static, Kokkos::Dynamic>>;
 
+/// The vector lanes for each of so many chunks, `most` at most.
+inline int vector_length_for(int chunks, policy::Launch const& launch, int most) {
+  auto const spare = static_cast<unsigned>(launch.least_threads / chunks);
+  return std::min(std::max(launch.vector_length, static_cast<int>(std::bit_floor(spare))), most);
+}
+
 template <int TeamSize, int Occupancy, class Kernel>
 void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch const& launch) {
   using Bounds = Kokkos::LaunchBounds<TeamSize, Occupancy>;
   using Teams = Kokkos::TeamPolicy<Space, Bounds, Schedule>;
   int const block = std::min(launch.team_size, TeamSize);
-  int const vector =
-      takes_vector<Kernel>
-          ? std::min({launch.vector_length, Teams::vector_length_max(),
-                      static_cast<int>(std::bit_floor(static_cast<unsigned>(block)))})
-          : 1;
   int size = launch.chunk_size;
   if constexpr (!on_device) {
     constexpr int chunks_per_thread = 8;
     int const threads = backend == Backend::serial ? 1 : host_threads();
     size = threads == 1 ? size : std::min(size, 4 * lanes + items / (chunks_per_thread * threads));
-  } else if constexpr (takes_vector<Kernel>) {
-    size = block / vector;
-  } else if constexpr (std::is_invocable_v<Kernel const&, int>) {
+  } else if constexpr (takes_item<Kernel>) {
     size = 1;
   }
   int const chunks = (items - 1) / size + 1;
-  if constexpr (takes_vector<Kernel>) {
-    Teams teams(space, chunks, block / vector, vector);
-    teams.set_chunk_size(1);
-    Kokkos::parallel_for(Kernel::label, light(teams), EachOfTeam<Kernel>{kernel, size, items});
+  if constexpr (on_device && (takes_crew<Kernel> || takes_neighbours<Kernel>)) {
+    int const most = std::min({policy::Table<Architecture>::warp, Teams::vector_length_max(),
+                               static_cast<int>(std::bit_floor(static_cast<unsigned>(block)))});
+    int const vector = takes_crew<Kernel> ? vector_length_for(chunks, launch, most) : most;
+    int const per_team = block / vector * (takes_crew<Kernel> ? 1 : vector);
+    Teams const teams(space, (chunks - 1) / per_team + 1, block / vector, vector);
+    Kokkos::parallel_for(Kernel::label, light(teams),
+                         EachOfTeam<Kernel>{kernel, size, items, chunks, vector});
   } else if constexpr (takes_tile<Kernel>) {
     Teams teams(space, chunks, block);
-    constexpr int alignment = 8;
-    teams.set_scratch_size(0, Kokkos::PerTeam(launch.scratch + alignment));
+    teams.set_scratch_size(0, Kokkos::PerTeam(launch.scratch + EachTile<Kernel>::alignment));
     Kokkos::parallel_for(Kernel::label, light(teams),
                          EachTile<Kernel>{kernel, size, items, launch.scratch});
   } else {
@@ -150,6 +180,22 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
     Kokkos::parallel_for(Kernel::label, light(range), EachChunk<Kernel>{kernel, size, items});
   }
 }
+
+/// A prefix sum that also stores its total.
+template <class Kernel>
+struct WithTotal {
+  using value_type = typename Kernel::value_type;
+  Kernel kernel;
+  int last;
+  value_type* total;
+
+  SAGITTA_INLINE void operator()(int item, value_type& sum, bool is_final) const {
+    kernel(item, sum, is_final);
+    if (is_final && item == last) {
+      *total = sum;
+    }
+  }
+};
 
 /// Launches with the tuning bounds that `launch` asks for, from the given one on; else with the
 /// table's.
@@ -181,12 +227,17 @@ void enqueue_bounded(Space const& space, int items, Kernel const& kernel,
 
 }  // namespace launching
 
+/// A kernel may state its `least_scratch`, and by `breadth()` how many times as long as usual the
+/// loops are that its crews share, up to 64.
 template <class Kernel>
 void launch(Stream& stream, int items, Kernel const& kernel) {
   if (items > 0) {
     auto settings = stream.settings(Kernel::label, launching::table_entry<Kernel>);
     if constexpr (requires { Kernel::least_scratch; }) {
       settings.scratch = std::max(settings.scratch, int{Kernel::least_scratch});
+    }
+    if constexpr (requires { kernel.breadth(); }) {
+      settings.least_threads *= kernel.breadth();
     }
     stream.record(Kernel::label,
                   [&] { launching::enqueue_bounded<0>(stream.space(), items, kernel, settings); });
@@ -197,12 +248,22 @@ void launch(Stream& stream, int items, Kernel const& kernel) {
 template <class Kernel>
 typename Kernel::value_type launch_scan(Stream& stream, int items, Kernel const& kernel) {
   typename Kernel::value_type total = 0;
-  if (items > 0) {
-    Kokkos::RangePolicy<Space, Kokkos::IndexType<int>> const range(stream.space(), 0, items);
+  if (items <= 0) {
+    return total;
+  }
+  Kokkos::RangePolicy<Space, Kokkos::IndexType<int>> const range(stream.space(), 0, items);
+  if constexpr (on_device) {
+    launching::WithTotal<Kernel> const whole{kernel, items - 1,
+                                             static_cast<decltype(&total)>(stream.mailbox())};
     stream.record(Kernel::label, [&] {
       launching::alone_at_first(
-          [&] { Kokkos::parallel_scan(Kernel::label, range, kernel, total); });
+          [&] { Kokkos::parallel_scan(Kernel::label, launching::light(range), whole); });
     });
+    stream.wait();
+    total = *whole.total;
+  } else {
+    stream.record(Kernel::label,
+                  [&] { Kokkos::parallel_scan(Kernel::label, range, kernel, total); });
   }
   return total;
 }

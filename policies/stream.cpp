@@ -49,11 +49,11 @@ Space Stream::separate_instance() {
 Stream::Stream(Space const& space, Policies policies, bool time_kernels)
     : space_(space),
       policies_(std::move(policies)),
-      time_kernels_(time_kernels),
+      clock_(time_kernels ? std::make_unique<QueueClock>(space) : nullptr),
       threads_(backend == Backend::serial ? 1 : host_threads()),
       arena_({allocate, release<Memory>}),
       staging_(is_remote() ? static_cast<char*>(Kokkos::kokkos_malloc<StagingMemory>(
-                                 "sagitta::staging", 2 * stage_bytes))
+                                 "sagitta::staging", 2 * stage_bytes + sizeof(std::uint64_t)))
                            : nullptr,
                release<StagingMemory>) {}
 
@@ -85,8 +85,26 @@ std::unique_lock<std::mutex> Stream::take_turn() const {
 }
 
 Usage Stream::usage() const {
-  return {backend, threads_, arena_.peak_in_use(), on_device ? arena_.peak_allocated() : 0,
-          kernels_};
+  Usage used{backend, threads_, arena_.peak_in_use(), on_device ? arena_.peak_allocated() : 0,
+             kernels_};
+  for (std::size_t account = 0; clock_ && account < kernels_.size(); ++account) {
+    used.kernels[account].seconds = clock_->seconds(account);
+  }
+  return used;
+}
+
+void Stream::forget_kernels() {
+  kernels_.clear();
+  if (clock_) {
+    clock_->clear();
+  }
+}
+
+void Stream::wait() {
+  if (clock_) {
+    clock_->settle();  // The host has nothing else to do now.
+  }
+  space_.fence();
 }
 
 policy::Launch Stream::settings(std::string_view label, policy::Launch table) const {
@@ -100,18 +118,18 @@ policy::Launch Stream::settings(std::string_view label, policy::Launch table) co
           .min_blocks = own.min_blocks.value_or(table.min_blocks),
           .chunk_size = own.chunk_size.value_or(table.chunk_size),
           .scratch = own.scratch.value_or(table.scratch),
-          .min_waves = own.min_waves.value_or(table.min_waves)};
+          .min_waves = own.min_waves.value_or(table.min_waves),
+          .least_threads = own.least_threads.value_or(table.least_threads)};
 }
 
-void Stream::book(std::string_view label, Stopwatch const& watch) {
+void Stream::book(std::string_view label) {
   auto found = std::ranges::find(kernels_, label, &KernelTime::name);
   if (found == kernels_.end()) {
     found = kernels_.insert(found, {std::string(label), 0, 0});
   }
   ++found->calls;
-  if (time_kernels_) {
-    space_.fence();
-    found->seconds += watch.seconds();
+  if (clock_) {
+    clock_->stop(found - kernels_.begin());
   }
 }
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "core/support/stopwatch.hpp"
+#include "policies/clock.hpp"
 #include "policies/view.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -46,7 +46,13 @@ class Stream {
   [[nodiscard]] int fragment_bins() const;
   [[nodiscard]] int streams() const;
   [[nodiscard]] Usage usage() const;
-  void forget_kernels() { kernels_.clear(); }
+  void forget_kernels();
+
+  /// Waits for all that is queued.
+  void wait();
+  /// A word of the host that kernels can write, and that the host can read after `wait`. A copy
+  /// would wait behind the long ones of all other streams.
+  [[nodiscard]] void* mailbox() const { return staging_.get() + 2 * stage_bytes; }
 
   /// The table's settings for a kernel, with the caller's on top.
   [[nodiscard]] policy::Launch settings(std::string_view label, policy::Launch table) const;
@@ -55,9 +61,11 @@ class Stream {
   template <class Enqueue>
   void record(std::string_view label, Enqueue const& enqueue) {
     auto const turn = take_turn();
-    Stopwatch const watch;
+    if (clock_) {
+      clock_->start();
+    }
     enqueue();
-    book(label, watch);
+    book(label);
   }
 
   template <class T>
@@ -105,7 +113,7 @@ class Stream {
  private:
   /// The streams of a CPU share its threads, and so launch one at a time.
   [[nodiscard]] std::unique_lock<std::mutex> take_turn() const;
-  void book(std::string_view label, Stopwatch const& watch);
+  void book(std::string_view label);
   void fill_bytes(void* to, std::size_t bytes, unsigned char byte);
   void copy_in_by_stages(std::span<Copy const> copies);
   void copy_out_by_stages(std::span<Copy const> copies);
@@ -114,7 +122,7 @@ class Stream {
 
   Space space_;
   Policies policies_;
-  bool time_kernels_;
+  std::unique_ptr<QueueClock> clock_;  ///< Absent if kernels are not timed.
   int threads_;
   bool resident_input_ = false;
   bool pins_ = false;

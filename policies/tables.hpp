@@ -19,15 +19,20 @@ struct Launch {
   /// AMD: wavefronts that each of a compute unit's four SIMD units must be able to hold. They share
   /// 512 registers a thread, and so do those of a block.
   int min_waves = 1;
+  /// Where items are too few for so many threads, each gets more vector lanes.
+  int least_threads = 0;
 };
 
 /// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
 struct Grains {
-  int sorted_keys;     ///< Sorted by one thread, and then written by one in each round of merging.
-  int buckets;         ///< Looked through for those that have anything to sort.
-  int tested_hits;     ///< The most silicon hits that a search tests without a branch.
-  int stub_packs;      ///< Packs of doublets whose chains of divisions overlap.
-  int doublets;        ///< Collected before the thread goes to the shared counter.
+  int sorted_keys;  ///< Sorted by one thread, and then written by one in each round of merging.
+  int buckets;      ///< Looked through for those that have anything to sort.
+  int tested_hits;  ///< The most hits that a search tests without a branch, if more than a group.
+  int stub_packs;   ///< Packs of doublets whose chains of divisions overlap.
+  int doublets;     ///< Collected before the thread goes to the shared counter.
+  int cells;        ///< The same for cells, and for pairs of ends.
+  int staged_charges;  ///< The clusters of a track that wait to be measured together.
+  int ranked_items;    ///< The most of a crowded bucket that all find their places at once.
   int links;           ///< The links of hypotheses that a lane reserves at a time.
   int digits;          ///< Rows of a table of digits that are read or skipped together.
   int clusters;        ///< Looked through for those on no track, with one visit to the counter.
@@ -69,7 +74,10 @@ struct GpuTable {
                                  .buckets = 1,
                                  .tested_hits = 1,
                                  .stub_packs = 1,
-                                 .doublets = 16,
+                                 .doublets = 48,
+                                 .cells = 4,
+                                 .staged_charges = 1,
+                                 .ranked_items = 8192,
                                  .links = 4,
                                  .digits = 16,
                                  .clusters = 8,
@@ -77,9 +85,23 @@ struct GpuTable {
   static constexpr Launch others{.team_size = 256};
   /// Neighbouring threads read neighbouring hits, and none is left alone with the longest track.
   static constexpr Launch over_hits{.team_size = 256, .vector_length = 16};
+  /// A filter's steps follow each other, so the longest track sets the time of a small launch.
+  /// Spare threads shorten its searches.
+  static constexpr Launch over_steps{.team_size = 64, .least_threads = 1 << 18};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
+      Entry{"sagitta::tpc::follow", over_steps},
+      Entry{"sagitta::pixel::follow", over_steps},
+      Entry{"sagitta::matching::search", over_steps},
+      Entry{"sagitta::tpc::judge", over_hits},
+      Entry{"sagitta::tpc::drop_lost_hits", over_hits},
+      Entry{"sagitta::tpc::dedx", over_hits},
+      Entry{"sagitta::tpc::mark_runs",
+            {.team_size = 64, .vector_length = 16, .least_threads = 1 << 17}},
+      Entry{"sagitta::tpc::test_pairs",
+            {.team_size = 64, .vector_length = 16, .least_threads = 1 << 17}},
+      Entry{"sagitta::pixel::bound_lines", {.team_size = 256, .chunk_size = 16}},
       Entry{"sagitta::clustering::find_clusters", {.team_size = 128, .scratch = 32000}},
       Entry{"sagitta::tpc::bid", over_hits},
       Entry{"sagitta::tpc::accept", over_hits},
@@ -92,9 +114,6 @@ struct GpuTable {
       // The walks through two pages diverge, so each has a warp to itself.
       Entry{"sagitta::raw::survey_pages", {.team_size = warp, .vector_length = warp}},
       // These have few, long threads, which small teams spread over more multiprocessors.
-      Entry{"sagitta::tpc::dedx", {.team_size = 64}},
-      Entry{"sagitta::pixel::follow", {.team_size = 64, .chunk_size = 2}},
-      Entry{"sagitta::matching::search", {.team_size = warp}},
       Entry{"sagitta::compression::tokenise", {.team_size = warp}},
       Entry{"sagitta::compression::count_tokens", {.team_size = warp}},
       Entry{"sagitta::compression::code_blocks", {.team_size = warp}},
@@ -127,6 +146,9 @@ struct Table<OpenMP> {
                                  .tested_hits = 32,
                                  .stub_packs = 8,
                                  .doublets = 512,
+                                 .cells = 64,
+                                 .staged_charges = 192,
+                                 .ranked_items = 0,
                                  .links = 16,
                                  .digits = 256,
                                  .clusters = 1024,
@@ -137,6 +159,7 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::follow", {.chunk_size = 256}},
       Entry{"sagitta::tpc::fit", {.chunk_size = 256}},
       Entry{"sagitta::tpc::match_ends", {.chunk_size = 64}},
+      Entry{"sagitta::tpc::score_pairs", {.chunk_size = 256}},
       Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
@@ -164,16 +187,15 @@ struct Table<Hopper> : Table<OtherNvidia> {
   static constexpr int batch_hits = 1 << 22;
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
-      Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8}},
+      Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 18}},
       Entry{"sagitta::tpc::accept", {.team_size = 128, .vector_length = 16, .min_blocks = 8}},
       Entry{"sagitta::tpc::contest", {.team_size = 32, .vector_length = 16, .min_blocks = 8}},
-      Entry{"sagitta::tpc::drop_lost_hits", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
-      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .vector_length = 16, .min_blocks = 8}},
-      Entry{"sagitta::pixel::find_doublets", {.team_size = 256, .chunk_size = 2}},
+      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .vector_length = 8, .min_blocks = 8}},
+      Entry{"sagitta::pixel::find_doublets", {.team_size = 128}},
       Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
-      Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .chunk_size = 2}},
+      Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 18}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::clustering::find_clusters",

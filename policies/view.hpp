@@ -55,6 +55,41 @@ SAGITTA_INLINE Real load(Values const& values, int first, int count) {
   return load_some<Real>(checked(values, first, count), count);
 }
 
+/// A *group* is what a search gets in one load: a pack on a CPU, and four values on a GPU.
+inline constexpr int group_packs = on_device ? 4 : 1;
+inline constexpr int group_size = group_packs * lanes;
+
+/// Where the first group of a search from `index` on starts. On a GPU it may start before.
+SAGITTA_INLINE int group_start(int index) { return index & -group_packs; }
+
+/// From an array that starts at a multiple of 16 bytes, and has room for its last group.
+template <class Values, class Index>
+SAGITTA_INLINE Array<Real, group_packs> load_group(Values const& values, Index first) {
+#ifdef SAGITTA_ON_DEVICE
+  return Fours<float>::load([&](int /*lane*/) { return checked(values, first, group_size); });
+#else
+  return {load(values, first)};
+#endif
+}
+
+/// A bit for each value of a group for which `test(pack)` holds.
+template <class Test>
+SAGITTA_INLINE unsigned group_bits(Test const& test) {
+  unsigned bits = 0;
+  SAGITTA_UNROLL
+  for (int pack = 0; pack < group_packs; ++pack) {
+    bits |= lane_bits(test(pack)) << static_cast<unsigned>(pack * lanes);
+  }
+  return bits;
+}
+
+/// Of some bits that count from `first`, those in a range. It ends after `first`, and starts less
+/// than a group after it.
+SAGITTA_INLINE unsigned bits_within(Range range, int first, unsigned bits) {
+  bits &= ~0U >> static_cast<unsigned>(max(32 - (range.end - first), 0));
+  return on_device ? bits & ~0U << static_cast<unsigned>(max(range.begin - first, 0)) : bits;
+}
+
 template <class T, class... Properties>
 SAGITTA_INLINE void prefetch(Kokkos::View<T, Properties...> const& view, std::ptrdiff_t index) {
   sagitta::prefetch(view.data(), index);

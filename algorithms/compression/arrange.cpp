@@ -83,14 +83,12 @@ struct MarkAttached {
   View<int> kept;
   View<std::uint8_t> is_attached;
 
-  SAGITTA_INLINE void operator()(Team const& team, int track) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int track) const {
     int const first_row = input_offsets[tracks.event_of(track)];
     auto const count = static_cast<int>(hit_offsets[track + 1] - hit_offsets[track]);
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count), [&](int h) {
-      is_attached[first_row + hit_index[hit_offsets[track] + h]] = 1;
-    });
-    Kokkos::single(Kokkos::PerThread(team),
-                   [&] { kept[track] = pt[track] < least_pt ? 0 : count; });
+    crew.share({0, count},
+               [&](int h) { is_attached[first_row + hit_index[hit_offsets[track] + h]] = 1; });
+    crew.once([&] { kept[track] = pt[track] < least_pt ? 0 : count; });
   }
 };
 

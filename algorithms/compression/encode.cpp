@@ -124,13 +124,13 @@ struct GatherBlocks {
   ConstView<std::uint64_t> offsets;
   View<std::uint32_t> words;
 
-  SAGITTA_INLINE void operator()(Team const& team, int block) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int block) const {
     std::uint64_t const head = offsets[block];
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, int{block_head}), [&](int i) {
+    crew.share({0, int{block_head}}, [&](int i) {
       words[head + i] = i == 0 ? plain_words[block] : coded[block].states[i - 1];
     });
     std::uint64_t const plain_part = head + block_head;
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, plain_words[block]), [&](int i) {
+    crew.share({0, plain_words[block]}, [&](int i) {
       words[plain_part + i] = plain[static_cast<std::size_t>(block) * room + i];
     });
     std::uint64_t const coded_part = plain_part + plain_words[block];
@@ -138,7 +138,7 @@ struct GatherBlocks {
     std::uint16_t const* const from =
         reinterpret_cast<std::uint16_t const*>(&tokens[blocks.clusters(block).end - 1] + 1) -
         halves;
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, (halves + 1) / 2), [&](int i) {
+    crew.share({0, (halves + 1) / 2}, [&](int i) {
       words[coded_part + i] =
           from[2 * i] | (2 * i + 1 < halves ? std::uint32_t{from[2 * i + 1]} << 16U : 0U);
     });

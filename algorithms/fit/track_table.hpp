@@ -7,7 +7,7 @@
 namespace sagitta::SAGITTA_BACKEND {
 
 /// All that the output says of a track, from either tracker, but for its hits.
-struct FittedTrack {
+struct alignas(16) FittedTrack {
   /// What a state rests on, while a fit goes from detector to detector.
   enum class Knowledge : std::uint8_t { guess, given, chamber, stations };
 

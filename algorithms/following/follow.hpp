@@ -7,7 +7,7 @@
 // The combinatorial Kalman filter: R. Mankel, Nucl. Instrum. Meth. A 395 (1997) 169. Each lane
 // follows one hypothesis from surface to surface, and takes the best hit or a hole there. Close
 // second choices are put aside, and followed when the first has ended. A lane that has none left
-// takes the next start, so that all lanes stay busy.
+// takes the next start, so that all lanes stay busy. On a GPU, a crew shares each search.
 //
 // A *pass* tells it where tracks start and what their hits are. It provides
 //   label, terrain(), rules();
@@ -19,13 +19,12 @@
 //   Endings endings(track, bend, outwards);
 //   Sensor seen(event, layer), with the depth and the errors that searches must allow for;
 //   float density(sight, memory), of chance hits per cm²;
-//   Options options(sight, memory, trail), and bool go_together(sight, a, b) if two of them are
-//                  one particle's;
+//   Options options(sight, memory, trail, is_first), for the first hit in a layer or a further one,
+//                  and bool go_together(sight, a, b) if two of them are one particle's;
 //   bool is_shared(hit);
 //   Taken          a pack of hits, for `measure(track, taken, active)`;
 //   bool take(hit, is_first, sight, memory, taken), which tells whether the layer may have another
-//                  hit of the same particle. If it ever does, `has_overlaps` is true, and that hit
-//                  comes from Options overlaps(sight, memory).
+//                  hit of the same particle.
 namespace sagitta::SAGITTA_BACKEND::following {
 
 /// ln of the chance that a particle leaves another hit in a layer of overlapping modules.
@@ -102,6 +101,7 @@ struct Follow {
 
   /// All lanes.
   struct Walkers {
+    Crew crew;
     Forks& forks;  ///< They lie apart, so that a GPU can keep the rest in registers.
     Array<Walker, lanes> each{};
     Framed<Real> track{};
@@ -227,8 +227,9 @@ struct Follow {
     }
   }
 
-  /// Picks a lane's hit on a layer that it has come to, or none. Tells whether others fit too.
-  SAGITTA_INLINE bool choose(Walkers& all, Sight const& sight) const {
+  /// Picks a lane's hit on a layer that it has come to, or none.
+  SAGITTA_INLINE void choose(Walkers& all, Sight const& sight,
+                             Options<Pass::kept_options> const& options) const {
     int const l = sight.l;
     Branch& now = all.each[l].now;
     Sensor const& layer = pass.terrain().layers[now.wall];
@@ -238,13 +239,12 @@ struct Follow {
                          lane(sight.window.reach_y, l) + layer_edge)) {
       now.hole_cost = 0;
     }
-    auto const options = pass.options(sight, now.memory, now.trail);
     Option const& best = options.best[0];
     Option const hole{.worth = -now.hole_cost};
     float const least_worth = hole.worth - pass.rules().patience;
     if (!(best.worth > least_worth)) {
       now.option = hole;
-      return false;
+      return;
     }
     float const near = max(best.worth - pass.rules().cuts.branch_margin, -now.slack);
     if (hole.worth > near) {
@@ -258,29 +258,31 @@ struct Follow {
       }
     }
     now.option = best;
-    return options.count > 1;
   }
 
-  /// The same for a further hit in the layer.
-  SAGITTA_INLINE bool choose_overlap(Branch& now, Sight const& sight) const {
-    if constexpr (Pass::has_overlaps) {
-      auto const options = pass.overlaps(sight, now.memory);
+  /// Picks a lane's first hit in a layer, or a further one. Tells whether others fit too. Both come
+  /// from one search, so that the threads of a GPU do it together.
+  SAGITTA_INLINE bool look(Walkers& all, Sight const& sight, bool is_first) const {
+    Branch& now = all.each[sight.l].now;
+    auto const options = pass.options(sight, now.memory, now.trail, is_first);
+    if (is_first) {
+      choose(all, sight, options);
+    } else {
       now.option = options.best[0];
       now.option.gain += overlap_log_chance;
       now.option.hit = now.option.gain > 0 ? now.option.hit : -1;
-      return options.count > 1;
-    } else {
-      return false;
     }
+    return options.count > 1;
   }
 
-  SAGITTA_INLINE int add_link(Walker& walker, Link const& link) const {
+  SAGITTA_INLINE int add_link(Crew const& crew, Walker& walker, Link const& link) const {
     if (walker.links.size() == 0) {
-      auto const first = static_cast<int>(links.reserve(grains.links));
+      int const first =
+          crew.fetch_once([&] { return static_cast<int>(links.reserve(grains.links)); });
       walker.links = {first, first + grains.links};
       walker.first_link = first;
     }
-    if (static_cast<unsigned>(walker.links.begin) < links.items.extent(0)) {
+    if (crew.member() == 0 && static_cast<unsigned>(walker.links.begin) < links.items.extent(0)) {
       links.items[walker.links.begin] = link;
     }
     return walker.links.begin++;
@@ -294,7 +296,7 @@ struct Follow {
     bool const is_first = now.move != Move::look_again;
     now.move = Move::go_on;
     if (int const hit = now.option.hit; hit >= 0) {
-      trail = {add_link(walker, {hit, trail.link, now.option.gain, !is_first}),
+      trail = {add_link(sight.crew, walker, {hit, trail.link, now.option.gain, !is_first}),
                trail.layers + (is_first ? 1 : 0), trail.count + 1,
                trail.shared + (pass.is_shared(hit) ? 1 : 0), trail.score + now.option.gain};
       now.holes = 0;
@@ -366,10 +368,9 @@ struct Follow {
         crosses[l] = now.is_inside ? 1 : 0;
         continue;
       }
-      Sight const sight{all.track, window, l, walker.event, now.wall};
+      Sight const sight{all.track, window, l, walker.event, now.wall, all.crew};
       bool const is_first = now.move != Move::look_again;
-      bool const others_fit =
-          now.move == Move::resume || (is_first ? choose(all, sight) : choose_overlap(now, sight));
+      bool const others_fit = now.move == Move::resume || look(all, sight, is_first);
       if (now.option.hit >= 0) {
         paths[l] = now.option.path;
         has_hit[l] = 1;
@@ -389,9 +390,9 @@ struct Follow {
                                pass.rules().radiation);
   }
 
-  SAGITTA_FUNCTION void operator()(Range todo) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, Range todo) const {
     Forks forks;
-    Walkers all{forks};
+    Walkers all{crew, forks};
     LaneLayers layers;
     typename Pass::Taken taken{};
     for (;;) {

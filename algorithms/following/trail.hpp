@@ -23,7 +23,7 @@ struct Rules {
 };
 
 /// A hit of a hypothesis. Those that have their first hits in common share these links.
-struct Link {
+struct alignas(16) Link {
   int hit;
   int parent;       ///< −1 for the first.
   float gain;       ///< What it added to the score.

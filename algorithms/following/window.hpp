@@ -2,6 +2,7 @@
 
 #include "algorithms/following/terrain.hpp"
 #include "core/track/measurement.hpp"
+#include "policies/crew.hpp"
 
 // Where on a layer a track looks for its hit, and how it weighs those that it finds.
 namespace sagitta::SAGITTA_BACKEND::following {
@@ -144,6 +145,7 @@ struct Sight {
   int l;
   int event;
   int layer;
+  Crew crew{};  ///< It shares the search.
 
   [[nodiscard]] SAGITTA_INLINE float cov(int i, int j) const {
     return lane(track.state.cov(i, j), l);

@@ -22,7 +22,6 @@ struct FromChamber {
   /// A TPC's track is far less sure of its place than silicon hits are, so several often fit.
   static constexpr int kept_options = 4;
   static constexpr int kept_forks = 6;
-  static constexpr bool has_overlaps = false;
   using Options = following::Options<kept_options>;
 
   struct Memory {
@@ -167,7 +166,8 @@ struct FromChamber {
   }
 
   [[nodiscard]] SAGITTA_INLINE Options options(Sight const& at, Memory const& own,
-                                               following::Trail const& /*trail*/) const {
+                                               following::Trail const& /*trail*/,
+                                               bool /*is_first*/) const {
     Options found;
     if (!at.is_open()) {
       return found;
@@ -182,13 +182,13 @@ struct FromChamber {
     float const path = lane(at.window.ahead, at.l) + lane(at.window.reach_y, at.l);
     float const reach_z =
         lane(at.window.reach_z, at.l) + abs(lane(at.track.state.p[par_tgl], at.l)) * path;
-    in.grid.search(at.event, at.layer, lane(at.window.phi, at.l), lane(at.window.reach_phi, at.l),
-                   is_timed() ? times_of(own) : Slice{z - reach_z, z + reach_z}, test,
-                   [&](int row) {
-                     if (in.is_taken[row] == 0) {
-                       found.offer(option_of(row, at, own));
-                     }
-                   });
+    in.grid.search(
+        at.crew, at.event, at.layer, lane(at.window.phi, at.l), lane(at.window.reach_phi, at.l),
+        is_timed() ? times_of(own) : Slice{z - reach_z, z + reach_z}, test, [&](int row) {
+          if (in.is_taken[row] == 0) {
+            found.offer(option_of(row, at, own));
+          }
+        });
     return found;
   }
 

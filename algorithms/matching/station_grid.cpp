@@ -12,6 +12,7 @@ SAGITTA_INLINE float azimuth_of(Hit const& hit) {
 
 /// For `bucket_sort`.
 struct RowsToBins {
+  static constexpr bool is_crowded = true;
   ConstView<Hit> hits;
   EventOffsets events;
   bool by_time;
@@ -71,7 +72,7 @@ struct GatherPlaces {
 SortedHits::SortedHits(Stream& stream, Hits const& hits, bool by_time)
     : table(stream, hits.stations.terrain.layer_count * hits.events, StationGrid::bins, 0, 2 * pi),
       rows(stream.buffer<int>(hits.all.size())),
-      key(stream.buffer<float>(hits.all.size() + lanes)),
+      key(stream.buffer<float>(hits.all.size() + group_size)),
       phi(stream.buffer<float>(key.size())),
       r(stream.buffer<float>(key.size())),
       z(stream.buffer<float>(key.size())),

@@ -3,6 +3,7 @@
 #include "algorithms/following/window.hpp"
 #include "algorithms/matching/stations.hpp"
 #include "algorithms/primitives/grid.hpp"
+#include "algorithms/primitives/sift.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::matching {
 
@@ -28,18 +29,21 @@ struct StationGrid {
   /// Calls `visit(row)` for the hits of a layer that are in a slice of keys and within about
   /// `reach` of `centre` in φ, and for which `test(pack, keys)` holds.
   template <class Test, class Visit>
-  SAGITTA_INLINE void search(int event, int layer, float centre, float reach, Slice keys,
-                             Test const& test, Visit const& visit) const {
+  SAGITTA_INLINE void search(Crew const& crew, int event, int layer, float centre, float reach,
+                             Slice keys, Test const& test, Visit const& visit) const {
     for (int bin = bin_of(centre - reach); bin <= bin_of(centre + reach); ++bin) {
-      Range const near = narrowed(all_in(event, layer, bin), key, keys);
-      for (int at = near.begin; at < near.end; at += lanes) {
-        following::HitPack const pack{wrapped(load(phi, at) - centre), load(r, at), load(z, at)};
-        for (unsigned left =
-                 lane_bits(Lanes<Real>::index() + at < near.end && test(pack, load(key, at)));
-             left != 0;) {
-          visit(rows[at + pop_lane<Real>(left)]);
-        }
-      }
+      sift_blocks<lanes>(
+          crew, narrowed(all_in(event, layer, bin), key, keys),
+          [&](int at) {
+            auto const phis = load_group(phi, at);
+            auto const radii = load_group(r, at);
+            auto const heights = load_group(z, at);
+            auto const own_keys = load_group(key, at);
+            return group_bits([&](int k) {
+              return test({wrapped(phis[k] - centre), radii[k], heights[k]}, own_keys[k]);
+            });
+          },
+          one_by_one([&](int slot) { visit(rows[slot]); }));
     }
   }
 };

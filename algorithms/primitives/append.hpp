@@ -36,24 +36,35 @@ struct Appender {
     return size > 0 ? Kokkos::atomic_fetch_add(&count[0], std::uint64_t(size)) : 0;
   }
 
-  SAGITTA_INLINE void operator()(T const* some, int size) const {
-    std::uint64_t const first = reserve(size);
+  SAGITTA_INLINE void operator()(T const* some, int size) const { put(reserve(size), some, size); }
+  SAGITTA_INLINE void operator()(T const& item) const { (*this)(&item, 1); }
+
+  /// Each neighbour's items, with one visit to the counter. They stay in the neighbours' order, so
+  /// the threads of the next kernel have similar work.
+  SAGITTA_INLINE void operator()(Neighbourhood const& near, T const* some, int size) const {
+    if (int const all = near.all.sum(size); all > 0) {
+      std::uint64_t const first = near.all.fetch_once([&] { return reserve(all); });
+      put(first + near.all.sum_before(size), some, size);
+    }
+  }
+
+  SAGITTA_INLINE void put(std::uint64_t first, T const* some, int size) const {
     for (int i = 0; i < size && first + size <= items.extent(0); ++i) {
       items[first + i] = some[i];
     }
   }
-  SAGITTA_INLINE void operator()(T const& item) const { (*this)(&item, 1); }
 };
 
 /// A thread's items, which go to an Appender `Room` at a time. Threads would queue at its counter
 /// if each went there alone. `Spare` more can be written before they are counted.
 template <class T, int Room, int Spare = 0>
 struct Outbox {
-  Appender<T> const& append;
-  int count = 0;
-  Array<T, Room + Spare> items;
+  /// It lies apart, so that a GPU can keep the count in a register.
+  using Storage = Array<T, Room + Spare>;
 
-  SAGITTA_INLINE explicit Outbox(Appender<T> const& to) : append(to) {}
+  Appender<T> const& append;
+  Storage& items;
+  int count = 0;
 
   SAGITTA_INLINE void operator()(T const& item) {
     items[count] = item;
@@ -63,13 +74,12 @@ struct Outbox {
   SAGITTA_INLINE void written(int more) {
     count += more;
     if (count >= Room) {
-      send();
+      append(items.values, count);
+      count = 0;
     }
   }
-  SAGITTA_INLINE void send() {
-    append(items.values, count);
-    count = 0;
-  }
+  /// Sends the rest.
+  SAGITTA_INLINE void close(Neighbourhood const& near) const { append(near, items.values, count); }
 };
 
 /// The buffer may be longer than `count`.

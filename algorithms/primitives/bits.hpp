@@ -23,6 +23,15 @@ SAGITTA_INLINE int bit_length(int bits) {
 #endif
 }
 
+/// The number of the lowest bit that is set. There must be one.
+SAGITTA_INLINE int lowest_bit(unsigned bits) {
+#if defined(__CUDA_ARCH__)
+  return __ffs(static_cast<int>(bits)) - 1;
+#else
+  return __builtin_ctz(bits);
+#endif
+}
+
 /// Removes the lowest bit that is set, and returns its number.
 SAGITTA_INLINE int pop_bit(int& bits) {
   int const below = (bits - 1) & ~bits;

@@ -38,7 +38,7 @@ SAGITTA_INLINE void sort_range(Slots const& slots, Range range) {
 }
 
 /// Where an item goes: its bucket, or −1 for none, and when it arrived there.
-struct Arrival {
+struct alignas(8) Arrival {
   int bucket;
   int order;
 };
@@ -71,11 +71,38 @@ struct FillBuckets {
   }
 };
 
+/// Each item counts those that go before it in its bucket, and leaves that as its order. One that
+/// is in its place, or in too large a bucket, gets no bucket.
+template <class Items>
+struct RankItems {
+  static constexpr char const* label = "sagitta::primitives::rank_items";
+  Items items;
+  ConstView<int> offsets;
+  View<Arrival> arrivals;
+
+  SAGITTA_INLINE void operator()(int i) const {
+    Arrival const arrival = arrivals[i];
+    if (arrival.bucket < 0) {
+      return;
+    }
+    Range const slots{offsets[arrival.bucket], offsets[arrival.bucket + 1]};
+    int const own = slots.begin + arrival.order;
+    int rank = arrival.order;
+    for (int slot = slots.begin; slot < slots.end && slots.size() <= grains.ranked_items; ++slot) {
+      if (slot != own && items.less(max(slot, own), min(slot, own))) {
+        rank += slot < own ? -1 : 1;
+      }
+    }
+    arrivals[i] = {rank == arrival.order ? -1 : arrival.bucket, rank};
+  }
+};
+
 template <class Items>
 struct SortBuckets {
   static constexpr char const* label = "sagitta::primitives::sort_buckets";
   Items items;
   ConstView<int> offsets;
+  int sorted_size;  ///< Buckets of up to so many items are in order.
 
   SAGITTA_INLINE void operator()(Range todo) const {
     // Most buckets have nothing to sort, and a CPU would guess wrongly which.
@@ -85,7 +112,7 @@ struct SortBuckets {
       int count = 0;
       for (int bucket = first; bucket < min(first + block, todo.end); ++bucket) {
         crowded[count] = bucket;
-        count += offsets[bucket + 1] - offsets[bucket] > 1 ? 1 : 0;
+        count += offsets[bucket + 1] - offsets[bucket] > sorted_size ? 1 : 0;
       }
       for (int i = 0; i < count; ++i) {
         sort_range(items, {offsets[crowded[i]], offsets[crowded[i] + 1]});
@@ -100,14 +127,21 @@ struct SortBuckets {
 ///   int bucket(item), −1 to leave the item out; called once for each,
 ///   void store(item, slot),
 ///   bool less(slot, slot), a total order, so that the order of arrival leaves no trace,
-///   void swap(slot, slot).
+///   void swap(slot, slot),
+///   and `is_crowded` if buckets have dozens of items, which one thread of a GPU is slow to sort.
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
   auto const arrivals = stream.buffer<Arrival>(size);
   launch(stream, size, CountBuckets<Items>{items, offsets, arrivals, {}});
   int const kept = counts_to_offsets(stream, offsets);
   launch(stream, size, FillBuckets<Items>{items, offsets, arrivals});
-  launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets});
+  int sorted_size = 1;
+  if constexpr (grains.ranked_items > 0 && requires { Items::is_crowded; }) {
+    launch(stream, size, RankItems<Items>{items, offsets, arrivals});
+    launch(stream, size, FillBuckets<Items>{items, offsets, arrivals});
+    sorted_size = grains.ranked_items;
+  }
+  launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets, sorted_size});
   return kept;
 }
 

@@ -10,6 +10,7 @@ constexpr int run_length = grains.sorted_keys;
 
 /// Keys on their way into slots.
 struct KeySlots {
+  static constexpr bool is_crowded = true;
   ConstView<Keyed> from;
   View<Keyed> to;
 

@@ -7,7 +7,7 @@
 
 namespace sagitta::SAGITTA_BACKEND {
 
-struct Keyed {
+struct alignas(16) Keyed {
   std::uint64_t key;
   int tie = 0;   ///< Orders equal keys.
   int item = 0;  ///< What the key belongs to; orders equal ties.

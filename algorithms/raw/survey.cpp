@@ -165,8 +165,8 @@ struct SurveyPages {
 
   /// A page's records can only be found one after another. Its other vector lanes stay idle, which
   /// is faster on a GPU than to let the walks through two pages diverge in one warp.
-  SAGITTA_FUNCTION void operator()(Team const& team, int i) const {
-    Kokkos::single(Kokkos::PerThread(team), [&] { survey(i); });
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int i) const {
+    crew.once([&] { survey(i); });
   }
 
   SAGITTA_INLINE void survey(int i) const {

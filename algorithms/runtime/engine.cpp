@@ -46,6 +46,7 @@ class ChainEngine final : public Engine {
       streams_.start_pinning();
     }
     has_run_ = has_run_ || !std::holds_alternative<task::Reserve>(request.task);
+    has_limit_ = request.memory_limit != no_limit;
     kernels().arena().set_limit(request.memory_limit);
     std::visit([&](auto const& task) { perform(task, result); }, request.task);
   }
@@ -207,8 +208,10 @@ class ChainEngine final : public Engine {
   void perform(task::FindClusters<Raw> const& task, Result const& result) {
     // The parts of an event that is not whole yet. Their clusters stay where kernels wrote them.
     std::vector<std::shared_ptr<ClusterTable const>> waiting;
-    streams_.first().pipeline(
-        task.parts, stage_part<Raw>,
+    // Without tracks, and a limit that all would share, the parts do not depend on each other.
+    bool const are_apart = result.tracks == nullptr && !has_limit_;
+    streams_.deal(
+        are_apart ? std::min(streams_.most(), task.parts.size()) : 1, task.parts, stage_part<Raw>,
         [&](Stream& stream, Part<Raw> const& part, Staged<Raw> const& input) {
           Clustered output{std::make_shared<clustering::Found>(
                                make_clusters(stream, input, part.place, finder_.value())),
@@ -302,6 +305,7 @@ class ChainEngine final : public Engine {
 
   Streams streams_;
   bool has_run_ = false;
+  bool has_limit_ = false;
   std::optional<Aligner> aligner_;
   std::optional<TpcChain> tpc_;
   std::optional<clustering::Setup> finder_;

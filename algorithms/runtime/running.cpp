@@ -45,6 +45,7 @@ void check_execution(Execution const& execution) {
     check_range(text("min_blocks of ", label), policy.min_blocks.value_or(1), 1, 32);
     check_range(text("min_waves of ", label), policy.min_waves.value_or(1), 1, 10);
     check_range(text("chunk_size of ", label), policy.chunk_size.value_or(1), 1, 1 << 24);
+    check_range(text("least_threads of ", label), policy.least_threads.value_or(0), 0, 1 << 24);
     check_range(text("scratch of ", label), policy.scratch.value_or(0), 0, 32000);
     if (int const length = policy.vector_length.value_or(1);
         !std::has_single_bit(static_cast<unsigned>(length)) || length > 64 || length < 1) {

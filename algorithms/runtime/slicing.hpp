@@ -1,7 +1,7 @@
 #pragma once
 
 #include "algorithms/runtime/engine.hpp"
-#include "core/support/workers.hpp"
+#include "algorithms/runtime/frame_index.hpp"
 
 namespace sagitta {
 
@@ -16,26 +16,38 @@ class Slicer {
   void run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool strict, Tracks& tracks);
 
  private:
-  class Frame;
-
   struct Slice {
     Clusters clusters;
     Column<std::uint32_t> rows;  ///< In the frame.
+    std::size_t early_rows = 0;  ///< So many come first, and are too early for the next slice.
+    Tracks found;
+    std::vector<std::uint8_t> is_kept;  ///< By track, between `settle` and `keep`.
   };
 
-  /// Fills a slice with the frame's clusters from the step `begin` up to `end`.
-  void fill(Slice& slice, Frame const& frame, std::int64_t begin, std::int64_t end) const;
-  /// Keeps the tracks of a slice that start before the step `cut`, and returns the rows that the
+  /// The steps at which a slice hands over to the next, and at which it ends.
+  struct Bounds {
+    std::int64_t next_cut;
+    std::int64_t end;
+  };
+
+  static Bounds bounds_from(FrameIndex const& frame, std::int64_t cut, std::size_t max_hits);
+  /// Fills a slice with the frame's clusters from the step `unseen` on.
+  void fill(Workers& workers, Slice& slice, FrameIndex const& frame, std::int64_t unseen,
+            Bounds bounds) const;
+  /// Chooses the tracks of a slice that start before the step `cut`, and returns the rows that the
   /// next slice has to look at again.
-  Column<std::uint32_t> settle(Frame const& frame, std::int64_t cut);
+  Column<std::uint32_t> settle(Slice& slice, FrameIndex const& frame, std::int64_t cut);
+  /// Adds the chosen tracks to `kept_`.
+  void keep(Workers& workers, Slice& slice);
 
   Engine* engine_;
   Workers* workers_;
+  /// Beside a GPU. They leave some cores to the threads that feed it.
+  std::unique_ptr<Workers> helpers_;
   std::size_t max_hits_;
   Slice slice_;
-  Slice next_;                        ///< Filled while a GPU computes.
-  Column<std::uint8_t> is_withheld_;  ///< For each cluster of `slice_`.
-  Tracks found_;
+  Slice other_;                       ///< The one before, and then the one after.
+  Column<std::uint8_t> is_withheld_;  ///< For each cluster of a slice that is not early.
   Tracks kept_;
   std::vector<std::size_t> by_time_;  ///< The order of `kept_`.
 };

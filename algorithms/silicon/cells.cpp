@@ -11,7 +11,7 @@ constexpr float hoped_pointing = 2;
 constexpr float hoped_rise = 1;
 
 /// Nine in ten of the doublets that a thread takes at a time give none.
-using Cells = Outbox<Cell, grains.stub_packs * lanes>;
+using Cells = Outbox<Cell, grains.cells>;
 
 struct Connect {
   static constexpr char const* label = "sagitta::pixel::connect";
@@ -237,11 +237,12 @@ struct Connect {
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Range todo) const {
+  SAGITTA_FUNCTION void operator()(Neighbourhood const& near, Range todo) const {
     // A stub is one long chain of divisions, and a CPU overlaps those of several.
     constexpr int together = grains.stub_packs;
     Array<Group, together> groups;
-    Cells cells(append);
+    Cells::Storage storage;
+    Cells cells{append, storage};
     for (int first = todo.begin; first < todo.end && !append.is_hopeless();
          first += together * lanes) {
       int const count = together == 1 ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
@@ -255,7 +256,7 @@ struct Connect {
         extend(groups[g], {first + g * lanes, todo.end}, cells);
       }
     }
-    cells.send();
+    cells.close(near);
   }
 };
 

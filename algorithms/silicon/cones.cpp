@@ -54,6 +54,7 @@ struct DivideLines {
 
 /// For `bucket_sort`. The hits are in the order of φ already.
 struct HitsToCones {
+  static constexpr bool is_crowded = true;
   HitsView all;
   ConstView<LineCones> lines;
   float beam_z;

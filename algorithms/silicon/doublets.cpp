@@ -42,20 +42,22 @@ struct FindDoublets {
             min(r, Real(layer.high))};
   }
 
-  static constexpr int tested = packs_for(32) * lanes;
+  static constexpr int tested = block_for(32);
   using Found = Outbox<Doublet, grains.doublets, tested>;
 
   /// Notes the inner hits that `bits` names, from `first` on. The first few are written whether
   /// they are there or not, since a CPU cannot guess their number.
   SAGITTA_INLINE static void note(int outer, int first, unsigned bits, Found& found) {
-    constexpr int blind = std::min(tested, 4);
-    int const count = count_lanes<Real>(bits);
+    constexpr int blind = on_device ? 1 : 4;
+    int const count = count_bits(static_cast<int>(bits));
+    if (on_device && count == 0) {
+      return;
+    }
     Doublet* next = found.items.values + found.count;
     do {
       SAGITTA_UNROLL
       for (int k = 0; k < blind; ++k) {
-        unsigned some = bits | 1U << 31U;
-        *next++ = {outer, first + pop_lane<Real>(some)};
+        *next++ = {outer, first + lowest_bit(bits | 1U << 31U)};
         bits &= bits - 1;
       }
     } while (bits != 0);
@@ -120,10 +122,12 @@ struct FindDoublets {
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Range todo) const {
+  SAGITTA_FUNCTION void operator()(Neighbourhood const& near, Range todo) const {
     todo = {all.begin + todo.begin, all.begin + todo.end};
-    Found found(append);
-    while (todo.size() > 0 && !append.is_hopeless()) {
+    Found::Storage storage;
+    Found found{append, storage};
+    todo.end = append.is_hopeless() ? todo.begin : todo.end;
+    while (todo.size() > 0) {
       Range const part = hits.take_line(todo);
       HitDetail const& detail = hits.detail[part.begin];
       Range const pairs = starts.of(detail.layer);
@@ -133,7 +137,7 @@ struct FindDoublets {
                  hits.layer_in(detail.event, detail.layer), pairs, found);
       }
     }
-    found.send();
+    found.close(near);
   }
 };
 

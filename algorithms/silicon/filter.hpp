@@ -100,6 +100,11 @@ struct Travellers {
 struct EndLayers {
   Real from;
   Real to;
+
+  /// The lanes for which a wall is neither.
+  [[nodiscard]] SAGITTA_INLINE Mask leave_out(int wall) const {
+    return abs((from - to_float(wall)) * (to - to_float(wall))) > Real(0.F);
+  }
 };
 
 /// 1 in the lanes whose tracks are on a live part of a layer, and else 0.
@@ -118,6 +123,29 @@ SAGITTA_INLINE Real is_live(Framed<Real> const& track, Sensor const& layer, Mode
   return live.all();
 }
 
+/// Where steps go through a wall.
+struct Passage {
+  Mask crosses;
+  Real behind;  ///< The share of the step that comes after it.
+  Real along;   ///< z on a cylinder, and r on a disk.
+};
+
+/// Tells whether any active lane crosses a wall.
+SAGITTA_INLINE bool find_passage(Surface const& wall, Waypoint const& from, Waypoint const& to,
+                                 Mask active, Passage& at) {
+  Real const before = (wall.is_cylinder() ? from.r : from.z) - wall.position;
+  Real const after = (wall.is_cylinder() ? to.r : to.z) - wall.position;
+  Mask const passes = active && min(before, after) < Real(0.F) && !(max(before, after) < Real(0.F));
+  if (!any(passes)) {
+    return false;
+  }
+  at.behind = after / (after - before);
+  at.along =
+      wall.is_cylinder() ? to.z + (from.z - to.z) * at.behind : to.r + (from.r - to.r) * at.behind;
+  at.crosses = passes && at.along > Real(wall.low) && at.along < Real(wall.high);
+  return any(at.crosses);
+}
+
 /// Adds the walls that tracks have passed on a step of `dx`, by going back to each.
 SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& ends, Mask active,
                                 Model const& model) {
@@ -126,23 +154,18 @@ SAGITTA_INLINE void cross_walls(Travellers& moved, Real dx, EndLayers const& end
   Waypoint const to(t);
   moved.counted.r = select(active, to.r, from.r);
   moved.counted.z = select(active, to.z, from.z);
-  for (int i = 0; i < static_cast<int>(model.walls.size()); ++i) {
+  auto const walls = static_cast<int>(model.walls.size());
+  for (int i = 0;; ++i) {
+    // The search is a loop of its own, so that the threads of a GPU cross their walls together.
+    Passage at{};
+    while (i < walls && !find_passage(model.walls[i], from, to, active && ends.leave_out(i), at)) {
+      ++i;
+    }
+    if (i == walls) {
+      return;
+    }
     Surface const& wall = model.walls[i];
-    Real const before = (wall.is_cylinder() ? from.r : from.z) - wall.position;
-    Real const after = (wall.is_cylinder() ? to.r : to.z) - wall.position;
-    Mask const passes = active && min(before, after) < Real(0.F) &&
-                        !(max(before, after) < Real(0.F)) &&
-                        abs((ends.from - to_float(i)) * (ends.to - to_float(i))) > Real(0.F);
-    if (!any(passes)) {
-      continue;
-    }
-    Real const behind = after / (after - before);
-    Real const along =
-        wall.is_cylinder() ? to.z + (from.z - to.z) * behind : to.r + (from.r - to.r) * behind;
-    Mask const crosses = passes && along > Real(wall.low) && along < Real(wall.high);
-    if (!any(crosses)) {
-      continue;
-    }
+    auto const [crosses, behind, along] = at;
     Real const x = t.x;
     propagate(t, x - dx * behind, model.bend, max_sin, crosses);
     if (i < model.layer_count) {
@@ -167,6 +190,9 @@ SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers 
                            Mask active, Model const& model) {
   constexpr float max_turn_sin = 0.5F;
   constexpr int max_steps = 1000;
+  constexpr float max_turned = 4 * pi;  // A track that has gone round twice will never get there.
+  Real turned = 0.F;
+  Mask lost = !all_lanes<Real>();
   Framed<Real>& track = moving.track;
   auto& t = track.state;
   for (int step = 0; step < max_steps && any(active); ++step) {
@@ -184,9 +210,11 @@ SAGITTA_INLINE Mask travel(Travellers& moving, Direction<Real> place, EndLayers 
     propagate_in(model.field, t, track.frame, t.x + dx, max_sin, active);
     cross_walls(moving, dx, ends, active, model);
     align(track, model.bend, active);
-    active = active && goes_on;
+    turned += abs(k * dx);
+    lost = lost || (active && goes_on && !(turned < Real(max_turned)));
+    active = active && goes_on && !lost;
   }
-  return active;
+  return active || lost;
 }
 
 /// Takes tracks through the layer of the hits that they are at.

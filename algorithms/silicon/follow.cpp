@@ -15,7 +15,6 @@ struct FromTriplets {
   static constexpr char const* label = "sagitta::pixel::follow";
   static constexpr int kept_options = 2;
   static constexpr int kept_forks = 3;
-  static constexpr bool has_overlaps = true;
   using Waiting = Triplet::Solved;
   /// Lanes that have taken no hit yet have the first, which does them no harm.
   using Taken = Array<int, lanes>;
@@ -24,6 +23,11 @@ struct FromTriplets {
   struct Memory {
     int count;
     Array<int, most_in_layer - 1> hits;
+
+    /// Without an index into the array, which would take it out of a GPU's registers.
+    [[nodiscard]] SAGITTA_INLINE int hit(int i) const {
+      return i == 0 ? hits[0] : i == 1 ? hits[1] : hits[2];
+    }
   };
 
   ConstView<Start> starts;
@@ -75,27 +79,23 @@ struct FromTriplets {
                                lane(at.track.state.p[par_z], at.l), filter.model.layers[at.layer]);
   }
 
-  [[nodiscard]] SAGITTA_INLINE Options options(Sight const& at, Memory const& /*memory*/,
-                                               Trail const& trail) const {
-    bool const may_share = trail.shared < filter.model.cuts.max_shared_hits && trail.score > 0;
-    return Look{at, filter}.options(may_share, [](int /*hit*/) { return true; });
+  [[nodiscard]] SAGITTA_INLINE Options options(Sight const& at, Memory const& own,
+                                               Trail const& trail, bool is_first) const {
+    bool const may_share =
+        is_first && trail.shared < filter.model.cuts.max_shared_hits && trail.score > 0;
+    Look const look{at, filter};
+    return look.options(may_share, [&](int hit) {
+      bool is_new = true;
+      for (int i = 0; !is_first && is_new && i < own.count; ++i) {
+        is_new = look.are_apart(hit, own.hit(i));
+      }
+      return is_new;
+    });
   }
 
   [[nodiscard]] SAGITTA_INLINE bool go_together(Sight const& at, Option const& a,
                                                 Option const& b) const {
     return Look{at, filter}.go_together(a, b);
-  }
-
-  [[nodiscard]] SAGITTA_INLINE Options overlaps(Sight const& at, Memory const& own) const {
-    Look const look{at, filter};
-    return look.options(false, [&](int hit) {
-      bool is_new = true;
-      SAGITTA_UNROLL
-      for (int i = 0; i < most_in_layer - 1; ++i) {
-        is_new = is_new && (i >= own.count || look.are_apart(hit, own.hits[i]));
-      }
-      return is_new;
-    });
   }
 
   SAGITTA_INLINE bool take(int hit, bool is_first, Sight const& at, Memory& own,

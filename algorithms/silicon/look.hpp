@@ -59,12 +59,14 @@ struct Look : following::Sight {
       return near(hit) && (takes_all || is_free(hit.r));
     };
     Options found;
-    filter.hits.search<16, Among::all>(event * filter.hits.layers + layer, lane(window.phi, l),
-                                       lane(window.reach_phi, l), test, [&](int hit) {
-                                         if (is_allowed(hit)) {
-                                           found.offer(option_of(hit));
-                                         }
-                                       });
+    filter.hits.search<16, Among::all>(
+        event * filter.hits.layers + layer, lane(window.phi, l), lane(window.reach_phi, l), test,
+        [&](int hit) {
+          if (is_allowed(hit)) {
+            found.offer(option_of(hit));
+          }
+        },
+        crew);
     return found;
   }
 };

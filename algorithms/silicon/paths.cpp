@@ -31,11 +31,11 @@ struct ListCandidates {
       list[place] = hit;
     }
     paths[i] = {list, candidate.count};
-    FittedTrack& track = tracks[i];
-    track = {};
+    FittedTrack track;
     track.first.frame = {.cos = 1, .sin = 0};
     track.hits = candidate.count;
     track.event = hits.detail[last].event;
+    tracks[i] = track;
   }
 };
 

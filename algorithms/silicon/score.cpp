@@ -120,7 +120,7 @@ struct Scoring {
     float const reach = sqrt(model.cuts.search_chi2 * (var_phi + kink_phi2 * square(depth))) +
                         abs(ray.half_curvature) * depth;
     // The window mostly lies among the hit's neighbours, which can be tested without the bins.
-    constexpr int neighbours = packs_for(16) * lanes;
+    constexpr int neighbours = groups_for(16) * group_size;
     if (int const first = max(own - neighbours / 2, 0);
         lanes > 1 && hits.phi[first] < phi - reach &&
         hits.phi[min(first + neighbours, size_of(hits.detail)) - 1] > phi + reach) {

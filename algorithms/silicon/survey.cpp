@@ -48,9 +48,15 @@ struct BoundLines {
       Bounds& own = bounds[hits.line_of(part.begin)];
       cover(hits.r, part, own[r_out], own[r_in]);
       cover(hits.z, part, own[z_up], own[z_down]);
-      for (int hit = part.begin; hit < part.end && has_own_errors; ++hit) {
-        raise(own[var_u], hits.detail[hit].var_u);
-        raise(own[var_v], hits.detail[hit].var_v);
+      if (has_own_errors) {
+        float most_u = 0;
+        float most_v = 0;
+        for (int hit = part.begin; hit < part.end; ++hit) {
+          most_u = max(most_u, hits.detail[hit].var_u);
+          most_v = max(most_v, hits.detail[hit].var_v);
+        }
+        raise(own[var_u], most_u);
+        raise(own[var_v], most_v);
       }
     }
   }

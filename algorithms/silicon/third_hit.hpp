@@ -76,7 +76,7 @@ struct ThirdHits {
   /// too, so in a cone φ must be tested as well.
   template <bool InCones>
   [[nodiscard]] SAGITTA_INLINE unsigned with_hits(unsigned some, Int cone) const {
-    constexpr int packs = packs_for(usual_hits);
+    constexpr int groups = groups_for(usual_hits);
     Int const start = (cone + line) * places.grid.bins;
     Int const first_bin = start + places.grid.bin(e.phi - e.reach);
     Int const last_bin = start + places.grid.bin(e.phi + e.reach);
@@ -92,16 +92,21 @@ struct ThirdHits {
     while (some != 0) {
       int const l = pop_lane<Real>(some);
       Real least = 1e30F;
-      int at = ranges[l].begin;
+      int at = group_start(ranges[l].begin);
       do {
         SAGITTA_UNROLL
-        for (int pack = 0; pack < packs; ++pack, at += lanes) {
-          Real off = abs(load(places.z, at) - lane(e.z_per_r, l) * load(places.r, at) -
-                         lane(z_at_axis, l));
-          if constexpr (InCones) {
-            off = max(abs(load(places.phi, at) - lane(e.phi, l)) * lane(z_per_phi, l), off);
+        for (int group = 0; group < groups; ++group, at += group_size) {
+          auto const z = load_group(places.z, at);
+          auto const r = load_group(places.r, at);
+          auto const phi = InCones ? load_group(places.phi, at) : z;
+          SAGITTA_UNROLL
+          for (int k = 0; k < group_packs; ++k) {
+            Real off = abs(z[k] - lane(e.z_per_r, l) * r[k] - lane(z_at_axis, l));
+            if constexpr (InCones) {
+              off = max(abs(phi[k] - lane(e.phi, l)) * lane(z_per_phi, l), off);
+            }
+            least = min(off, least);
           }
-          least = min(off, least);
         }
       } while (at < ranges[l].end);
       found |= (any(least < Real(lane(reach_z, l))) ? 1U : 0U) << static_cast<unsigned>(l);

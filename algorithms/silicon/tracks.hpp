@@ -10,13 +10,13 @@
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
-struct Doublet {
+struct alignas(8) Doublet {
   int outer;
   int inner;
 };
 
 /// A doublet that connects to one further out. The cells of a level end paths of equal length.
-struct Cell {
+struct alignas(16) Cell {
   Cell const* parent;  ///< Null on the first level.
   int hit;             ///< The innermost so far.
   Doublet before;

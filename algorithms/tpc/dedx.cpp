@@ -1,5 +1,6 @@
-// dE/dx: the truncated mean of the charge per path length over a track's first leg. The lanes hold
-// clusters of one track, so every sum over them is of integers.
+// dE/dx: the truncated mean of the charge per path length over a track's first leg. The lanes of
+// a pack, or the members of a crew, hold clusters of one track, so every sum over them is of
+// integers.
 #include "algorithms/primitives/whole.hpp"
 #include "algorithms/tpc/legs.hpp"
 #include "policies/launch.hpp"
@@ -16,18 +17,25 @@ constexpr float near_threshold = 1.5F;
 
 using Values = Array<float, stretch>;
 
-SAGITTA_INLINE int sum_of_lanes(Whole a) {
+SAGITTA_INLINE void store(Values& values, int first, Real some) {
+  SAGITTA_UNROLL
+  for (int l = 0; l < lanes; ++l) {
+    values[first + l] = lane(some, l);
+  }
+}
+
+SAGITTA_INLINE int sum_of_all(Crew const& crew, Whole a) {
   int sum = 0;
   for (int l = 0; l < lanes; ++l) {
     sum += a[l];
   }
-  return sum;
+  return crew.sum(sum);
 }
 
-/// The mean of the lowest `share` of some values, which are padded to a whole pack. `lost` more are
-/// taken to equal the least.
-SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, int lost,
-                                    float share) {
+/// The mean of the lowest `share` of a crew's values, which are padded to a whole pack. `lost` more
+/// are taken to equal the least.
+SAGITTA_INLINE float truncated_mean(Crew const& crew, Values const& values, int size, int used,
+                                    int lost, float share) {
   auto const each = [&](auto const& visit) {
     for (int i = 0; i < size; i += lanes) {
       visit(Lanes<Real>::load(values.values + i));
@@ -40,7 +48,7 @@ SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, in
     low = min(low, whole(bits_of(value)));
     high = max(high, select(value < Real(left_out), whole(bits_of(value)), 0));
   });
-  Range bounds{min_of_lanes(low.as_int()), -min_of_lanes((-high).as_int())};
+  Range bounds{crew.least(min_of_lanes(low.as_int())), -crew.least(min_of_lanes((-high).as_int()))};
   float const lowest = from_bits(bounds.begin);
   float const wanted = share * to_float(used + lost);
   if (wanted <= to_float(lost)) {
@@ -49,7 +57,7 @@ SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, in
   auto const count_below = [&](float bound) {
     Whole count = 0;
     each([&](Real value) { count = count + one_if(value < Real(bound)); });
-    return sum_of_lanes(count);
+    return sum_of_all(crew, count);
   };
   // The cut is found to 0.4%, and what is missing or too much under it counts as being at it.
   constexpr int precision = 1 << 15;
@@ -65,23 +73,35 @@ SAGITTA_INLINE float truncated_mean(Values const& values, int size, int used, in
     shortfall = shortfall + whole(truncate(max(cut - value, Real(0.F)) * (steps / cut)));
   });
   return cut -
-         (to_float(sum_of_lanes(shortfall)) * (cut / steps) + to_float(lost) * (cut - lowest)) /
+         (to_float(sum_of_all(crew, shortfall)) * (cut / steps) + to_float(lost) * (cut - lowest)) /
              wanted;
 }
 
-/// The clusters of a stretch of a leg.
+/// Clusters that wait for their charges. A CPU lets a whole stretch wait, so that it has packs to
+/// compute with and its loads overlap.
+struct Staging {
+  static constexpr int room = grains.staged_charges;
+  static_assert(room == stretch || room == lanes);
+  using Floats = Array<float, room>;
+
+  Array<int, room> input_row;
+  Floats total;  ///< At first the gain, or 0 for a cluster that does not count.
+  Floats largest;
+  Floats x;
+  Floats y;
+  Floats drift;
+  Floats height;
+  Floats pad_width;
+  Floats centre_x;  ///< Of the track's circle, times its curvature, in the cluster's frame.
+  Floats centre_y;
+};
+
+/// A member's clusters of a stretch of a leg.
 struct Stretch {
-  Array<int, stretch> input_row;
-  Values total;  ///< At first the gain, or 0 for a cluster that does not count.
-  Values largest;
-  Values x;
-  Values y;
-  Values drift;
-  Values height;
-  Values pad_width;
-  Values centre_x;  ///< Of the track's circle, times its curvature, in the cluster's frame.
-  Values centre_y;
+  Values& total;  ///< Charges per cm. They lie apart, so that a GPU keeps the rest in registers.
+  Values& largest;
   int size = 0;
+  int staged = 0;
   int used = 0;
   int gaps = 0;
   float least_peak = left_out;
@@ -132,13 +152,12 @@ struct MeasureDedx {
     return {turned.cos - k * (place.x - on.x), turned.sin - k * (place.y - hit.y)};
   }
 
-  /// Notes a hit's place, and asks for its charges, which are read once the stretch is whole.
-  SAGITTA_INLINE void add(Stretch& s, SegmentHit const& hit, int row, Direction<float> centre,
-                          float z) const {
+  /// Notes a hit's place, and asks for its charges, which are read later.
+  SAGITTA_INLINE void stage(Staging& s, int i, SegmentHit const& hit, int row,
+                            Direction<float> centre, float z) const {
     prefetch(q_tot, row);
     prefetch(q_max, row);
     PlaneRow const& on = model.rows[hit.at.row];
-    int const i = s.size++;
     bool const is_marked = has_marks && (bits_of(hit.z) & (split_mark | edge_mark)) != 0;
     s.input_row[i] = row;
     s.total[i] = is_marked ? 0 : gain_of(row, hit.at.row);
@@ -151,11 +170,11 @@ struct MeasureDedx {
     s.centre_y[i] = centre.sin;
   }
 
-  /// Replaces the gains of a stretch by its charges.
-  SAGITTA_INLINE void read_charges(Stretch& s) const {
-    int used = 0;
-    float least_peak = left_out;
-    for (int i = 0; i < s.size; ++i) {
+  /// Replaces the gains of so many clusters by their charges.
+  SAGITTA_INLINE void read_charges(Staging& s, int count, Stretch& own) const {
+    int used = own.used;
+    float least_peak = own.least_peak;
+    for (int i = 0; i < count; ++i) {
       float const gain = s.total[i];
       float const total = is_given(q_tot) ? q_tot[s.input_row[i]] : 1;
       float const peak = is_given(q_max) ? q_max[s.input_row[i]] : left_out / 2;
@@ -166,16 +185,17 @@ struct MeasureDedx {
       used += counts ? 1 : 0;
       least_peak = min(least_peak, counts ? peak : left_out);
     }
-    s.used = used;
-    s.least_peak = least_peak;
+    own.used = used;
+    own.least_peak = least_peak;
   }
 
-  /// Turns the charges of a stretch into charges per cm, adds their means, and empties it.
-  SAGITTA_INLINE void finish(Stretch& s, float curvature, float tgl, Sums& sums) const {
-    read_charges(s);
-    for (int i = 0; i < s.size; i += lanes) {
-      auto const at = [&](Values const& values) {
-        return load_some<Real>(values.values + i, min(lanes, s.size - i));
+  /// Adds so many staged clusters to a stretch, with their charges per cm.
+  SAGITTA_INLINE void measure(Staging& s, int count, float curvature, float tgl,
+                              Stretch& own) const {
+    read_charges(s, count, own);
+    for (int i = 0; i < count; i += lanes) {
+      auto const at = [&](Staging::Floats const& values) {
+        return load_some<Real>(values.values + i, min(lanes, count - i));
       };
       // The way to the circle's centre is across the track.
       Real const ahead2 = square(at(s.centre_y) - curvature * at(s.y));
@@ -199,21 +219,38 @@ struct MeasureDedx {
           select(counts, clamp(at(s.total) * by_path, 1e-20F, 1e20F), Real(left_out));
       Real const largest =
           select(counts, clamp(at(s.largest) * cells * by_path, 1e-20F, 1e20F), Real(left_out));
-      ::memcpy(s.total.values + i, &total, sizeof total);
-      ::memcpy(s.largest.values + i, &largest, sizeof largest);
+      store(own.total, own.size + i, total);
+      store(own.largest, own.size + i, largest);
     }
-    if (s.used > 0) {
-      int const lost = s.least_peak < near_threshold * model.dedx.threshold ? s.gaps : 0;
-      sums.total +=
-          to_float(s.used) * truncated_mean(s.total, s.size, s.used, lost, model.dedx.kept_share);
-      sums.largest +=
-          to_float(s.used) * truncated_mean(s.largest, s.size, s.used, lost, model.dedx.kept_share);
-      sums.used += s.used;
-    }
-    s.size = s.gaps = 0;
+    own.size += count;
+    own.staged = 0;
   }
 
-  SAGITTA_FUNCTION void operator()(int item) const {
+  /// Adds the means of a stretch, and empties it.
+  SAGITTA_INLINE void finish(Crew const& crew, Stretch& s, Sums& sums) const {
+    if (int const used = crew.sum(s.used); used > 0) {
+      bool const is_faint =
+          crew.most(s.least_peak < near_threshold * model.dedx.threshold ? 1 : 0) > 0;
+      int const lost = is_faint ? crew.sum(s.gaps) : 0;
+      float const share = model.dedx.kept_share;
+      sums.total += to_float(used) * truncated_mean(crew, s.total, s.size, used, lost, share);
+      sums.largest += to_float(used) * truncated_mean(crew, s.largest, s.size, used, lost, share);
+      sums.used += used;
+    }
+    s.size = s.used = s.gaps = 0;
+    s.least_peak = left_out;
+  }
+
+  /// The one or two live rows between a hit and the one before, whose clusters may have been lost.
+  [[nodiscard]] SAGITTA_INLINE int gap_before(SegmentHit const& hit, int before, int group) const {
+    int const gap = abs(hit.at.row - before) - 1;
+    return (gap == 1 || gap == 2) && !model.is_dead_in(group * model.sectors + hit.at.sector,
+                                                       (hit.at.row + before) / 2, hit.z)
+               ? gap
+               : 0;
+  }
+
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
     FittedTrack const& track = tracks[item];
     Leg const& leg = legs[item];
     int const row = rows[item];
@@ -222,37 +259,51 @@ struct MeasureDedx {
                                   circle.curvature * circle.y + circle.heading.cos};
     int const first_row = input_offsets[track.event];
     std::uint64_t listed = hit_offsets[row];
-    Stretch s;
+    Staging staging;
+    Values total;
+    Values largest;
+    Stretch s{total, largest};
+    int room = stretch;
     Sums sums;
+    auto const close_stretch = [&] {
+      if constexpr (Staging::room > 1) {
+        measure(staging, s.staged, circle.curvature, track.in_gas.tgl, s);
+      }
+      finish(crew, s, sums);
+      room = stretch;
+    };
     int own_sector = -1;
     Direction<float> own_centre{};
     for (int piece = 0, entry = leg.first; piece < leg.pieces;
          ++piece, entry = links[other_end(entry)].end) {
-      SegmentHit const* hit = &hit_at(segments, entry);
+      Segment const& segment = segments[segment_of(entry)];
+      SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
-      float const side = model.side_of_group(segments[segment_of(entry)].group);
-      for (int left = segments[segment_of(entry)].count, before = hit->at.row; left > 0;
-           --left, hit += step) {
-        int const gap = abs(hit->at.row - before) - 1;
-        s.gaps += (gap == 1 || gap == 2) &&
-                          !model.is_dead_in(
-                              segments[segment_of(entry)].group * model.sectors + hit->at.sector,
-                              (hit->at.row + before) / 2, hit->z)
-                      ? gap
-                      : 0;
-        before = hit->at.row;
-        if (hit->at.sector != own_sector || model.has_arcs()) {
-          own_sector = hit->at.sector;
-          own_centre = centre_for(*hit, centre, circle.curvature);
-        }
-        add(s, *hit, first_row + static_cast<int>(hit_index[listed++]), own_centre,
-            side * (hit->z + track.t0 * model.drift_per_bin));
-        if (s.size == stretch) {
-          finish(s, circle.curvature, track.in_gas.tgl, sums);
+      float const side = model.side_of_group(segment.group);
+      for (Range some; some.end < segment.count;) {
+        some = {some.end, min(some.end + room, segment.count)};
+        crew.share(some, [&](int h) {
+          SegmentHit const hit = hits[h * step];
+          s.gaps += gap_before(hit, hits[max(h - 1, 0) * step].at.row, segment.group);
+          if (hit.at.sector != own_sector || model.has_arcs()) {
+            own_sector = hit.at.sector;
+            own_centre = centre_for(hit, centre, circle.curvature);
+          }
+          stage(staging, Staging::room == 1 ? 0 : s.staged++, hit,
+                first_row + static_cast<int>(hit_index[listed + h]), own_centre,
+                side * (hit.z + track.t0 * model.drift_per_bin));
+          if constexpr (Staging::room == 1) {
+            measure(staging, 1, circle.curvature, track.in_gas.tgl, s);
+          }
+        });
+        room -= some.size();
+        if (room == 0) {
+          close_stretch();
         }
       }
+      listed += segment.count;
     }
-    finish(s, circle.curvature, track.in_gas.tgl, sums);
+    close_stretch();
     dedx[row] = is_given(q_tot) ? sums.total / to_float(max(sums.used, 1)) : 0;
     dedx_max[row] = is_given(q_max) ? sums.largest / to_float(max(sums.used, 1)) : 0;
     dedx_hits[row] = static_cast<std::uint16_t>(min(sums.used, 0xFFFF));

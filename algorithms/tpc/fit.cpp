@@ -213,7 +213,7 @@ struct RunFits {
   /// hits are where their rows and their own y and z say, with no edge to allow for.
   SAGITTA_INLINE bool take_hit(Cursor& cursor, int l, bool is_plain, NextHits& next) const {
     SegmentHit const hit = *cursor.hit;
-    prefetch(cursor.hit, 12 * cursor.step);
+    fetch_ahead(cursor.hit, (on_device ? 4 : 12) * cursor.step);
     cursor.hit += cursor.step;
     --cursor.left;
     PlaneRow const& row = model.rows[hit.at.row];

@@ -1,5 +1,6 @@
 // Following seeds from row to row with a Kalman filter. Each lane of a thread follows one seed and
-// takes the next when it is done, so that short tracks do not leave lanes idle.
+// takes the next when it is done, so that short tracks do not leave lanes idle. On a GPU, a crew
+// shares the search in each row.
 #include "algorithms/primitives/whole.hpp"
 #include "algorithms/tpc/arcs.hpp"
 #include "algorithms/tpc/segments.hpp"
@@ -12,7 +13,7 @@ namespace {
 constexpr float turn_inflation = 25;
 /// The outward run must find this many hits to be worth the way back.
 constexpr int min_outward_hits = 3;
-/// How far ahead a CPU asks for points, so that they are in its cache in time.
+/// How far ahead a thread asks for points, so that they are in its cache in time.
 constexpr int rows_ahead = 2;
 
 /// What a row adds to a lane's doubt. Following stops at `max_missed_rows` misses' worth.
@@ -82,6 +83,11 @@ struct Follow {
   Model model;
   View<Candidate> candidates;
   View<RowHit> hits;
+
+  /// Steep tracks have long windows along z, and small errors only after many rows.
+  [[nodiscard]] int breadth() const {
+    return truncate(clamp(square(pass.max_slope_z / model.cuts.max_slope_z), 1.F, 8.F));
+  }
 
   SAGITTA_INLINE void start(int index, Walkers& walkers, Followed& tracks, int l) const {
     Seed seed = seeds[index];
@@ -231,17 +237,17 @@ struct Follow {
     for (int l = 0; l < lanes; ++l) {
       // A pack of points may lie across two lines of the cache.
       int const first = grid.offsets[cell[l]];
-      prefetch(points.y, first);
-      prefetch(points.z, first);
+      fetch_ahead(points.y.data(), first);
+      fetch_ahead(points.z.data(), first);
       prefetch(points.y, first + lanes);
       prefetch(points.z, first + lanes);
-      prefetch(grid.offsets, further[l]);
+      fetch_ahead(grid.offsets.data(), further[l]);
     }
   }
 
   /// Looks for a hit in each lane's row, and updates the tracks with them.
-  SAGITTA_INLINE void search(Followed& tracks, Step<Real> const& step, NextRows const& next,
-                             Walkers& walkers) const {
+  SAGITTA_INLINE void search(Crew const& crew, Followed& tracks, Step<Real> const& step,
+                             NextRows const& next, Walkers& walkers) const {
     TrackState<Real>& t = tracks.state;
     Real const y = model.has_arcs() ? tracks.azimuth * next.x : t.p[par_y];
     Real const z = t.p[par_z];
@@ -267,10 +273,8 @@ struct Follow {
     for (int l = 0; l < lanes; ++l) {
       ranges[l] = {grid.offsets[first_cell[l]], grid.offsets[end_cell[l]]};
     }
-    if constexpr (!on_device) {
-      Real const rise = to_float((walkers.step * rows_ahead).as_int()) * next.height * slope_z;
-      look_ahead(walkers, line, low + rise);
-    }
+    Real const rise = to_float((walkers.step * rows_ahead).as_int()) * next.height * slope_z;
+    if (!model.strict) look_ahead(walkers, line, low + rise);  // TEMP
     Array<Nearest, lanes> best;
     for (int l = 0; l < lanes; ++l) {
       Slice const slice{lane(low, l), lane(high, l)};
@@ -281,7 +285,8 @@ struct Follow {
            lane(step.slope, l),
            lane(slope_z, l),
            {lane(weight.yy, l), lane(weight.yz, l), lane(weight.zz, l)},
-           slice});
+           slice},
+          crew);
     }
     Whole const point = Whole::from_lanes([&](int l) { return best[l].point; });
     Found const found{
@@ -319,7 +324,7 @@ struct Follow {
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Range todo) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, Range todo) const {
     Followed tracks;
     Walkers walkers;
     for (;;) {
@@ -334,7 +339,7 @@ struct Follow {
       Step<Real> const step = model.has_arcs() ? advance_on_arcs(tracks, next, walkers)
                                                : advance(tracks.state, next, walkers);
       cross_material<Real>(tracks.state, step.arc, model.search_medium, 0.F);
-      search(tracks, step, next, walkers);
+      search(crew, tracks, step, next, walkers);
       go_on(walkers, tracks, step.done);
     }
   }

@@ -72,12 +72,17 @@ struct Gleaner {
     };
     if (!is_in_gap) {
       lookout.beyond(2 * s + (h == 0 ? 1 : 0), visit);
-    } else if (Lookout::has_gaps(segment)) {
+    } else {
       lookout.between(s, h, visit);
       if (!trail.is_taken && goes_on(trail.last, {segment.hits[h].at}, segment.group)) {
         take(trail.last);
       }
     }
+  }
+
+  /// The stretch after that of `h`.
+  [[nodiscard]] SAGITTA_INLINE int after(Segment const& segment, int h) const {
+    return h < segment.count ? lookout.next_gap(segment, h + 1) : h + 1;
   }
 
   /// The nearest segment wins a point. No bid has the bit that would make it a title.
@@ -105,15 +110,15 @@ struct BidForPoints {
 
   SAGITTA_FUNCTION void operator()(int item) const {
     int const s = which[item];
-    int const own = gleaner.lookout.segments[s].count;
+    Segment const& segment = gleaner.lookout.segments[s];
     int wanted = 0;
-    for (int h = 0; h <= own; ++h) {
+    for (int h = 0; h <= segment.count; h = gleaner.after(segment, h)) {
       gleaner.glean(s, h, [&](Sighting const& seen) {
         gleaner.lookout.claims.bid(seen.at.point, gleaner.rank_of(s, seen));
         ++wanted;
       });
     }
-    counts[item] = wanted > 0 ? own + wanted : 0;
+    counts[item] = wanted > 0 ? segment.count + wanted : 0;
   }
 };
 
@@ -143,7 +148,7 @@ struct TakePoints {
     int const s = which[item];
     Segment& segment = segments[s];
     int count = 0;
-    for (int h = 0; h <= segment.count; ++h) {
+    for (int h = 0; h <= segment.count;) {
       gleaner.glean(s, h, [&](Sighting const& seen) {
         if (gleaner.lookout.claims.is_won(seen.at.point, gleaner.rank_of(s, seen))) {
           out[count++] = hit_of(seen);
@@ -155,8 +160,10 @@ struct TakePoints {
       for (int k = 0; h == 0 && k < count / 2; ++k) {
         exchange(out[k], out[count - 1 - k]);
       }
-      if (h < segment.count) {
-        out[count++] = segment.hits[h];
+      for (int const next = gleaner.after(segment, h); h < next; ++h) {
+        if (h < segment.count) {
+          out[count++] = segment.hits[h];
+        }
       }
     }
     segment.hits = out.data();

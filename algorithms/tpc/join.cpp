@@ -93,8 +93,9 @@ struct Propose {
       auto const visit = [&](Sighting const& seen) { return count(s, seen.holder, poll); };
       if (looks && lookup != in_gaps) {
         lookout.beyond(2 * s + (lookup == beyond_outer_end ? 1 : 0), visit);
-      } else if (looks && Lookout::has_gaps(segment)) {
-        for (int h = 1; h < segment.count; ++h) {
+      } else if (looks) {
+        for (int h = lookout.next_gap(segment, 1); h < segment.count;
+             h = lookout.next_gap(segment, h + 1)) {
           lookout.between(s, h, visit);
         }
       }
@@ -160,18 +161,16 @@ struct TestPairs {
 
   /// Lists the hits of both along the host's circle, and returns how many. In a row in which both
   /// have one, it is the host's. `spare` is as long as `both`.
-  [[nodiscard]] SAGITTA_INLINE int interleave(Segment const& host, Segment const& guest,
-                                              std::span<Sample> both,
+  [[nodiscard]] SAGITTA_INLINE int interleave(Crew const& crew, Segment const& host,
+                                              Segment const& guest, std::span<Sample> both,
                                               std::span<Sample> spare) const {
     int const all = host.count + guest.count;
-    for (int h = 0; h < all; ++h) {
+    crew.change({0, all}, [&](int h) {
       SegmentHit& hit = h < host.count ? host.hits[h] : guest.hits[h - host.count];
       spare[h] = {&hit, measurements.place(hit, model)};
-    }
-    Circle const circle = circle_through(spare.first(host.count));
-    for (Sample& sample : spare) {
-      sample.t = path_to(circle, sample);
-    }
+    });
+    Circle const circle = circle_through(crew, spare.first(host.count));
+    crew.change({0, all}, [&](int h) { spare[h].t = path_to(circle, spare[h]); });
     int count = 0;
     for (int i = 0, j = host.count; i < host.count || j < all;) {
       bool const has_both = i < host.count && j < all;
@@ -179,62 +178,82 @@ struct TestPairs {
         ++j;
       } else {
         bool const is_hosts = has_both ? spare[i].t < spare[j].t : i < host.count;
-        both[count++] = spare[is_hosts ? i++ : j++];
+        int const next = is_hosts ? i++ : j++;
+        if (crew.has_turn(count)) {
+          both[count] = spare[next];
+        }
+        ++count;
       }
     }
+    crew.meet();
     return count;
   }
 
   /// Something has stopped the following where one piece ends and the other begins, so the errors
   /// grow towards each such seam. The pieces' other hits must then agree.
-  SAGITTA_INLINE void doubt_seams(std::span<Sample> both, Segment const& host, float length) const {
+  SAGITTA_INLINE void doubt_seams(Crew const& crew, std::span<Sample> both, Segment const& host,
+                                  float length) const {
     // The hits there are off together, and each counts as one of about so many.
     constexpr float together = 4;
     int const count = static_cast<int>(both.size());
     float const per_t = 0.5F * length / model.spoilt_length();
-    for (int step = -1; step <= 1; step += 2) {
+    for (int walk = 0; walk < 2; ++walk) {
+      bool const forwards = walk == 1;
       float seam = no_match;
-      for (int h = step > 0 ? 1 : count - 2; h >= 0 && h < count; h += step) {
+      for (int k = 1; k < count; ++k) {
+        int const h = walked(k, count, forwards);
         Sample& sample = both[h];
-        seam = has_hit(host, sample) != has_hit(host, both[h - step]) ? sample.t : seam;
+        Sample const& before = both[walked(k - 1, count, forwards)];
+        seam = has_hit(host, sample) != has_hit(host, before) ? sample.t : seam;
         float const error = model.cuts.run_error * max(1 - abs(sample.t - seam) * per_t, 0.F);
-        for (float& weight : sample.weight.values) {
-          weight /= 1 + together * square(error) * weight;
+        if (error > 0 && crew.has_turn(h)) {
+          for (float& weight : sample.weight.values) {
+            weight /= 1 + together * square(error) * weight;
+          }
         }
       }
     }
+    crew.meet();
   }
 
-  SAGITTA_FUNCTION void operator()(int i) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int i) const {
     Pair& pair = pairs[i];
     Segment const& host = segments[pair.host];
     Segment const& guest = segments[pair.guest];
     int const all = host.count + guest.count;
     auto const spare = span_of(scratch, offsets[i] + all, all);
-    int const count = interleave(host, guest, span_of(scratch, offsets[i], all), spare);
+    int const count = interleave(crew, host, guest, span_of(scratch, offsets[i], all), spare);
     if (all - count > most_shared_rows(host, guest)) {
       return;
     }
     auto const both = span_of(scratch, offsets[i], count);
-    Curve const curve = measure_offsets(both, measurements, model);
-    doubt_seams(both, host, curve.length);
+    Curve const curve = measure_offsets(crew, both, measurements, model);
+    doubt_seams(crew, both, host, curve.length);
     for (int h = 0, hosts = 0, guests = host.count; h < count; ++h) {
-      spare[has_hit(host, both[h]) ? hosts++ : guests++] = both[h];
+      int const place = has_hit(host, both[h]) ? hosts++ : guests++;
+      if (crew.has_turn(h)) {
+        spare[place] = both[h];
+      }
     }
+    crew.meet();
     // All three fits have the same weights and curves to choose from, so their costs compare.
     Array<std::span<Sample>, 3> const parts{both, spare.first(host.count),
                                             spare.subspan(host.count, count - host.count)};
+    float score = 0;
     for (int part = 0; part < 3; ++part) {
-      RunSearch const search(parts[part], curve.priors, model.cuts);
+      RunSearch const search(crew, parts[part], curve.priors, model.cuts);
       if (part == 0 && !search.is_good()) {
         return;
       }
-      pair.score += part == 0 ? search.cost() : -search.cost();
+      score += part == 0 ? search.cost() : -search.cost();
     }
-    if (pair.score < model.cuts.join_chi2) {
+    pair.score = score;
+    if (score < model.cuts.join_chi2) {
       pair.hits = count;
-      offers.bid(pair.host, offer(pair.score, i));
-      offers.bid(pair.guest, offer(pair.score, i));
+      crew.once([&] {
+        offers.bid(pair.host, offer(score, i));
+        offers.bid(pair.guest, offer(score, i));
+      });
     }
   }
 };

@@ -16,13 +16,12 @@ struct SpreadShifts {
   ConstView<Link> links;
   View<ExactPoint> exact;
 
-  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     Fit const& fit = fits[i];
     for (int piece = 0, entry = fit.entry; piece < fit.pieces;
          ++piece, entry = links[other_end(entry)].end) {
       Segment const& segment = segments[segment_of(entry)];
-      Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, segment.count),
-                           [&](int h) { exact[segment.hits[h].at.point].z = fit.shift; });
+      crew.share({0, segment.count}, [&](int h) { exact[segment.hits[h].at.point].z = fit.shift; });
     }
   }
 };

@@ -1,4 +1,6 @@
 // Merging: finds for each open end the ends that could match it, and links the best pairs.
+#include "algorithms/primitives/append.hpp"
+#include "algorithms/primitives/bits.hpp"
 #include "algorithms/primitives/key_sort.hpp"
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/tpc/end_comparison.hpp"
@@ -48,6 +50,9 @@ struct Probes {
   }
   [[nodiscard]] SAGITTA_INLINE Real from(Field field, int i) const {
     return load(values, field * stride + i);
+  }
+  [[nodiscard]] SAGITTA_INLINE auto group(Field field, int i) const {
+    return load_group(values, field * stride + i);
   }
   [[nodiscard]] SAGITTA_INLINE int end(int i) const { return keys[i].item; }
 
@@ -161,17 +166,23 @@ struct Seeker {
         reach(match.reach[p.end(i)]),
         own(after(p.end(i), circle, match)) {}
 
-  /// Which of a pack of ends have the same curvature and the given tan λ, and are measured no
+  /// Which of a group of ends have the same curvature and the given tan λ, and are measured no
   /// better.
-  [[nodiscard]] SAGITTA_INLINE Mask shares_momentum(Probes const& p, int first,
-                                                    float other_tgl) const {
-    return !(p.from(Probes::doubt, first) < Real(doubt)) &&
-           !(square(p.from(Probes::curvature, first) + circle.curvature) >
-             own.curvature2 + p.from(Probes::curvature2, first)) &&
-           square(p.from(Probes::tgl, first) - other_tgl) < own.tgl2 + p.from(Probes::tgl2, first);
+  [[nodiscard]] SAGITTA_INLINE unsigned shares_momentum(Probes const& p, int first,
+                                                        float other_tgl) const {
+    auto const doubts = p.group(Probes::doubt, first);
+    auto const curvatures = p.group(Probes::curvature, first);
+    auto const curvatures2 = p.group(Probes::curvature2, first);
+    auto const tgls = p.group(Probes::tgl, first);
+    auto const tgls2 = p.group(Probes::tgl2, first);
+    return group_bits([&](int k) {
+      return !(doubts[k] < Real(doubt)) &&
+             !(square(curvatures[k] + circle.curvature) > own.curvature2 + curvatures2[k]) &&
+             square(tgls[k] - other_tgl) < own.tgl2 + tgls2[k];
+    });
   }
 
-  /// Which of them lie on the same circle.
+  /// Which of a pack of ends lie on the same circle.
   [[nodiscard]] SAGITTA_INLINE Mask shares_circle(Probes const& p, int first) const {
     Real const dx = p.from(Probes::x, first) - circle.x;
     Real const dy = p.from(Probes::y, first) - circle.y;
@@ -202,63 +213,57 @@ struct Seeker {
   }
 };
 
-/// Each open end looks through the ends that it could reach, and makes both ends of a match an
-/// offer. The best offer stays.
+/// Two open ends, by their places among the probes.
+struct alignas(16) EndPair {
+  int seeker;
+  int other;
+  bool across;
+  float score = no_match;
+};
+
+/// Each open end looks through the ends that it could reach, and lists those that pass the quick
+/// tests.
 struct MatchEnds {
   static constexpr char const* label = "sagitta::tpc::match_ends";
+  using Found = Outbox<EndPair, grains.cells>;
   Probes probes;
+  int first;  ///< The probe of the first item.
   ConstView<int> bin_offsets;
   ConstView<Segment> segments;
-  ConstView<Link> links;
-  Offers earlier;  ///< Of the last round; absent in the first.
   Matcher match;
-  Offers offers;
+  Appender<EndPair> append;
 
-  [[nodiscard]] SAGITTA_INLINE bool is_single(int i) const {
-    return !is_given(earlier.best) ||
-           (earlier.highest(i) != Offers::none && links[probes.end(i)].end == no_end);
-  }
-
-  SAGITTA_INLINE void try_pair(Seeker const& seeker, int j, bool across) const {
-    int const i = seeker.probe;
-    if (segment_of(probes.end(j)) == segment_of(probes.end(i)) || !is_single(j) ||
-        !seeker.shares_helix(probes, j, across)) {
-      return;
-    }
-    if (float const score = match(probes.end(i), probes.end(j), across).score; score < no_match) {
-      offers.bid(i, offer(score, j));
-      offers.bid(j, offer(score, i));
-    }
-  }
-
-  SAGITTA_INLINE void search(Team const& team, Seeker const& seeker, int group, Slice slice,
-                             bool across) const {
+  SAGITTA_INLINE void search(Crew const& crew, Seeker const& seeker, int group, Slice slice,
+                             bool across, Found& found) const {
     float const tgl = across ? seeker.tgl : -seeker.tgl;
     float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
     int const last_bin = group * dip_bins + dip_bin(tgl + spread);
     for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
       Range const near_in_z = probes.within({bin_offsets[bin], bin_offsets[bin + 1]}, slice);
-      int const begin = near_in_z.begin;
-      int const end = near_in_z.end;
-      int const packs = (end - begin + lanes - 1) / lanes;
-      Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, packs), [&](int pack) {
-        int const at = begin + pack * lanes;
-        unsigned bits =
-            lane_bits(Lanes<Real>::index() + at < end && seeker.shares_momentum(probes, at, tgl));
-        if (bits != 0) {
+      crew.probe(near_in_z, [&](int at) {
+        unsigned bits = bits_within(near_in_z, at, seeker.shares_momentum(probes, at, tgl));
+        if (lanes > 1 && bits != 0) {
           bits &= lane_bits(seeker.shares_circle(probes, at));
         }
-        while (bits != 0) {
-          try_pair(seeker, at + pop_lane<Real>(bits), across);
+        for (; bits != 0; bits &= bits - 1) {
+          int const j = at + lowest_bit(bits);
+          if ((lanes > 1 || any(seeker.shares_circle(probes, j))) &&
+              segment_of(probes.end(j)) != segment_of(probes.end(seeker.probe)) &&
+              seeker.shares_helix(probes, j, across)) {
+            found({seeker.probe, j, across});
+          }
         }
       });
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Team const& team, int i) const {
-    if (!is_single(i)) {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
+    if (crew.most(append.is_hopeless() ? 1 : 0) > 0) {
       return;
     }
+    int const i = first + item;
+    Found::Storage storage;
+    Found found{append, storage};
     Seeker const seeker(probes, i, match);
     Model const& model = match.model;
     float const rise =
@@ -269,11 +274,79 @@ struct MatchEnds {
     bool const may_cross = model.sides == 2 && seeker.tgl < sqrt(seeker.own.tgl2);
     for (int across = 0; across <= (may_cross ? 1 : 0); ++across) {
       float const high = across != 0 ? abs(rise) : max(rise, 0.F);
-      search(team, seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},
-             across != 0);
+      search(crew, seeker, group ^ across, {seeker.z + min(rise, 0.F) - pad, seeker.z + high + pad},
+             across != 0, found);
+    }
+    found.close({crew});
+  }
+};
+
+struct ScorePairs {
+  static constexpr char const* label = "sagitta::tpc::score_pairs";
+  Probes probes;
+  Matcher match;
+  View<EndPair> pairs;
+
+  SAGITTA_FUNCTION void operator()(int k) const {
+    EndPair& pair = pairs[k];
+    pair.score = match(probes.end(pair.seeker), probes.end(pair.other), pair.across).score;
+  }
+};
+
+struct IsMatch {
+  ConstView<EndPair> pairs;
+  SAGITTA_INLINE bool operator()(int k) const { return pairs[k].score < no_match; }
+};
+
+/// Makes both ends of a match an offer, unless one has a link. The best offer stays.
+struct MakeOffers {
+  static constexpr char const* label = "sagitta::tpc::make_offers";
+  Probes probes;
+  ConstView<EndPair> matches;
+  ConstView<Link> links;
+  Offers offers;
+
+  SAGITTA_INLINE void operator()(int k) const {
+    EndPair const pair = matches[k];
+    if (links[probes.end(pair.seeker)].end == no_end &&
+        links[probes.end(pair.other)].end == no_end) {
+      offers.bid(pair.seeker, offer(pair.score, pair.other));
+      offers.bid(pair.other, offer(pair.score, pair.seeker));
     }
   }
 };
+
+/// The pairs that match, in several lists. Where there are many to test, the ends look for theirs a
+/// share at a time.
+std::vector<Buffer<EndPair>> find_matches(Stream& stream, MatchEnds search, int ends) {
+  // An end mostly has one or two. Where loopers come back through thick walls, it has dozens.
+  constexpr std::size_t pairs_per_end = 64;
+  std::size_t const room =
+      std::clamp<std::size_t>(pairs_per_end * ends, std::size_t{1} << 14U, std::size_t{1} << 22U);
+  std::vector<Buffer<EndPair>> matches;
+  for (int size = ends; search.first < ends;) {
+    size = std::min(size, ends - search.first);
+    try {
+      auto const pairs = collect<EndPair>(
+          stream, std::min(room, stream.arena().room() / sizeof(EndPair) / 2),
+          [&](Appender<EndPair> append) {
+            search.append = append;
+            launch(stream, size, search);
+          },
+          4 * room * sizeof(EndPair));
+      launch(stream, pairs.count, ScorePairs{search.probes, search.match, pairs.items});
+      matches.push_back(
+          gather(stream, pairs.items, compact(stream, pairs.count, IsMatch{pairs.items})));
+      search.first += size;
+    } catch (OverLimit const&) {
+      if (size == 1) {
+        throw;
+      }
+      size = (size + 3) / 4;
+    }
+  }
+  return matches;
+}
 
 struct AcceptOffers {
   static constexpr char const* label = "sagitta::tpc::accept_offers";
@@ -311,7 +384,7 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
   launch(stream, open.count, KeyEnds{open.indices, heads, fits.states(), keys});
   key_sort(stream, keys);
   auto const bins = group_offsets(stream, keys, events * model.sides * dip_bins);
-  std::size_t const stride = keys.size() + lanes;
+  std::size_t const stride = group_start(keys.count()) + 2 * group_size;
   auto const columns = stream.buffer<float>(Probes::fields * stride);
   Probes const probes{columns, stride, keys};
   launch(stream, open.count, MakeProbes{fits.states(), model, probes});
@@ -319,12 +392,13 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
   static_assert(no_end == -1, "filled with ones below");
   auto links = stream.filled<Link>(ends, 0xFF);
   Matcher const match{fits.states(), fits.reach, model};
-  ClaimTable<std::uint64_t> earlier;
+  auto const matches = find_matches(stream, {probes, 0, bins, heads, match, {}}, open.count);
   for (int round = 0; round < rounds; ++round) {
-    ClaimTable<std::uint64_t> offers(stream, open.count);
-    launch(stream, open.count, MatchEnds{probes, bins, heads, links, earlier, match, offers});
+    ClaimTable<std::uint64_t> const offers(stream, open.count);
+    for (Buffer<EndPair> const& some : matches) {
+      launch(stream, some.count(), MakeOffers{probes, some, links, offers});
+    }
     launch(stream, open.count, AcceptOffers{probes, offers, heads, match, links});
-    earlier = std::move(offers);
   }
   return links;
 }

@@ -79,22 +79,31 @@ struct Lookout {
     }
   }
 
-  /// Whether `between` has anything to do for a segment. Short gaps are those of missing hits,
-  /// unless the segment has shown signs of a run.
-  [[nodiscard]] SAGITTA_INLINE static bool has_gaps(Segment const& segment) {
-    return segment.has_gap || segment.is_troubled();
+  /// The first hit from `h` on that has a gap before it, or the number of hits. Short gaps are
+  /// those of missing hits, unless the segment has shown signs of a run. This loop is apart from
+  /// the look, so that the threads of a GPU go through their gaps together.
+  [[nodiscard]] SAGITTA_INLINE int next_gap(Segment const& segment, int h) const {
+    if (!segment.has_gap && !segment.is_troubled()) {
+      return segment.count;
+    }
+    int const usual_step = segment.is_troubled() ? 1 : least_gap;
+    for (; h < segment.count; ++h) {
+      RowHit const outer = segment.hits[h - 1].at;
+      RowHit const inner = segment.hits[h].at;
+      if (outer.row - inner.row > usual_step &&
+          (model.has_sectors() || outer.sector == inner.sector)) {
+        break;
+      }
+    }
+    return h;
   }
 
-  /// Looks inwards through the gap between hits `h` − 1 and `h` of a segment, if there is one.
+  /// Looks inwards through the gap between hits `h` − 1 and `h` of a segment.
   template <class Visit>
   SAGITTA_INLINE void between(int s, int h, Visit const& visit) const {
     Segment const& segment = segments[s];
     SegmentHit const& outer = segment.hits[h - 1];
     SegmentHit const& inner = segment.hits[h];
-    if (outer.at.row - inner.at.row <= (segment.is_troubled() ? 1 : least_gap) ||
-        (!model.has_sectors() && outer.at.sector != inner.at.sector)) {
-      return;
-    }
     auto const to = measurements.place(outer, model).across.global();
     auto const from = measurements.place(inner, model).across.global();
     float const k = states[2 * s + 1].state.p[par_qpt] * model.bend;
@@ -169,9 +178,9 @@ struct Lookout {
     return {true, y + (row.x - x) * slope, {cos, sin}, (row.x - x) * sqrt(1 + square(slope))};
   }
 
-  /// The segment that has a point now.
+  /// The segment that has a point now. Bids may arrive meanwhile, but make no holder.
   [[nodiscard]] SAGITTA_INLINE int holder(int point) const {
-    int s = holder_of(shared_word(&claims.best[point]));
+    int s = holder_of(claims.highest(point));
     while (s != no_segment && standings[s].host != no_segment) {
       s = standings[s].host;
     }

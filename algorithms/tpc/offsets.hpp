@@ -19,6 +19,14 @@ struct Sample {
   float run_variance = 0;  ///< Above 0 in a run.
 };
 
+SAGITTA_INLINE Range all_of(std::span<Sample const> samples) {
+  return {0, static_cast<int>(samples.size())};
+}
+
+/// The index of step `k` of a walk through so many samples, forwards or backwards. Such walks count
+/// their steps: nvcc 13.0 ends a loop `h >= 0 && h < count` after one step if `h` goes down.
+SAGITTA_INLINE int walked(int k, int count, bool forwards) { return forwards ? k : count - 1 - k; }
+
 /// The smooth curve is a sum of the Legendre polynomials up to degree 4.
 inline constexpr int curve_terms = 5;
 using Terms = Array<float, curve_terms>;
@@ -48,21 +56,15 @@ SAGITTA_INLINE Circle circle_through(Direction<float> first, Direction<float> mi
 }
 
 /// The circle through the two ends of some samples, and the one that is furthest from both.
-SAGITTA_INLINE Circle circle_through(std::span<Sample const> samples) {
+SAGITTA_INLINE Circle circle_through(Crew const& crew, std::span<Sample const> samples) {
   auto const first = samples.front().place.across.global();
   auto const last = samples.back().place.across.global();
-  Direction<float> middle = first;
-  float furthest = 0;
-  for (Sample const& sample : samples) {
-    auto const own = sample.place.across.global();
-    float const distance2 = min(square(own.cos - first.cos) + square(own.sin - first.sin),
-                                square(own.cos - last.cos) + square(own.sin - last.sin));
-    if (distance2 > furthest) {
-      furthest = distance2;
-      middle = own;
-    }
-  }
-  return circle_through(first, middle, last);
+  int const middle = crew.first_largest(all_of(samples), 0, [&](int i) {
+    auto const own = samples[i].place.across.global();
+    return min(square(own.cos - first.cos) + square(own.sin - first.sin),
+               square(own.cos - last.cos) + square(own.sin - last.sin));
+  });
+  return circle_through(first, samples[middle].place.across.global(), last);
 }
 
 /// The signed path along a circle to a sample.
@@ -97,7 +99,7 @@ SAGITTA_INLINE CurvePriors curve_priors(float curvature, float tgl, float length
 
 /// Lowers the weights of one kind of offset if neighbours differ by more than their errors allow,
 /// so that a detector file with too small errors does not make runs of all hits.
-SAGITTA_INLINE void rescale_weights(std::span<Sample> samples, int kind) {
+SAGITTA_INLINE void rescale_weights(Crew const& crew, std::span<Sample> samples, int kind) {
   constexpr float largest_chi2 = 9;  // The steps into and out of a run count for no more.
   constexpr float prior_pairs = 4;   // The stated errors weigh as much as so many differences.
   constexpr float tolerated = 1.2F;
@@ -110,20 +112,19 @@ SAGITTA_INLINE void rescale_weights(std::span<Sample> samples, int kind) {
   }
   float const pairs = prior_pairs + to_float(static_cast<int>(samples.size()) - 1);
   float const scale = min(tolerated * pairs / sum, 1.F);
-  for (Sample& sample : samples) {
-    sample.weight[kind] *= scale;
-  }
+  crew.change(all_of(samples), [&](int i) { samples[i].weight[kind] *= scale; });
 }
 
 /// Gives samples, which have their hits and places in the order of the path, all the rest.
-SAGITTA_INLINE Curve measure_offsets(std::span<Sample> samples, Measurements const& measurements,
-                                     Model const& model) {
-  Circle const circle = circle_through(samples);
+SAGITTA_INLINE Curve measure_offsets(Crew const& crew, std::span<Sample> samples,
+                                     Measurements const& measurements, Model const& model) {
+  Circle const circle = circle_through(crew, samples);
   float const start = path_to(circle, samples.front());
   float const length = max(path_to(circle, samples.back()) - start, 1e-3F);
   float const first_z = samples.front().place.z;
   float const tgl = (samples.back().place.z - first_z) / length;
-  for (Sample& sample : samples) {
+  crew.change(all_of(samples), [&](int i) {
+    Sample& sample = samples[i];
     auto const [x, y] = sample.place.across.global();
     auto const seen = bearing(circle, x, y);
     float const path = arc_to(circle, seen) - start;
@@ -141,9 +142,9 @@ SAGITTA_INLINE Curve measure_offsets(std::span<Sample> samples, Measurements con
     // An error along the row is in part one along the track, which shows in z.
     sample.weight = {1 / (hit.y * square(cos)), 1 / (hit.z + hit.y * square(tgl * heading.sin))};
     sample.run_variance = 0;
-  }
+  });
   for (int kind = 0; kind < offset_kinds; ++kind) {
-    rescale_weights(samples, kind);
+    rescale_weights(crew, samples, kind);
   }
   return {curve_priors(circle.curvature, tgl, length, model), length};
 }

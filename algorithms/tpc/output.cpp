@@ -95,12 +95,13 @@ struct WriteHits {
     return count;
   }
 
-  SAGITTA_INLINE void operator()(Team const& team, int track) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int track) const {
     Chain const& chain = chains[track];
     int const row = rows[track];
     std::uint64_t first = offsets[row];
     int entry = chain.entry;
     int missed = 0;
+    int within = 0;  // This member's share of those inside the segments.
     for (int piece = 0; piece < chain.pieces; ++piece) {
       Segment const& segment = segments[segment_of(entry)];
       SegmentHit const* const hits = &hit_at(segments, entry);
@@ -108,15 +109,10 @@ struct WriteHits {
       for (int h = 0; h < segment.count && !on_device; ++h) {
         prefetch(source, segment.hits[h].at.point);
       }
-      int within = 0;
-      Kokkos::parallel_reduce(
-          Kokkos::ThreadVectorRange(team, segment.count),
-          [&](int h, int& sum) {
-            hit_index[first + h] = source[hits[h * step].at.point];
-            sum += rows_between(hits[h * step], hits[max(h - 1, 0) * step], segment.group);
-          },
-          within);
-      missed += within;
+      crew.share({0, segment.count}, [&](int h) {
+        hit_index[first + h] = source[hits[h * step].at.point];
+        within += rows_between(hits[h * step], hits[max(h - 1, 0) * step], segment.group);
+      });
       first += segment.count;
       int const next = links[other_end(entry)].end;
       if (piece + 1 < chain.pieces && is_outer(next) == is_outer(entry)) {
@@ -125,8 +121,7 @@ struct WriteHits {
       }
       entry = next;
     }
-    Kokkos::single(Kokkos::PerThread(team),
-                   [&] { holes[row] = static_cast<std::uint16_t>(min(missed, 0xFFFF)); });
+    holes[row] = static_cast<std::uint16_t>(min(missed + crew.sum(within), 0xFFFF));
   }
 };
 

@@ -1,14 +1,16 @@
 #pragma once
 
 #include "algorithms/primitives/grid.hpp"
+#include "algorithms/primitives/whole.hpp"
 #include "algorithms/tables/resident.hpp"
 #include "algorithms/tpc/model.hpp"
 #include "core/track/kalman.hpp"
+#include "policies/crew.hpp"
 #include "sagitta/core/tables.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
 
-/// Points in their sector's frame. A search may read a pack beyond the last one.
+/// Points in their sector's frame. A search may read a group beyond the last one.
 struct PointColumns {
   View<float> y;  ///< With the mark of `is_free`.
   View<float> z;
@@ -24,9 +26,9 @@ struct PointBuffers {
 
   PointBuffers() = default;
   PointBuffers(Stream& stream, int size, bool has_dx)
-      : y(stream.buffer<float>(size + lanes)),
-        z(stream.buffer<float>(size + lanes)),
-        dx(has_dx ? stream.buffer<float>(size + lanes) : Buffer<float>{}) {}
+      : y(stream.buffer<float>(size + group_size)),
+        z(stream.buffer<float>(size + group_size)),
+        dx(has_dx ? stream.buffer<float>(size + group_size) : Buffer<float>{}) {}
   [[nodiscard]] PointColumns columns() const { return {y, z, dx}; }
 };
 
@@ -99,37 +101,54 @@ struct Nearest {
 };
 
 /// The point with the least χ², or the first of several, found a pack at a time.
-SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window const& window) {
+SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window const& window,
+                               Crew const& crew = {}) {
   // The low bits of a χ² give way to the point's place, so that one minimum finds both.
   constexpr int places = 256;
   int const none = bits_of(no_match) & -places;
+  // Of the group at `at`, among the `size` points from `first` on.
   auto const keys_from = [&](int first, int at, int size) {
-    Real dy = load(points.y, first + at) - window.y;
-    Real const z = load(points.z, first + at);
-    Real dz = z - window.z;
-    if (is_given(points.dx)) {
-      Real const dx = load(points.dx, first + at);
-      dy -= window.slope_y * dx;
-      dz -= window.slope_z * dx;
+    auto const y = load_group(points.y, at);
+    auto const z = load_group(points.z, at);
+    Array<Real, group_packs> dy;
+    Array<Real, group_packs> dz;
+    SAGITTA_UNROLL
+    for (int k = 0; k < group_packs; ++k) {
+      dy[k] = y[k] - window.y;
+      dz[k] = z[k] - window.z;
     }
-    Int const place = Lanes<Real>::index() + at;
-    Int const key = (bits_of(window.weight.chi2(dy, dz)) & (0x7FFFFFFF & -places)) | place;
-    return select(place < size && window.slice.holds(z), min(key, Int(none)), Int(none));
+    if (is_given(points.dx)) {
+      auto const dx = load_group(points.dx, at);
+      SAGITTA_UNROLL
+      for (int k = 0; k < group_packs; ++k) {
+        dy[k] -= window.slope_y * dx[k];
+        dz[k] -= window.slope_z * dx[k];
+      }
+    }
+    Int least = none;
+    SAGITTA_UNROLL
+    for (int k = 0; k < group_packs; ++k) {
+      Int const place = Lanes<Real>::index() + (at + k - first);
+      Int const key = (bits_of(window.weight.chi2(dy[k], dz[k])) & (0x7FFFFFFF & -places)) | place;
+      Mask const counts = is_below(whole(place), size) && window.slice.holds(z[k]);
+      least = select(counts, min(key, least), least);
+    }
+    return least;
   };
   if (lanes > 1 && range.size() <= lanes) {
     // Most ranges are one pack, and need none of the loops below.
-    int const key = min_of_lanes(keys_from(range.begin, 0, range.size()));
+    int const key = min_of_lanes(keys_from(range.begin, range.begin, range.size()));
     return {range.begin + (key & (places - 1)), from_bits(key & -places)};
   }
   int best = none;
   int best_point = range.begin;
+  SAGITTA_KEEP_LOOP
   for (int first = range.begin; first < range.end; first += places) {
     int const size = min(range.end - first, places);
     Int least = none;
-    for (int at = 0; at < size; at += lanes) {
-      least = min(least, keys_from(first, at, size));
-    }
-    int const key = min_of_lanes(least);
+    crew.probe({first, first + size},
+               [&](int at) { least = min(least, keys_from(first, at, size)); });
+    int const key = crew.least(min_of_lanes(least));
     best_point = (key & -places) < best ? first + (key & (places - 1)) : best_point;
     best = min(best, key & -places);
   }

@@ -67,16 +67,19 @@ struct CurveMatrix {
   }
 };
 
-/// Fits some or all of the samples that were measured together, and marks their runs.
+/// Fits some or all of the samples that were measured together, and marks their runs. Each member
+/// of the crew takes every sum for itself, in the samples' order.
 class RunSearch {
  public:
-  SAGITTA_INLINE RunSearch(std::span<Sample> samples, CurvePriors const& priors,
+  SAGITTA_INLINE RunSearch(Crew const& crew, std::span<Sample> samples, CurvePriors const& priors,
                            TpcSettings const& cuts, float chi2_per_hit = 0)
-      : samples_(samples),
+      : crew_(crew),
+        samples_(samples),
         size_(static_cast<int>(samples.size())),
         offset_weight_(1 / square(cuts.run_error)),
         chi2_per_hit_(chi2_per_hit),
         unmarked_(size_) {
+    SAGITTA_UNROLL
     for (int kind = 0; kind < offset_kinds; ++kind) {
       fit_curve(kind, priors[kind]);
     }
@@ -136,8 +139,9 @@ class RunSearch {
     for (int k = 0; k < curve_terms; ++k) {
       chi2_ += square(curve[k]) / priors[k];
     }
-    for (Sample& sample : samples_) {
-      sample.residual[kind] -= dot(curve, terms_at(sample.t));
+    crew_.change({0, size_},
+                 [&](int i) { samples_[i].residual[kind] -= dot(curve, terms_at(samples_[i].t)); });
+    for (Sample const& sample : samples_) {
       chi2_ += sample.weight[kind] * square(sample.residual[kind]);
     }
   }
@@ -155,9 +159,9 @@ class RunSearch {
     constexpr int patience = 8;
     Array<Sums, offset_kinds> sums{};
     Run best;
-    int const longest = unmarked_ - (size_ + 1) / 2;
-    for (int i = first, length = 1; i >= 0 && i < size_ && samples_[i].run_variance == 0 &&
-                                    length <= min(longest, 2 * best.samples.size() + patience);
+    int const longest = min(unmarked_ - (size_ + 1) / 2, step > 0 ? size_ - first : first + 1);
+    for (int i = first, length = 1; length <= min(longest, 2 * best.samples.size() + patience) &&
+                                    samples_[i].run_variance == 0;
          i += step, ++length) {
       float gain = -chi2_per_hit_ * to_float(length);
       SAGITTA_UNROLL
@@ -174,9 +178,7 @@ class RunSearch {
 
   /// The sample outside of runs that is furthest off, together with its two neighbours.
   [[nodiscard]] SAGITTA_INLINE int worst_sample() const {
-    int worst = 0;
-    float largest = 0;
-    for (int i = 1; i + 1 < size_; ++i) {
+    return crew_.first_largest({1, max(size_ - 1, 1)}, 0, [&](int i) {
       Sample const& own = samples_[i];
       float chi2 = 0;
       SAGITTA_UNROLL
@@ -184,12 +186,8 @@ class RunSearch {
         float const around = samples_[i - 1].residual[kind] + samples_[i + 1].residual[kind];
         chi2 += own.weight[kind] * square(own.residual[kind] + 0.7F * around);
       }
-      if (chi2 > largest && own.run_variance == 0) {
-        largest = chi2;
-        worst = i;
-      }
-    }
-    return worst;
+      return own.run_variance == 0 ? chi2 : 0;
+    });
   }
 
   /// A run in the middle shows in the residuals, and its two ends are sought in turn. One at an
@@ -214,6 +212,7 @@ class RunSearch {
   SAGITTA_INLINE void add(Run const& run) {
     auto const own = samples_.subspan(run.samples.begin, run.samples.size());
     float offset2 = 0;
+    SAGITTA_UNROLL
     for (int kind = 0; kind < offset_kinds; ++kind) {
       Sums sums;
       for (Sample const& sample : own) {
@@ -223,21 +222,22 @@ class RunSearch {
       float const offset = sums.residual * variance;
       Terms const drawn = covariance_[kind].times(sums.terms);
       covariance_[kind].add_square(variance, drawn);
-      for (Sample& sample : samples_) {
-        sample.residual[kind] += offset * dot(drawn, terms_at(sample.t));
-      }
-      for (Sample& sample : own) {
-        sample.residual[kind] -= offset;
-      }
+      crew_.change({0, size_}, [&](int i) {
+        float const moved =
+            samples_[i].residual[kind] + offset * dot(drawn, terms_at(samples_[i].t));
+        samples_[i].residual[kind] =
+            i >= run.samples.begin && i < run.samples.end ? moved - offset : moved;
+      });
       offset2 += square(offset);
     }
     // With this variance for each hit, their mean is off by one standard deviation.
-    for (Sample& sample : own) {
-      sample.run_variance = max(to_float(run.samples.size()) * offset2, run_unit);
-    }
+    crew_.change(run.samples, [&](int i) {
+      samples_[i].run_variance = max(to_float(run.samples.size()) * offset2, run_unit);
+    });
     unmarked_ -= run.samples.size();
   }
 
+  Crew crew_;
   std::span<Sample> samples_;
   int size_;
   float offset_weight_;  ///< What is known of a run's offset before its hits are seen.

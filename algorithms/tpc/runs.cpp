@@ -44,22 +44,27 @@ struct CountSamples {
 /// Marks the hits of the runs, and less so those beside them, for a run fades in and out. Where two
 /// tracks cross, it even has a twin with the opposite sign. `per_t` turns a difference in t into a
 /// share of the way over which that happens.
-SAGITTA_INLINE void mark(std::span<Sample const> samples, float per_t) {
+SAGITTA_INLINE void mark(Crew const& crew, std::span<Sample> samples, float per_t) {
   constexpr float flank_share = 0.25F;  // Of a run's variance, right beside it.
   int const count = static_cast<int>(samples.size());
-  for (int step = -1; step <= 1; step += 2) {
-    Sample const* last = nullptr;
-    for (int h = step > 0 ? 0 : count - 1; h >= 0 && h < count; h += step) {
-      Sample const& sample = samples[h];
-      last = sample.run_variance > 0 ? &sample : last;
-      if (last != nullptr) {
-        float const nearness = max(1 - abs(sample.t - last->t) * per_t, 0.F);
-        float const share = last == &sample ? 1 : flank_share * square(nearness);
-        RowHit& at = sample.hit->at;
-        at.run = static_cast<std::uint16_t>(max(at.run, run_for(share * last->run_variance)));
-      }
+  // The weights have served, and give way to the variance that each of the two walks finds.
+  crew.change({0, 2}, [&](int walk) {
+    float run_variance = 0;
+    float run_t = 0;
+    for (int k = 0; k < count; ++k) {
+      Sample& sample = samples[walked(k, count, walk == 0)];
+      bool const is_in_run = sample.run_variance > 0;
+      run_variance = is_in_run ? sample.run_variance : run_variance;
+      run_t = is_in_run ? sample.t : run_t;
+      float const nearness = max(1 - abs(sample.t - run_t) * per_t, 0.F);
+      sample.weight[walk] = (is_in_run ? 1 : flank_share * square(nearness)) * run_variance;
     }
-  }
+  });
+  crew.share({0, count}, [&](int h) {
+    Sample const& sample = samples[h];
+    sample.hit->at.run =
+        static_cast<std::uint16_t>(max(run_for(sample.weight[0]), run_for(sample.weight[1])));
+  });
 }
 
 struct MarkRuns {
@@ -70,29 +75,29 @@ struct MarkRuns {
   Measurements measurements;
   Model model;
 
-  SAGITTA_FUNCTION void operator()(int item) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
     auto const samples = span_of(scratch, offsets[item], offsets[item + 1] - offsets[item]);
     bool const is_final = is_given(pieces.links);
     float const shift = pieces.fits[pieces.which[item]].shift;
     int count = 0;
     pieces.for_each(item, [&](Segment& segment, bool inwards) {
       float const side = is_final ? model.side_of_group(segment.group) : 1;
-      for (int h = 0; h < segment.count; ++h) {
-        SegmentHit& hit = segment.hits[inwards ? h : segment.count - 1 - h];
-        samples[count++] = {&hit, measurements.place(hit, model, side, shift)};
-      }
+      crew.change({0, segment.count}, [&](int h) {
+        SegmentHit& hit = segment.hits[walked(h, segment.count, inwards)];
+        samples[count + h] = {&hit, measurements.place(hit, model, side, shift)};
+      });
+      count += segment.count;
       segment.has_runs = true;
       // The final fit has other errors for space points, and other places under distortions.
       segment.is_checked = is_final || !(is_given(measurements.dx) || model.distortion.is_map());
     });
-    Curve const curve = measure_offsets(samples, measurements, model);
-    RunSearch const search(samples, curve.priors, model.cuts, chi2_per_hit);
-    for (Sample const& sample : samples) {
-      sample.hit->at.run = 0;
-    }
+    Curve const curve = measure_offsets(crew, samples, measurements, model);
+    RunSearch const search(crew, samples, curve.priors, model.cuts, chi2_per_hit);
     if (search.is_good()) {
       // t runs over 2, and half of the spoilt length is on either side of a run.
-      mark(samples, curve.length / model.spoilt_length());
+      mark(crew, samples, curve.length / model.spoilt_length());
+    } else {
+      crew.share({0, count}, [&](int h) { samples[h].hit->at.run = 0; });
     }
   }
 };

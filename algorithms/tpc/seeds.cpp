@@ -86,7 +86,7 @@ struct CopyFree {
   }
 };
 
-struct Neighbours {
+struct alignas(8) Neighbours {
   int below;
   int above;
 };
@@ -113,15 +113,16 @@ struct FindNeighbours {
   /// since the table is sorted. If they fit, the team copies them to its scratch memory.
   [[nodiscard]] SAGITTA_INLINE PointColumns row_window(Team const& team, Tile const& tile,
                                                        int side) const {
-    int const capacity = size_of(tile.scratch) / 4;  // For y and z, on both sides.
+    // For y and z, on both sides.
+    int const capacity = group_start(size_of(tile.scratch) / 4);
     auto const around = [&](int i) {
       return table.grid.covering(min(max(table.line[i] + side, 0), lines - 1),
                                  slice(i, 1.01F * widest_step));
     };
     bool const at_edge =
         table.line[tile.items.begin] + side < 0 || table.line[tile.items.end - 1] + side >= lines;
-    Range const range{around(tile.items.begin).begin, around(tile.items.end - 1).end};
-    if (at_edge || range.size() + lanes > capacity) {
+    Range const range{group_start(around(tile.items.begin).begin), around(tile.items.end - 1).end};
+    if (at_edge || range.size() + group_size > capacity) {
       return table.points;
     }
     auto const y = span_of(tile.scratch, (side + 1) * capacity, capacity);
@@ -131,8 +132,8 @@ struct FindNeighbours {
       z[i] = table.points.z[range.begin + i];
     });
     // The copies keep the table's numbers.
-    return {View<float>(y.data() - range.begin, range.end + lanes),
-            View<float>(z.data() - range.begin, range.end + lanes), table.points.dx};
+    return {View<float>(y.data() - range.begin, range.end + group_size),
+            View<float>(z.data() - range.begin, range.end + group_size), table.points.dx};
   }
 
   [[nodiscard]] SAGITTA_INLINE Neighbours best_pair(int middle, PointColumns const& lower,

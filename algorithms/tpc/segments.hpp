@@ -20,7 +20,7 @@ struct Seed {
   int volume;
 };
 
-struct RowHit {
+struct alignas(8) RowHit {
   static constexpr int max_closeness = 31;
   int point;
   std::uint16_t row : 12;
@@ -44,7 +44,7 @@ SAGITTA_INLINE int holder_of(std::uint32_t claim) {
 /// Between two hits of a segment, so many rows without one are worth a second look.
 inline constexpr int least_gap = 3;
 
-struct Candidate {
+struct alignas(16) Candidate {
   FramedState inner;  ///< At or beyond the innermost hit, heading outwards.
   int group;
   int count;
@@ -56,13 +56,13 @@ struct Candidates {
   Buffer<RowHit> hits;  ///< As many places for each as there are rows; from the outside in.
 };
 
-struct SegmentHit {
+struct alignas(16) SegmentHit {
   float y;
   float z;
   RowHit at;
 };
 
-struct Segment {
+struct alignas(16) Segment {
   FramedState inner;
   SegmentHit* hits;  ///< From the outside in. Each pass has a buffer for those of its segments.
   int count;         ///< 0 once it has become a part of another.

@@ -47,7 +47,7 @@ struct Bid {
   CandidateHits candidates;
   Claims<std::uint32_t> claims;
 
-  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     auto const hits = candidates[i];
     std::uint32_t const own = rank_of(candidates.heads[i], i);
     int const count = candidates.count(i);
@@ -55,7 +55,7 @@ struct Bid {
     for (int h = 0; h < count; ++h) {
       prefetch(claims.best, hits[h].point);
     }
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count), [&](int h) {
+    crew.share({0, count}, [&](int h) {
       if (hits[h].was_taken == 0) {
         claims.bid(hits[h].point, own);
       }
@@ -72,15 +72,18 @@ struct Judge {
   View<Range> kept;
   View<std::uint64_t> sizes;  ///< Segments in the upper half and hits in the lower, for one scan.
 
-  SAGITTA_INLINE void operator()(int i) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     auto const hits = candidates[i];
     std::uint32_t const own = rank_of(candidates.heads[i], i);
     Range range{0, candidates.count(i)};
     int won = 0;
-    for (int h = 0; h < range.end; ++h) {
-      hits[h].is_won = claims.is_won(hits[h].point, own) ? 1 : 0;
-      won += hits[h].is_won;
-    }
+    crew.change(range, [&](int h) {
+      RowHit hit = hits[h];
+      hit.is_won = claims.is_won(hit.point, own) ? 1 : 0;
+      won += hit.is_won;
+      hits[h] = hit;
+    });
+    won = crew.sum(won);
     // A segment ends on two hits of its own that are close: a lone one is likely chance.
     auto const can_end = [&](int h, int next) {
       return hits[h].is_won != 0 && hits[next].is_won != 0 &&
@@ -111,7 +114,7 @@ struct Accept {
   View<Segment> segments;
   View<SegmentHit> segment_hits;
 
-  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     auto const hits = candidates[i];
     Range const range = kept[i];
     int const segment = static_cast<int>(offsets[i] >> 32U);
@@ -122,7 +125,7 @@ struct Accept {
       prefetch(points.z, hits[h].point);
       prefetch(claims.best, hits[h].point);
     }
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, count), [&](int h) {
+    crew.share({0, count}, [&](int h) {
       RowHit const hit = hits[h];
       bool const inside = h >= range.begin && h < range.end;
       if (inside) {
@@ -138,7 +141,7 @@ struct Accept {
       }
     });
     if (range.size() > 0) {
-      Kokkos::single(Kokkos::PerThread(team), [&] {
+      crew.once([&] {
         Candidate const& head = candidates.heads[i];
         segments[segment] = {head.inner, out.data(), range.size(), head.group};
       });
@@ -155,10 +158,10 @@ struct Contest {
   Claims<std::uint32_t> claims;
   View<std::uint8_t> is_contested;  ///< By segment: it may have lost a hit.
 
-  SAGITTA_INLINE void operator()(Team const& team, int i) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     Segment const& segment = of_pass[i];
-    Kokkos::single(Kokkos::PerThread(team), [&] { all[first + i] = segment; });
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, segment.count), [&](int h) {
+    crew.once([&] { all[first + i] = segment; });
+    crew.share({0, segment.count}, [&](int h) {
       if (RowHit const hit = segment.hits[h].at; hit.is_won == 0) {
         // Whoever bids first for a point still sees the segment that won it.
         if (int const holder = holder_of(shared_word(&claims.best[hit.point]));
@@ -178,23 +181,34 @@ struct DropLostHits {
   Claims<std::uint32_t> claims;
   ConstView<std::uint8_t> is_contested;
 
-  SAGITTA_INLINE void operator()(int i) const {
+  /// Moves the hits that a segment has won to its front, and returns their number.
+  [[nodiscard]] SAGITTA_INLINE int keep_won(Crew const& crew, int i) const {
     SegmentHit* const hits = segments[i].hits;
     int const count = segments[i].count;
-    bool const has_all = is_contested[i] == 0;
     int kept = 0;
-    int before = 0;  // The row of the last hit that was kept.
-    int longest_step = 0;
-    for (int h = 0; h < count; ++h) {
-      SegmentHit const hit = hits[h];
-      if (has_all || claims.is_won(hit.at.point, title(hit.at, i))) {
-        hits[kept++] = hit;
-        longest_step = max(longest_step, before - hit.at.row);
-        before = hit.at.row;
+    for (int first = 0; first < count; first += crew.size()) {
+      int const h = first + crew.member();
+      SegmentHit const hit = hits[min(h, count - 1)];
+      int const stays = h < count && claims.is_won(hit.at.point, title(hit.at, i)) ? 1 : 0;
+      crew.meet();
+      if (int const place = kept + crew.sum_before(stays); stays != 0 && place != h) {
+        hits[place] = hit;
       }
+      kept += crew.sum(stays);
     }
-    segments[i].has_gap = longest_step > least_gap;
-    segments[i].count = kept;
+    crew.meet();
+    return kept;
+  }
+
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
+    Segment& segment = segments[i];
+    int const count = is_contested[i] == 0 ? segment.count : keep_won(crew, i);
+    int longest_step = 0;
+    crew.share({1, count}, [&](int h) {
+      longest_step = max(longest_step, segment.hits[h - 1].at.row - segment.hits[h].at.row);
+    });
+    segment.has_gap = crew.most(longest_step) > least_gap;
+    segment.count = count;
   }
 };
 

@@ -27,7 +27,7 @@ SAGITTA_INLINE SegmentHit const& hit_at(ConstView<Segment> const& segments, int 
 inline constexpr float guess_inflation = 100;
 
 /// One run of the filter over the hits of segments that all lead inwards, or all outwards.
-struct Fit {
+struct alignas(16) Fit {
   FramedState at;    ///< Heading outwards. Before: a guess near the first hit. After: at the last.
   int entry;         ///< The end at which the run starts.
   int pieces;        ///< Segments to go through; 0 leaves the state as it is.

@@ -79,8 +79,8 @@ struct Mixture {
 
   /// The next peak of the same event that is not gone, downwards or upwards; −1 for none.
   [[nodiscard]] SAGITTA_INLINE int neighbour(int k, int step) const {
-    for (int j = k + step; j >= 0 && j < size_of(peaks) && peaks[j].event == peaks[k].event;
-         j += step) {
+    int const stop = step > 0 ? size_of(peaks) : -1;
+    for (int j = k + step; j != stop && peaks[j].event == peaks[k].event; j += step) {
       if (peaks[j].tracks > 0) {
         return j;
       }

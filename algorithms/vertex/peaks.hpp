@@ -8,7 +8,7 @@
 namespace sagitta::SAGITTA_BACKEND::vertex {
 
 /// A track on the beam line.
-struct Point {
+struct alignas(16) Point {
   float z;
   float weight;  ///< 1 / variance; 0 if the track is not from the beam line.
   float height;  ///< Its density at its own z.

@@ -165,8 +165,8 @@ struct WriteVertices {
   [[nodiscard]] SAGITTA_INLINE int passed(int k) const {
     int count = 0;
     for (int step = -1; step <= 1; step += 2) {
-      for (int j = k + step; j >= 0 && j < size_of(peaks) && peaks[j].event == peaks[k].event;
-           j += step) {
+      int const stop = step > 0 ? size_of(peaks) : -1;
+      for (int j = k + step; j != stop && peaks[j].event == peaks[k].event; j += step) {
         bool const is_beyond = to_float(step) * (vertices[k].place[2] - vertices[j].place[2]) > 0;
         count += numbers[j + 1] > numbers[j] && is_beyond ? step : 0;
       }

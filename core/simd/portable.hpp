@@ -27,6 +27,13 @@
 #define SAGITTA_UNROLL _Pragma("GCC unroll 16")
 #endif
 
+// For a loop that mostly runs once or twice, and would only grow by unrolling.
+#ifdef __CUDA_ARCH__
+#define SAGITTA_KEEP_LOOP _Pragma("unroll 1")
+#else
+#define SAGITTA_KEEP_LOOP
+#endif
+
 namespace sagitta {
 
 /// Asks a CPU for the cache line of `base[index]`, which need not exist.
@@ -35,6 +42,16 @@ SAGITTA_INLINE void prefetch([[maybe_unused]] T const* base,
                              [[maybe_unused]] std::ptrdiff_t index) {
 #ifndef SAGITTA_ON_DEVICE
   __builtin_prefetch(base + index);
+#endif
+}
+
+/// The same for a CPU or a GPU, where a long chain of steps would else wait for each load.
+template <class T>
+SAGITTA_INLINE void fetch_ahead(T const* base, std::ptrdiff_t index) {
+#ifdef __CUDA_ARCH__
+  asm("prefetch.global.L1 [%0];" : : "l"(base + index));
+#else
+  prefetch(base, index);
 #endif
 }
 

@@ -81,8 +81,8 @@ SAGITTA_INLINE T load_some(float const* from, int count) {
   return some.all();
 }
 
-/// For each lane the four floats from `address_of(lane)` on. Packs of a machine's own width have
-/// quicker ones.
+/// For each lane the four floats from `address_of(lane)` on. On a GPU, that must be a multiple
+/// of 16. Packs of a machine's own width have quicker ones.
 template <class T>
 struct Fours {
   template <class AddressOf>
@@ -100,6 +100,17 @@ struct Fours {
     return loaded;
   }
 };
+
+#ifdef __CUDA_ARCH__
+template <>
+struct Fours<float> {
+  template <class AddressOf>
+  SAGITTA_INLINE static Array<float, 4> load(AddressOf const& address_of) {
+    float4 const four = *reinterpret_cast<float4 const*>(address_of(0));
+    return {four.x, four.y, four.z, four.w};
+  }
+};
+#endif
 
 /// For each lane the four floats from `from[4 · index]` on.
 template <class T, class Index>

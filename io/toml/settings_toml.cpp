@@ -39,6 +39,7 @@ void for_each_value(Policy& policy, Visit const& visit) {
   visit("chunk_size", policy.chunk_size);
   visit("scratch", policy.scratch);
   visit("vector_length", policy.vector_length);
+  visit("least_threads", policy.least_threads);
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <gmock/gmock.h>
+
 #include <numeric>
 #include <set>
 
@@ -69,10 +71,11 @@ struct SumSteps {
   static constexpr char const* label = "sagitta::tpc::bid";  // One whose table has vector lanes.
   View<int> sums;
 
-  SAGITTA_INLINE void operator()(Team const& team, int i) const {
-    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, i % 40),
-                         [&](int step) { Kokkos::atomic_add(&sums[i], step + 1); });
-    Kokkos::single(Kokkos::PerThread(team), [&] { Kokkos::atomic_add(&sums[i], 1000); });
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
+    int own = 0;
+    crew.share({0, i % 40}, [&](int step) { own += step + 1; });
+    int const all = crew.sum(own);
+    crew.once([&] { Kokkos::atomic_add(&sums[i], 1000 + all); });
   }
 };
 
@@ -86,6 +89,52 @@ TEST_F(Launching, VectorLanesOfAnyNumberShareEachItemsSteps) {
     std::vector<int> const found = fetch(sums);
     for (int i = 0; i < items; ++i) {
       ASSERT_EQ(found[i], 1000 + i % 40 * (i % 40 + 1) / 2) << length << " lanes, item " << i;
+    }
+  }
+}
+
+/// Item i has i % 70 values, of which each is compared, counted or ranked by another member.
+struct PoolValues {
+  static constexpr char const* label = "sagitta::test::pool";
+  View<Array<int, 4>> pooled;
+
+  SAGITTA_INLINE static int value(int step) { return step * 37 % 23; }
+
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
+    Range const steps{0, i % 70};
+    int least = 100;
+    int weighted = 0;  // Each value times the sum of those before it.
+    for (int first = 0, so_far = 0; first < steps.end; first += crew.size()) {
+      int const own = first + crew.member() < steps.end ? value(first + crew.member()) : 0;
+      weighted += own * (so_far + crew.sum_before(own));
+      so_far += crew.sum(own);
+    }
+    crew.share(steps, [&](int step) { least = min(least, 5 - value(step)); });
+    pooled[i] = {crew.least(least), crew.sum(weighted),
+                 crew.first_largest(steps, -1, [](int step) { return to_float(value(step)); }),
+                 crew.fetch_once([&] { return i + crew.member(); })};
+  }
+};
+
+TEST_F(Launching, ACrewOfAnySizePoolsWhatOneThreadFinds) {
+  constexpr int items = 141;
+  for (KernelPolicy const& policy :
+       {KernelPolicy{}, {.vector_length = 2}, {.vector_length = 8}, {.least_threads = 1 << 20}}) {
+    Stream tuned({}, {.kernels = {{PoolValues::label, policy}}});
+    auto const pooled = tuned.buffer<Array<int, 4>>(items);
+    launch(tuned, items, PoolValues{pooled});
+    tuned.wait();
+    auto const found = fetch(pooled);
+    for (int i = 0; i < items; ++i) {
+      std::array expected{100, 0, -1, i};
+      for (int step = 0, sum = 0, largest = 0; step < i % 70; ++step) {
+        int const value = PoolValues::value(step);
+        expected = {std::min(expected[0], 5 - value), expected[1] + value * sum,
+                    value > largest ? step : expected[2], i};
+        sum += value;
+        largest = std::max(largest, value);
+      }
+      ASSERT_THAT(found[i].values, testing::ElementsAreArray(expected)) << "item " << i;
     }
   }
 }

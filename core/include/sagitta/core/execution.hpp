@@ -27,6 +27,8 @@ struct KernelPolicy {
   std::optional<int> scratch{};        ///< Bytes of scratch memory for a team.
   std::optional<int> vector_length{};  ///< Threads of a block that share one item: a power of 2.
   std::optional<int> min_waves{};      ///< AMD: wavefronts a SIMD unit must hold.
+  /// Where items are too few for so many threads, each gets more than `vector_length`.
+  std::optional<int> least_threads{};
 
   bool operator==(KernelPolicy const&) const = default;
 };
@@ -49,7 +51,7 @@ struct Execution {
   /// needs more is cut in time. An event that cannot be cut is marked in `Tracks::status`.
   std::size_t memory_limit = 0;
   Policies policies{};
-  bool time_kernels = false;  ///< Wait for each kernel, to fill `KernelTime::seconds`.
+  bool time_kernels = false;  ///< Time each kernel, to fill `KernelTime::seconds`.
   /// The caller's own execution-space instance of `backend`, as `on_instance` in
   /// sagitta/algorithms/views.hpp sets it. Columns of hits are then in its memory.
   std::shared_ptr<void const> instance{};

@@ -1,0 +1,180 @@
+#pragma once
+
+#include <climits>
+
+#include "core/simd/math.hpp"
+#include "policies/view.hpp"
+
+namespace sagitta::SAGITTA_BACKEND {
+
+using Team = Kokkos::TeamPolicy<Space>::member_type;
+
+/// The threads that share one item: on a GPU the vector lanes of a team's thread, and on a CPU one
+/// thread, whose pack does their work. All members run the kernel with the same values, and part
+/// only for the loops below. So all of them may store a value, but only one may change it: in
+/// `once`, or in its own step of a loop.
+///
+/// Members pool only integers, so that no result depends on their number. They do so through
+/// Kokkos, except on CUDA, whose own instructions take a fifth of the time.
+class Crew {
+ public:
+  /// A thread that works alone.
+  Crew() = default;
+
+  /// `size` is the team's vector length.
+  SAGITTA_INLINE Crew(Team const& team, int size) : team_(&team), size_(size) {
+#ifdef __CUDA_ARCH__
+    member_ = static_cast<int>(threadIdx.x);
+    mask_ = ~0U >> (32 - size) << (threadIdx.y * size % 32);
+#else
+    Kokkos::parallel_for(Kokkos::ThreadVectorRange(team, size), [&](int own) { member_ = own; });
+#endif
+  }
+
+  [[nodiscard]] SAGITTA_INLINE int size() const { return on_device ? size_ : 1; }
+  [[nodiscard]] SAGITTA_INLINE int member() const { return on_device ? member_ : 0; }
+
+  /// Whether a step is this member's, in a loop that all must go through.
+  [[nodiscard]] SAGITTA_INLINE bool has_turn(int step) const {
+    return (step & (size() - 1)) == member();
+  }
+
+  /// Waits for all members, and shows them what the others have stored.
+  SAGITTA_INLINE void meet() const {
+    if (size() > 1) {
+#ifdef __CUDA_ARCH__
+      __syncwarp(mask_);
+#else
+      Kokkos::parallel_for(Kokkos::ThreadVectorRange(*team_, 0), [](int /*step*/) {});
+#endif
+    }
+  }
+
+  /// Calls `visit(step)` for this member's share of the steps.
+  template <class Visit>
+  SAGITTA_INLINE void share(Range steps, Visit const& visit) const {
+    for (int step = steps.begin + member(); step < steps.end; step += size()) {
+      visit(step);
+    }
+  }
+
+  /// The same for steps that change what other members read before or after.
+  template <class Visit>
+  SAGITTA_INLINE void change(Range steps, Visit const& visit) const {
+    meet();
+    share(steps, visit);
+    meet();
+  }
+
+  /// Lets one member do something.
+  template <class Action>
+  SAGITTA_INLINE void once(Action const& action) const {
+    change({0, 1}, [&](int /*step*/) { action(); });
+  }
+
+  /// Lets one member get a value for all.
+  template <class Source>
+  [[nodiscard]] SAGITTA_INLINE auto fetch_once(Source const& source) const {
+    using Value = decltype(source());
+    Value const own = member() == 0 ? source() : Value{0};
+#ifdef __CUDA_ARCH__
+    return size() > 1 ? __shfl_sync(mask_, own, 0, size_) : own;
+#else
+    return pooled<Kokkos::Sum<Value, Memory> >(own);
+#endif
+  }
+
+  /// Calls `visit(first)` for this member's share of the groups that cover a range.
+  template <class Visit>
+  SAGITTA_INLINE void probe(Range range, Visit const& visit) const {
+    SAGITTA_KEEP_LOOP
+    for (int first = group_start(range.begin) + member() * group_size; first < range.end;
+         first += size() * group_size) {
+      visit(first);
+    }
+  }
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  [[nodiscard]] SAGITTA_INLINE int sum(int own) const {
+    return size() > 1 ? __reduce_add_sync(mask_, own) : own;
+  }
+  [[nodiscard]] SAGITTA_INLINE int least(int own) const {
+    return size() > 1 ? __reduce_min_sync(mask_, own) : own;
+  }
+#else
+  [[nodiscard]] SAGITTA_INLINE int sum(int own) const {
+    return pooled<Kokkos::Sum<int, Memory> >(own);
+  }
+  [[nodiscard]] SAGITTA_INLINE int least(int own) const {
+    return pooled<Kokkos::Min<int, Memory> >(own);
+  }
+#endif
+  [[nodiscard]] SAGITTA_INLINE int most(int own) const { return ~least(~own); }
+  /// Each member's bits, of which no two have the same.
+  [[nodiscard]] SAGITTA_INLINE unsigned united(unsigned own) const {
+    return static_cast<unsigned>(sum(static_cast<int>(own)));
+  }
+
+  /// The sum over the members before this one, of numbers that are not negative.
+  [[nodiscard]] SAGITTA_INLINE int sum_before(int own) const {
+    int before = 0;
+#ifdef __CUDA_ARCH__
+    for (int step = 1; step < size(); step *= 2) {
+      int const more = __shfl_up_sync(mask_, before + own, step, size_);
+      before += member_ >= step ? more : 0;
+    }
+#else
+    // A scan of Kokkos asks one lane for another's value. So the members vote on each binary digit.
+    for (int digit = 1, largest = size() > 1 ? most(own) : 0; digit <= largest; digit *= 2) {
+      std::uint64_t const bit = std::uint64_t{1} << static_cast<unsigned>(member());
+      auto const votes = pooled<Kokkos::Sum<std::uint64_t, Memory> >((own & digit) != 0 ? bit : 0);
+      before += digit * __builtin_popcountll(votes & (bit - 1));
+    }
+#endif
+    return before;
+  }
+
+  /// The first step with the largest `value_of(step)`, or `none` if no value is above 0.
+  template <class ValueOf>
+  [[nodiscard]] SAGITTA_INLINE int first_largest(Range steps, int none,
+                                                 ValueOf const& value_of) const {
+    float largest = 0;
+    int best = none;
+    share(steps, [&](int step) {
+      if (float const value = value_of(step); value > largest) {
+        largest = value;
+        best = step;
+      }
+    });
+    // Positive floats have the order of their bits.
+    return least(bits_of(largest) == most(bits_of(largest)) ? best : INT_MAX);
+  }
+
+ private:
+  template <class Reducer, class T>
+  [[nodiscard]] SAGITTA_INLINE T pooled(T own) const {
+    static_assert(std::is_integral_v<T>);
+    T all = own;
+    if (size() > 1) {
+      Kokkos::parallel_reduce(
+          Kokkos::ThreadVectorRange(*team_, size_), [own](int /*member*/, T& part) { part = own; },
+          Reducer(all));
+    }
+    return all;
+  }
+
+  Team const* team_ = nullptr;
+  int size_ = 1;
+  int member_ = 0;
+#ifdef SAGITTA_FOR_CUDA
+  unsigned mask_ = 0;  ///< The members among the threads of their warp.
+#endif
+};
+
+/// Neighbouring threads, each with items of its own, that go to a shared counter together. All must
+/// do so, even those without items.
+struct Neighbourhood {
+  Crew all;
+};
+
+}  // namespace sagitta::SAGITTA_BACKEND
