@@ -41,7 +41,9 @@ Workload from_file(TuneOptions const& options, std::uint64_t hits) {
                 inputs.conditions,
                 {},
                 {inputs.channels.front().begin(), inputs.channels.front().end()}};
-  file.read(file.batch(0, file.events(), hits), work.input, false);
+  Events const events = file.batch(0, file.events(), hits);
+  file.read(events, work.input, false);
+  file.read_matching(events, work.detector, work.input.matching);
   return work;
 }
 

@@ -1,7 +1,6 @@
 #include "policies/clock.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
@@ -20,11 +19,10 @@ void destroy(void* event) { cudaEventDestroy(static_cast<cudaEvent_t>(event)); }
 void enqueue(void* event, Space const& space) {
   cudaEventRecord(static_cast<cudaEvent_t>(event), space.cuda_stream());
 }
-/// False if the second has not passed yet.
-bool measure(void* begin, void* end, float& milliseconds) {
-  return cudaEventQuery(static_cast<cudaEvent_t>(end)) == cudaSuccess &&
-         cudaEventElapsedTime(&milliseconds, static_cast<cudaEvent_t>(begin),
-                              static_cast<cudaEvent_t>(end)) == cudaSuccess;
+float milliseconds(void* begin, void* end) {
+  float between = 0;
+  cudaEventElapsedTime(&between, static_cast<cudaEvent_t>(begin), static_cast<cudaEvent_t>(end));
+  return between;
 }
 
 #elif defined(SAGITTA_FOR_HIP)
@@ -40,10 +38,11 @@ void destroy(void* event) { static_cast<void>(hipEventDestroy(static_cast<hipEve
 void enqueue(void* event, Space const& space) {
   static_cast<void>(hipEventRecord(static_cast<hipEvent_t>(event), space.hip_stream()));
 }
-bool measure(void* begin, void* end, float& milliseconds) {
-  return hipEventQuery(static_cast<hipEvent_t>(end)) == hipSuccess &&
-         hipEventElapsedTime(&milliseconds, static_cast<hipEvent_t>(begin),
-                             static_cast<hipEvent_t>(end)) == hipSuccess;
+float milliseconds(void* begin, void* end) {
+  float between = 0;
+  static_cast<void>(
+      hipEventElapsedTime(&between, static_cast<hipEvent_t>(begin), static_cast<hipEvent_t>(end)));
+  return between;
 }
 
 #else
@@ -52,46 +51,40 @@ constexpr bool has_events = false;
 void* make_event(Space const& /*space*/) { return nullptr; }
 void destroy(void* /*event*/) {}
 void enqueue(void* /*event*/, Space const& /*space*/) {}
-bool measure(void* /*begin*/, void* /*end*/, float& /*milliseconds*/) { return false; }
+float milliseconds(void* /*begin*/, void* /*end*/) { return 0; }
 #endif
 
 }  // namespace
 
 QueueClock::~QueueClock() {
-  clear();
-  if (begin_ != nullptr) {
-    spare_events_.push_back(begin_);
-  }
   // A host program may have finalised Kokkos first.
   if (Kokkos::is_initialized()) {
+    std::ranges::for_each(marks_, destroy, &Mark::event);
     std::ranges::for_each(spare_events_, destroy);
   }
 }
 
-void* QueueClock::mark() {
+void QueueClock::mark(std::size_t account) {
   if (spare_events_.empty()) {
     spare_events_.push_back(make_event(space_));
   }
-  void* const event = spare_events_.back();
+  marks_.push_back({spare_events_.back(), account});
   spare_events_.pop_back();
-  enqueue(event, space_);
-  return event;
+  enqueue(marks_.back().event, space_);
 }
 
 void QueueClock::start() {
   if (!has_events) {
     watch_ = {};
-  } else if (begin_ != nullptr) {
-    enqueue(begin_, space_);  // The work after the last start threw.
-  } else {
-    begin_ = mark();
+  } else if (passed_ == marks_.size()) {
+    mark(idle);
   }
 }
 
 void QueueClock::stop(std::size_t account) {
   seconds_.resize(std::max(seconds_.size(), account + 1));
   if (has_events) {
-    open_.push_back({std::exchange(begin_, nullptr), mark(), account});
+    mark(account);
   } else {
     space_.fence();
     seconds_[account] += watch_.seconds();
@@ -99,25 +92,32 @@ void QueueClock::stop(std::size_t account) {
 }
 
 void QueueClock::settle() {
-  for (float milliseconds = 0;
-       !open_.empty() && measure(open_.front().begin, open_.front().end, milliseconds);
-       open_.pop_front()) {
-    seconds_[open_.front().account] += milliseconds / 1000;
-    spare_events_.insert(spare_events_.end(), {open_.front().begin, open_.front().end});
+  for (; passed_ > 1; --passed_) {
+    if (marks_[1].account != idle) {
+      seconds_[marks_[1].account] += milliseconds(marks_[0].event, marks_[1].event) / 1000;
+    }
+    spare_events_.push_back(marks_.front().event);
+    marks_.pop_front();
   }
 }
 
+void QueueClock::wait() {
+  settle();  // The host has nothing else to do now.
+  space_.fence();
+  passed_ = marks_.size();
+}
+
 double QueueClock::seconds(std::size_t account) {
-  if (!open_.empty() && Kokkos::is_initialized()) {
-    space_.fence();
+  if (marks_.size() > 1 && Kokkos::is_initialized()) {
+    wait();
     settle();
   }
   return account < seconds_.size() ? seconds_[account] : 0;
 }
 
 void QueueClock::clear() {
-  for (Span const& span : std::exchange(open_, {})) {
-    spare_events_.insert(spare_events_.end(), {span.begin, span.end});
+  for (Mark& mark : marks_) {
+    mark.account = idle;
   }
   seconds_.clear();
 }

@@ -19,29 +19,32 @@ class QueueClock {
   ~QueueClock();
 
   void start();
-  /// What was queued since `start` counts for this account.
+  /// What was queued since `start` counts for this account. So does any time in which the device
+  /// has waited for the host since the `stop` before, unless the host has waited for the device.
   void stop(std::size_t account);
 
-  /// Adds up the work that has ended, without waiting.
-  void settle();
   /// Waits for all work.
+  void wait();
   [[nodiscard]] double seconds(std::size_t account);
   void clear();
 
  private:
-  /// Between two events of the device.
-  struct Span {
-    void* begin;
-    void* end;
+  static constexpr std::size_t idle = ~std::size_t{0};
+
+  /// An event of the device, and the account for the time since the one before.
+  struct Mark {
+    void* event;
     std::size_t account;
   };
 
-  void* mark();
+  void mark(std::size_t account);
+  /// Adds up the times between the marks that have passed.
+  void settle();
 
   Space space_;
   Stopwatch watch_;
-  void* begin_ = nullptr;
-  std::deque<Span> open_;
+  std::deque<Mark> marks_;
+  std::size_t passed_ = 0;  ///< So many of them are known to have.
   std::vector<void*> spare_events_;
   std::vector<double> seconds_;
 };

@@ -128,6 +128,18 @@ void enqueue_copies(Space const& space, std::span<Copy const> copies) {
   }
 }
 
+struct alignas(16) Words {
+  Array<unsigned, 4> values;
+};
+
+struct FillWords {
+  static constexpr char const* label = "sagitta::stream::fill";
+  Words* to;
+  Words value;
+
+  SAGITTA_INLINE void operator()(int i) const { to[i] = value; }
+};
+
 struct CopyBytes {
   static constexpr char const* label = "sagitta::stream::copy_bytes";
   char* to;
@@ -137,11 +149,11 @@ struct CopyBytes {
 };
 
 /// Between a stage and the device. A GPU has few engines for copies, and a short copy would wait
-/// there behind the long ones of all other streams. So a kernel makes it.
+/// there behind the long ones of all other streams. So, `by_kernel`, a kernel makes it.
 template <class To, class From>
-void enqueue_staged(Space const& space, std::span<Copy const> copies) {
+void enqueue_staged(Space const& space, std::span<Copy const> copies, bool by_kernel) {
   for (Copy const& copy : copies) {
-    if (on_device && copy.bytes < slice_bytes) {
+    if (on_device && by_kernel && copy.bytes < slice_bytes) {
       launching::enqueue_bounded<0>(
           space, static_cast<int>(copy.bytes),
           CopyBytes{static_cast<char*>(copy.to), static_cast<char const*>(copy.from)},
@@ -162,12 +174,13 @@ char* Stream::next_stage() {
 void Stream::fill_bytes(void* to, std::size_t bytes, unsigned char byte) {
   record("sagitta::stream::fill", [&] {
     if constexpr (on_device) {
-      // Whole words, for speed: the arena pads every piece.
-      Kokkos::View<unsigned*, Memory, Kokkos::MemoryUnmanaged> const words(
-          static_cast<unsigned*>(to), (bytes + 3) / 4);
-      static std::mutex mutex;  // It may be a kernel's first launch: see `alone_at_first`.
-      std::scoped_lock const lock(mutex);
-      Kokkos::deep_copy(space_, words, byte * 0x01010101U);
+      // The driver's own fill may wait for an engine that copies. The arena pads every piece.
+      unsigned const word = byte * 0x01010101U;
+      if (auto const count = static_cast<int>((bytes + sizeof(Words) - 1) / sizeof(Words))) {
+        launching::enqueue_bounded<0>(
+            space_, count, FillWords{static_cast<Words*>(to), {{word, word, word, word}}},
+            launching::table_entry<FillWords>);
+      }
     } else {
       write_on_host(std::array{Copy{to, nullptr, bytes}}, byte);
     }
@@ -178,14 +191,14 @@ void Stream::copy_in_by_stages(std::span<Copy const> copies) {
   for (std::vector<Copy>& load : loads_of(copies)) {
     write_on_host(lead_through(next_stage(), load));
     wait();  // The other stage is free from here on.
-    enqueue_staged<Memory, StagingMemory>(space_, load);
+    enqueue_staged<Memory, StagingMemory>(space_, load, !is_copier_);
   }
 }
 
 void Stream::copy_out_by_stages(std::span<Copy const> copies) {
   std::vector<Copy> arrived;
   for (std::vector<Copy>& load : loads_of(copies)) {
-    enqueue_staged<StagingMemory, Memory>(space_, lead_through(next_stage(), load));
+    enqueue_staged<StagingMemory, Memory>(space_, lead_through(next_stage(), load), !is_copier_);
     write_on_host(arrived);
     wait();
     arrived = load;
@@ -194,6 +207,7 @@ void Stream::copy_out_by_stages(std::span<Copy const> copies) {
 }
 
 void Stream::copy_in(std::span<Copy const> copies) {
+  bool is_direct = false;
   record("sagitta::stream::upload", [&] {
     if (!is_remote()) {
       write_on_host(copies);
@@ -202,10 +216,11 @@ void Stream::copy_in(std::span<Copy const> copies) {
     Routes const routes = routes_of(copies, &Copy::from);
     enqueue_copies<Memory, StagingMemory>(space_, routes.direct);
     copy_in_by_stages(routes.staged);
-    if (!routes.direct.empty()) {
-      wait();
-    }
+    is_direct = !routes.direct.empty();
   });
+  if (is_direct) {
+    wait();
+  }
 }
 
 void Stream::copy_within(std::span<Copy const> copies) {
@@ -226,11 +241,11 @@ void Stream::copy_out(std::span<Copy const> copies) {
     }
     Routes const routes = routes_of(copies, &Copy::to);
     copy_out_by_stages(routes.staged);
-    if (!routes.direct.empty()) {
-      enqueue_copies<StagingMemory, Memory>(space_, routes.direct);
-      wait();
-    }
+    enqueue_copies<StagingMemory, Memory>(space_, routes.direct);
   });
+  if (is_remote()) {
+    wait();
+  }
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -9,6 +9,9 @@ namespace sagitta::SAGITTA_BACKEND {
 
 using Team = Kokkos::TeamPolicy<Space>::member_type;
 
+/// Whether a search is always brief. One that may be long is worth more code.
+enum class Length : std::uint8_t { brief, any };
+
 /// The threads that share one item: on a GPU the vector lanes of a team's thread, and on a CPU one
 /// thread, whose pack does their work. All members run the kernel with the same values, and part
 /// only for the loops below. So all of them may store a value, but only one may change it: in
@@ -85,11 +88,22 @@ class Crew {
   }
 
   /// Calls `visit(first)` for this member's share of the groups that cover a range.
-  template <class Visit>
+  template <Length Expected = Length::brief, class Visit>
   SAGITTA_INLINE void probe(Range range, Visit const& visit) const {
+    int const stride = size() * group_size;
+    int first = group_start(range.begin) + member() * group_size;
+    if constexpr (on_device && Expected == Length::any) {
+      constexpr int together = 4;  // Their loads overlap.
+      SAGITTA_KEEP_LOOP
+      for (; first + (together - 1) * stride < range.end; first += together * stride) {
+        SAGITTA_UNROLL
+        for (int k = 0; k < together; ++k) {
+          visit(first + k * stride);
+        }
+      }
+    }
     SAGITTA_KEEP_LOOP
-    for (int first = group_start(range.begin) + member() * group_size; first < range.end;
-         first += size() * group_size) {
+    for (; first < range.end; first += stride) {
       visit(first);
     }
   }

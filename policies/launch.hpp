@@ -158,6 +158,8 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
     size = threads == 1 ? size : std::min(size, 4 * lanes + items / (chunks_per_thread * threads));
   } else if constexpr (takes_item<Kernel>) {
     size = 1;
+  } else if (launch.least_threads > 0 && !takes_tile<Kernel>) {
+    size = std::clamp(items / launch.least_threads, 1, size);
   }
   int const chunks = (items - 1) / size + 1;
   if constexpr (on_device && (takes_crew<Kernel> || takes_neighbours<Kernel>)) {
@@ -280,6 +282,7 @@ Extremes launch_extremes(Stream& stream, int items, Kernel const& kernel) {
       Kokkos::parallel_reduce(Kernel::label, range, kernel, Kokkos::MinMax<float>(found));
     });
   });
+  stream.wait();
   return found;
 }
 

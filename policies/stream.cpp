@@ -100,12 +100,7 @@ void Stream::forget_kernels() {
   }
 }
 
-void Stream::wait() {
-  if (clock_) {
-    clock_->settle();  // The host has nothing else to do now.
-  }
-  space_.fence();
-}
+void Stream::wait() { clock_ ? clock_->wait() : space_.fence(); }
 
 policy::Launch Stream::settings(std::string_view label, policy::Launch table) const {
   auto const found = policies_.kernels.find(label);

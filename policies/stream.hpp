@@ -36,6 +36,9 @@ class Stream {
   /// without a GPU reach that code.
   [[nodiscard]] bool is_remote() const { return on_device || streams() > 1; }
 
+  /// Says that the stream only copies. Its short copies then take an engine like the long ones, and
+  /// need not wait until other streams' kernels leave room for one.
+  void set_copier() { is_copier_ = true; }
   void set_pinning(bool pins) { pins_ = pins; }
   /// Says that a caller's column is about to be copied. It is pinned if `set_pinning` says so.
   void expect_column(void const* values) const;
@@ -126,6 +129,7 @@ class Stream {
   int threads_;
   bool resident_input_ = false;
   bool pins_ = false;
+  bool is_copier_ = false;
 
   Arena arena_;
   std::unique_ptr<char, void (*)(void*)> staging_;

@@ -19,7 +19,7 @@ struct Launch {
   /// AMD: wavefronts that each of a compute unit's four SIMD units must be able to hold. They share
   /// 512 registers a thread, and so do those of a block.
   int min_waves = 1;
-  /// Where items are too few for so many threads, each gets more vector lanes.
+  /// Where items are too few for so many threads, chunks get shorter, and then crews larger.
   int least_threads = 0;
 };
 
@@ -84,16 +84,20 @@ struct GpuTable {
                                  .token_counters = 256};
   static constexpr Launch others{.team_size = 256};
   /// Neighbouring threads read neighbouring hits, and none is left alone with the longest track.
-  static constexpr Launch over_hits{.team_size = 256, .vector_length = 16};
+  static constexpr Launch over_hits{
+      .team_size = 128, .vector_length = 16, .least_threads = 1 << 20};
   /// A filter's steps follow each other, so the longest track sets the time of a small launch.
   /// Spare threads shorten its searches.
-  static constexpr Launch over_steps{.team_size = 64, .least_threads = 1 << 18};
+  static constexpr Launch over_steps{.team_size = 64, .least_threads = 1 << 17};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
       Entry{"sagitta::tpc::follow", over_steps},
       Entry{"sagitta::pixel::follow", over_steps},
       Entry{"sagitta::matching::search", over_steps},
+      Entry{"sagitta::tpc::propose", over_steps},
+      Entry{"sagitta::tpc::bid_for_points", {.team_size = 64, .least_threads = 1 << 19}},
+      Entry{"sagitta::tpc::take_points", {.team_size = 64, .least_threads = 1 << 19}},
       Entry{"sagitta::tpc::judge", over_hits},
       Entry{"sagitta::tpc::drop_lost_hits", over_hits},
       Entry{"sagitta::tpc::dedx", over_hits},
@@ -164,6 +168,9 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
       Entry{"sagitta::pixel::final_fit", {.chunk_size = 256}},
+      Entry{"sagitta::pixel::fit_vertices", {.chunk_size = 256}},
+      Entry{"sagitta::pixel::list_candidates", {.chunk_size = 256}},
+      Entry{"sagitta::vertex::weigh_pairs", {.chunk_size = 64}},
       Entry{"sagitta::pixel::follow", {.chunk_size = 1024}},
       Entry{"sagitta::pixel::fit_electrons", {.chunk_size = 64}},
       Entry{"sagitta::matching::search", {.chunk_size = 256}},
@@ -184,18 +191,23 @@ struct Table<Serial> : Table<OpenMP> {};
 /// What `sagitta tune` found on an H100, or could not improve. The batch size is set by hand.
 template <>
 struct Table<Hopper> : Table<OtherNvidia> {
-  static constexpr int batch_hits = 1 << 22;
+  static constexpr int batch_hits = 5 << 20;
+  static constexpr int streams = 3;
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.team_size = 64, .chunk_size = 64, .scratch = 1536}},
-      Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 18}},
-      Entry{"sagitta::tpc::accept", {.team_size = 128, .vector_length = 16, .min_blocks = 8}},
-      Entry{"sagitta::tpc::contest", {.team_size = 32, .vector_length = 16, .min_blocks = 8}},
+      Entry{"sagitta::tpc::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 16}},
+      Entry{"sagitta::tpc::accept", {.team_size = 128, .vector_length = 32, .min_blocks = 8}},
       Entry{"sagitta::tpc::fit", {.team_size = 64, .min_blocks = 8}},
-      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .vector_length = 8, .min_blocks = 8}},
-      Entry{"sagitta::pixel::find_doublets", {.team_size = 128}},
-      Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 8}},
+      Entry{"sagitta::tpc::match_ends", {.team_size = 64, .vector_length = 32, .min_blocks = 16}},
+      Entry{"sagitta::tpc::propose", {.team_size = 128, .min_blocks = 8, .least_threads = 1 << 17}},
+      Entry{"sagitta::tpc::dedx",
+            {.team_size = 128, .vector_length = 16, .min_blocks = 8, .least_threads = 1 << 20}},
+      Entry{"sagitta::tpc::write_hits", {.team_size = 64, .vector_length = 32}},
+      Entry{"sagitta::pixel::find_doublets",
+            {.team_size = 128, .chunk_size = 2, .least_threads = 1 << 16}},
+      Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 6}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
-      Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 18}},
+      Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 17}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
       Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::clustering::find_clusters",
@@ -284,7 +296,8 @@ constexpr std::array<Launch, 3> tuning_bounds(Backend backend) {
     return {Launch{.team_size = 64, .min_waves = 2}, Launch{.team_size = 256},
             Launch{.team_size = 128, .min_waves = 4}};
   }
-  return {Launch{.team_size = 32, .min_blocks = 8}, Launch{.team_size = 256},
+  // They leave a thread 128, 80 and 64 registers.
+  return {Launch{.team_size = 64, .min_blocks = 8}, Launch{.team_size = 128, .min_blocks = 6},
           Launch{.team_size = 128, .min_blocks = 8}};
 }
 

@@ -96,9 +96,22 @@ SAGITTA_INLINE void prefetch(Kokkos::View<T, Properties...> const& view, std::pt
 }
 using sagitta::prefetch;
 
+/// Whether a type ends in padding that a derived one may use. nvcc copies such a type byte by byte.
+template <class T>
+constexpr bool has_open_tail() {
+  if constexpr (std::is_class_v<T>) {
+    struct Derived : T {
+      char more;
+    };
+    return sizeof(Derived) == sizeof(T);
+  }
+  return false;
+}
+
 /// An array in the arena, which a kernel takes as a view.
 template <class T>
 struct Buffer : Allocation<T> {
+  static_assert(sizeof(T) < 32 || !has_open_tail<T>(), "fill the end of this type with a member");
   using Allocation<T>::Allocation;
 
   /// Its elements from `first` on.

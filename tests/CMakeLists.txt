@@ -31,6 +31,7 @@ sagitta_test(test_core SOURCES
   core/propagate_test.cpp
   core/settings_test.cpp
   core/swing_test.cpp
+  core/workers_test.cpp
   USES rapidcheck)
 if(SAGITTA_SANITIZE OR SAGITTA_FUZZ)
   target_compile_definitions(test_core PRIVATE SAGITTA_SANITIZED)

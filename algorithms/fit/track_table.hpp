@@ -36,6 +36,7 @@ struct alignas(16) FittedTrack {
   Knowledge knowledge = Knowledge::guess;
   bool starts_inwards = false;
   bool rests_on_given = false;  ///< The fit began with a caller's state, and needs only one hit.
+  bool filler = false;          ///< See `has_open_tail`.
 };
 
 /// Writes the tracks into columns in the given order, and makes room for their hits.

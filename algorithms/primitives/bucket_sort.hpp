@@ -66,7 +66,12 @@ struct FillBuckets {
 
   SAGITTA_INLINE void operator()(int i) const {
     if (Arrival const arrival = arrivals[i]; arrival.bucket >= 0) {
-      items.store(i, offsets[arrival.bucket] + arrival.order);
+      if constexpr (requires { items.come_backwards; }) {
+        items.store(i, items.come_backwards ? offsets[arrival.bucket + 1] - 1 - arrival.order
+                                            : offsets[arrival.bucket] + arrival.order);
+      } else {
+        items.store(i, offsets[arrival.bucket] + arrival.order);
+      }
     }
   }
 };
@@ -128,7 +133,9 @@ struct SortBuckets {
 ///   void store(item, slot),
 ///   bool less(slot, slot), a total order, so that the order of arrival leaves no trace,
 ///   void swap(slot, slot),
-///   and `is_crowded` if buckets have dozens of items, which one thread of a GPU is slow to sort.
+/// and perhaps one of
+///   is_crowded, if buckets have dozens of items, which one thread of a GPU is slow to sort,
+///   bool come_backwards, whether the items of a bucket are likely to come in falling order.
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
   auto const arrivals = stream.buffer<Arrival>(size);

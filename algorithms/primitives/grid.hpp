@@ -25,6 +25,13 @@ SAGITTA_INLINE Range narrowed(Range range, View<float> const& at, Slice slice) {
   return {range.begin, partition_point(range, [&](int i) { return at[i] < slice.high; })};
 }
 
+/// The points of so many bins, less those outside a slice if the bins are overfull. Else the binary
+/// searches would take longer than the few points in the two outermost bins.
+SAGITTA_INLINE Range trimmed(Range range, int bins, View<float> const& at, Slice slice) {
+  return range.size() > long_range && range.size() / long_range >= bins ? narrowed(range, at, slice)
+                                                                        : range;
+}
+
 /// Equal bins along one coordinate, over points that are sorted by line and by that coordinate.
 /// A search tests a pack of points at a time, so a second coordinate would add more branches than
 /// it saves points. Searches cut on a Slice, so that no result depends on the bins.

@@ -24,6 +24,7 @@ struct PageHead {
   int samples = 0;
   int time_offset = 0;
   bool is_damaged = false;
+  Array<bool, 3> filler{};  ///< See `has_open_tail`.
 };
 
 struct Record {

@@ -37,7 +37,7 @@ class ChainEngine final : public Engine {
       silicon_.emplace(kernels(), geometry, conditions, settings);
     }
     aligner_.emplace(kernels(), geometry);
-    kernels().space().fence();  // The other streams read these tables too.
+    kernels().wait();  // The other streams read these tables too.
   }
 
   void run(Request const& request, Result const& result) override {
@@ -62,6 +62,7 @@ class ChainEngine final : public Engine {
   [[nodiscard]] std::size_t batch_hits() const override {
     return streams_.first().kernels.batch_hits();
   }
+  [[nodiscard]] std::size_t streams() const override { return streams_.most(); }
   [[nodiscard]] Usage usage() const override { return streams_.usage(); }
 
  private:
@@ -265,7 +266,7 @@ class ChainEngine final : public Engine {
     auto& [stream, copies] = streams_.first();
     Input<TpcClusters> input = stage_batch(copies, task.clusters);
     input.hits.rows = task.rows;
-    copies.space().fence();
+    copies.wait();
     TrackTable table;
     table.offsets = stream.upload<int>(std::array{0, static_cast<int>(task.tracks->size())});
     table.hits = {stream.upload<std::uint64_t>(task.tracks->hit_offsets),

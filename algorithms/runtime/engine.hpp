@@ -19,7 +19,7 @@ inline constexpr std::size_t silicon_workspace_per_hit = 256;
 
 /// A call is worth so many batches: a GPU overlaps the copies of one with the kernels of another,
 /// and a caller who reads files does well to read more than a CPU's batch at a time.
-inline constexpr std::size_t batches_per_call = 8;
+inline constexpr std::size_t batches_per_call = 6;
 
 inline constexpr std::size_t no_limit = ~std::size_t{0};
 
@@ -127,6 +127,8 @@ class Engine {
   /// Whether kernels have memory of their own, and leave the host's threads free meanwhile.
   [[nodiscard]] virtual bool is_remote() const = 0;
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;
+  /// The batches that it computes at a time.
+  [[nodiscard]] virtual std::size_t streams() const = 0;
   [[nodiscard]] virtual Usage usage() const = 0;
 };
 

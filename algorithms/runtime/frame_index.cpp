@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 #include <numeric>
+#include <utility>
 
 #include "core/tables/gather.hpp"
 #include "core/tables/invalid_hits.hpp"
@@ -16,7 +17,7 @@ using StepCounts = std::map<std::int64_t, std::size_t>;
 class StepCounter {
  public:
   void add(std::int64_t step) {
-    Slot& slot = slots_[static_cast<std::uint64_t>(step) % slots_.size()];
+    Slot& slot = slots_[static_cast<std::uint64_t>(step) % slot_count];
     if (slot.step != step) {
       move_to(spilled_, slot);
       slot.step = step;
@@ -34,6 +35,8 @@ class StepCounter {
   }
 
  private:
+  static constexpr std::size_t slot_count = std::size_t{1} << 12U;
+
   struct Slot {
     std::int64_t step = FrameIndex::beyond;
     std::size_t count = 0;
@@ -45,9 +48,34 @@ class StepCounter {
     }
   }
 
-  std::vector<Slot> slots_ = std::vector<Slot>(std::size_t{1} << 14U);
+  std::vector<Slot> slots_ = std::vector<Slot>(slot_count);
   StepCounts spilled_;
 };
+
+/// A bit for each of so many rows that is a valid cluster. Those of one pad row, as most are, take
+/// a loop without a branch or a table.
+std::uint64_t valid_rows(TpcClusters const& c, std::size_t first, std::size_t size,
+                         Chamber const& chamber) {
+  std::size_t const end = first + size;
+  if (chamber.has_row(c.sector[first], c.row[first])) {
+    PlaneRow const row = chamber.rows[c.row[first]];
+    unsigned faults = 0;
+    for (std::size_t i = first; i < end; ++i) {
+      faults |= (c.sector[i] ^ c.sector[first]) | (c.row[i] ^ c.row[first]) |
+                static_cast<unsigned>(!Chamber::is_on(row, c.pad[i])) |
+                static_cast<unsigned>(!chamber.is_in_time(c.time[i]));
+    }
+    if (faults == 0) {
+      return ~std::uint64_t{0} >> (64 - size);
+    }
+  }
+  std::uint64_t valid = 0;
+  for (std::size_t i = first; i < end; ++i) {
+    bool const is_valid = chamber.is_valid_cluster(c.sector[i], c.row[i], c.pad[i], c.time[i]);
+    valid |= static_cast<std::uint64_t>(is_valid) << (i - first);
+  }
+  return valid;
+}
 
 }  // namespace
 
@@ -64,18 +92,20 @@ FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, 
     constexpr float never = std::numeric_limits<float>::infinity();
     StepCounter& counter = counters[begin / share];
     TpcClusters const c = clusters_;
+    Chamber const pads = chamber;
     for (std::size_t number = begin; number < end; ++number) {
-      Block block{never, -never, 0};
       std::size_t const first = number * Block::size;
-      for (std::size_t row = first; row < std::min(first + Block::size, c.time.size()); ++row) {
-        float const time = c.time[row];
-        if (chamber.is_valid_cluster(c.sector[row], c.row[row], c.pad[row], time)) {
-          block = {std::min(block.earliest, time), std::max(block.latest, time),
-                   block.valid | std::uint64_t{1} << (row - first)};
-          counter.add(step_of(time));
-        } else if (strict) {
-          throw invalid_hit(clusters_, row, row, frame.first_event);
-        }
+      std::size_t const size = std::min(Block::size, c.time.size() - first);
+      Block block{never, -never, valid_rows(c, first, size, pads)};
+      if (auto const invalid = std::countr_one(block.valid);
+          strict && std::cmp_less(invalid, size)) {
+        throw invalid_hit(clusters_, first + invalid, first + invalid, frame.first_event);
+      }
+      for (std::uint64_t bits = block.valid; bits != 0; bits &= bits - 1) {
+        float const time = c.time[first + std::countr_zero(bits)];
+        block.earliest = std::min(block.earliest, time);
+        block.latest = std::max(block.latest, time);
+        counter.add(step_of(time));
       }
       blocks_[number] = block;
     }

@@ -20,20 +20,20 @@ void overlap_within(StreamPair& pair, Batch<TpcClusters> const& batch, Compute c
       pair.copies, TpcClusters{.q_max = batch.hits.q_max, .q_tot = batch.hits.q_tot}, copies);
   input.hits.resident.q_max = charges.resident.q_max;
   input.hits.resident.q_tot = charges.resident.q_tot;
-  pair.copies.space().fence();
+  pair.copies.wait();
 
   auto const beside = [&pair](auto const& copy) {
     return std::async(std::launch::async, [&pair, copy] {
       join_claim();
       copy();
-      pair.copies.space().fence();
+      pair.copies.wait();
     });
   };
   std::future<void> copied = beside([&] { pair.copies.copy_in(copies); });
   input.await_charges = [&](TrackTable const& table) {
     copied.get();
     copies = {appending(pair.copies, tracks.hit_index, values_of(table.hits.index))};
-    pair.kernels.space().fence();
+    pair.kernels.wait();
     copied = beside([&] { pair.copies.copy_out(copies); });
   };
 
@@ -45,7 +45,7 @@ void overlap_within(StreamPair& pair, Batch<TpcClusters> const& batch, Compute c
     tracks.hit_index.resize(tracks.hit_offsets.back());
     throw;
   }
-  pair.kernels.space().fence();
+  pair.kernels.wait();
   copied.get();
   table.hits.index = {};
   append_tracks(pair.copies, table, tracks);

@@ -23,6 +23,8 @@ struct Reconstructor::State {
   std::unique_ptr<Slicer> slicer{};
 
   [[nodiscard]] std::size_t batch_hits() const;
+  /// About as many, such that all streams get as much of these events, and so end together.
+  [[nodiscard]] std::size_t even_batch_hits(std::span<std::uint64_t const> offsets) const;
   /// Throws ConfigError unless the detector is a TPC with pads.
   void require_pads() const;
 

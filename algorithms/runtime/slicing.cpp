@@ -19,7 +19,7 @@ constexpr std::size_t copy_per_hit = 16;
 constexpr int overlap_steps = FrameIndex::steps_per_drift + 1;
 constexpr std::int64_t beyond = FrameIndex::beyond;
 /// The tracks that a thread takes at a time.
-constexpr std::size_t stretch_tracks = 1024;
+constexpr std::size_t stretch_tracks = 128;
 
 }  // namespace
 
@@ -44,44 +44,64 @@ void Slicer::fill(Workers& workers, Slice& slice, FrameIndex const& frame, std::
   for_each_column(
       [&](ColumnInfo, auto source, auto& column) { column.reserve(source.empty() ? 0 : most); },
       frame.clusters(), slice.clusters);
-  std::int64_t const late = std::max(unseen, bounds.next_cut - 1);
-  frame.select(workers, unseen, late, slice.rows);
-  slice.early_rows = slice.rows.size();
-  frame.select(workers, late, bounds.end, slice.rows);
+  std::array const steps{unseen, std::max(unseen, bounds.next_cut - 1),
+                         std::max(unseen, bounds.next_cut), bounds.end};
+  for (std::size_t stretch = 0; stretch < slice.ends.size(); ++stretch) {
+    frame.select(workers, steps.at(stretch), steps.at(stretch + 1), slice.rows);
+    slice.ends.at(stretch) = slice.rows.size();
+  }
+  slice.has_late_left_overs = unseen > bounds.next_cut - 1;
   gather_rows(workers, frame.clusters(), slice.rows, slice.clusters);
 }
 
-Column<std::uint32_t> Slicer::settle(Slice& slice, FrameIndex const& frame, std::int64_t cut) {
+void Slicer::settle(Slice& slice, FrameIndex const& frame, std::int64_t cut) {
   auto const times = std::span(slice.clusters.time);
-  std::size_t const early = slice.early_rows;
+  std::size_t const early = slice.ends[0];
+  std::size_t const late_rows = (slice.has_late_left_overs ? times.size() : slice.ends[2]) - early;
+  auto const is_before_cut = [&](std::uint32_t hit) {
+    return hit < slice.ends[1] || (hit >= slice.ends[2] && frame.step_of(times[hit]) < cut);
+  };
   Tracks const& found = slice.found;
   slice.is_kept.resize(found.size());
-  is_withheld_.assign(times.size() - early, 0);
-  workers_->for_stretches(found.size(), stretch_tracks, [&](std::size_t begin, std::size_t end) {
-    auto const is_early = [&](std::uint32_t hit) {
-      return hit < early || frame.step_of(times[hit]) < cut;
-    };
-    for (std::size_t track = begin; track < end; ++track) {
-      slice.is_kept[track] = std::ranges::any_of(found.hits(track), is_early) ? 1 : 0;
-      for (std::uint32_t const hit : found.hits(track)) {
-        if (hit >= early && slice.is_kept[track] != 0) {
-          is_withheld_[hit - early] = 1;
+  withheld_.resize(workers_->threads());
+  workers_->for_each(withheld_.size(), [&](std::size_t part) {
+    Column<std::uint64_t>& bits = withheld_[part];
+    bits.assign(late_rows / 64 + 1, 0);
+    // The late tracks come last, and all threads get some.
+    for (std::size_t first = part * stretch_tracks; first < found.size();
+         first += withheld_.size() * stretch_tracks) {
+      for (auto track = first; track < std::min(first + stretch_tracks, found.size()); ++track) {
+        auto const hits = found.hits(track);
+        slice.is_kept[track] = std::ranges::any_of(hits, is_before_cut) ? 1 : 0;
+        for (std::uint32_t const hit : hits.first(slice.is_kept[track] != 0 ? hits.size() : 0)) {
+          if (std::size_t const late = hit - early; late < late_rows) {
+            bits[late / 64] |= std::uint64_t{1} << late % 64;
+          }
         }
       }
     }
   });
+  Column<std::uint64_t>& withheld = withheld_.front();
+  workers_->for_stretches(withheld.size(), stretch_rows / 64,
+                          [&](std::size_t from, std::size_t to) {
+                            for (auto const& more : std::span(withheld_).subspan(1)) {
+                              std::transform(&more[from], more.data() + to, &withheld[from],
+                                             &withheld[from], std::bit_or());
+                            }
+                          });
 
-  Column<std::uint32_t> again;
   select_rows(
-      *workers_, is_withheld_.size(),
+      *workers_, late_rows,
       [&, from = frame.time_of(cut - 1)](std::size_t late) {
-        return is_withheld_[late] == 0 && times[early + late] >= from;
+        return static_cast<unsigned>(times[early + late] >= from) >
+               (withheld[late / 64] >> late % 64 & 1U);
       },
-      again);
-  for (std::uint32_t& hit : again) {
-    hit = slice.rows[early + hit];
-  }
-  return again;
+      left_over_);
+  workers_->for_stretches(left_over_.size(), stretch_rows, [&](std::size_t begin, std::size_t end) {
+    for (std::uint32_t& hit : std::span(left_over_).subspan(begin, end - begin)) {
+      hit = slice.rows[early + hit];
+    }
+  });
 }
 
 void Slicer::keep(Workers& workers, Slice& slice) {
@@ -120,7 +140,7 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
   std::size_t rejected = 0;
   // A slice is the clusters that none has seen, and those that the one before has left over.
   std::int64_t unseen = -beyond;
-  Column<std::uint32_t> left_over;
+  left_over_.clear();
   bool is_filled = false;
   for (std::int64_t cut = -beyond; cut != beyond;) {
     Bounds const own = bounds_from(whole, cut, max_hits);
@@ -131,8 +151,8 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
     if (!std::exchange(is_filled, false)) {
       fill(*workers_, slice_, whole, unseen, own);
     }
-    gather_rows(*workers_, whole.clusters(), left_over, slice_.clusters, slice_.rows.size());
-    slice_.rows.insert(slice_.rows.end(), left_over.begin(), left_over.end());
+    gather_rows(*workers_, whole.clusters(), left_over_, slice_.clusters, slice_.rows.size());
+    slice_.rows.insert(slice_.rows.end(), left_over_.begin(), left_over_.end());
 
     // While a GPU computes, the host finishes the slice before and starts the one after.
     std::future<void> beside;
@@ -160,7 +180,7 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
     }
     // A slice has only valid clusters, but all hits of the other sources.
     rejected = whole.rejected() + slice_.found.rejected_hits.front();
-    left_over = settle(slice_, whole, own.next_cut);
+    settle(slice_, whole, own.next_cut);
     is_filled = engine_->is_remote() && !is_last;
     if (is_filled) {
       std::swap(slice_, other_);

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <array>
+#include <memory>
+
 #include "algorithms/runtime/engine.hpp"
 #include "algorithms/runtime/frame_index.hpp"
 
@@ -19,7 +22,10 @@ class Slicer {
   struct Slice {
     Clusters clusters;
     Column<std::uint32_t> rows;  ///< In the frame.
-    std::size_t early_rows = 0;  ///< So many come first, and are too early for the next slice.
+    /// The rows come in four stretches: too early for the next slice; in the step before the cut;
+    /// after the cut; and left over from the slice before. These are the ends of the first three.
+    std::array<std::size_t, 3> ends{};
+    bool has_late_left_overs = false;  ///< So it is only if slices are very short.
     Tracks found;
     std::vector<std::uint8_t> is_kept;  ///< By track, between `settle` and `keep`.
   };
@@ -34,9 +40,9 @@ class Slicer {
   /// Fills a slice with the frame's clusters from the step `unseen` on.
   void fill(Workers& workers, Slice& slice, FrameIndex const& frame, std::int64_t unseen,
             Bounds bounds) const;
-  /// Chooses the tracks of a slice that start before the step `cut`, and returns the rows that the
+  /// Chooses the tracks of a slice that start before the step `cut`, and the rows that the
   /// next slice has to look at again.
-  Column<std::uint32_t> settle(Slice& slice, FrameIndex const& frame, std::int64_t cut);
+  void settle(Slice& slice, FrameIndex const& frame, std::int64_t cut);
   /// Adds the chosen tracks to `kept_`.
   void keep(Workers& workers, Slice& slice);
 
@@ -46,8 +52,11 @@ class Slicer {
   std::unique_ptr<Workers> helpers_;
   std::size_t max_hits_;
   Slice slice_;
-  Slice other_;                       ///< The one before, and then the one after.
-  Column<std::uint8_t> is_withheld_;  ///< For each cluster of a slice that is not early.
+  Slice other_;  ///< The one before, and then the one after.
+  /// A bit for each cluster that the next slice might see. Each thread has its own, or they would
+  /// take the lines of the cache from each other.
+  std::vector<Column<std::uint64_t>> withheld_;
+  Column<std::uint32_t> left_over_;  ///< The rows that the next slice looks at again.
   Tracks kept_;
   std::vector<std::size_t> by_time_;  ///< The order of `kept_`.
 };

@@ -25,6 +25,7 @@ struct StreamPair {
         copies(Stream::separate_instance(), execution.policies, execution.time_kernels) {
     kernels.set_resident_input(execution.instance != nullptr);
     copies.set_resident_input(execution.instance != nullptr);
+    copies.set_copier();
   }
 
   /// Computes the items in their order. On a GPU the steps overlap: while a second thread queues
@@ -46,7 +47,7 @@ struct StreamPair {
         computed = std::async(overlap ? std::launch::async : std::launch::deferred, [&] {
           join_claim();
           Output made = compute(kernels, items[step - 1], *input);
-          kernels.space().fence();
+          kernels.wait();
           return made;
         });
       }
@@ -58,7 +59,7 @@ struct StreamPair {
       }
       if (step < count) {
         next_input = copy_in(copies, items[step]);
-        copies.space().fence();
+        copies.wait();
       }
       output = computed.valid() ? std::optional(computed.get()) : std::nullopt;
       input = std::move(next_input);
@@ -106,6 +107,9 @@ class Streams {
     for (std::promise<void>& outcome : outcomes) {
       copied_out.push_back(outcome.get_future().share());
     }
+    // Copies that share the bus all end late. One at a time, the first pair can start early, and
+    // the pairs stay out of step: they then need the bus, and the whole GPU, at different times.
+    std::mutex copying_in;
     auto const take_share = [&](StreamPair& pair, std::size_t next) {
       try {
         join_claim();
@@ -115,7 +119,10 @@ class Streams {
         }
         pair.pipeline(
             std::span<std::size_t const>(share),
-            [&](Stream& stream, std::size_t i) { return copy_in(stream, items[i]); },
+            [&](Stream& stream, std::size_t i) {
+              std::scoped_lock const lock(copying_in);
+              return copy_in(stream, items[i]);
+            },
             [&](Stream& stream, std::size_t i, auto const& input) {
               return compute(stream, items[i], input);
             },
@@ -137,14 +144,12 @@ class Streams {
     {
       std::vector<std::future<void>> others;
       try {
-        for (std::size_t pair = count - 1; pair > 0; --pair) {
+        for (std::size_t pair = 1; pair < count; ++pair) {
           others.push_back(
               std::async(std::launch::async, take_share, std::ref((*this)[pair]), pair));
         }
       } catch (...) {
-        std::ranges::for_each(std::span(outcomes).first(count - others.size()), [](auto& outcome) {
-          outcome.set_exception(std::current_exception());
-        });
+        outcomes.front().set_exception(std::current_exception());
         throw;
       }
       take_share(first(), 0);

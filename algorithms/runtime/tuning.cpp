@@ -65,7 +65,7 @@ class Contest {
 
 /// Each team size with each vector length. A team may be smaller than its launch bounds, `most`.
 void add_team_shapes(int warp, int most, std::vector<KernelPolicy>& choices) {
-  for (int team = warp; team <= most; team *= 2) {
+  for (int team = 2 * warp; team <= std::max(most, 2 * warp); team *= 2) {
     for (int length = warp / 8; length <= warp; length *= 2) {
       choices.push_back({.team_size = team, .vector_length = length});
     }
@@ -92,7 +92,7 @@ void add_bounds(Backend backend, policy::Launch const& usual, std::vector<Kernel
 std::vector<Policies> pipeline_choices(Policies const& start, Backend backend, std::uint64_t hits) {
   bool const on_gpu = backend >= Backend::cuda;
   std::vector<Policies> choices{start};
-  for (int size = on_gpu ? 1 << 19 : 1 << 14; size <= 1 << 24; size *= on_gpu ? 2 : 4) {
+  for (int size = on_gpu ? 1 << 20 : 1 << 14; size <= 1 << 24; size *= on_gpu ? 2 : 4) {
     for (int streams = 1; streams <= (on_gpu ? 4 : 1); ++streams) {
       // Beyond the hits that there are, all choices are the same.
       if (static_cast<std::uint64_t>(size) * streams < 2 * hits) {
@@ -147,7 +147,14 @@ std::vector<KernelPolicy> kernel_choices(Backend backend, std::string_view label
   } else if (on_gpus.vector_length > 1) {
     add_team_shapes(warp, on_gpus.team_size, choices);
   } else {
-    choices.push_back({.chunk_size = 2});
+    // A thread takes several items only where there are enough of them.
+    for (int const chunk : {2, 4}) {
+      choices.push_back(
+          {.chunk_size = chunk, .least_threads = std::max(on_gpus.least_threads, 1 << 16)});
+    }
+  }
+  for (int threads = 1 << 15; on_gpus.least_threads > 0 && threads <= 1 << 21; threads *= 4) {
+    choices.push_back({.least_threads = threads});
   }
   add_bounds(backend, on_gpus, choices);
   return choices;
@@ -159,7 +166,7 @@ Tuning tune(std::function<Reconstructor(Execution const&)> const& make, Executio
   Policies const& start = given.policies;
   RawResult output;
   Tuning result{start};
-  // To time a kernel is to wait for it, so whole runs are timed apart from that.
+  // Timing each kernel costs time, so whole runs are timed apart from that.
   auto const run = [&](Policies const& policies, bool time_kernels = false) {
     ++result.trials;
     Execution execution = given;

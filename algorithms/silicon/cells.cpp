@@ -206,7 +206,7 @@ struct Connect {
   SAGITTA_INLINE void fill(Group& group, int first, int last) const {
     Array<Doublet, lanes> some;
     Doublet const* own = some.values;
-    if (!is_given(parents) && first + lanes <= last) {
+    if (lanes > 1 && !is_given(parents) && first + lanes <= last) {
       own = checked(doublets, first, lanes);
     } else {
       for (int l = 0; l < lanes; ++l) {
@@ -226,8 +226,10 @@ struct Connect {
          left != 0;) {
       unsigned rest = left;
       HitDetail const& leader = hits.detail[lane(group.inner, pop_lane<Real>(rest))];
-      unsigned const same = lane_bits(!(group.inner < hits.first_of(leader.event, leader.layer)) &&
-                                      group.inner < hits.first_of(leader.event, leader.layer + 1));
+      unsigned const same =
+          lanes == 1 ? left
+                     : lane_bits(!(group.inner < hits.first_of(leader.event, leader.layer)) &&
+                                 group.inner < hits.first_of(leader.event, leader.layer + 1));
       if (next.of(leader.layer).size() > 0) {
         go_inwards({stub, items.begin, items.end - 1, leader.event, leader.layer,
                     stub.angle2(model.layers[leader.layer], model)},
@@ -243,8 +245,8 @@ struct Connect {
     Array<Group, together> groups;
     Cells::Storage storage;
     Cells cells{append, storage};
-    for (int first = todo.begin; first < todo.end && !append.is_hopeless();
-         first += together * lanes) {
+    for (int first = todo.begin; first < todo.end; first += together * lanes) {
+      bool const is_hopeless = append.is_hopeless();  // It is read beside the hits.
       int const count = together == 1 ? 1 : min(together, (todo.end - first - 1) / lanes + 1);
       for (int g = 0; g < count; ++g) {
         fill(groups[g], first + g * lanes, todo.end - 1);
@@ -252,7 +254,7 @@ struct Connect {
       for (int g = 0; g < count; ++g) {
         groups[g].stub.solve();
       }
-      for (int g = 0; g < count; ++g) {
+      for (int g = 0; g < count && !is_hopeless; ++g) {
         extend(groups[g], {first + g * lanes, todo.end}, cells);
       }
     }

@@ -126,12 +126,13 @@ struct FindDoublets {
     todo = {all.begin + todo.begin, all.begin + todo.end};
     Found::Storage storage;
     Found found{append, storage};
-    todo.end = append.is_hopeless() ? todo.begin : todo.end;
+    bool const is_hopeless = append.is_hopeless();
     while (todo.size() > 0) {
       Range const part = hits.take_line(todo);
       HitDetail const& detail = hits.detail[part.begin];
       Range const pairs = starts.of(detail.layer);
-      bool const takes_part = pairs.size() > 0 && hits.event_sizes[detail.event] <= max_event_hits;
+      bool const takes_part =
+          !is_hopeless && pairs.size() > 0 && hits.event_sizes[detail.event] <= max_event_hits;
       for (int first = part.begin; first < part.end && takes_part; first += lanes) {
         for_each({first, min(first + lanes, part.end)}, detail.event,
                  hits.layer_in(detail.event, detail.layer), pairs, found);

@@ -46,7 +46,8 @@ struct CountFreeHits {
   SAGITTA_INLINE void operator()(Range todo) const {
     while (todo.size() > 0) {
       Range const part = free.take_line(todo);
-      free.count_in_bands(part, layers[free.detail[part.begin].layer], counting);
+      HitDetail const& first = free.detail[part.begin];
+      free.count_in_bands(part, first.event, first.layer, layers[first.layer], counting);
     }
   }
 };

@@ -80,9 +80,10 @@ struct HitsView : Places {
   }
 
   /// Counts the sampled ones among some hits of one line.
-  SAGITTA_INLINE void count_in_bands(Range some, Sensor const& layer, Counting counting) const {
-    int const line = line_of(some.begin);
-    int const ahead = (some.begin - first_of(detail[some.begin].event)) % sampling;
+  SAGITTA_INLINE void count_in_bands(Range some, int event, int number, Sensor const& layer,
+                                     Counting counting) const {
+    int const line = event * layers + number;
+    int const ahead = (some.begin - first_of(event)) % sampling;
     for (int hit = some.begin + (sampling - ahead) % sampling; hit < some.end; hit += sampling) {
       counting.add(band_counts[line * bands + band_of(layer.is_cylinder() ? z[hit] : r[hit],
                                                       layer.low, layer.high)],

@@ -153,6 +153,8 @@ struct GatherHits {
       int const i = rows[slot];
       float const phi = hits.phi[slot];
       float const r = located.r[i];
+      float const x = in.x[i];  // All loads come before the first store, and so overlap.
+      float const y = in.y[i];
       float const z = in.z[i];
       hits.r[slot] =
           with_taken(r, slot > first && hits.phi[slot - 1] == phi && repeats(i, rows[slot - 1]));
@@ -161,8 +163,8 @@ struct GatherHits {
                            .r = r,
                            .z = z,
                            .on_disk = on_disk,
-                           .x = in.x[i] - model.beam_x,
-                           .y = in.y[i] - model.beam_y,
+                           .x = x - model.beam_x,
+                           .y = y - model.beam_y,
                            .var_u = square(in.errors.u(i, layer)),
                            .var_v = square(in.errors.v(i, layer)),
                            .layer = number,
@@ -172,7 +174,7 @@ struct GatherHits {
     for (int slot = slots.begin; slot < slots.end && is_given(hits.turned); ++slot) {
       turn_errors(slot, is_given(in.stereo) ? direction_of(in.stereo[rows[slot]]) : layer.stereo);
     }
-    hits.count_in_bands(slots, layer, counting);
+    hits.count_in_bands(slots, event, number, layer, counting);
   }
 
   SAGITTA_FUNCTION void operator()(Range todo) const {

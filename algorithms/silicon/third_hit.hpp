@@ -12,7 +12,8 @@ struct ThirdHits {
 
   Expected const& e;
   bool is_divided;
-  Places const& places;
+  /// A GPU would have to copy both to its stack in order to choose one by address.
+  std::conditional_t<on_device, Places, Places const&> places;
   ConstView<int> const& numbers;  ///< Of the hits in `places`, if the line is divided.
   int line;                       ///< In their grid.
   Int first_cone = 0;

@@ -5,7 +5,7 @@ namespace sagitta {
 namespace {
 
 constexpr std::size_t digits_per_hit = 2;
-constexpr std::size_t hits_per_page = 768;
+constexpr std::size_t hits_per_page = 1280;
 /// Even an empty event has a counter for each pad. This many cost as much as a hit.
 constexpr std::size_t pads_per_hit = 8;
 /// A page's sort key has 16 bits for its event.

@@ -29,7 +29,7 @@ struct Cursor {
   float shift = 0;
   bool restarted = false;
   bool is_checked = true;  ///< All its segments have been searched for runs.
-  std::uint64_t row = 0;   ///< In the table of residuals.
+  Progress smoothed{};
 };
 
 /// The hits that the lanes take next.
@@ -147,7 +147,7 @@ struct RunFits {
   SAGITTA_INLINE void store(Cursor const& cursor, int l, TrackState<Real> const& tracks,
                             Tally const& tally, NextHits const& next) const {
     Fit& fit = fits[cursor.fit];
-    smoothing.end(cursor.fit, cursor.row);
+    smoothing.end(cursor.fit, cursor.smoothed.row);
     fit.is_put_off = may_put_off && !cursor.is_checked && lane(tally.has_run, l) > 0;
     if (fit.is_put_off) {
       return;
@@ -197,7 +197,7 @@ struct RunFits {
       tally.clear(l);
       next.flight[l] = fit.flight;
       cursor = {.fit = fit_at(todo.begin++), .pieces = fit.pieces, .shift = fit.shift};
-      cursor.row = smoothing.start_of(cursor.fit);
+      cursor.smoothed.row = smoothing.start_of(cursor.fit);
       enter(cursor, fit.entry);
       cursor.hit += fit.skipped * cursor.step;
       cursor.left -= fit.skipped;
@@ -213,7 +213,7 @@ struct RunFits {
   /// hits are where their rows and their own y and z say, with no edge to allow for.
   SAGITTA_INLINE bool take_hit(Cursor& cursor, int l, bool is_plain, NextHits& next) const {
     SegmentHit const hit = *cursor.hit;
-    fetch_ahead(cursor.hit, (on_device ? 4 : 12) * cursor.step);
+    prefetch(cursor.hit, 12 * cursor.step);
     cursor.hit += cursor.step;
     --cursor.left;
     PlaneRow const& row = model.rows[hit.at.row];
@@ -279,7 +279,7 @@ struct RunFits {
     if (is_given(smoothing.predictions)) {
       for (unsigned left = lane_bits(active); left != 0;) {
         int const l = pop_lane<Real>(left);
-        smoothing.note(cursors[l].fit, cursors[l].row, lane(t, l),
+        smoothing.note(cursors[l].fit, cursors[l].smoothed, lane(t, l),
                        {next.y[l], next.z[l], lane(hit.y + in_run, l), lane(hit.z + in_run, l),
                         lane(trust * chi2, l), (lane_bits(step.done) >> l & 1U) != 0,
                         (lane_bits(used) >> l & 1U) != 0});

@@ -13,7 +13,7 @@ namespace {
 constexpr float turn_inflation = 25;
 /// The outward run must find this many hits to be worth the way back.
 constexpr int min_outward_hits = 3;
-/// How far ahead a thread asks for points, so that they are in its cache in time.
+/// How far ahead a CPU asks for points, so that they are in its cache in time.
 constexpr int rows_ahead = 2;
 
 /// What a row adds to a lane's doubt. Following stops at `max_missed_rows` misses' worth.
@@ -86,7 +86,8 @@ struct Follow {
 
   /// Steep tracks have long windows along z, and small errors only after many rows.
   [[nodiscard]] int breadth() const {
-    return truncate(clamp(square(pass.max_slope_z / model.cuts.max_slope_z), 1.F, 8.F));
+    float const steeper = pass.max_slope_z / model.cuts.max_slope_z;
+    return truncate(clamp(steeper * square(steeper), 1.F, 16.F));
   }
 
   SAGITTA_INLINE void start(int index, Walkers& walkers, Followed& tracks, int l) const {
@@ -237,11 +238,11 @@ struct Follow {
     for (int l = 0; l < lanes; ++l) {
       // A pack of points may lie across two lines of the cache.
       int const first = grid.offsets[cell[l]];
-      fetch_ahead(points.y.data(), first);
-      fetch_ahead(points.z.data(), first);
+      prefetch(points.y, first);
+      prefetch(points.z, first);
       prefetch(points.y, first + lanes);
       prefetch(points.z, first + lanes);
-      fetch_ahead(grid.offsets.data(), further[l]);
+      prefetch(grid.offsets, further[l]);
     }
   }
 
@@ -273,13 +274,15 @@ struct Follow {
     for (int l = 0; l < lanes; ++l) {
       ranges[l] = {grid.offsets[first_cell[l]], grid.offsets[end_cell[l]]};
     }
-    Real const rise = to_float((walkers.step * rows_ahead).as_int()) * next.height * slope_z;
-    if (!model.strict) look_ahead(walkers, line, low + rise);  // TEMP
+    if constexpr (!on_device) {
+      Real const rise = to_float((walkers.step * rows_ahead).as_int()) * next.height * slope_z;
+      look_ahead(walkers, line, low + rise);
+    }
     Array<Nearest, lanes> best;
     for (int l = 0; l < lanes; ++l) {
       Slice const slice{lane(low, l), lane(high, l)};
-      best[l] = nearest(
-          points, ranges[l].size() > long_range ? narrowed(ranges[l], points.z, slice) : ranges[l],
+      best[l] = nearest<Length::any>(
+          points, trimmed(ranges[l], end_cell[l] - first_cell[l], points.z, slice),
           {lane(y, l),
            lane(z, l),
            lane(step.slope, l),

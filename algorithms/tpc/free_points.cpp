@@ -51,7 +51,7 @@ struct Gleaner {
   /// Calls `take(sighting)` for the points of one stretch. It is beyond an end if `h` is 0 or the
   /// number of hits, and else in the gap before hit `h`.
   template <class Take>
-  SAGITTA_INLINE void glean(int s, int h, Take const& take) const {
+  SAGITTA_INLINE void glean(Crew const& crew, int s, int h, Take const& take) const {
     Segment const& segment = lookout.segments[s];
     bool const is_in_gap = h > 0 && h < segment.count;
     Trail trail{{segment.hits[max(h - 1, 0)].at}};
@@ -71,9 +71,9 @@ struct Gleaner {
       return is_wanted;
     };
     if (!is_in_gap) {
-      lookout.beyond(2 * s + (h == 0 ? 1 : 0), visit);
+      lookout.beyond(crew, 2 * s + (h == 0 ? 1 : 0), visit);
     } else {
-      lookout.between(s, h, visit);
+      lookout.between(crew, s, h, visit);
       if (!trail.is_taken && goes_on(trail.last, {segment.hits[h].at}, segment.group)) {
         take(trail.last);
       }
@@ -81,8 +81,8 @@ struct Gleaner {
   }
 
   /// The stretch after that of `h`.
-  [[nodiscard]] SAGITTA_INLINE int after(Segment const& segment, int h) const {
-    return h < segment.count ? lookout.next_gap(segment, h + 1) : h + 1;
+  [[nodiscard]] SAGITTA_INLINE int after(Crew const& crew, Segment const& segment, int h) const {
+    return h < segment.count ? lookout.next_gap(crew, segment, h + 1) : h + 1;
   }
 
   /// The nearest segment wins a point. No bid has the bit that would make it a title.
@@ -108,13 +108,13 @@ struct BidForPoints {
   Gleaner gleaner;
   View<int> counts;  ///< The most hits that a segment can have afterwards; 0 if it wants none.
 
-  SAGITTA_FUNCTION void operator()(int item) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
     int const s = which[item];
     Segment const& segment = gleaner.lookout.segments[s];
     int wanted = 0;
-    for (int h = 0; h <= segment.count; h = gleaner.after(segment, h)) {
-      gleaner.glean(s, h, [&](Sighting const& seen) {
-        gleaner.lookout.claims.bid(seen.at.point, gleaner.rank_of(s, seen));
+    for (int h = 0; h <= segment.count; h = gleaner.after(crew, segment, h)) {
+      gleaner.glean(crew, s, h, [&](Sighting const& seen) {
+        crew.once([&] { gleaner.lookout.claims.bid(seen.at.point, gleaner.rank_of(s, seen)); });
         ++wanted;
       });
     }
@@ -140,7 +140,7 @@ struct TakePoints {
     return hit;
   }
 
-  SAGITTA_FUNCTION void operator()(int item) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
     auto const out = span_of(hits, offsets[item], offsets[item + 1] - offsets[item]);
     if (out.empty()) {
       return;
@@ -149,23 +149,25 @@ struct TakePoints {
     Segment& segment = segments[s];
     int count = 0;
     for (int h = 0; h <= segment.count;) {
-      gleaner.glean(s, h, [&](Sighting const& seen) {
+      gleaner.glean(crew, s, h, [&](Sighting const& seen) {
         if (gleaner.lookout.claims.is_won(seen.at.point, gleaner.rank_of(s, seen))) {
           out[count++] = hit_of(seen);
           // Where pieces overlapped, two gaps may have the same row.
-          gleaner.lookout.claims.replace(seen.at.point, Claims<std::uint32_t>::none);
+          crew.once(
+              [&] { gleaner.lookout.claims.replace(seen.at.point, Claims<std::uint32_t>::none); });
         }
       });
       // Beyond the outer end, the look went against the order of the hits.
-      for (int k = 0; h == 0 && k < count / 2; ++k) {
-        exchange(out[k], out[count - 1 - k]);
+      if (h == 0) {
+        crew.change({0, count / 2}, [&](int k) { exchange(out[k], out[count - 1 - k]); });
       }
-      for (int const next = gleaner.after(segment, h); h < next; ++h) {
-        if (h < segment.count) {
-          out[count++] = segment.hits[h];
-        }
-      }
+      int const next = gleaner.after(crew, segment, h);
+      Range const own{h, min(next, segment.count)};
+      crew.share(own, [&](int k) { out[count + k - h] = segment.hits[k]; });
+      count += own.size();
+      h = next;
     }
+    crew.meet();
     segment.hits = out.data();
     segment.count = count;
     segment.is_checked = false;

@@ -60,6 +60,8 @@ struct HitsToGrid {
   Grid grid;
   PointColumns points;
   View<std::uint32_t> source;
+  /// Readout gives the clusters of a row in the order of time, with which their z falls.
+  bool come_backwards = locate.model.is_continuous;
 
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     Located const hit = locate(i);

@@ -38,9 +38,13 @@ SAGITTA_INLINE bool complement(Segment const& a, Segment const& b, Model const& 
 /// Each active segment proposes up to one partner for each stretch in which it looks.
 struct Propose {
   static constexpr char const* label = "sagitta::tpc::propose";
+  /// A CPU does a segment's looks together, for its cache. On a GPU each is an item, and those of
+  /// one kind lie side by side.
+  static constexpr int items_per_segment = on_device ? lookups : 1;
+  ConstView<int> active;
   Lookout lookout;
   View<Standing> standings;
-  View<int> partners;
+  View<int> partners;  ///< They come in as `no_segment`.
 
   /// The count of the sightings in one stretch.
   struct Poll {
@@ -80,28 +84,38 @@ struct Propose {
     return poll.votes < least_sightings;
   }
 
-  SAGITTA_FUNCTION void operator()(int s) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
+    int const first_lookup = on_device ? item / size_of(active) : 0;
+    int const s = active[item - first_lookup * size_of(active)];
     Segment const& segment = lookout.segments[s];
-    bool const looks = standings[s].is_active && segment.count >= min_fit_hits;
     standings[s].is_active = false;
-    if (!on_device && looks) {
+    if (segment.count < min_fit_hits) {
+      return;
+    }
+    if constexpr (!on_device) {
       lookout.prepare(s + 2, false);
       lookout.prepare(s + 1, true);
     }
-    for (int lookup = 0; lookup < lookups; ++lookup) {
+    for (int lookup = first_lookup; lookup < first_lookup + lookups / items_per_segment; ++lookup) {
       Poll poll;
       auto const visit = [&](Sighting const& seen) { return count(s, seen.holder, poll); };
-      if (looks && lookup != in_gaps) {
-        lookout.beyond(2 * s + (lookup == beyond_outer_end ? 1 : 0), visit);
-      } else if (looks) {
-        for (int h = lookout.next_gap(segment, 1); h < segment.count;
-             h = lookout.next_gap(segment, h + 1)) {
-          lookout.between(s, h, visit);
+      if (lookup != in_gaps) {
+        lookout.beyond(crew, 2 * s + (lookup == beyond_outer_end ? 1 : 0), visit);
+      } else {
+        for (int h = lookout.next_gap(crew, segment, 1); h < segment.count;
+             h = lookout.next_gap(crew, segment, h + 1)) {
+          lookout.between(crew, s, h, visit);
         }
       }
       partners[lookups * s + lookup] = poll.partner;
     }
   }
+};
+
+struct IsActive {
+  ConstView<Standing> standings;
+
+  SAGITTA_INLINE bool operator()(int s) const { return standings[s].is_active; }
 };
 
 /// Whether a proposal is the first that names its two segments.
@@ -331,8 +345,12 @@ bool join_pieces(Stream& stream, Mending& mending, Points const& points, Model c
   Segments& segments = mending.segments;
   int const count = segments.heads.count();
   Lookout const lookout = lookout_of(mending, points, model);
-  auto const partners = stream.buffer<int>(lookups * segments.heads.size());
-  launch(stream, count, Propose{lookout, mending.standings, partners});
+  static_assert(no_segment == -1, "filled with ones below");
+  auto const partners = stream.filled<int>(lookups * segments.heads.size(), 0xFF);
+  Selection const active = compact(stream, count, IsActive{mending.standings});
+  launch(stream, Propose::items_per_segment * active.count,
+         Propose{ConstView<int>(active.indices.data(), active.count), lookout, mending.standings,
+                 partners});
   Selection const proposals = compact(stream, partners.count(), IsNewPair{partners});
   if (proposals.count == 0) {
     return false;

@@ -254,6 +254,7 @@ struct MatchEnds {
           }
         }
       });
+      crew.meet();  // Else a GPU lets those who are done go ahead, and search each bin apart.
     }
   }
 

@@ -36,7 +36,7 @@ struct Lookout {
   /// Looks beyond an end, if the track may go on there. `visit(sighting)` tells whether the point
   /// may be the track's; the look ends after a few rows without such a one.
   template <class Visit>
-  SAGITTA_INLINE void beyond(int end, Visit const& visit) const {
+  SAGITTA_INLINE void beyond(Crew const& crew, int end, Visit const& visit) const {
     if (!is_open(end)) {
       return;
     }
@@ -49,7 +49,7 @@ struct Lookout {
                   model.cuts.run_error,
                   t.var(par_sin) / square(t.cos()) + turned2,
                   t.var(par_qpt) * square(model.bend)};
-    walk(way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
+    walk(crew, way, hit_at(segments, end).at, is_outer(end) ? model.row_count : -1,
          segments[segment_of(end)].group, patience(), visit);
   }
 
@@ -82,25 +82,26 @@ struct Lookout {
   /// The first hit from `h` on that has a gap before it, or the number of hits. Short gaps are
   /// those of missing hits, unless the segment has shown signs of a run. This loop is apart from
   /// the look, so that the threads of a GPU go through their gaps together.
-  [[nodiscard]] SAGITTA_INLINE int next_gap(Segment const& segment, int h) const {
+  [[nodiscard]] SAGITTA_INLINE int next_gap(Crew const& crew, Segment const& segment, int h) const {
     if (!segment.has_gap && !segment.is_troubled()) {
       return segment.count;
     }
     int const usual_step = segment.is_troubled() ? 1 : least_gap;
-    for (; h < segment.count; ++h) {
-      RowHit const outer = segment.hits[h - 1].at;
-      RowHit const inner = segment.hits[h].at;
-      if (outer.row - inner.row > usual_step &&
-          (model.has_sectors() || outer.sector == inner.sector)) {
-        break;
-      }
+    int found = segment.count;
+    for (; h < segment.count && found == segment.count; h += crew.size()) {
+      int const own = min(h + crew.member(), segment.count - 1);
+      RowHit const outer = segment.hits[own - 1].at;
+      RowHit const inner = segment.hits[own].at;
+      bool const is_gap = outer.row - inner.row > usual_step &&
+                          (model.has_sectors() || outer.sector == inner.sector);
+      found = crew.least(is_gap ? own : segment.count);
     }
-    return h;
+    return found;
   }
 
   /// Looks inwards through the gap between hits `h` − 1 and `h` of a segment.
   template <class Visit>
-  SAGITTA_INLINE void between(int s, int h, Visit const& visit) const {
+  SAGITTA_INLINE void between(Crew const& crew, int s, int h, Visit const& visit) const {
     Segment const& segment = segments[s];
     SegmentHit const& outer = segment.hits[h - 1];
     SegmentHit const& inner = segment.hits[h];
@@ -116,7 +117,7 @@ struct Lookout {
                   outer.z,
                   (outer.z - inner.z) / (chord * asinc(sin)),
                   segment.is_troubled() ? model.cuts.run_error : 0};
-    walk(way, outer.at, inner.at.row, segment.group, model.row_count, visit);
+    walk(crew, way, outer.at, inner.at.row, segment.group, model.row_count, visit);
   }
 
  private:
@@ -189,8 +190,8 @@ struct Lookout {
 
   /// Fills in the nearest point of a sighting's row, and tells whether there is one in the road.
   /// `astray2` is the variance of the way itself, across it.
-  SAGITTA_INLINE bool sight(Crossing const& at, float z, float tgl, float astray2, int volume,
-                            Sighting& seen) const {
+  SAGITTA_INLINE bool sight(Crew const& crew, Crossing const& at, float z, float tgl, float astray2,
+                            int volume, Sighting& seen) const {
     float const height = model.rows[seen.at.row].height;
     float const secant = 1 / at.heading.cos;
     float const slope_y = at.heading.sin * secant;
@@ -203,10 +204,10 @@ struct Lookout {
     float const room =
         sqrt(road_chi2 * var_z) + (is_given(points.dx) ? 0.5F * height * abs(slope_z) : 0);
     Slice const slice{z - room, z + room};
-    Range range = grid.covering(volume * model.row_count + seen.at.row, slice);
-    range = range.size() > long_range ? narrowed(range, points.z, slice) : range;
-    Nearest const found =
-        nearest(points, range, {at.y, z, slope_y, slope_z, {1 / var_y, 0, 1 / var_z}, slice});
+    Range const range = trimmed(grid.covering(volume * model.row_count + seen.at.row, slice),
+                                grid.bin(slice.high) - grid.bin(slice.low) + 1, points.z, slice);
+    Nearest const found = nearest<Length::any>(
+        points, range, {at.y, z, slope_y, slope_z, {1 / var_y, 0, 1 / var_z}, slice}, crew);
     if (!(found.chi2 < road_chi2)) {
       return false;
     }
@@ -220,8 +221,8 @@ struct Lookout {
 
   /// Goes through the rows between that of `from` and `last_row`.
   template <class Visit>
-  SAGITTA_INLINE void walk(Way const& way, RowHit from, int last_row, int group, int patience,
-                           Visit const& visit) const {
+  SAGITTA_INLINE void walk(Crew const& crew, Way const& way, RowHit from, int last_row, int group,
+                           int patience, Visit const& visit) const {
     int const step = last_row > from.row ? 1 : -1;
     int sector = from.sector;
     for (int r = from.row + step, missed = 0; r != last_row && missed < patience; r += step) {
@@ -244,7 +245,7 @@ struct Lookout {
       Sighting seen{{.point = 0,
                      .row = static_cast<std::uint16_t>(r),
                      .sector = static_cast<std::uint8_t>(sector)}};
-      bool const is_promising = sight(at, z, way.tgl, astray2, volume, seen) && visit(seen);
+      bool const is_promising = sight(crew, at, z, way.tgl, astray2, volume, seen) && visit(seen);
       missed = is_promising ? 0 : missed + (abs(at.y) + model.cuts.run_error < row.live ? 1 : 0);
     }
   }

@@ -10,13 +10,14 @@ namespace sagitta::SAGITTA_BACKEND::tpc {
 inline constexpr int offset_kinds = 2;
 
 /// A hit of a leg.
-struct Sample {
+struct alignas(16) Sample {
   SegmentHit* hit;
   Measurements::Place place;
   float t = 0;  ///< The path, from −1 at the first hit to 1 at the last.
   Array<float, offset_kinds> residual{};
   Array<float, offset_kinds> weight{};
   float run_variance = 0;  ///< Above 0 in a run.
+  Array<int, 3> filler{};  ///< See `has_open_tail`.
 };
 
 SAGITTA_INLINE Range all_of(std::span<Sample const> samples) {

@@ -101,13 +101,14 @@ struct Nearest {
 };
 
 /// The point with the least χ², or the first of several, found a pack at a time.
+template <Length Expected = Length::brief>
 SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window const& window,
                                Crew const& crew = {}) {
   // The low bits of a χ² give way to the point's place, so that one minimum finds both.
   constexpr int places = 256;
   int const none = bits_of(no_match) & -places;
   // Of the group at `at`, among the `size` points from `first` on.
-  auto const keys_from = [&](int first, int at, int size) {
+  auto const keys_from = [&](int first, int at, int size, auto has_dx) {
     auto const y = load_group(points.y, at);
     auto const z = load_group(points.z, at);
     Array<Real, group_packs> dy;
@@ -117,7 +118,7 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
       dy[k] = y[k] - window.y;
       dz[k] = z[k] - window.z;
     }
-    if (is_given(points.dx)) {
+    if (static_cast<bool>(has_dx)) {
       auto const dx = load_group(points.dx, at);
       SAGITTA_UNROLL
       for (int k = 0; k < group_packs; ++k) {
@@ -137,7 +138,8 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
   };
   if (lanes > 1 && range.size() <= lanes) {
     // Most ranges are one pack, and need none of the loops below.
-    int const key = min_of_lanes(keys_from(range.begin, range.begin, range.size()));
+    int const key =
+        min_of_lanes(keys_from(range.begin, range.begin, range.size(), is_given(points.dx)));
     return {range.begin + (key & (places - 1)), from_bits(key & -places)};
   }
   int best = none;
@@ -146,8 +148,12 @@ SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window c
   for (int first = range.begin; first < range.end; first += places) {
     int const size = min(range.end - first, places);
     Int least = none;
-    crew.probe({first, first + size},
-               [&](int at) { least = min(least, keys_from(first, at, size)); });
+    // The loads of several groups overlap only if no branch lies between them.
+    auto const search = [&](auto has_dx) {
+      crew.probe<Expected>({first, first + size},
+                           [&](int at) { least = min(least, keys_from(first, at, size, has_dx)); });
+    };
+    is_given(points.dx) ? search(std::true_type()) : search(std::false_type());
     int const key = crew.least(min_of_lanes(least));
     best_point = (key & -places) < best ? first + (key & (places - 1)) : best_point;
     best = min(best, key & -places);

@@ -11,7 +11,13 @@ struct Kink {
   std::uint64_t row = 0;
   Disagreement chi2{};
   float misfit = no_match;  ///< The χ² that is left with the kink.
-  Array<float, 2> sums{};   ///< The χ² so far, along the flight and back.
+};
+
+/// How far a fit has got with its smoothing.
+struct Progress {
+  std::uint64_t row = 0;    ///< In the table of residuals.
+  float chi2 = 0;           ///< So far, in a search for kinks.
+  float misfit = no_match;  ///< Of the best kink so far.
 };
 
 /// Makes residuals, or finds kinks, in two final fits. The one along the flight notes what it
@@ -46,9 +52,10 @@ struct Smoothing {
     bool is_used;
   };
 
-  /// For a track that has not taken the hit yet. `row` moves on.
-  SAGITTA_FUNCTION void note(int fit, std::uint64_t& row, TrackState<float> const& track,
+  /// For a track that has not taken the hit yet. The row moves on.
+  SAGITTA_FUNCTION void note(int fit, Progress& progress, TrackState<float> const& track,
                              Hit const& hit) const {
+    std::uint64_t& row = progress.row;
     row -= goes_back ? 1 : 0;
     if (hit.is_reached && !goes_back) {
       predictions[row] = track;
@@ -58,18 +65,18 @@ struct Smoothing {
                      {hit.var_y + spot.yy, hit.var_z + spot.zz}, hit.is_used);
     }
     if (is_given(kinks)) {
-      seek_kink(fit, row, track, hit);
+      seek_kink(fit, progress, track, hit);
     }
     row += goes_back ? 0 : 1;
   }
 
-  SAGITTA_INLINE void seek_kink(int fit, std::uint64_t row, TrackState<float> const& track,
+  SAGITTA_INLINE void seek_kink(int fit, Progress& progress, TrackState<float> const& track,
                                 Hit const& hit) const {
     /// A filter has no direction after fewer hits.
     constexpr std::uint64_t margin = 2;
-    Kink& best = kinks[fit];
+    std::uint64_t const row = progress.row;
     std::uint64_t const before = row - first_rows[fit];
-    float& sum = best.sums[goes_back ? 1 : 0];
+    float& sum = progress.chi2;
     if (!goes_back) {
       chi2_before[row] = sum;
     }
@@ -77,8 +84,9 @@ struct Smoothing {
     if (goes_back && hit.is_reached && before >= margin && row + margin <= ends[fit] &&
         before % 2 == 0) {
       Disagreement const chi2 = disagreement(track, predictions[row]);
-      if (float const misfit = chi2_before[row] + sum + chi2.place; misfit < best.misfit) {
-        best = {row, chi2, misfit, best.sums};
+      if (float const misfit = chi2_before[row] + sum + chi2.place; misfit < progress.misfit) {
+        progress.misfit = misfit;
+        kinks[fit] = {row, chi2, misfit};
       }
     }
   }

@@ -71,6 +71,7 @@ struct alignas(16) Segment {
   bool is_merged = false;   ///< It was made of several.
   bool has_runs = false;    ///< A fit has seen signs of displaced hits, and marked any runs.
   bool is_checked = false;  ///< Its runs are marked as a final fit would.
+  Array<int, 3> filler{};   ///< See `has_open_tail`.
 
   /// Whether some of its hits are likely to be off.
   [[nodiscard]] SAGITTA_INLINE bool is_troubled() const { return is_merged || has_runs; }

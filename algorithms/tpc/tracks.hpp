@@ -40,6 +40,7 @@ struct alignas(16) Fit {
   bool failed = false;
   bool is_put_off = false;   ///< Some hits seem to be off together, and must be looked at first.
   bool has_swerved = false;  ///< Many hits in a row were on one side of the track, as after a kink.
+  int filler = 0;            ///< See `has_open_tail`.
 };
 
 struct Link {

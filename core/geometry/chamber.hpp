@@ -174,7 +174,10 @@ struct Chamber {
 
   /// A cluster's centre may be up to one pad beyond the outermost.
   [[nodiscard]] SAGITTA_INLINE bool is_on_pads(int plane, int row, float pad) const {
-    return has_row(plane, row) && abs(pad - rows[row].pad_centre) <= rows[row].pad_centre + 1;
+    return has_row(plane, row) && is_on(rows[row], pad);
+  }
+  SAGITTA_INLINE static bool is_on(PlaneRow const& row, float pad) {
+    return abs(pad - row.pad_centre) <= row.pad_centre + 1;
   }
   /// In triggered readout, clusters of later collisions come up to another drift time late.
   [[nodiscard]] SAGITTA_INLINE bool is_in_time(float time) const {

@@ -45,16 +45,6 @@ SAGITTA_INLINE void prefetch([[maybe_unused]] T const* base,
 #endif
 }
 
-/// The same for a CPU or a GPU, where a long chain of steps would else wait for each load.
-template <class T>
-SAGITTA_INLINE void fetch_ahead(T const* base, std::ptrdiff_t index) {
-#ifdef __CUDA_ARCH__
-  asm("prefetch.global.L1 [%0];" : : "l"(base + index));
-#else
-  prefetch(base, index);
-#endif
-}
-
 /// A word that other threads write at the same time. Kokkos' atomic load and store are locked
 /// exchanges on a CPU, and ten times as slow.
 template <class T>

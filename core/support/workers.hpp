@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <cstddef>
 #include <exception>
@@ -12,8 +13,8 @@
 namespace sagitta {
 
 /// Threads for the host's work around the kernels: reading files, and cutting and joining tables.
-/// They sleep when idle. A second team of OpenMP would spin, and slow down that of the kernels.
-/// One thread at a time may hand out work, and takes part in it.
+/// They sleep when they have been idle for a moment. A second team of OpenMP would spin on, and
+/// slow down that of the kernels. One thread at a time may hand out work, and takes part in it.
 class Workers {
  public:
   /// `threads` counts the caller's. The others start when there is first work for them.
@@ -37,21 +38,22 @@ class Workers {
 
  private:
   struct Job {
-    std::function<void(std::size_t)> const* work = nullptr;
-    std::size_t next = 0;
-    std::size_t end = 0;  ///< After a failure, the item that failed.
+    std::function<void(std::size_t)> const& work;
+    std::atomic<std::size_t> end;  ///< After a failure, the item that failed.
+    std::atomic<std::size_t> next = 0;
     std::exception_ptr failure{};
   };
 
   void serve();
-  void take_items(std::unique_lock<std::mutex>& lock);
+  void take_items(Job& job);
 
   std::size_t threads_;
   std::mutex mutex_;
   std::condition_variable has_work_;
   std::condition_variable is_idle_;
-  Job job_;
-  int busy_ = 0;
+  Job* job_ = nullptr;                 ///< While it has items that no thread has taken.
+  std::atomic<std::size_t> jobs_ = 0;  ///< Handed out so far.
+  std::atomic<int> busy_ = 0;
   bool is_stopping_ = false;
   std::vector<std::thread> helpers_;
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "core/support/workers.hpp"
 #include "core/tables/column_memory.hpp"
 #include "core/tables/columns.hpp"
@@ -8,7 +10,7 @@
 namespace sagitta {
 
 /// The rows that a thread takes at a time.
-inline constexpr std::size_t stretch_rows = std::size_t{1} << 16U;
+inline constexpr std::size_t stretch_rows = std::size_t{1} << 14U;
 
 /// Replaces `rows` with those under `count` for which `keep(row)` holds, in rising order.
 template <class Keep>
@@ -16,13 +18,14 @@ void select_rows(Workers& workers, std::size_t count, Keep const& keep,
                  Column<std::uint32_t>& rows) {
   std::vector<Column<std::uint32_t>> found(count / stretch_rows + 1);
   workers.for_stretches(count, stretch_rows, [&](std::size_t begin, std::size_t end) {
-    Column<std::uint32_t> own;
+    // Without a branch, which a CPU would often guess wrongly.
+    std::array<std::uint32_t, stretch_rows> own;
+    std::size_t kept = 0;
     for (std::size_t row = begin; row < end; ++row) {
-      if (keep(row)) {
-        own.push_back(static_cast<std::uint32_t>(row));
-      }
+      own[kept] = static_cast<std::uint32_t>(row);
+      kept += keep(row) ? 1 : 0;
     }
-    found[begin / stretch_rows] = std::move(own);
+    found[begin / stretch_rows].assign(own.begin(), own.begin() + kept);
   });
   std::vector<std::size_t> starts{0};
   for (auto const& some : found) {

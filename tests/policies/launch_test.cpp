@@ -269,6 +269,10 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
                 .reconstruct({.backend = backend})
                 .its_index.size(),
             10U);
+  // It is crowded enough for tracks to come in pieces.
+  EXPECT_GT(
+      test::Sample({.bz = 0.5F}).add({.dn_deta = 600}).reconstruct({.backend = backend}).size(),
+      100U);
   RawResult found;
   Reconstructor(frame.detector, frame.conditions, {}, {.backend = backend})
       .reconstruct(pages.view(), found);
