@@ -34,9 +34,10 @@ SAMPLES = {
     "barrel-frame": f"{BARREL} --frame 6 --events 1 {MAPS}",
     "pixel": "--detector cms-pixel --events 4",
     "pixel-map": "--detector trackml-pixel --pileup 20 --events 2 --vary-field 0.1",
+    "whole": "--detector trackml --bz 2 --pileup 10 --events 2",
     "silicon": f"--detector {EXAMPLES}/small-silicon.toml --pileup 10 --events 3",
 }
-COMPUTING = ("reconstruct", "refit", "compress", "decompress", "decode")
+COMPUTING = ("reconstruct", "refit", "extrapolate", "calibrate", "compress", "decompress", "decode")
 # What a report says of time and memory is no result.
 MEASURED = ("backend", "threads", "seconds", "kernels")
 
@@ -48,12 +49,23 @@ def tracking(events: str, name: str) -> Iterator[str]:
     yield f"display {events} {name}-tracks.h5 -o {name}.html"
 
 
+def analysis() -> Iterator[str]:
+    for name, flags in (("whole", "--min-pt 0.15 --displaced"), ("barrel-maps", "")):
+        yield f"reconstruct {name}.h5 -o {name}-v0s.h5 --residuals --v0s {flags}"
+        yield f"refit {name}.h5 {name}-tracks.h5 -o {name}-electrons.h5 --set mass=0.000511"
+        yield f"extrapolate {name}.h5 {name}-tracks.h5 -o {name}-beyond.h5 --radius 430"
+    for name in ("tpc", "pixel"):
+        yield f"calibrate {name}.h5 -o {name}.toml --align"
+    yield "reconstruct tpc.h5 -o identified.h5 --detector tpc.toml --identify"
+
+
 def every_command() -> Iterator[str]:
     yield "info --defaults"
     for name, flags in SAMPLES.items():
         yield f"simulate -o {name}.h5 {flags}"
         yield from tracking(f"{name}.h5", name)
         yield f"evaluate {name}.h5 {name}-tracks.h5 --json"
+    yield from analysis()
     yield "info barrel.h5"
     yield "evaluate barrel.h5 barrel-tracks.h5 --html scores.html --timing ../timing.json"
     yield "refit barrel.h5 barrel-tracks.h5 -o silicon-only.h5 --silicon-only"

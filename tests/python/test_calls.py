@@ -137,6 +137,20 @@ def test_device_arrays_are_read_in_place(device):
     assert left == references
 
 
+@pytest.mark.parametrize("library", ["cupy", "torch"])
+def test_arrays_of_a_real_gpu_give_the_tracks_of_the_host_arrays(library):
+    if sagitta.backends()[0] not in ("cuda", "hip"):
+        pytest.skip("this build has no back end for the GPU")
+    module = pytest.importorskip(library)
+    hits = sagitta.simulate("cms-pixel", events=3)["hits"]
+    on_host = {name: hits[name] for name in "xyz"}
+    place = {"device": "cuda"} if library == "torch" else {}
+    on_gpu = {name: module.asarray(values, **place) for name, values in on_host.items()}
+    expected = sagitta.reconstruct(**on_host, offsets=hits["offsets"], **PIXELS)
+    assert len(expected.pt) > 100
+    assert sagitta.reconstruct(**on_gpu, offsets=hits["offsets"], **PIXELS) == expected
+
+
 @pytest.mark.parametrize(
     ("name", "values", "message"),
     [
