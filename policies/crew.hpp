@@ -180,7 +180,7 @@ class Crew {
   Team const* team_ = nullptr;
   int size_ = 1;
   int member_ = 0;
-#ifdef SAGITTA_FOR_CUDA
+#ifdef __CUDACC__
   unsigned mask_ = 0;  ///< The members among the threads of their warp.
 #endif
 };
