@@ -129,17 +129,18 @@ struct Follow {
     set_lane(all.track, l, lane(all.waiting.track, place));
     auto const outset = pass.outset(walker.start, all.waiting, place, outwards);
     walker.event = outset.event;
-    walker.best = {.score = -no_match};
+    // The types are named, or nvcc drops the designators from a template's code for the host.
+    walker.best = Trail{.score = -no_match};
     walker.forks_left = pass.rules().cuts.max_branches;
     walker.first_link = walker.links.begin;
-    walker.now = {.trail = {.score = outset.score},
-                  .move = outset.looks_again ? Move::look_again : Move::go_on,
-                  .next = outset.next,
-                  .wall = outset.wall,
-                  .may_end = true,
-                  .floor = pass.rules().floor,
-                  .memory = outset.memory,
-                  .option = {}};
+    walker.now = Branch{.trail = {.score = outset.score},
+                        .move = outset.looks_again ? Move::look_again : Move::go_on,
+                        .next = outset.next,
+                        .wall = outset.wall,
+                        .may_end = true,
+                        .floor = pass.rules().floor,
+                        .memory = outset.memory,
+                        .option = {}};
   }
 
   /// Gives a lane whose hypothesis has ended the next, and tells whether there is one.
@@ -153,7 +154,7 @@ struct Follow {
     }
     if (walker.start >= 0) {
       if (!(worth_of(walker.best) > least)) {
-        walker.best = {.score = -no_match};
+        walker.best = Trail{.score = -no_match};
         walker.links.begin = walker.first_link;
       }
       trails[walker.start] = walker.best;
