@@ -17,8 +17,9 @@ enum class Length : std::uint8_t { brief, any };
 /// only for the loops below. So all of them may store a value, but only one may change it: in
 /// `once`, or in its own step of a loop.
 ///
-/// Members pool only integers, so that no result depends on their number. They do so through
-/// Kokkos, except on CUDA, whose own instructions take a fifth of the time.
+/// Members pool only integers, and take floats `in_order`, so that no result depends on their
+/// number. They do so through Kokkos, except on CUDA, whose own instructions take a fifth of the
+/// time.
 class Crew {
  public:
   /// A thread that works alone.
@@ -79,12 +80,20 @@ class Crew {
   template <class Source>
   [[nodiscard]] SAGITTA_INLINE auto fetch_once(Source const& source) const {
     using Value = decltype(source());
-    Value const own = member() == 0 ? source() : Value{0};
-#ifdef __CUDA_ARCH__
-    return size() > 1 ? __shfl_sync(mask_, own, 0, size_) : own;
-#else
-    return pooled<Kokkos::Sum<Value, Memory> >(own);
-#endif
+    return of_member(0, member() == 0 ? source() : Value{0});
+  }
+
+  /// Members share the work of `terms_of(step)`, which gives an `Array` of floats. All then `take`
+  /// the terms of every step, in the order of the steps, as one thread would.
+  template <class TermsOf, class Take>
+  SAGITTA_INLINE void in_order(Range steps, TermsOf const& terms_of, Take const& take) const {
+    for (int first = steps.begin; first < steps.end; first += size()) {
+      int const count = min(size(), steps.end - first);
+      auto const own = terms_of(first + min(member(), count - 1));
+      for (int turn = 0; turn < count; ++turn) {
+        take(size() > 1 ? of_member(turn, own) : own);
+      }
+    }
   }
 
   /// Calls `visit(first)` for this member's share of the groups that cover a range.
@@ -165,6 +174,24 @@ class Crew {
   }
 
  private:
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T of_member(int owner, T own) const {
+#ifdef __CUDA_ARCH__
+    return size() > 1 ? __shfl_sync(mask_, own, owner, size_) : own;
+#else
+    return pooled<Kokkos::Sum<T, Memory> >(member() == owner ? own : T{0});
+#endif
+  }
+  template <int Count>
+  [[nodiscard]] SAGITTA_INLINE Array<float, Count> of_member(int owner,
+                                                             Array<float, Count> terms) const {
+    SAGITTA_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      terms[i] = from_bits(of_member(owner, bits_of(terms[i])));
+    }
+    return terms;
+  }
+
   template <class Reducer, class T>
   [[nodiscard]] SAGITTA_INLINE T pooled(T own) const {
     static_assert(std::is_integral_v<T>);

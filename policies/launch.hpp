@@ -53,7 +53,8 @@ SAGITTA_INLINE void call(Kernel const& kernel, Range range, Company const&... co
   } else if constexpr (on_device) {
     kernel(company..., range.begin);
   } else {
-    Kernel const local = kernel;  // The compiler can tell that no store changes a local copy.
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): plainly no store changes a copy
+    Kernel const local = kernel;
     for (int item = range.begin; item < range.end; ++item) {
       local(company..., item);
     }

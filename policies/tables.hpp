@@ -89,6 +89,8 @@ struct GpuTable {
   /// A filter's steps follow each other, so the longest track sets the time of a small launch.
   /// Spare threads shorten its searches.
   static constexpr Launch over_steps{.team_size = 64, .least_threads = 1 << 17};
+  /// Where vertices are few, each may have thousands of tracks.
+  static constexpr Launch over_tracks{.team_size = 64, .least_threads = 1 << 17};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
@@ -96,6 +98,9 @@ struct GpuTable {
       Entry{"sagitta::pixel::follow", over_steps},
       Entry{"sagitta::matching::search", over_steps},
       Entry{"sagitta::tpc::propose", over_steps},
+      Entry{"sagitta::vertex::move_peaks", over_tracks},
+      Entry{"sagitta::vertex::weigh_pairs", over_tracks},
+      Entry{"sagitta::pixel::fit_vertices", over_tracks},
       Entry{"sagitta::tpc::bid_for_points", {.team_size = 64, .least_threads = 1 << 19}},
       Entry{"sagitta::tpc::take_points", {.team_size = 64, .least_threads = 1 << 19}},
       Entry{"sagitta::tpc::judge", over_hits},

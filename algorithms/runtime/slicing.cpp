@@ -62,7 +62,19 @@ void Slicer::settle(Slice& slice, FrameIndex const& frame, std::int64_t cut) {
     return hit < slice.ends[1] || (hit >= slice.ends[2] && frame.step_of(times[hit]) < cut);
   };
   Tracks const& found = slice.found;
-  slice.is_kept.resize(found.size());
+  auto const settle_track = [&](std::size_t track, Column<std::uint64_t>& bits) {
+    auto const hits = found.hits(track);
+    if (std::ranges::none_of(hits, is_before_cut)) {
+      return;
+    }
+    slice.is_kept[track] = 1;
+    for (std::uint32_t const hit : hits) {
+      if (std::size_t const late = hit - early; late < late_rows) {
+        bits[late / 64] |= std::uint64_t{1} << late % 64;
+      }
+    }
+  };
+  slice.is_kept.assign(found.size(), 0);
   withheld_.resize(workers_->threads());
   workers_->for_each(withheld_.size(), [&](std::size_t part) {
     Column<std::uint64_t>& bits = withheld_[part];
@@ -71,13 +83,7 @@ void Slicer::settle(Slice& slice, FrameIndex const& frame, std::int64_t cut) {
     for (std::size_t first = part * stretch_tracks; first < found.size();
          first += withheld_.size() * stretch_tracks) {
       for (auto track = first; track < std::min(first + stretch_tracks, found.size()); ++track) {
-        auto const hits = found.hits(track);
-        slice.is_kept[track] = std::ranges::any_of(hits, is_before_cut) ? 1 : 0;
-        for (std::uint32_t const hit : hits.first(slice.is_kept[track] != 0 ? hits.size() : 0)) {
-          if (std::size_t const late = hit - early; late < late_rows) {
-            bits[late / 64] |= std::uint64_t{1} << late % 64;
-          }
-        }
+        settle_track(track, bits);
       }
     }
   });

@@ -51,8 +51,12 @@ class Normal {
     matrix_[0] = matrix_[4] = matrix_[8] = 1 / square(sigma);
   }
 
+  /// What a track adds: to the lower triangle by rows, and then to the right side.
+  using Terms = Array<float, 9>;
+
   /// With the track's weight multiplied by `share`.
-  SAGITTA_INLINE void add(Line const& line, float share = 1) {
+  [[nodiscard]] SAGITTA_INLINE static Terms terms_of(Line const& line, float share) {
+    Terms terms{};
     // What a shift takes off the two offsets.
     Vector const left{-line.heading.sin, line.heading.cos, 0};
     Vector const up{-line.tgl * line.heading.cos, -line.tgl * line.heading.sin, 1};
@@ -60,13 +64,26 @@ class Normal {
     for (int i = 0; i < 3; ++i) {
       float const of_left = share * (line.weight.yy * left[i] + line.weight.yz * up[i]);
       float const of_up = share * (line.weight.yz * left[i] + line.weight.zz * up[i]);
-      right_[i] += of_left * line.left + of_up * line.up;
+      terms[6 + i] = of_left * line.left + of_up * line.up;
       SAGITTA_UNROLL
       for (int j = 0; j <= i; ++j) {
-        matrix_[3 * i + j] += of_left * left[j] + of_up * up[j];
+        terms[TrackState<float>::at(i, j)] = of_left * left[j] + of_up * up[j];
+      }
+    }
+    return terms;
+  }
+
+  SAGITTA_INLINE void add(Terms const& terms) {
+    SAGITTA_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      right_[i] += terms[6 + i];
+      SAGITTA_UNROLL
+      for (int j = 0; j <= i; ++j) {
+        matrix_[3 * i + j] += terms[TrackState<float>::at(i, j)];
       }
     }
   }
+  SAGITTA_INLINE void add(Line const& line) { add(terms_of(line, 1)); }
 
   [[nodiscard]] SAGITTA_INLINE Meeting solve() const {
     Array<float, 9> factors = matrix_;

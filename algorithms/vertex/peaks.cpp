@@ -110,7 +110,7 @@ struct MovePeaks {
   Mixture now;
   View<Peak> next;
 
-  SAGITTA_INLINE void operator()(int k) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int k) const {
     Peak const own = now.peaks[k];
     next[k] = own;
     if (!(own.tracks > 0)) {
@@ -123,10 +123,7 @@ struct MovePeaks {
     }
     float const strays = now.strays(own.event);
     Range const near = now.points.between(own.event, below.z, above.z);
-    float tracks = 0;
-    float weight = 0;
-    float moment = 0;
-    for (int i = near.begin; i < near.end; ++i) {
+    auto const terms_of = [&](int i) {
       Point const& point = now.points.at[i];
       bool const is_below = point.z < own.z;
       float const nearness = point.nearness(own.z);
@@ -134,10 +131,17 @@ struct MovePeaks {
       float const rival = select(is_below, below.tracks, above.tracks) *
                           point.density(select(is_below, below.z, above.z));
       float const share = claim / (claim + rival + strays);
-      tracks += share;
-      weight += share * nearness * point.weight;
-      moment += share * nearness * point.weight * (point.z - own.z);
-    }
+      float const pull = share * nearness * point.weight;
+      return Array<float, 3>{share, pull, pull * (point.z - own.z)};
+    };
+    float tracks = 0;
+    float weight = 0;
+    float moment = 0;
+    crew.in_order(near, terms_of, [&](Array<float, 3> const& terms) {
+      tracks += terms[0];
+      weight += terms[1];
+      moment += terms[2];
+    });
     constexpr float fewest_tracks = 1.1F;
     float const step = tracks > fewest_tracks ? moment / weight : 0;
     next[k] = {own.z + step, tracks > fewest_tracks ? tracks : 0, weight, own.event,
@@ -162,7 +166,7 @@ struct WeighPairs {
   float least_separation;
   View<float> gains;
 
-  SAGITTA_INLINE void operator()(int k) const {
+  SAGITTA_INLINE void operator()(Crew const& crew, int k) const {
     Peak const& low = now.peaks[k];
     int const upper = low.tracks > 0 ? now.neighbour(k, 1) : -1;
     gains[k] = no_match;
@@ -184,17 +188,21 @@ struct WeighPairs {
     float const strays = now.strays(low.event);
     Range const near = now.points.between(low.event, 0.5F * (low.z + now.beside(k, -1).z),
                                           0.5F * (high.z + now.beside(upper, 1).z));
+    auto const ratio_of = [&](int i) {
+      Point const& point = now.points.at[i];
+      return Array<float, 1>{
+          (low.tracks * point.density(low.z) + high.tracks * point.density(high.z) + strays) /
+          (both.tracks * point.density(both.z) + strays)};
+    };
     float gain = 0;
     float odds = 1;
-    for (int i = near.begin; i < near.end; ++i) {
-      Point const& point = now.points.at[i];
-      odds *= (low.tracks * point.density(low.z) + high.tracks * point.density(high.z) + strays) /
-              (both.tracks * point.density(both.z) + strays);
+    crew.in_order(near, ratio_of, [&](Array<float, 1> const& ratio) {
+      odds *= ratio[0];
       if (odds > 1e12F || odds < 1e-12F) {
         gain += log(odds);
         odds = 1;
       }
-    }
+    });
     // The more collisions an event has, the likelier it is that two are this close.
     gains[k] = gain + log(odds * to_float(now.peaks_in(low.event) - 1));
   }

@@ -93,7 +93,7 @@ struct FitVertices {
                           model.beam.slope_y * rise + shift[1], rise + shift[2]});
   }
 
-  SAGITTA_FUNCTION void operator()(int k) const {
+  SAGITTA_FUNCTION void operator()(Crew const& crew, int k) const {
     Peak const& peak = peaks[k];
     Peak const below = beside(k, -1);
     Peak const above = beside(k, 1);
@@ -114,12 +114,14 @@ struct FitVertices {
     for (int temperature = first_temperature; temperature > 0; temperature /= 2) {
       float const per_chi2 = 1 / (model.cuts.vertex_chi2 * to_float(temperature));
       Normal normal(widest_vertex);
-      for (int i = own.begin; i < own.end; ++i) {
-        if (is_own(i)) {
-          Line const line = line_of(i, peak.z, found.shift);
-          normal.add(line, 1 / (1 + square(square(min(line.chi2() * per_chi2, 1e4F)))));
+      auto const terms_of = [&](int i) {
+        if (!is_own(i)) {
+          return Normal::Terms{};
         }
-      }
+        Line const line = line_of(i, peak.z, found.shift);
+        return Normal::terms_of(line, 1 / (1 + square(square(min(line.chi2() * per_chi2, 1e4F)))));
+      };
+      crew.in_order(own, terms_of, [&](Normal::Terms const& terms) { normal.add(terms); });
       Vector const before = found.shift;
       found = normal.solve();
       found.shift = {before[0] + found.shift[0], before[1] + found.shift[1],
@@ -127,12 +129,13 @@ struct FitVertices {
     }
 
     int tracks = 0;
-    for (int i = own.begin; i < own.end; ++i) {
+    crew.share(own, [&](int i) {
       if (is_own(i) && line_of(i, peak.z, found.shift).chi2() < model.cuts.vertex_chi2) {
         peak_of[i] = k;
         ++tracks;
       }
-    }
+    });
+    tracks = crew.sum(tracks);
     Direction<float> const beam = model.beam.at(peak.z);
     vertices[k] = {{beam.cos + found.shift[0], beam.sin + found.shift[1], peak.z + found.shift[2]},
                    found.covariance,

@@ -149,6 +149,15 @@ Failure last_failure() {
   return failure.is_systems ? Failure{std::strerror(number), true} : failure;
 }
 
+std::string last_damage() {
+  std::string const cause = last_error();
+  if (cause.find("version number") == std::string::npos) {
+    return "is damaged (" + cause + ")";
+  }
+  return "is too new for this program's HDF5, or is damaged (" + cause +
+         "); write it for HDF5 1.10, as h5py does with libver=(\"earliest\", \"v110\")";
+}
+
 bool Box::overlaps(Box const& other) const {
   for (std::size_t axis = 0; axis < std::min(start.size(), other.start.size()); ++axis) {
     if (start[axis] >= other.start[axis] + other.count[axis] ||

@@ -65,6 +65,8 @@ struct Failure {
 
 Failure last_failure();
 inline std::string last_error() { return last_failure().cause; }
+/// What the last failure says of the object that was being read, as "is damaged (…)".
+std::string last_damage();
 
 /// The text that an HDF5 function gives, which takes a buffer and its size, and returns the length.
 template <class Get>

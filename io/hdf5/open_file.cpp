@@ -88,10 +88,10 @@ void OpenFile::fail(std::string const& name, std::string const& problem) const {
 Handle OpenFile::open(std::string const& name) {
   Handle object(H5Oopen(id(), name.c_str(), H5P_DEFAULT));
   if (!object.valid()) {
-    std::string const cause = last_error();
+    std::string const damage = last_damage();
     std::string const target = target_of(id(), name);
     fail(name, target.empty()
-                   ? fmt::format("is damaged ({})", cause)
+                   ? damage
                    : fmt::format("is a link to {}, which is missing or cannot be opened", target));
   }
   if (std::filesystem::path const other = file_of(object.id());

@@ -43,7 +43,7 @@ class OpenFile {
   // NOLINTNEXTLINE(modernize-use-nodiscard): a status is only checked
   Result checked(Result result, std::string const& name) const {
     if (result < 0) {
-      fail(name, "is damaged (" + last_error() + ")");
+      fail(name, last_damage());
     }
     return result;
   }

@@ -296,3 +296,17 @@ def test_a_file_without_checksums_that_crashes_hdf5_is_refused(program, monkeypa
     Path("bad.h5").write_bytes(whole)
     program.refuses("decompress bad.h5 -o out.h5", "bad.h5: ")
     assert not list(Path().glob("out.h5*"))
+
+
+def test_a_layout_of_a_newer_hdf5_is_named(program):
+    program(TPC)
+    with h5py.File("events.h5") as source, h5py.File("new.h5", "w", libver="earliest") as file:
+        file.attrs.update(source.attrs)
+        for name, column in source["tpc_clusters"].items():
+            file[f"tpc_clusters/{name}"] = column[...]
+        place = file["tpc_clusters/pad"].id.get_offset().to_bytes(8, "little")
+    # A layout message is its version, 1 for contiguous, and the place of the values.
+    data = Path("new.h5").read_bytes()
+    assert data.count(b"\3\1" + place) == 1
+    Path("new.h5").write_bytes(data.replace(b"\3\1" + place, b"\77\1" + place))
+    program.refuses("reconstruct new.h5 -o t.h5", "/tpc_clusters/pad is too new", "libver")

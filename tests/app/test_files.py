@@ -160,7 +160,8 @@ def test_every_table_may_be_compound(program):
 def test_other_tables_and_large_attributes_are_copied_as_they_are(program):
     program("simulate -o clean.h5 --events 1 --dn-deta 5")
     toml = 'base = "alice-tpc"\n' + "# a remark\n" * 10_000
-    with h5py.File("clean.h5") as source, h5py.File("large.h5", "w", libver="latest") as file:
+    libver = ("v110", "v110")
+    with h5py.File("clean.h5") as source, h5py.File("large.h5", "w", libver=libver) as file:
         file.attrs.update(source.attrs)
         source.copy("tpc_clusters", file)
         file.attrs["detector_toml"], file.attrs["weights"] = np.bytes_(toml), np.arange(20_000.0)

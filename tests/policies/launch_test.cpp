@@ -139,6 +139,42 @@ TEST_F(Launching, ACrewOfAnySizePoolsWhatOneThreadFinds) {
   }
 }
 
+/// Sums of floats that round otherwise in any other order.
+struct SumInOrder {
+  static constexpr char const* label = "sagitta::test::in_order";
+  View<float> sums;
+
+  SAGITTA_INLINE static Array<float, 2> terms_of(int step) {
+    return {step % 3 == 0 ? 1e8F : to_float(step), step % 3 == 2 ? -1e8F : 0.25F};
+  }
+
+  SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
+    float sum = 0;
+    crew.in_order(
+        {i % 5, i}, [](int step) { return terms_of(step); },
+        [&](Array<float, 2> const& terms) { sum = sum + terms[0] + terms[1]; });
+    sums[i] = sum;
+  }
+};
+
+TEST_F(Launching, ACrewOfAnySizeAddsFloatsAsOneThreadDoes) {
+  constexpr int items = 141;
+  for (int const length : {1, 4, 32}) {
+    Stream tuned({}, {.kernels = {{SumInOrder::label, {.vector_length = length}}}});
+    auto const sums = tuned.buffer<float>(items);
+    launch(tuned, items, SumInOrder{sums});
+    tuned.wait();
+    std::vector<float> const found = fetch(sums);
+    for (int i = 0; i < items; ++i) {
+      float sum = 0;
+      for (int step = i % 5; step < i; ++step) {
+        sum = sum + SumInOrder::terms_of(step)[0] + SumInOrder::terms_of(step)[1];
+      }
+      ASSERT_EQ(found[i], sum) << length << " lanes, item " << i;
+    }
+  }
+}
+
 TEST_F(Launching, AnIndexBeyondAViewStopsACheckedBuild) {
 #ifdef KOKKOS_ENABLE_DEBUG_BOUNDS_CHECK
   // The buffer goes on, so only the view can tell.
