@@ -233,7 +233,7 @@ void Stream::copy_within(std::span<Copy const> copies) {
   });
 }
 
-void Stream::copy_out(std::span<Copy const> copies) {
+void Stream::start_copy_out(std::span<Copy const> copies) {
   record("sagitta::stream::download", [&] {
     if (!is_remote()) {
       write_on_host(copies);
@@ -243,6 +243,10 @@ void Stream::copy_out(std::span<Copy const> copies) {
     copy_out_by_stages(routes.staged);
     enqueue_copies<StagingMemory, Memory>(space_, routes.direct);
   });
+}
+
+void Stream::copy_out(std::span<Copy const> copies) {
+  start_copy_out(copies);
   if (is_remote()) {
     wait();
   }

@@ -90,6 +90,8 @@ class Stream {
   void copy_within(std::span<Copy const> copies);
   /// Waits for the queue, and copies to the host.
   void copy_out(std::span<Copy const> copies);
+  /// The same, but the copies to pinned columns are whole only after `wait`.
+  void start_copy_out(std::span<Copy const> copies);
 
   template <class T>
   [[nodiscard]] Buffer<T> upload(std::span<T const> from) {

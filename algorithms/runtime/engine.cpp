@@ -16,12 +16,23 @@ std::size_t hits_in(Hits const& hits) {
   return hits.offsets.back() - hits.offsets.front();
 }
 
+/// The first of very many items says little about the rest.
+constexpr double most_growth = 20;
+
 /// How many times as long as after this item the output will be after all, if they are alike.
 template <class Item>
 double growth_after(Item const& item, std::span<Item const> items) {
-  constexpr double most = 16;  // The first of very many says little about the rest.
   return std::min(static_cast<double>(items.size()) / static_cast<double>(&item - items.data() + 1),
-                  most);
+                  most_growth);
+}
+
+/// Batches differ in size, so the output is taken to grow with their hits.
+template <class Hits>
+double growth_after(Batch<Hits> const& batch, std::span<Batch<Hits> const> batches) {
+  auto const hits_until = [&](Batch<Hits> const& last) {
+    return static_cast<double>(1 + last.hits.offsets.back() - batches.front().hits.offsets.front());
+  };
+  return std::min(hits_until(batches.back()) / hits_until(batch), most_growth);
 }
 
 class ChainEngine final : public Engine {

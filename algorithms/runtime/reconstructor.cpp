@@ -35,20 +35,29 @@ std::size_t Reconstructor::State::batch_hits() const {
   return std::min(engine->batch_hits(), memory_limit / (2 * per_hit));
 }
 
-std::size_t Reconstructor::State::even_batch_hits(std::span<std::uint64_t const> offsets) const {
+template <class Hits>
+std::vector<Batch<Hits>> Reconstructor::State::batches_in_turn(Batch<Hits> const& all) const {
+  auto const offsets = all.hits.offsets;
   std::size_t const most = batch_hits();
   std::size_t const streams = engine->streams();
-  std::size_t const all = offsets.empty() ? 0 : offsets.back() - offsets.front();
-  if (streams == 1 || all <= most || memory_limit != no_limit) {
-    return most;
+  std::size_t const hits = offsets.empty() ? 0 : offsets.back() - offsets.front();
+  if (streams == 1 || hits <= most || memory_limit != no_limit) {
+    return batches(all, most);
   }
   std::size_t largest = 0;
   for (std::size_t event = 1; event < offsets.size(); ++event) {
     largest = std::max<std::size_t>(largest, offsets[event] - offsets[event - 1]);
   }
-  std::size_t const rounds = (all - 1) / (streams * most) + 1;
-  return std::min(all / (rounds * streams), most) + std::min(largest, most / 8);
+  // In halves of a full batch. The growing ones come to `streams + 1` of them.
+  std::size_t halves = streams + 1;
+  while (halves * most < 2 * hits) {
+    halves += 2;
+  }
+  return batches(all, 2 * hits / halves + std::min(largest, most / 8), streams);
 }
+
+template std::vector<Batch<SpacePoints>> Reconstructor::State::batches_in_turn(
+    Batch<SpacePoints> const&) const;
 
 void Reconstructor::State::require_pads() const {
   if (detector.kind != DetectorKind::tpc) {
@@ -98,7 +107,7 @@ bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) c
 
 template <class Hits>
 void Reconstructor::State::track(Batch<Hits> const& all, Tracks& tracks) const {
-  auto const cut = batches(all, even_batch_hits(all.hits.offsets));
+  auto const cut = batches_in_turn(all);
   if (memory_limit == no_limit && fits([&] {
         engine->run({task::FindTracks<Hits>{cut}, no_limit}, {.tracks = &tracks});
       })) {

@@ -23,8 +23,6 @@ struct Reconstructor::State {
   std::unique_ptr<Slicer> slicer{};
 
   [[nodiscard]] std::size_t batch_hits() const;
-  /// About as many, such that all streams get as much of these events, and so end together.
-  [[nodiscard]] std::size_t even_batch_hits(std::span<std::uint64_t const> offsets) const;
   /// Throws ConfigError unless the detector is a TPC with pads.
   void require_pads() const;
 
@@ -49,12 +47,19 @@ struct Reconstructor::State {
   }
 
   template <class Hits>
-  [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most) const {
+  [[nodiscard]] std::vector<Batch<Hits>> batches(Batch<Hits> const& all, std::size_t most,
+                                                 std::size_t ramp = 1) const {
     // Even an empty event has a grid.
     return cut_into_batches(
         all, most,
-        detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size());
+        detector.tpc.sectors * detector.tpc.rows.size() / 2 + 64 * detector.silicon.layers.size(),
+        ramp);
   }
+
+  /// The batches of a call. Streams share a GPU evenly, so equal batches would all end at once, and
+  /// then wait for the bus. Their first ones differ instead, and they end in turn.
+  template <class Hits>
+  [[nodiscard]] std::vector<Batch<Hits>> batches_in_turn(Batch<Hits> const& all) const;
 
   /// Fills empty `tracks`. What does not fit is cut, or marked as failed.
   template <class Hits>

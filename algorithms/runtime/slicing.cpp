@@ -103,9 +103,26 @@ void Slicer::settle(Slice& slice, FrameIndex const& frame, std::int64_t cut) {
                (withheld[late / 64] >> late % 64 & 1U);
       },
       left_over_);
+}
+
+void Slicer::hand_over(Slice const& slice, Slice* next) {
+  if (left_over_.empty()) {
+    return;
+  }
+  std::size_t const early = slice.ends[0];
+  std::size_t const filled = next != nullptr ? next->rows.size() : 0;
+  if (next != nullptr) {
+    gather_rows(*workers_, rows_of(slice.clusters.view(), early, slice.rows.size()), left_over_,
+                next->clusters, filled);
+    resize_with_room(next->rows, filled + left_over_.size());
+  }
   workers_->for_stretches(left_over_.size(), stretch_rows, [&](std::size_t begin, std::size_t end) {
-    for (std::uint32_t& hit : std::span(left_over_).subspan(begin, end - begin)) {
+    auto const some = std::span(left_over_).subspan(begin, end - begin);
+    for (std::uint32_t& hit : some) {
       hit = slice.rows[early + hit];
+    }
+    if (next != nullptr) {
+      std::ranges::copy(some, &next->rows[filled + begin]);
     }
   });
 }
@@ -156,9 +173,9 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
     }
     if (!std::exchange(is_filled, false)) {
       fill(*workers_, slice_, whole, unseen, own);
+      gather_rows(*workers_, whole.clusters(), left_over_, slice_.clusters, slice_.rows.size());
+      slice_.rows.insert(slice_.rows.end(), left_over_.begin(), left_over_.end());
     }
-    gather_rows(*workers_, whole.clusters(), left_over_, slice_.clusters, slice_.rows.size());
-    slice_.rows.insert(slice_.rows.end(), left_over_.begin(), left_over_.end());
 
     // While a GPU computes, the host finishes the slice before and starts the one after.
     std::future<void> beside;
@@ -188,6 +205,7 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
     rejected = whole.rejected() + slice_.found.rejected_hits.front();
     settle(slice_, whole, own.next_cut);
     is_filled = engine_->is_remote() && !is_last;
+    hand_over(slice_, is_filled ? &other_ : nullptr);
     if (is_filled) {
       std::swap(slice_, other_);
     } else {

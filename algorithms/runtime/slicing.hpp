@@ -43,6 +43,9 @@ class Slicer {
   /// Chooses the tracks of a slice that start before the step `cut`, and the rows that the
   /// next slice has to look at again.
   void settle(Slice& slice, FrameIndex const& frame, std::int64_t cut);
+  /// Turns the left-overs into rows of the frame. If the `next` slice is filled already, they go
+  /// there straight from this one, where they lie closer together than in the frame.
+  void hand_over(Slice const& slice, Slice* next);
   /// Adds the chosen tracks to `kept_`.
   void keep(Workers& workers, Slice& slice);
 
@@ -56,7 +59,9 @@ class Slicer {
   /// A bit for each cluster that the next slice might see. Each thread has its own, or they would
   /// take the lines of the cache from each other.
   std::vector<Column<std::uint64_t>> withheld_;
-  Column<std::uint32_t> left_over_;  ///< The rows that the next slice looks at again.
+  /// The rows that the next slice looks at again. Until `hand_over`, they count from the end of
+  /// the slice's first stretch.
+  Column<std::uint32_t> left_over_;
   Tracks kept_;
   std::vector<std::size_t> by_time_;  ///< The order of `kept_`.
 };

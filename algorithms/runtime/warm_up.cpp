@@ -18,8 +18,7 @@ void Reconstructor::warm_up(std::span<std::uint64_t const> offsets) {
   }
   if (state_->memory_limit == no_limit) {
     check_offsets(offsets, offsets.empty() ? 0 : offsets.back(), "offsets");
-    auto const batches = state_->batches(Batch<SpacePoints>{{.offsets = offsets}, 0},
-                                         state_->even_batch_hits(offsets));
+    auto const batches = state_->batches_in_turn(Batch<SpacePoints>{{.offsets = offsets}, 0});
     compute_or_clear([] {}, [&] { state_->engine->run({task::Reserve{batches}}, {}); });
   }
   try {

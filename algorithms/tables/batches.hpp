@@ -87,10 +87,11 @@ Batch<Hits> events_of(Batch<Hits> const& batch, std::size_t first, std::size_t e
 }
 
 /// Cuts events into batches of at most `most` rows, or of one event. Each counts as `least` rows at
-/// least, since even an empty one takes room.
+/// least, since even an empty one takes room. The first `ramp` batches grow to that size in equal
+/// steps.
 template <class Hits>
 std::vector<Batch<Hits>> cut_into_batches(Batch<Hits> const& all, std::size_t most,
-                                          std::uint64_t least) {
+                                          std::uint64_t least, std::size_t ramp = 1) {
   auto const offsets = all.hits.offsets;
   auto const cost = [&](std::size_t event) {
     std::uint64_t const hits = offsets[event + 1] - offsets[event];
@@ -102,7 +103,8 @@ std::vector<Batch<Hits>> cut_into_batches(Batch<Hits> const& all, std::size_t mo
   };
   std::vector<Batch<Hits>> cut;
   for (std::size_t first = 0, end = 1; end < offsets.size(); first = end++) {
-    for (std::uint64_t sum = cost(first); end + 1 < offsets.size() && (sum += cost(end)) <= most;) {
+    std::size_t const room = cut.size() + 1 < ramp ? most / ramp * (cut.size() + 1) : most;
+    for (std::uint64_t sum = cost(first); end + 1 < offsets.size() && (sum += cost(end)) <= room;) {
       ++end;
     }
     cut.push_back(events_of(all, first, end));

@@ -137,17 +137,28 @@ void append_vertices(Stream& stream, TrackTable const& table, Tracks& tracks, st
 
 void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, double growth) {
   std::size_t const before = tracks.size();
+  std::size_t const after = before + table.columns.pt.size();
   Column<int> offsets;
-  std::vector<Copy> copies{fetching(offsets, table.offsets)};
+  // The host has work to do on the offsets, so they come first, and all else meanwhile.
+  std::vector<Copy> first{fetching(offsets, table.offsets)};
+  std::vector<Copy> others;
   auto const append = [&](auto& to, auto const& from) {
-    copies.push_back(appending(stream, to, values_of(from), growth));
+    others.push_back(appending(stream, to, values_of(from), growth));
   };
+  struct Ends {
+    std::span<std::uint64_t> all;
+    std::uint64_t start;
+    bool are_copied;
+  };
+  std::vector<Ends> lists;
   auto const append_list = [&](Column<std::uint64_t>& ends, Column<std::uint32_t>& index,
-                               HitLists const& lists) {
-    if (lists.offsets.size() > 0) {
-      copies.push_back(appending(stream, ends, values_of(lists.offsets).subspan(1), growth));
+                               HitLists const& from) {
+    if (from.offsets.size() > 0) {
+      first.push_back(appending(stream, ends, values_of(from.offsets).subspan(1), growth));
     }
-    append(index, lists.index);
+    resize_with_room(ends, after + 1, growth);
+    lists.push_back({std::span(ends).subspan(before + 1), ends[before], from.offsets.size() > 0});
+    append(index, from.index);
   };
   append_list(tracks.hit_offsets, tracks.hit_index, table.hits);
   for (Source const& source : sources) {
@@ -158,22 +169,22 @@ void append_tracks(Stream& stream, TrackTable const& table, Tracks& tracks, doub
                         table.columns);
   for_each_column([&](ColumnInfo, auto& to, auto const& from) { append(to, from); },
                   tracks.track_hits, table.track_hits);
-  stream.copy_out(copies);
+
+  stream.copy_out(first);
+  stream.start_copy_out(others);
+  for (Ends const& ends : lists) {
+    // The batch's lists count from 0. Where it has none, all are empty.
+    if (ends.are_copied) {
+      std::ranges::for_each(ends.all, [start = ends.start](std::uint64_t& end) { end += start; });
+    } else {
+      std::ranges::fill(ends.all, ends.start);
+    }
+  }
+  if (stream.is_remote()) {
+    stream.wait();
+  }
 
   append_offsets(tracks.offsets, offsets);
-  for_each_hit_list(
-      [&](char const* /*name*/, auto list) {
-        // The batch's lists count from 0. Where it has none, all are empty.
-        std::uint64_t const start = list.offsets[before];
-        std::size_t const copied = list.offsets.size();
-        resize_with_room(list.offsets, tracks.pt.size() + 1, growth);
-        auto const ends = std::span(list.offsets);
-        for (std::uint64_t& end : ends.first(copied).subspan(before + 1)) {
-          end += start;
-        }
-        std::ranges::fill(ends.subspan(copied), start);
-      },
-      tracks);
   append_vertices(stream, table, tracks, tracks.events(), growth);
   tracks.status.resize(tracks.events(), event_status::done);
   tracks.cut_offsets.resize(tracks.offsets.size(), tracks.cut_times.size());

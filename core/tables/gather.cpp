@@ -16,10 +16,12 @@ void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t c
   for_each_hit_list(
       [&](auto, auto source, auto target) {
         resize_with_room(target.offsets, before + tracks.size() + 1);
+        std::uint64_t end = target.offsets[before];
         for (std::size_t i = 0; i < tracks.size(); ++i) {
-          target.offsets[before + i + 1] = target.offsets[before + i] +
-                                           source.offsets[tracks[i] + 1] -
-                                           source.offsets[tracks[i]];
+          if (!source.index.empty()) {
+            end += source.offsets[tracks[i] + 1] - source.offsets[tracks[i]];
+          }
+          target.offsets[before + i + 1] = end;
         }
         resize_with_room(target.index, target.offsets.back());
       },
@@ -37,13 +39,18 @@ void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t c
     for_each_track_column(
         [&](auto, std::size_t width, auto const& source, auto& target) {
           for (std::size_t i = begin; i < end; ++i) {
-            std::copy_n(&source[width * tracks[i]], width, &target[width * (before + i)]);
+            // A call to copy one value takes several times as long as that.
+            if (width == 1) {
+              target[before + i] = source[tracks[i]];
+            } else {
+              std::copy_n(&source[width * tracks[i]], width, &target[width * (before + i)]);
+            }
           }
         },
         from, to);
     for_each_hit_list(
         [&](auto, auto source, auto target) {
-          for (std::size_t i = begin; i < end; ++i) {
+          for (std::size_t i = begin; i < end && !source.index.empty(); ++i) {
             std::copy(source.index.data() + source.offsets[tracks[i]],
                       source.index.data() + source.offsets[tracks[i] + 1],
                       target.index.data() + target.offsets[before + i]);

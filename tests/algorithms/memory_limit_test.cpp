@@ -83,6 +83,16 @@ TEST_P(MemoryLimit, SlicesThatAreFilledAheadGiveTheSameTracksAndErrors) {
               throws<InputError>("row 60000 of event 1"));
 }
 
+TEST_P(MemoryLimit, ASliceThatLeavesNothingOverLosesNothingOfTheNext) {
+  Sample const sparse = Sample({.bz = 0.5F, .readout = Readout::continuous})
+                            .add({.dn_deta = 20, .per_event = 16, .spacing = 5000});
+  Execution ahead = limited(frame_limit);
+  ahead.policies.streams = 2;
+  Tracks const tracks = sparse.reconstruct(ahead);
+  EXPECT_GE(tracks.cut_times.size(), 2U);
+  EXPECT_EQ(tracks.hit_index, sparse.reconstruct(execution()).hit_index);
+}
+
 TEST_P(MemoryLimit, ARefitInPiecesIsThatOfTheWhole) {
   constexpr std::size_t limit = 1'000'000;
   Sample const frame = frames();

@@ -159,7 +159,7 @@ struct SumInOrder {
 
 TEST_F(Launching, ACrewOfAnySizeAddsFloatsAsOneThreadDoes) {
   constexpr int items = 141;
-  for (int const length : {1, 4, 32}) {
+  for (int const length : {1, 2, 8, 32}) {
     Stream tuned({}, {.kernels = {{SumInOrder::label, {.vector_length = length}}}});
     auto const sums = tuned.buffer<float>(items);
     launch(tuned, items, SumInOrder{sums});
