@@ -231,7 +231,8 @@ template <>
 struct Table<Blackwell> : Table<Hopper> {};
 
 // The next four are not measured. They start from the block sizes that ALICE O2 publishes for its
-// kernels with the same jobs.
+// kernels with the same jobs. On AMD's, its large blocks would leave `find_neighbours` and `follow`
+// too few registers.
 
 template <>
 struct Table<Turing> : Table<OtherNvidia> {
@@ -256,9 +257,6 @@ struct Table<Ampere> : Table<OtherNvidia> {
 template <>
 struct Table<Vega> : Table<OtherAmd> {
   static constexpr std::array kernels{
-      Entry{"sagitta::tpc::find_neighbours",
-            {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
-      Entry{"sagitta::tpc::follow", {.team_size = 256, .min_waves = 2}},
       Entry{"sagitta::tpc::fit", {.team_size = 64}},
   };
 };
@@ -267,9 +265,6 @@ struct Table<Vega> : Table<OtherAmd> {
 template <>
 struct Table<Mi2xx> : Table<OtherAmd> {
   static constexpr std::array kernels{
-      Entry{"sagitta::tpc::find_neighbours",
-            {.team_size = 1024, .chunk_size = 1024, .scratch = 24576}},
-      Entry{"sagitta::tpc::follow", {.team_size = 512, .min_waves = 2}},
       Entry{"sagitta::tpc::fit", {.team_size = 128}},
   };
 };
