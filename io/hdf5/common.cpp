@@ -155,7 +155,7 @@ std::string last_damage() {
     return "is damaged (" + cause + ")";
   }
   return "is too new for this program's HDF5, or is damaged (" + cause +
-         "); write it for HDF5 1.10, as h5py does with libver=(\"earliest\", \"v110\")";
+         "); write it in an older format, as h5py does without libver='latest'";
 }
 
 bool Box::overlaps(Box const& other) const {
