@@ -31,7 +31,7 @@ Arena::~Arena() {
 void Arena::grow(std::size_t bytes) {
   // Idle blocks were too small: one that replaces them splits up less.
   std::erase_if(blocks_, [this](Block const& block) {
-    bool const idle = block.pieces.size() == 1 && block.pieces.begin()->second.free;
+    bool const idle = block.pieces.size() == 1 && block.pieces.front().free;
     if (idle) {
       source_.release(block.start);
       allocated_ -= block.bytes;
@@ -40,7 +40,7 @@ void Arena::grow(std::size_t bytes) {
   });
   auto* const start = static_cast<std::byte*>(source_.allocate(bytes));
   mark(start, bytes, false);
-  blocks_.push_back({start, bytes, {{start, {bytes, true}}}});
+  blocks_.push_back({start, bytes, {{start, bytes, true}}});
   allocated_ += bytes;
   peak_allocated_ = std::max(peak_allocated_, allocated_);
 }
@@ -63,39 +63,39 @@ void* Arena::take(std::size_t wanted) {
   // The first fit keeps to low addresses, so that the rest of a block is never paged in.
   for (;; grow(std::max(bytes, allocated_ / 8))) {
     for (Block& block : blocks_) {
-      auto const found = std::ranges::find_if(block.pieces, [bytes](auto const& entry) {
-        return entry.second.free && entry.second.bytes >= bytes;
-      });
+      auto found = std::ranges::find_if(
+          block.pieces, [bytes](Piece const& piece) { return piece.free && piece.bytes >= bytes; });
       if (found == block.pieces.end()) {
         continue;
       }
-      if (found->second.bytes > bytes) {
-        block.pieces.emplace(found->first + bytes, Piece{found->second.bytes - bytes, true});
+      if (found->bytes > bytes) {
+        found =
+            block.pieces.insert(found + 1, {found->start + bytes, found->bytes - bytes, true}) - 1;
       }
-      found->second = {bytes, false};
+      *found = {found->start, bytes, false};
       in_use_ += used;
       peak_in_use_ = std::max(peak_in_use_, in_use_);
-      mark(found->first, wanted, true);
-      return found->first;
+      mark(found->start, wanted, true);
+      return found->start;
     }
   }
 }
 
 void Arena::give_back(void* piece) noexcept {
   for (Block& block : blocks_) {
-    auto const found = block.pieces.find(static_cast<std::byte*>(piece));
-    if (found == block.pieces.end()) {
+    auto const found = std::ranges::lower_bound(block.pieces, piece, {}, &Piece::start);
+    if (found == block.pieces.end() || found->start != piece) {
       continue;
     }
-    mark(piece, found->second.bytes, false);
-    in_use_ -= found->second.bytes - guard_bytes;
-    found->second.free = true;
-    if (auto const next = std::next(found); next != block.pieces.end() && next->second.free) {
-      found->second.bytes += next->second.bytes;
+    mark(piece, found->bytes, false);
+    in_use_ -= found->bytes - guard_bytes;
+    found->free = true;
+    if (auto const next = std::next(found); next != block.pieces.end() && next->free) {
+      found->bytes += next->bytes;
       block.pieces.erase(next);
     }
-    if (found != block.pieces.begin() && std::prev(found)->second.free) {
-      std::prev(found)->second.bytes += found->second.bytes;
+    if (found != block.pieces.begin() && std::prev(found)->free) {
+      std::prev(found)->bytes += found->bytes;
       block.pieces.erase(found);
     }
     return;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <utility>
 #include <vector>
 
@@ -63,13 +62,14 @@ class Arena {
 
  private:
   struct Piece {
+    std::byte* start;
     std::size_t bytes;
     bool free;
   };
   struct Block {
     std::byte* start;
     std::size_t bytes;
-    std::map<std::byte*, Piece> pieces;  ///< By address; they tile the block.
+    std::vector<Piece> pieces;  ///< By address; they tile the block.
   };
 
   void grow(std::size_t bytes);
