@@ -4,7 +4,9 @@
 #include "algorithms/runtime/slicing.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <future>
+#include <numeric>
 
 #include "algorithms/runtime/running.hpp"
 #include "core/tables/events.hpp"
@@ -56,73 +58,85 @@ void Slicer::fill(Workers& workers, Slice& slice, FrameIndex const& frame, std::
 
 void Slicer::settle(Slice& slice, FrameIndex const& frame, std::int64_t cut) {
   auto const times = std::span(slice.clusters.time);
-  std::size_t const early = slice.ends[0];
-  std::size_t const late_rows = (slice.has_late_left_overs ? times.size() : slice.ends[2]) - early;
+  auto const early = static_cast<std::uint32_t>(slice.ends[0]);
+  auto const late_rows = static_cast<std::uint32_t>(
+      (slice.has_late_left_overs ? times.size() : slice.ends[2]) - early);
   auto const is_before_cut = [&](std::uint32_t hit) {
     return hit < slice.ends[1] || (hit >= slice.ends[2] && frame.step_of(times[hit]) < cut);
   };
   Tracks const& found = slice.found;
-  auto const settle_track = [&](std::size_t track, Column<std::uint64_t>& bits) {
+  auto const settle_track = [&](std::size_t track, Column<std::uint64_t>& left) {
     auto const hits = found.hits(track);
     if (std::ranges::none_of(hits, is_before_cut)) {
       return;
     }
     slice.is_kept[track] = 1;
+    // Most have no late hit, and this loop finds that out a register at a time.
+    std::uint32_t earliest = late_rows;
     for (std::uint32_t const hit : hits) {
-      if (std::size_t const late = hit - early; late < late_rows) {
-        bits[late / 64] |= std::uint64_t{1} << late % 64;
+      earliest = std::min(earliest, hit - early);
+    }
+    for (std::uint32_t const hit : hits.first(earliest < late_rows ? hits.size() : 0)) {
+      if (std::uint32_t const late = hit - early; late < late_rows) {
+        left[late / 64] &= ~(std::uint64_t{1} << late % 64);
       }
     }
   };
   slice.is_kept.assign(found.size(), 0);
-  withheld_.resize(workers_->threads());
-  workers_->for_each(withheld_.size(), [&](std::size_t part) {
-    Column<std::uint64_t>& bits = withheld_[part];
-    bits.assign(late_rows / 64 + 1, 0);
+  left_.resize(workers_->threads());
+  workers_->for_each(left_.size(), [&](std::size_t part) {
+    left_[part].assign(late_rows / 64, ~std::uint64_t{0});
+    left_[part].push_back((std::uint64_t{1} << late_rows % 64) - 1);
     // The late tracks come last, and all threads get some.
     for (std::size_t first = part * stretch_tracks; first < found.size();
-         first += withheld_.size() * stretch_tracks) {
+         first += left_.size() * stretch_tracks) {
       for (auto track = first; track < std::min(first + stretch_tracks, found.size()); ++track) {
-        settle_track(track, bits);
+        settle_track(track, left_[part]);
       }
     }
   });
-  Column<std::uint64_t>& withheld = withheld_.front();
-  workers_->for_stretches(withheld.size(), stretch_rows / 64,
-                          [&](std::size_t from, std::size_t to) {
-                            for (auto const& more : std::span(withheld_).subspan(1)) {
-                              std::transform(&more[from], more.data() + to, &withheld[from],
-                                             &withheld[from], std::bit_or());
-                            }
-                          });
-
-  select_rows(
-      *workers_, late_rows,
-      [&, from = frame.time_of(cut - 1)](std::size_t late) {
-        return static_cast<unsigned>(times[early + late] >= from) >
-               (withheld[late / 64] >> late % 64 & 1U);
-      },
-      left_over_);
+  // Only what was left over before can be too early for the next slice.
+  for (std::size_t row = slice.ends[2]; row < early + late_rows; ++row) {
+    if (times[row] < frame.time_of(cut - 1)) {
+      left_.front()[(row - early) / 64] &= ~(std::uint64_t{1} << (row - early) % 64);
+    }
+  }
 }
 
 void Slicer::hand_over(Slice const& slice, Slice* next) {
-  if (left_over_.empty()) {
-    return;
-  }
-  std::size_t const early = slice.ends[0];
+  constexpr std::size_t stretch_words = stretch_rows / 64;
+  Column<std::uint64_t>& left = left_.front();
+  std::vector<std::size_t> starts((left.size() - 1) / stretch_words + 2, 0);
+  workers_->for_stretches(left.size(), stretch_words, [&](std::size_t from, std::size_t to) {
+    for (auto const& more : std::span(left_).subspan(1)) {
+      std::transform(&more[from], more.data() + to, &left[from], &left[from], std::bit_and());
+    }
+    starts[from / stretch_words + 1] =
+        std::transform_reduce(&left[from], left.data() + to, 0, std::plus(),
+                              [](std::uint64_t bits) { return std::popcount(bits); });
+  });
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  resize_with_room(left_over_, starts.back());
   std::size_t const filled = next != nullptr ? next->rows.size() : 0;
-  if (next != nullptr) {
-    gather_rows(*workers_, rows_of(slice.clusters.view(), early, slice.rows.size()), left_over_,
-                next->clusters, filled);
+  if (next != nullptr && !left_over_.empty()) {
+    make_room(slice.clusters.view(), next->clusters, filled, left_over_.size());
     resize_with_room(next->rows, filled + left_over_.size());
   }
-  workers_->for_stretches(left_over_.size(), stretch_rows, [&](std::size_t begin, std::size_t end) {
-    auto const some = std::span(left_over_).subspan(begin, end - begin);
-    for (std::uint32_t& hit : some) {
-      hit = slice.rows[early + hit];
+  workers_->for_stretches(left.size(), stretch_words, [&](std::size_t from, std::size_t to) {
+    std::size_t const start = starts[from / stretch_words];
+    auto const own = std::span(left_over_).subspan(start, starts[from / stretch_words + 1] - start);
+    auto hit = own.begin();
+    for (std::size_t word = from; word < to; ++word) {
+      for (std::uint64_t bits = left[word]; bits != 0; bits &= bits - 1) {
+        *hit++ = static_cast<std::uint32_t>(slice.ends[0] + 64 * word + std::countr_zero(bits));
+      }
     }
+    if (next != nullptr && !own.empty()) {
+      copy_rows(slice.clusters.view(), own, next->clusters, filled + start);
+    }
+    std::ranges::transform(own, own.begin(), [&](std::uint32_t i) { return slice.rows[i]; });
     if (next != nullptr) {
-      std::ranges::copy(some, &next->rows[filled + begin]);
+      std::ranges::copy(own, next->rows.data() + filled + start);
     }
   });
 }
@@ -132,7 +146,6 @@ void Slicer::keep(Workers& workers, Slice& slice) {
   std::vector<std::size_t> tracks;
   for (std::size_t track = 0; track < slice.is_kept.size(); ++track) {
     if (slice.is_kept[track] != 0) {
-      by_time_.push_back(kept_.size() + tracks.size());
       tracks.push_back(track);
     }
   }
@@ -144,19 +157,22 @@ void Slicer::keep(Workers& workers, Slice& slice) {
       }
     }
   });
-  if (!tracks.empty()) {
-    gather_tracks(workers, found, tracks, kept_);
-  }
-  // The tracks of each slice are in the order of time already.
-  std::ranges::inplace_merge(by_time_, by_time_.end() - std::ssize(tracks), {},
-                             [this](std::size_t track) { return kept_.t0[track]; });
+  kept_.add(workers, found, tracks);
 }
 
 void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool strict,
                  Tracks& tracks) {
   FrameIndex const whole(frame, chamber, strict, *workers_);
-  kept_.clear();
-  by_time_.clear();
+  kept_.start(tracks);
+  try {
+    cut_up(frame, whole, tracks);
+  } catch (...) {
+    kept_.take_back();
+    throw;
+  }
+}
+
+void Slicer::cut_up(Batch<TpcClusters> const& frame, FrameIndex const& whole, Tracks& tracks) {
   other_.is_kept.clear();
   std::vector<float> cuts;
   std::size_t max_hits = max_hits_;
@@ -185,6 +201,8 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
         if (!is_last) {
           fill(*helpers_, other_, whole, own.end, bounds_from(whole, own.next_cut, max_hits));
         }
+        // A track's collision is up to a drift time before its first cluster.
+        kept_.write_until(*helpers_, whole.time_of(cut - 3 * overlap_steps / 2));
       });
     }
     slice_.found.clear();
@@ -218,7 +236,7 @@ void Slicer::run(Batch<TpcClusters> const& frame, Chamber const& chamber, bool s
     }
   }
 
-  gather_tracks(*workers_, kept_, by_time_, tracks);
+  kept_.write_until(*workers_, HUGE_VAL);
   tracks.cut_times.insert(tracks.cut_times.end(), cuts.begin(), cuts.end());
   end_event(tracks, rejected, event_status::done);
 }

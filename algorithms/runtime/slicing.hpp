@@ -5,6 +5,7 @@
 
 #include "algorithms/runtime/engine.hpp"
 #include "algorithms/runtime/frame_index.hpp"
+#include "algorithms/runtime/kept_tracks.hpp"
 
 namespace sagitta {
 
@@ -36,6 +37,7 @@ class Slicer {
     std::int64_t end;
   };
 
+  void cut_up(Batch<TpcClusters> const& frame, FrameIndex const& whole, Tracks& tracks);
   static Bounds bounds_from(FrameIndex const& frame, std::int64_t cut, std::size_t max_hits);
   /// Fills a slice with the frame's clusters from the step `unseen` on.
   void fill(Workers& workers, Slice& slice, FrameIndex const& frame, std::int64_t unseen,
@@ -43,7 +45,7 @@ class Slicer {
   /// Chooses the tracks of a slice that start before the step `cut`, and the rows that the
   /// next slice has to look at again.
   void settle(Slice& slice, FrameIndex const& frame, std::int64_t cut);
-  /// Turns the left-overs into rows of the frame. If the `next` slice is filled already, they go
+  /// Lists the left-overs. If the `next` slice is filled already, they go
   /// there straight from this one, where they lie closer together than in the frame.
   void hand_over(Slice const& slice, Slice* next);
   /// Adds the chosen tracks to `kept_`.
@@ -56,14 +58,12 @@ class Slicer {
   std::size_t max_hits_;
   Slice slice_;
   Slice other_;  ///< The one before, and then the one after.
-  /// A bit for each cluster that the next slice might see. Each thread has its own, or they would
-  /// take the lines of the cache from each other.
-  std::vector<Column<std::uint64_t>> withheld_;
-  /// The rows that the next slice looks at again. Until `hand_over`, they count from the end of
-  /// the slice's first stretch.
-  Column<std::uint32_t> left_over_;
-  Tracks kept_;
-  std::vector<std::size_t> by_time_;  ///< The order of `kept_`.
+  /// A bit for each cluster after a slice's first stretch, which stays set if the next slice has to
+  /// look at it again. Each thread has its own, or they would take lines of the cache from each
+  /// other.
+  std::vector<Column<std::uint64_t>> left_;
+  Column<std::uint32_t> left_over_;  ///< The same, as rows of the frame.
+  KeptTracks kept_;
 };
 
 }  // namespace sagitta

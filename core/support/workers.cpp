@@ -5,27 +5,29 @@
 namespace sagitta {
 namespace {
 
-/// Waits for a condition without sleeping, but not for long. To wake a dozen threads can take a
-/// millisecond, which is as much as a short job takes.
-template <class Condition>
-void linger(Condition const& condition) {
-  constexpr double longest = 2e-4;  // Seconds.
-  for (Stopwatch const watch; !condition() && watch.seconds() < longest;) {
+/// Waits until a number is no longer `seen`, at first without sleeping. To wake a dozen threads can
+/// take a millisecond, which is as much as a short job takes.
+void await_change(std::atomic<int> const& number, int seen) {
+  constexpr double longest = 3e-4;  // Seconds.
+  for (Stopwatch const watch; number == seen && watch.seconds() < longest;) {
     std::this_thread::yield();
   }
+  number.wait(seen);
 }
 
 }  // namespace
 
 Workers::~Workers() {
-  {
-    std::scoped_lock const lock(mutex_);
-    is_stopping_ = true;
-  }
-  has_work_.notify_all();
+  is_stopping_ = true;
+  announce();
   for (std::thread& helper : helpers_) {
     helper.join();
   }
+}
+
+void Workers::announce() {
+  ++news_;
+  news_.notify_all();
 }
 
 void Workers::for_each(std::size_t count, std::function<void(std::size_t)> const& work) {
@@ -33,43 +35,31 @@ void Workers::for_each(std::size_t count, std::function<void(std::size_t)> const
     helpers_.emplace_back([this] { serve(); });
   }
   Job job{work, count};
-  std::unique_lock lock(mutex_, std::defer_lock);
   if (count > 1) {
-    lock.lock();
     job_ = &job;
-    lock.unlock();
-    ++jobs_;
-    has_work_.notify_all();
+    announce();
   }
   take_items(job);
-  linger([this] { return busy_ == 0; });
-  lock.lock();
+  // A helper counts itself before it looks for the job, so none is missed here.
   job_ = nullptr;
-  is_idle_.wait(lock, [this] { return busy_ == 0; });
+  for (int busy = busy_; busy > 0; busy = busy_) {
+    await_change(busy_, busy);
+  }
   if (job.failure) {
     std::rethrow_exception(job.failure);
   }
 }
 
 void Workers::serve() {
-  for (;;) {
-    std::unique_lock lock(mutex_);
-    has_work_.wait(lock,
-                   [this] { return is_stopping_ || (job_ != nullptr && job_->next < job_->end); });
-    if (is_stopping_) {
-      return;
-    }
-    Job& job = *job_;
+  for (int seen = news_; !is_stopping_; seen = news_) {
     ++busy_;
-    lock.unlock();
-    take_items(job);
-    std::size_t const seen = jobs_;
-    if (--busy_ == 0) {
-      lock.lock();  // So the caller either has yet to look, or waits already.
-      lock.unlock();
-      is_idle_.notify_one();
+    if (Job* const job = job_) {
+      take_items(*job);
     }
-    linger([&] { return jobs_ != seen; });
+    if (--busy_ == 0) {
+      busy_.notify_one();
+    }
+    await_change(news_, seen);
   }
 }
 
@@ -78,7 +68,7 @@ void Workers::take_items(Job& job) {
     try {
       job.work(item);
     } catch (...) {
-      std::scoped_lock const lock(mutex_);
+      std::scoped_lock const lock(failing_);
       if (item < job.end) {
         job.end = item;
         job.failure = std::current_exception();

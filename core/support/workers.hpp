@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <condition_variable>
 #include <cstddef>
 #include <exception>
 #include <functional>
@@ -44,17 +43,16 @@ class Workers {
     std::exception_ptr failure{};
   };
 
+  void announce();
   void serve();
   void take_items(Job& job);
 
   std::size_t threads_;
-  std::mutex mutex_;
-  std::condition_variable has_work_;
-  std::condition_variable is_idle_;
-  Job* job_ = nullptr;                 ///< While it has items that no thread has taken.
-  std::atomic<std::size_t> jobs_ = 0;  ///< Handed out so far.
-  std::atomic<int> busy_ = 0;
-  bool is_stopping_ = false;
+  std::mutex failing_;
+  std::atomic<Job*> job_ = nullptr;  ///< While it has items that no thread has taken.
+  std::atomic<int> news_ = 0;        ///< It changes with each job, and at the end.
+  std::atomic<int> busy_ = 0;        ///< The helpers that may have seen the job.
+  std::atomic<bool> is_stopping_ = false;
   std::vector<std::thread> helpers_;
 };
 

@@ -39,7 +39,7 @@ void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t c
     for_each_track_column(
         [&](auto, std::size_t width, auto const& source, auto& target) {
           for (std::size_t i = begin; i < end; ++i) {
-            // A call to copy one value takes several times as long as that.
+            // A call to copy one value would take longer than the copy.
             if (width == 1) {
               target[before + i] = source[tracks[i]];
             } else {
@@ -67,6 +67,22 @@ void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t c
           from.track_hits, to.track_hits);
     }
   });
+}
+
+void drop_tracks(Tracks& tracks, std::size_t kept) {
+  for_each_track_column([&](auto, std::size_t width, auto& column) { column.resize(width * kept); },
+                        tracks);
+  for_each_hit_list(
+      [&](auto, auto list) {
+        list.offsets.resize(kept + 1);
+        list.index.resize(list.offsets.back());
+      },
+      tracks);
+  for_each_column(
+      [&](ColumnInfo info, auto& column) {
+        column.resize(std::min<std::size_t>(column.size(), info.width * tracks.hit_index.size()));
+      },
+      tracks.track_hits);
 }
 
 }  // namespace sagitta

@@ -37,31 +37,47 @@ void select_rows(Workers& workers, std::size_t count, Keep const& keep,
                    [&](std::size_t i) { std::ranges::copy(found[i], rows.data() + starts[i]); });
 }
 
+/// Makes an owned table one event with the columns of a view: its first `kept` rows, and room for
+/// `more`.
+template <class View, class Table>
+void make_room(View const& like, Table& table, std::size_t kept, std::size_t more) {
+  for_each_column(
+      [&](ColumnInfo, auto source, auto& target) {
+        target.resize(source.empty() ? 0 : kept);
+        resize_with_room(target, source.empty() ? 0 : kept + more);
+      },
+      like, table);
+  table.offsets = {0, kept + more};
+}
+
+/// Copies some rows of a view to an owned table, from its row `first` on.
+template <class View, class Table>
+void copy_rows(View const& from, std::span<std::uint32_t const> rows, Table& to,
+               std::size_t first) {
+  for_each_column(
+      [&](ColumnInfo, auto source, auto& target) {
+        if (!source.empty()) {
+          std::ranges::transform(rows, target.data() + first,
+                                 [source](std::uint32_t row) { return source[row]; });
+        }
+      },
+      from, to);
+}
+
 /// Makes an owned table one event: its first `kept` rows, and then these `rows` of a view.
 template <class View, class Table>
 void gather_rows(Workers& workers, View const& from, std::span<std::uint32_t const> rows, Table& to,
                  std::size_t kept = 0) {
-  for_each_column(
-      [&](ColumnInfo, auto source, auto& target) {
-        target.resize(source.empty() ? 0 : kept);
-        resize_with_room(target, source.empty() ? 0 : kept + rows.size());
-      },
-      from, to);
-  to.offsets = {0, kept + rows.size()};
+  make_room(from, to, kept, rows.size());
   workers.for_stretches(rows.size(), stretch_rows, [&](std::size_t begin, std::size_t end) {
-    for_each_column(
-        [&](ColumnInfo, auto source, auto& target) {
-          if (!source.empty()) {
-            std::ranges::transform(rows.subspan(begin, end - begin), &target[kept + begin],
-                                   [source](std::uint32_t row) { return source[row]; });
-          }
-        },
-        from, to);
+    copy_rows(from, rows.subspan(begin, end - begin), to, kept + begin);
   });
 }
 
 /// Appends some tracks with their lists of hits, in the given order.
 void gather_tracks(Workers& workers, Tracks const& from, std::span<std::size_t const> tracks,
                    Tracks& to);
+/// Takes back what that has appended after the first `kept` tracks.
+void drop_tracks(Tracks& tracks, std::size_t kept);
 
 }  // namespace sagitta

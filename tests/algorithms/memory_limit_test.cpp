@@ -1,7 +1,10 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
+#include "algorithms/runtime/kept_tracks.hpp"
 #include "core/formats/packed_format.hpp"
+#include "core/tables/gather.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
@@ -91,6 +94,31 @@ TEST_P(MemoryLimit, ASliceThatLeavesNothingOverLosesNothingOfTheNext) {
   Tracks const tracks = sparse.reconstruct(ahead);
   EXPECT_GE(tracks.cut_times.size(), 2U);
   EXPECT_EQ(tracks.hit_index, sparse.reconstruct(execution()).hit_index);
+}
+
+TEST(KeptTracks, AreInTheOrderOfTimeEvenIfOneComesAfterLaterOnesWereWritten) {
+  Tracks const found = Sample({.bz = 0.5F, .readout = Readout::continuous})
+                           .add({.dn_deta = 10, .per_event = 4})
+                           .reconstruct({});
+  ASSERT_GT(found.size(), 20U);
+  std::vector<std::size_t> all(found.size());
+  std::iota(all.begin(), all.end(), 0);
+  ASSERT_LT(found.t0[0], found.t0[1]);
+  Workers workers(2);
+  Tracks output = found;
+  KeptTracks kept;
+  kept.start(output);
+  kept.add(workers, found, std::span(all).subspan(1));
+  kept.write_until(workers, found.t0[10]);
+  EXPECT_GT(output.size(), found.size() + 9);
+  EXPECT_LT(output.size(), 2 * found.size() - 1);
+  kept.add(workers, found, std::span(all).first(1));
+  kept.write_until(workers, HUGE_VAL);
+  Tracks twice = found;
+  gather_tracks(workers, found, all, twice);
+  EXPECT_TRUE(output == twice);
+  kept.take_back();
+  EXPECT_TRUE(output == found);
 }
 
 TEST_P(MemoryLimit, ARefitInPiecesIsThatOfTheWhole) {
