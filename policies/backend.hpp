@@ -4,7 +4,7 @@
 // lives in the namespace sagitta::SAGITTA_BACKEND, which the build names.
 #include <Kokkos_Core.hpp>
 
-#include "core/simd/pack.hpp"
+#include "core/simd/twin.hpp"
 #include "policies/tables.hpp"
 #include "sagitta/core/execution.hpp"
 
@@ -56,14 +56,17 @@ using Space = Kokkos::SYCL;
 using Architecture = policy::Intel;
 #endif
 
-/// `Real` is the number that a thread computes with: one track on a GPU, several on a CPU.
+/// `Real` is the number that a thread computes with: one track on a GPU, several on a CPU. `Wide`
+/// has more lanes where those of a register are too few to keep a CPU busy through a filter's step.
 #ifdef SAGITTA_ON_DEVICE
 inline constexpr bool on_device = true;
 using Real = float;
+using Wide = float;
 using StagingMemory = Kokkos::SharedHostPinnedSpace;
 #else
 inline constexpr bool on_device = false;
 using Real = Pack;
+using Wide = std::conditional_t < pack_width<16, Twin, Pack>;
 using StagingMemory = Kokkos::HostSpace;
 #endif
 
@@ -71,6 +74,9 @@ using Memory = Space::memory_space;
 using Mask = Lanes<Real>::Mask;
 using Int = Lanes<Real>::Int;
 inline constexpr int lanes = Lanes<Real>::count;
+using WideMask = Lanes<Wide>::Mask;
+using WideInt = Lanes<Wide>::Int;
+inline constexpr int wide_lanes = Lanes<Wide>::count;
 inline constexpr policy::Grains grains = policy::Table<Architecture>::grains;
 
 }  // namespace sagitta::SAGITTA_BACKEND

@@ -83,15 +83,16 @@ class Crew {
     return of_member(0, member() == 0 ? source() : Value{0});
   }
 
-  /// Members share the work of `terms_of(step)`, which gives an `Array` of floats. All then `take`
-  /// the terms of every step, in the order of the steps, as one thread would.
+  /// Members and lanes share the work of `terms_of(step_in)`, which gives an `Array` of packs for
+  /// the steps `step_in(lane)`. All members then `take` the floats of every step, in the order of
+  /// the steps, as one thread would.
   template <class TermsOf, class Take>
   SAGITTA_INLINE void in_order(Range steps, TermsOf const& terms_of, Take const& take) const {
-    for (int first = steps.begin; first < steps.end; first += size()) {
-      int const count = min(size(), steps.end - first);
-      auto const own = terms_of(first + min(member(), count - 1));
+    for (int first = steps.begin; first < steps.end; first += size() * lanes) {
+      int const count = min(size() * lanes, steps.end - first);
+      auto const own = terms_of([&](int l) { return first + min(member() + l, count - 1); });
       for (int turn = 0; turn < count; ++turn) {
-        take(size() > 1 ? of_member(turn, own) : own);
+        take(of_turn(turn, own));
       }
     }
   }
@@ -183,11 +184,18 @@ class Crew {
 #endif
   }
   template <int Count>
-  [[nodiscard]] SAGITTA_INLINE Array<float, Count> of_member(int owner,
-                                                             Array<float, Count> terms) const {
+  [[nodiscard]] SAGITTA_INLINE Array<float, Count> of_turn(int turn,
+                                                           Array<Real, Count> const& own) const {
+    Array<float, Count> terms;
     SAGITTA_UNROLL
     for (int i = 0; i < Count; ++i) {
-      terms[i] = from_bits(of_member(owner, bits_of(terms[i])));
+      terms[i] = lane(own[i], turn);
+    }
+    if (size() > 1) {
+      SAGITTA_UNROLL
+      for (int i = 0; i < Count; ++i) {
+        terms[i] = from_bits(of_member(turn, bits_of(terms[i])));
+      }
     }
     return terms;
   }

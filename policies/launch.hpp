@@ -24,6 +24,11 @@ struct Tile {
   Kokkos::View<float*, Space::scratch_memory_space, Kokkos::MemoryUnmanaged> scratch;
 };
 
+/// Whether kernels run on one thread of the host.
+inline bool is_one_thread() {
+  return !on_device && (backend == Backend::serial || host_threads() == 1);
+}
+
 namespace launching {
 
 template <class Kernel>
@@ -200,6 +205,23 @@ struct WithTotal {
   }
 };
 
+/// A prefix sum on one thread. Kokkos' own would call the kernel twice for each item.
+template <class Kernel>
+struct InOnePass {
+  Kernel kernel;
+  int items;
+  typename Kernel::value_type* total;
+
+  SAGITTA_FUNCTION void operator()(int /*thread*/) const {
+    Kernel const local = kernel;  // NOLINT(performance-unnecessary-copy-initialization): as above
+    typename Kernel::value_type sum = 0;
+    for (int item = 0, end = items; item < end; ++item) {
+      local(item, sum, true);
+    }
+    *total = sum;
+  }
+};
+
 /// Launches with the tuning bounds that `launch` asks for, from the given one on; else with the
 /// table's.
 template <std::size_t Choice, class Kernel>
@@ -264,6 +286,11 @@ typename Kernel::value_type launch_scan(Stream& stream, int items, Kernel const&
     });
     stream.wait();
     total = *whole.total;
+  } else if (is_one_thread()) {
+    stream.record(Kernel::label, [&] {
+      Kokkos::parallel_for(Kernel::label, Kokkos::RangePolicy<Space>(stream.space(), 0, 1),
+                           launching::InOnePass<Kernel>{kernel, items, &total});
+    });
   } else {
     stream.record(Kernel::label,
                   [&] { Kokkos::parallel_scan(Kernel::label, range, kernel, total); });

@@ -26,6 +26,7 @@ struct Launch {
 /// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
 struct Grains {
   int sorted_keys;  ///< Sorted by one thread, and then written by one in each round of merging.
+  int summed;       ///< Values of a prefix sum.
   int buckets;      ///< Looked through for those that have anything to sort.
   int tested_hits;  ///< The most hits that a search tests without a branch, if more than a group.
   int stub_packs;   ///< Packs of doublets whose chains of divisions overlap.
@@ -71,6 +72,7 @@ struct GpuTable {
   static constexpr int streams = 2;
   static constexpr int fragment_bins = 4000;
   static constexpr Grains grains{.sorted_keys = 4,
+                                 .summed = 8,
                                  .buckets = 1,
                                  .tested_hits = 1,
                                  .stub_packs = 1,
@@ -87,10 +89,8 @@ struct GpuTable {
   static constexpr Launch over_hits{
       .team_size = 128, .vector_length = 16, .least_threads = 1 << 20};
   /// A filter's steps follow each other, so the longest track sets the time of a small launch.
-  /// Spare threads shorten its searches.
+  /// Spare threads shorten its searches. So it is with the tracks of a vertex.
   static constexpr Launch over_steps{.team_size = 64, .least_threads = 1 << 17};
-  /// Where vertices are few, each may have thousands of tracks.
-  static constexpr Launch over_tracks{.team_size = 64, .least_threads = 1 << 17};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours",
             {.team_size = 256, .chunk_size = 256, .scratch = 8192}},
@@ -98,9 +98,9 @@ struct GpuTable {
       Entry{"sagitta::pixel::follow", over_steps},
       Entry{"sagitta::matching::search", over_steps},
       Entry{"sagitta::tpc::propose", over_steps},
-      Entry{"sagitta::vertex::move_peaks", over_tracks},
-      Entry{"sagitta::vertex::weigh_pairs", over_tracks},
-      Entry{"sagitta::pixel::fit_vertices", over_tracks},
+      Entry{"sagitta::vertex::move_peaks", over_steps},
+      Entry{"sagitta::vertex::weigh_pairs", over_steps},
+      Entry{"sagitta::pixel::fit_vertices", over_steps},
       Entry{"sagitta::tpc::bid_for_points", {.team_size = 64, .least_threads = 1 << 19}},
       Entry{"sagitta::tpc::take_points", {.team_size = 64, .least_threads = 1 << 19}},
       Entry{"sagitta::tpc::judge", over_hits},
@@ -151,6 +151,7 @@ struct Table<OpenMP> {
   static constexpr int streams = 1;
   static constexpr int fragment_bins = 1000;
   static constexpr Grains grains{.sorted_keys = 16,
+                                 .summed = 1,
                                  .buckets = 256,
                                  .tested_hits = 32,
                                  .stub_packs = 8,
@@ -165,8 +166,8 @@ struct Table<OpenMP> {
   static constexpr Launch others{.chunk_size = 4096};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},
-      Entry{"sagitta::tpc::follow", {.chunk_size = 256}},
-      Entry{"sagitta::tpc::fit", {.chunk_size = 256}},
+      Entry{"sagitta::tpc::follow", {.chunk_size = 2048}},
+      Entry{"sagitta::tpc::fit", {.chunk_size = 2048}},
       Entry{"sagitta::tpc::match_ends", {.chunk_size = 64}},
       Entry{"sagitta::tpc::score_pairs", {.chunk_size = 256}},
       Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
@@ -210,6 +211,7 @@ struct Table<Hopper> : Table<OtherNvidia> {
       Entry{"sagitta::tpc::write_hits", {.team_size = 64, .vector_length = 32}},
       Entry{"sagitta::pixel::find_doublets",
             {.team_size = 128, .chunk_size = 2, .least_threads = 1 << 16}},
+      Entry{"sagitta::pixel::sift_doublets", {.team_size = 128, .min_blocks = 8}},
       Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 6}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 17}},

@@ -55,6 +55,17 @@ SAGITTA_INLINE Real load(Values const& values, int first, int count) {
   return load_some<Real>(checked(values, first, count), count);
 }
 
+/// Writes `count` lanes, from `first` on.
+SAGITTA_INLINE void store(View<float> const& values, int first, int count, Real some) {
+  if (lanes > 1 && count == lanes) {
+    ::memcpy(checked(values, first, lanes), &some, sizeof some);
+    return;
+  }
+  for (int l = 0; l < min(count, lanes); ++l) {
+    values[first + l] = lane(some, l);
+  }
+}
+
 /// A *group* is what a search gets in one load: a pack on a CPU, and four values on a GPU.
 inline constexpr int group_packs = on_device ? 4 : 1;
 inline constexpr int group_size = group_packs * lanes;

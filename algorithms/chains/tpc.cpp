@@ -28,7 +28,7 @@ TrackTable TpcChain::track(Stream& stream, Input<Hits> const& input) const {
 
   phases.begin("merge");
   auto ends = fit_segments(stream, legs.segments, legs.points, model);
-  legs.links = link_segments(stream, legs.segments, ends, legs.points.events, model);
+  legs.links = link_segments(stream, legs.segments, ends, legs.points, model);
   mend_segments(stream, legs.segments, ends, legs.links, legs.points, model);
   legs.points.drop_grid();
   legs.segments.claims = {};

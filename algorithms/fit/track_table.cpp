@@ -1,15 +1,11 @@
 #include "algorithms/fit/track_table.hpp"
 
-#include <limits>
-
 #include "algorithms/primitives/scan.hpp"
 #include "core/tables/events.hpp"
 #include "core/track/kalman.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
-
-constexpr float infinity = std::numeric_limits<float>::infinity();
 
 struct WriteColumns {
   static constexpr char const* label = "sagitta::fit::write_columns";
@@ -20,19 +16,27 @@ struct WriteColumns {
   View<std::uint64_t> hit_counts;
 
   /// The sign of a zero depends on how long a lane idled, and must not reach the output.
-  SAGITTA_INLINE static float plain(float value) { return value == 0 ? 0.F : value; }
+  template <class T>
+  SAGITTA_INLINE static T plain(T value) {
+    return value + 0.F;
+  }
 
   SAGITTA_FUNCTION void operator()(Range rows) const {
     for (int row = rows.begin; row < rows.end; row += lanes) {
-      TrackState<Real> firsts;
+      int const count = min(lanes, rows.end - row);
+      Framed<Real> firsts;
       TrackState<Real> perigees;
       for (int l = 0; l < lanes; ++l) {
-        FittedTrack const& track = tracks[order[min(row + l, rows.end - 1)].item];
-        set_lane(firsts, l, track.first.state);
+        FittedTrack const& track = tracks[order[row + min(l, count - 1)].item];
+        set_lane(firsts, l, track.first);
         set_lane(perigees, l, track.perigee);
       }
-      unsigned const safe = lane_bits(is_safely_positive(firsts) && is_safely_positive(perigees));
-      for (int l = 0; l < min(lanes, rows.end - row); ++l) {
+      store(out.pt, row, count, 1.F / abs(perigees.p[par_qpt]));
+      store(out.eta, row, count, plain(asinh_of(perigees.p[par_tgl])));
+      store(out.alpha, row, count, angle_of(firsts.frame.cos, firsts.frame.sin));
+      unsigned const safe =
+          lane_bits(is_safely_positive(firsts.state) && is_safely_positive(perigees));
+      for (int l = 0; l < count; ++l) {
         FittedTrack const& track = tracks[order[row + l].item];
         (safe >> l & 1U) != 0 ? write(row + l, track) : write(row + l, mended(track));
       }
@@ -49,14 +53,11 @@ struct WriteColumns {
     auto const& first = track.first.state;
     auto const& perigee = track.perigee;
     float const qpt = perigee.p[par_qpt];
-    out.pt[row] = qpt != 0 ? 1 / abs(qpt) : infinity;
-    out.eta[row] = plain(asinh(perigee.p[par_tgl]));
     out.phi[row] = plain(perigee.p[par_sin]);
     out.d0[row] = plain(perigee.p[par_y]);
     out.z0[row] = plain(perigee.p[par_z]);
     out.charge[row] = static_cast<std::int8_t>((qpt > 0 ? 1 : 0) - (qpt < 0 ? 1 : 0));
     out.x[row] = first.x;
-    out.alpha[row] = atan2(track.first.frame.sin, track.first.frame.cos);
     for (int k = 0; k < parameters; ++k) {
       out.state[std::size_t{state_size} * row + k] = plain(first.p[k]);
     }

@@ -49,8 +49,11 @@ struct Appender {
   }
 
   SAGITTA_INLINE void put(std::uint64_t first, T const* some, int size) const {
-    for (int i = 0; i < size && first + size <= items.extent(0); ++i) {
-      items[first + i] = some[i];
+    if (first + size <= items.extent(0)) {
+      T* const to = checked(items, first, size);
+      for (int i = 0; i < size; ++i) {
+        to[i] = some[i];
+      }
     }
   }
 };

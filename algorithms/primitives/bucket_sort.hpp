@@ -43,6 +43,24 @@ struct alignas(8) Arrival {
   int order;
 };
 
+/// Calls `visit(item, source)`, where `source` is `items` or a pack of them.
+template <class Items, class Visit>
+SAGITTA_INLINE void for_each_item(Items const& items, Range todo, Visit const& visit) {
+  for (int i = todo.begin; i < todo.end;) {
+    if constexpr (lanes > 1 && requires { typename Items::Packed; }) {
+      if (typename Items::Packed some{items, i}; i + lanes <= todo.end && some.load()) {
+        SAGITTA_UNROLL
+        for (int l = 0; l < lanes; ++l) {
+          visit(i + l, some);
+        }
+        i += lanes;
+        continue;
+      }
+    }
+    visit(i++, items);
+  }
+}
+
 template <class Items>
 struct CountBuckets {
   static constexpr char const* label = "sagitta::primitives::count_buckets";
@@ -51,9 +69,12 @@ struct CountBuckets {
   View<Arrival> arrivals;
   Counting counting;
 
-  SAGITTA_INLINE void operator()(int i) const {
-    int const bucket = items.bucket(i);
-    arrivals[i] = {bucket, bucket < 0 ? 0 : counting.next(counts[bucket])};
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    CountBuckets const own = *this;  // The compiler can tell that no store changes a local copy.
+    for_each_item(own.items, todo, [&own](int i, auto const& source) {
+      int const bucket = source.bucket(i);
+      own.arrivals[i] = {bucket, bucket < 0 ? 0 : own.counting.next(own.counts[bucket])};
+    });
   }
 };
 
@@ -64,15 +85,22 @@ struct FillBuckets {
   ConstView<int> offsets;
   ConstView<Arrival> arrivals;
 
-  SAGITTA_INLINE void operator()(int i) const {
-    if (Arrival const arrival = arrivals[i]; arrival.bucket >= 0) {
-      if constexpr (requires { items.come_backwards; }) {
-        items.store(i, items.come_backwards ? offsets[arrival.bucket + 1] - 1 - arrival.order
-                                            : offsets[arrival.bucket] + arrival.order);
-      } else {
-        items.store(i, offsets[arrival.bucket] + arrival.order);
+  [[nodiscard]] SAGITTA_INLINE int slot_of(Arrival arrival) const {
+    if constexpr (requires { items.come_backwards; }) {
+      if (items.come_backwards) {
+        return offsets[arrival.bucket + 1] - 1 - arrival.order;
       }
     }
+    return offsets[arrival.bucket] + arrival.order;
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    FillBuckets const own = *this;  // As in CountBuckets.
+    for_each_item(own.items, todo, [&own](int i, auto const& source) {
+      if (Arrival const arrival = own.arrivals[i]; arrival.bucket >= 0) {
+        source.store(i, own.slot_of(arrival));
+      }
+    });
   }
 };
 
@@ -102,22 +130,85 @@ struct RankItems {
   }
 };
 
+/// Items that come in no order make a CPU guess wrongly in most buckets that it sorts. So their
+/// keys go to the slots first, and each item then counts the smaller ones in its bucket by the
+/// pack.
+template <class Items>
+struct KeysToSlots {
+  Items items;
+  View<float> keys;
+
+  SAGITTA_INLINE void store(int i, int slot) const { keys[slot] = items.key(i); }
+};
+
+template <class Items>
+struct FillByRank {
+  static constexpr char const* label = "sagitta::primitives::fill_by_rank";
+  static constexpr int largest = 64;  ///< A larger bucket is left to SortBuckets, as are ties.
+  Items items;
+  ConstView<int> offsets;
+  ConstView<Arrival> arrivals;
+  ConstView<float> keys;
+  View<std::uint8_t> is_unsorted;  ///< For each `grains.buckets`.
+
+  SAGITTA_INLINE void operator()(int i) const {
+    auto const [bucket, order] = arrivals[i];
+    if (bucket < 0) {
+      return;
+    }
+    Range const slots{offsets[bucket], offsets[bucket + 1]};
+    Real const own = items.key(i);
+    int smaller = 0;
+    int larger = 0;
+    int at = slots.begin;
+    do {
+      Mask const counts = Lanes<Real>::index() < slots.end - at;
+      smaller += count_lanes<Real>(lane_bits(counts && load(keys, at) < own));
+      larger += count_lanes<Real>(lane_bits(counts && load(keys, at) > own));
+      at += lanes;
+    } while (at < slots.end && slots.size() <= largest);
+    if (smaller + larger + 1 < slots.size()) {
+      shared_word(&is_unsorted[bucket / grains.buckets]) = 1;
+      smaller = slots.size() > largest ? order : smaller;
+      for (int k = 0; k < order && slots.size() <= largest; ++k) {
+        smaller += keys[slots.begin + k] == lane(own, 0) ? 1 : 0;
+      }
+    }
+    items.store(i, slots.begin + smaller);
+  }
+};
+
 template <class Items>
 struct SortBuckets {
   static constexpr char const* label = "sagitta::primitives::sort_buckets";
   Items items;
   ConstView<int> offsets;
-  int sorted_size;  ///< Buckets of up to so many items are in order.
+  int sorted_size;                        ///< Buckets of up to so many items are in order.
+  ConstView<std::uint8_t> is_unsorted{};  ///< As FillByRank leaves it; absent if any may be.
+
+  [[nodiscard]] SAGITTA_INLINE bool may_be_unsorted(Range slots) const {
+    if constexpr (lanes > 1 && requires { items.keys(); }) {
+      Mask const falls = !(load(items.keys(), slots.begin) < load(items.keys(), slots.begin + 1));
+      return (lane_bits(falls && Lanes<Real>::index() < slots.size() - 1) |
+              static_cast<unsigned>(slots.size() > lanes)) != 0;
+    } else {
+      return slots.size() > sorted_size;
+    }
+  }
 
   SAGITTA_INLINE void operator()(Range todo) const {
     // Most buckets have nothing to sort, and a CPU would guess wrongly which.
     constexpr int block = grains.buckets;
     for (int first = todo.begin; first < todo.end; first += block) {
+      if (is_given(is_unsorted) && is_unsorted[first / block] == 0 &&
+          is_unsorted[(min(first + block, todo.end) - 1) / block] == 0) {
+        continue;
+      }
       Array<int, block> crowded;
       int count = 0;
       for (int bucket = first; bucket < min(first + block, todo.end); ++bucket) {
         crowded[count] = bucket;
-        count += offsets[bucket + 1] - offsets[bucket] > sorted_size ? 1 : 0;
+        count += may_be_unsorted({offsets[bucket], offsets[bucket + 1]}) ? 1 : 0;
       }
       for (int i = 0; i < count; ++i) {
         sort_range(items, {offsets[crowded[i]], offsets[crowded[i] + 1]});
@@ -133,14 +224,26 @@ struct SortBuckets {
 ///   void store(item, slot),
 ///   bool less(slot, slot), a total order, so that the order of arrival leaves no trace,
 ///   void swap(slot, slot),
-/// and perhaps one of
+/// and perhaps, for speed alone,
 ///   is_crowded, if buckets have dozens of items, which one thread of a GPU is slow to sort,
-///   bool come_backwards, whether the items of a bucket are likely to come in falling order.
+///   bool come_backwards, whether the items of a bucket are likely to come in falling order,
+///   Packed{items, first}, with `bucket` and `store` for a pack of items if its `load()` holds,
+/// and the float that `less` compares first, as one of
+///   float key(item), if the items come in no order,
+///   keys(), by slot, if they mostly come in order; a pack and one more are read after the last.
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
   auto const arrivals = stream.buffer<Arrival>(size);
   launch(stream, size, CountBuckets<Items>{items, offsets, arrivals, {}});
   int const kept = counts_to_offsets(stream, offsets);
+  if constexpr (lanes > 1 && requires { items.key(0); }) {
+    auto const keys = stream.buffer<float>(size + lanes);
+    auto const is_unsorted = stream.filled<std::uint8_t>(offsets.size() / grains.buckets + 1, 0);
+    launch(stream, size, FillBuckets<KeysToSlots<Items>>{{items, keys}, offsets, arrivals});
+    launch(stream, size, FillByRank<Items>{items, offsets, arrivals, keys, is_unsorted});
+    launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets, 1, is_unsorted});
+    return kept;
+  }
   launch(stream, size, FillBuckets<Items>{items, offsets, arrivals});
   int sorted_size = 1;
   if constexpr (grains.ranked_items > 0 && requires { Items::is_crowded; }) {

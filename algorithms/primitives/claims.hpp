@@ -1,6 +1,6 @@
 #pragma once
 
-#include "policies/stream.hpp"
+#include "algorithms/primitives/counting.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
@@ -12,10 +12,9 @@ template <class Rank>
 struct Claims {
   static constexpr Rank none = 0;
   View<Rank> best;
+  Counting counting{};
 
-  SAGITTA_INLINE void bid(int thing, Rank rank) const {
-    Kokkos::atomic_fetch_max(&best[thing], rank);
-  }
+  SAGITTA_INLINE void bid(int thing, Rank rank) const { counting.raise(best[thing], rank); }
   [[nodiscard]] SAGITTA_INLINE Rank highest(int thing) const { return best[thing]; }
   [[nodiscard]] SAGITTA_INLINE bool is_won(int thing, Rank rank) const {
     return best[thing] == rank;

@@ -4,10 +4,10 @@
 
 namespace sagitta::SAGITTA_BACKEND {
 
-/// Counts up. A thread that has the machine to itself does so without a lock, at a third of the
-/// cost.
+/// Counts up, or raises a maximum. A thread that has the machine to itself does so without a lock,
+/// at a third of the cost.
 struct Counting {
-  bool alone = !on_device && (backend == Backend::serial || host_threads() == 1);
+  bool alone = is_one_thread();
 
   /// Returns the count before.
   SAGITTA_INLINE int next(int& count) const {
@@ -19,6 +19,15 @@ struct Counting {
       count += more;
     } else {
       Kokkos::atomic_add(&count, more);
+    }
+  }
+
+  template <class T>
+  SAGITTA_INLINE void raise(T& most, T value) const {
+    if (!on_device && alone) {
+      most = value > most ? value : most;
+    } else {
+      Kokkos::atomic_fetch_max(&most, value);
     }
   }
 };

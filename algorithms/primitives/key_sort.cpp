@@ -41,8 +41,8 @@ struct MergeRuns {
   int size;
   int width;
 
-  SAGITTA_INLINE void operator()(int run) const {
-    int const out = run * run_length;
+  /// Writes keys from `out` on, up to `last` or the end of their pair. Returns where it stopped.
+  [[nodiscard]] SAGITTA_INLINE int merge(int out, int last) const {
     int const left = out / width / 2 * 2 * width;
     int const right = left + min(width, size - left);
     int const end = right + min(width, size - right);
@@ -52,9 +52,20 @@ struct MergeRuns {
                         [&](int n) { return from[left + n] < from[right + before - n - 1]; });
     int a = left + from_left;
     int b = right + before - from_left;
-    for (int i = out; i < min(size, out + run_length); ++i) {
-      bool const take_left = b == end || (a < right && from[a] < from[b]);
-      to[i] = from[take_left ? a++ : b++];
+    for (last = min(last, end); out < last; ++out) {
+      // A choice by arithmetic, since a CPU would guess every other one wrongly.
+      int const from_a = b == end ? 1 : a == right ? 0 : static_cast<int>(from[a] < from[b]);
+      to[out] = from[b + (a - b) * from_a];
+      a += from_a;
+      b += 1 - from_a;
+    }
+    return out;
+  }
+
+  SAGITTA_INLINE void operator()(Range runs) const {
+    int const last = min(size, runs.end * run_length);
+    for (int out = runs.begin * run_length; out < last;) {
+      out = merge(out, last);
     }
   }
 };

@@ -7,16 +7,25 @@ namespace sagitta::SAGITTA_BACKEND {
 template <class T>
 struct ExclusiveScan {
   static constexpr char const* label = "sagitta::primitives::scan";
+  static constexpr int count = grains.summed;  ///< The values of an item.
   using value_type = T;
   View<T> values;
   int size;
 
-  SAGITTA_INLINE void operator()(int i, T& sum, bool is_final) const {
-    T const value = i < size ? values[i] : 0;
-    if (is_final) {
-      values[i] = sum;
+  SAGITTA_INLINE void operator()(int item, T& sum, bool is_final) const {
+    int const first = item * count;
+    Array<T, count> own;
+    SAGITTA_UNROLL
+    for (int k = 0; k < count; ++k) {
+      own[k] = first + k < size ? values[first + k] : 0;
     }
-    sum += value;
+    SAGITTA_UNROLL
+    for (int k = 0; k < count; ++k) {
+      if (is_final && first + k <= size) {
+        values[first + k] = sum;
+      }
+      sum += own[k];
+    }
   }
 };
 
@@ -25,7 +34,8 @@ struct ExclusiveScan {
 template <class T>
 T counts_to_offsets(Stream& stream, Buffer<T>& counts) {
   static_assert(std::is_integral_v<T>, "a sum of floats depends on its order");
-  return launch_scan(stream, counts.count(), ExclusiveScan<T>{counts, counts.count() - 1});
+  return launch_scan(stream, (counts.count() + grains.summed - 1) / grains.summed,
+                     ExclusiveScan<T>{counts, counts.count() - 1});
 }
 
 template <class Keep>

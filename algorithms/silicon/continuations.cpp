@@ -66,7 +66,7 @@ struct FindContinuations {
     set_lane(lot.track, l, track);
     lot.places.set(l, filter.place_of(hit, track.state.p[par_tgl], false),
                    is_kept[i] != 0 && tracks[i].hits_fitted > 0);
-    lot.layers.set_matter(l, filter.model.walls[filter.hits.detail[hit].layer]);
+    lot.layers.set_matter(l, filter.model.walls[filter.hits.layer_of(hit)]);
   }
 
   /// Takes the open lanes to their next walls, and looks there if it is a layer.

@@ -1,4 +1,5 @@
 // The doublets that tracks may start with, at their outer end.
+#include "algorithms/primitives/pairs.hpp"
 #include "algorithms/silicon/tracks.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
@@ -42,27 +43,7 @@ struct FindDoublets {
             min(r, Real(layer.high))};
   }
 
-  static constexpr int tested = block_for(32);
-  using Found = Outbox<Doublet, grains.doublets, tested>;
-
-  /// Notes the inner hits that `bits` names, from `first` on. The first few are written whether
-  /// they are there or not, since a CPU cannot guess their number.
-  SAGITTA_INLINE static void note(int outer, int first, unsigned bits, Found& found) {
-    constexpr int blind = on_device ? 1 : 4;
-    int const count = count_bits(static_cast<int>(bits));
-    if (on_device && count == 0) {
-      return;
-    }
-    Doublet* next = found.items.values + found.count;
-    do {
-      SAGITTA_UNROLL
-      for (int k = 0; k < blind; ++k) {
-        *next++ = {outer, first + lowest_bit(bits | 1U << 31U)};
-        bits &= bits - 1;
-      }
-    } while (bits != 0);
-    found.written(count);
-  }
+  using Found = Outbox<Doublet, grains.doublets, block_for(lanes)>;
 
   /// Finds the doublets of up to a pack of outer hits of one line.
   SAGITTA_INLINE void for_each(Range outer, int event, Sensor const& own, Range pairs,
@@ -102,23 +83,23 @@ struct FindDoublets {
           by_r;
       Real const turn_per_r = twist + offset * by_r / radii.low;
       Real const reach = (r - radii.low) * turn_per_r + least_turn;
-      for (unsigned left = lane_bits(aims && radii.low < radii.high); left != 0;) {
-        int const l = pop_lane<Real>(left);
-        float const phi = hits.phi[outer.begin + l];
-        auto const test = [&, own_r = lane(r, l), own_z = lane(z, l), low = lane(slopes.low, l),
-                           high = lane(slopes.high, l), turn = lane(turn_per_r, l),
-                           least = lane(least_turn, l),
-                           slack = lane(blur, l)](HitPack const& inner) {
+      auto const test_for = [&](int l) {
+        return [own_r = lane(r, l), own_z = lane(z, l), low = lane(slopes.low, l),
+                high = lane(slopes.high, l), turn = lane(turn_per_r, l),
+                least = lane(least_turn, l), slack = lane(blur, l)](HitPack const& inner) {
           Real const dr = own_r - inner.r;
           Real const dz = own_z - inner.z;
           // The cuts on z0 and on tan λ together leave one range of slopes.
           return dz + slack > low * dr && dz - slack < high * dr &&
                  abs(inner.turn) < dr * turn + least;
         };
-        hits.scan<tested>(
-            event * hits.layers + pair.inner, phi, lane(reach, l), test,
-            [&](int first, unsigned bits) { note(outer.begin + l, first, bits, found); });
-      }
+      };
+      hits.scan_lanes(event * hits.layers + pair.inner, aims && radii.low < radii.high,
+                      load(hits.phi, outer.begin), reach, test_for,
+                      [&](int l, int first, unsigned bits) {
+                        found.written(write_pairs(found.items.values + found.count, outer.begin + l,
+                                                  first, bits));
+                      });
     }
   }
 
@@ -129,13 +110,14 @@ struct FindDoublets {
     bool const is_hopeless = append.is_hopeless();
     while (todo.size() > 0) {
       Range const part = hits.take_line(todo);
-      HitDetail const& detail = hits.detail[part.begin];
-      Range const pairs = starts.of(detail.layer);
+      int const event = hits.event_of(part.begin);
+      int const layer = hits.layer_of(part.begin);
+      Range const pairs = starts.of(layer);
       bool const takes_part =
-          !is_hopeless && pairs.size() > 0 && hits.event_sizes[detail.event] <= max_event_hits;
+          !is_hopeless && pairs.size() > 0 && hits.event_sizes[event] <= max_event_hits;
       for (int first = part.begin; first < part.end && takes_part; first += lanes) {
-        for_each({first, min(first + lanes, part.end)}, detail.event,
-                 hits.layer_in(detail.event, detail.layer), pairs, found);
+        for_each({first, min(first + lanes, part.end)}, event, hits.layer_in(event, layer), pairs,
+                 found);
       }
     }
     found.close(near);

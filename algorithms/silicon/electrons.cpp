@@ -134,10 +134,10 @@ struct FitElectrons {
       at.layers[l] = -1;
       if (step < own[l].count) {
         at.numbers[l] = own[l].hits[step];
-        int const layer = hits.detail[at.numbers[l]].layer;
+        int const layer = hits.layer_of(at.numbers[l]);
         at.layers[l] = to_float(layer);
         at.is_first_of_layer[l] =
-            step == 0 || hits.detail[own[l].hits[step - 1]].layer != layer ? 1 : 0;
+            step == 0 || hits.layer_of(own[l].hits[step - 1]) != layer ? 1 : 0;
       }
     }
     return at;

@@ -19,7 +19,7 @@ constexpr float inward_gain = 3;
 
 /// A hash of a seed's hits that does not depend on the other events.
 SAGITTA_INLINE std::uint32_t tie_of(Start const& seed, HitsView const& hits) {
-  int const first = hits.first_of(hits.detail[seed.hits[0]].event);
+  int const first = hits.first_of(hits.event_of(seed.hits[0]));
   std::uint64_t hash = 0;
   for (int const hit : seed.hits.values) {
     hash = mixed(hash, hit - first);

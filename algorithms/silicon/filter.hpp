@@ -30,8 +30,8 @@ struct FilterHit : LaneHits {
           [&](int l) { return lacks(l) ? &none.x : &hits.turned[numbers[l]].var_u; });
       errors = {turned[0], turned[1], {turned[2], turned[3]}};
     }
-    auto const sheet =
-        Fours<Real>::load([&](int l) { return model.sheets[detail(l)->layer].values; });
+    auto const sheet = Fours<Real>::load(
+        [&](int l) { return model.sheets[hits.layer_in_tag(detail(l)->tag)].values; });
     return {plain, errors, sheet[0], sheet[1], sheet[2], sheet[3]};
   }
 

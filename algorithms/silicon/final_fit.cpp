@@ -185,10 +185,9 @@ struct FinalFit {
         if (HitPath const& path = lot.paths[l]; to_float(step) < counts[l]) {
           int const k = place_of(path, step, goes_out);
           numbers[l] = path.hits[k];
-          layers[l] = to_float(hits.detail[numbers[l]].layer);
+          layers[l] = to_float(hits.layer_of(numbers[l]));
           is_first_of_layer[l] =
-              k == 0 || hits.detail[path.hits[k - 1]].layer != hits.detail[path.hits[k]].layer ? 1
-                                                                                               : 0;
+              k == 0 || hits.layer_of(path.hits[k - 1]) != hits.layer_of(path.hits[k]) ? 1 : 0;
         }
       }
       hit = from_axis(numbers, hits, model);

@@ -55,12 +55,13 @@ struct FromTriplets {
                                                                 int l, bool outwards) const {
     Start const& start = starts[i];
     int const hit = start.hits[2];
-    HitDetail const& detail = filter.hits.detail[hit];
-    return {.event = detail.event,
+    int const event = filter.hits.event_of(hit);
+    int const layer = filter.hits.layer_of(hit);
+    return {.event = event,
             .score = start.score + (outwards ? 0 : lane(waiting.log_odds, l)),
             .next = filter.place_of(hit, lane(waiting.track.state.p[par_tgl], l), outwards),
-            .wall = detail.layer,
-            .looks_again = start.looks_again && has_modules(detail.event, detail.layer),
+            .wall = layer,
+            .looks_again = start.looks_again && has_modules(event, layer),
             .memory = {1, {hit}}};
   }
 

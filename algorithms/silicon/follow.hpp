@@ -23,7 +23,7 @@ struct Filter : following::Rules {
 
   /// For a track that leaves a hit with this tan λ.
   [[nodiscard]] SAGITTA_INLINE Course::Place place_of(int hit, float tgl, bool outwards) const {
-    int const layer = hits.detail[hit].layer;
+    int const layer = hits.layer_of(hit);
     Surface const& wall = model.walls[layer];
     return course.place_of(wall.is_cylinder() ? wall.position : hits.r[hit],
                            wall.is_cylinder() ? hits.z[hit] : wall.position, layer, tgl, outwards);

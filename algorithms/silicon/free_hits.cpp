@@ -46,8 +46,8 @@ struct CountFreeHits {
   SAGITTA_INLINE void operator()(Range todo) const {
     while (todo.size() > 0) {
       Range const part = free.take_line(todo);
-      HitDetail const& first = free.detail[part.begin];
-      free.count_in_bands(part, first.event, first.layer, layers[first.layer], counting);
+      int const layer = free.layer_of(part.begin);
+      free.count_in_bands(part, free.event_of(part.begin), layer, layers[layer], counting);
     }
   }
 };
@@ -77,6 +77,7 @@ FreeHits free_hits_of(Stream& stream, Hits const& all, Model const& model) {
   free.view.detail = free.detail.from(0);
   free.view.grid.offsets = free.grid.offsets.from(0);
   free.view.band_counts = free.band_counts.from(0);
+  free.view.sources = {};
   free.view.turned = {};
   launch(stream, free.grid.offsets.count(),
          Gather<int>{free_before, all.grid.offsets, free.grid.offsets});

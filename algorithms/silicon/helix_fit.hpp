@@ -49,7 +49,7 @@ struct Node {
     Real const cos = turn_between(hit.place(), turned(heading, turn)).cos / hit.r;
     Real const cos2 = min(square(cos), Real(1.F));
     Real const sin2 = 1.F - cos2;
-    Real const radial2 = hit.on_disk * hit.var_v;
+    Real const radial2 = select(hit.is_on_disk(), hit.var_v, Real(0.F));
     var_across = hit.var_u * cos2 + radial2 * sin2;
     var_z = hit.var_v - radial2 + square(tgl) * (hit.var_u * sin2 + radial2 * cos2);
     Real const incidence = max(abs(select(hit.is_on_disk(), tgl, cos)), Real(0.05F));

@@ -6,50 +6,56 @@
 
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
-/// All of one hit. A pack takes its first eight values in two loads a lane.
+/// All of one hit, in half a line of the cache. A pack takes it in two loads a lane.
 struct alignas(16) HitDetail {
   float phi;
   float r;
   float z;
-  float on_disk;  ///< 1 or 0.
+  int tag;  ///< From the top: its event, its layer, and a bit that is set on a disk.
   float x;
   float y;
   float var_u;  ///< Along φ.
   float var_v;  ///< Along z on a barrel, along r on a disk.
-  int layer;
-  int event;
-  std::uint32_t source;  ///< Its row in its event's input.
+
+  [[nodiscard]] SAGITTA_INLINE bool is_on_disk() const { return (tag & 1) != 0; }
 };
 
 /// Where errors are turned, HitDetail has what they come to along u and v.
 using TurnedErrors = SurfaceErrors<float>;
 
 /// A hit in each lane.
-struct LaneHits {
-  Real phi, r, z, on_disk, x, y, var_u, var_v;
+template <class T>
+struct LaneHitsOf {
+  T phi, r, z;
+  typename Lanes<T>::Int tag;
+  T x, y, var_u, var_v;
 
   /// From `detail_of(lane)`, which gives a pointer.
   template <class DetailOf>
-  SAGITTA_INLINE static LaneHits of(DetailOf const& detail_of) {
-    auto const first = Fours<Real>::load([&](int l) { return &detail_of(l)->phi; });
-    auto const second = Fours<Real>::load([&](int l) { return &detail_of(l)->x; });
-    return {first[0], first[1], first[2], first[3], second[0], second[1], second[2], second[3]};
+  SAGITTA_INLINE static LaneHitsOf of(DetailOf const& detail_of) {
+    auto const first = Fours<T>::load([&](int l) { return &detail_of(l)->phi; });
+    auto const second = Fours<T>::load([&](int l) { return &detail_of(l)->x; });
+    return {first[0],  first[1],  first[2],  bits_of(first[3]),
+            second[0], second[1], second[2], second[3]};
   }
 
-  [[nodiscard]] SAGITTA_INLINE Direction<Real> place() const { return {x, y}; }
-  [[nodiscard]] SAGITTA_INLINE Mask is_on_disk() const { return on_disk > Real(0.F); }
+  [[nodiscard]] SAGITTA_INLINE Direction<T> place() const { return {x, y}; }
+  [[nodiscard]] SAGITTA_INLINE MaskOf<T> is_on_disk() const { return (tag & 1) > 0; }
   /// What a length along its surface, in z or r, is in z at a fixed path.
-  [[nodiscard]] SAGITTA_INLINE Real z_per_v(Real tgl) const {
-    return select(is_on_disk(), abs(tgl), Real(1.F));
+  [[nodiscard]] SAGITTA_INLINE T z_per_v(T tgl) const {
+    return select(is_on_disk(), abs(tgl), T(1.F));
   }
   /// The variance in z at a fixed path.
-  [[nodiscard]] SAGITTA_INLINE Real var_z(Real tgl) const { return var_v * square(z_per_v(tgl)); }
+  [[nodiscard]] SAGITTA_INLINE T var_z(T tgl) const { return var_v * square(z_per_v(tgl)); }
 };
+using LaneHits = LaneHitsOf<Real>;
 
 /// The hits of a batch, sorted by line and φ.
 struct HitsView : Places {
   View<HitDetail> detail;
+  View<std::uint32_t> sources;  ///< Each hit's row in its event's input.
   int layers;
+  int layer_bits;  ///< In a tag.
   View<int> band_counts;
   /// By line: the layer as its hits show it. Its position and depth are theirs, seen from the beam
   /// line, its edges hold them all, and its errors are their largest.
@@ -75,8 +81,18 @@ struct HitsView : Places {
   SAGITTA_INLINE static auto band_of(T along, T low, T high) {
     return truncate(clamp((along - low) / (high - low) * bands, 0.F, bands - 1.F));
   }
+
+  [[nodiscard]] SAGITTA_INLINE int tag_for(int event, int layer, bool is_on_disk) const {
+    return (event << layer_bits | layer) << 1 | (is_on_disk ? 1 : 0);
+  }
+  [[nodiscard]] SAGITTA_INLINE int event_in_tag(int tag) const { return tag >> (layer_bits + 1); }
+  [[nodiscard]] SAGITTA_INLINE int layer_in_tag(int tag) const {
+    return tag >> 1 & ((1 << layer_bits) - 1);
+  }
+  [[nodiscard]] SAGITTA_INLINE int event_of(int hit) const { return event_in_tag(detail[hit].tag); }
+  [[nodiscard]] SAGITTA_INLINE int layer_of(int hit) const { return layer_in_tag(detail[hit].tag); }
   [[nodiscard]] SAGITTA_INLINE int line_of(int hit) const {
-    return detail[hit].event * layers + detail[hit].layer;
+    return event_of(hit) * layers + layer_of(hit);
   }
 
   /// Counts the sampled ones among some hits of one line.
@@ -110,9 +126,9 @@ struct HitsView : Places {
   }
 
   /// The hits `hit_of(lane)`.
-  template <class HitOf>
-  [[nodiscard]] SAGITTA_INLINE LaneHits in_lanes(HitOf const& hit_of) const {
-    return LaneHits::of([&](int l) { return &detail[hit_of(l)]; });
+  template <class T = Real, class HitOf>
+  [[nodiscard]] SAGITTA_INLINE LaneHitsOf<T> in_lanes(HitOf const& hit_of) const {
+    return LaneHitsOf<T>::of([&](int l) { return &detail[hit_of(l)]; });
   }
 
   /// Takes from `todo` its first hits that are on one line.
@@ -139,6 +155,7 @@ struct Hits {
   Buffer<HitDetail> detail;
   GridTable grid;
   Buffer<int> band_counts;
+  Buffer<std::uint32_t> sources{};
   Buffer<std::uint32_t> rejected{};  ///< Per event.
   Buffer<Sensor> seen{};
   Buffer<TurnedErrors> turned{};

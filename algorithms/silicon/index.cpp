@@ -61,9 +61,11 @@ struct Locate {
     Real const phi = angle_of(x - model.beam_x, y - model.beam_y);
     Array<int, lanes> layers{};
     for (int l = 0; l < count; ++l) {
-      to.phi[first + l] = lane(phi, l);
-      to.r[first + l] = with_taken(lane(r, l), false);
       layers[l] = is_given(in.layer) ? in.layer[first + l] : model.layer_count;
+    }
+    store(to.phi, first, count, phi);
+    store(to.r, first, count, from_bits(bits_of(r) & ~1));  // As `is_free` reads it.
+    for (int l = 0; l < count; ++l) {
       to.lines[first + l] = event * model.layer_count + layers[l];
     }
     for (unsigned left = lane_bits(Lanes<Real>::index() < count) &
@@ -108,6 +110,7 @@ struct RowsToGrid {
     phi[slot] = located.phi[i];
     rows[slot] = i;
   }
+  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return located.phi[i]; }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
@@ -146,7 +149,7 @@ struct GatherHits {
   /// Some hits of one line.
   SAGITTA_INLINE void gather(Range slots, int event, int number) const {
     Sensor const layer = model.layers[number];
-    float const on_disk = layer.is_cylinder() ? 0 : 1;
+    int const tag = hits.tag_for(event, number, !layer.is_cylinder());
     int const first = hits.first_of(event, number);
     int const first_row = event_offsets[event];
     for (int slot = slots.begin; slot < slots.end; ++slot) {
@@ -162,14 +165,12 @@ struct GatherHits {
       hits.detail[slot] = {.phi = phi,
                            .r = r,
                            .z = z,
-                           .on_disk = on_disk,
+                           .tag = tag,
                            .x = x - model.beam_x,
                            .y = y - model.beam_y,
                            .var_u = square(in.errors.u(i, layer)),
-                           .var_v = square(in.errors.v(i, layer)),
-                           .layer = number,
-                           .event = event,
-                           .source = static_cast<std::uint32_t>(i - first_row)};
+                           .var_v = square(in.errors.v(i, layer))};
+      hits.sources[slot] = static_cast<std::uint32_t>(i - first_row);
     }
     for (int slot = slots.begin; slot < slots.end && is_given(hits.turned); ++slot) {
       turn_errors(slot, is_given(in.stereo) ? direction_of(in.stereo[rows[slot]]) : layer.stereo);
@@ -212,7 +213,8 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
             .z = stream.buffer<float>(size + overread),
             .detail = stream.buffer<HitDetail>(size),
             .grid = {stream, lines, bins, -pi, 2 * pi},
-            .band_counts = stream.filled<int>(lines * HitsView::bands, 0)};
+            .band_counts = stream.filled<int>(lines * HitsView::bands, 0),
+            .sources = stream.buffer<std::uint32_t>(size)};
   if (model.has_stereo || is_given(in.stereo)) {
     hits.turned = stream.buffer<TurnedErrors>(size);
   }
@@ -223,7 +225,9 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
   hits.resident_sizes = stream.upload<int>(hits.event_sizes);
   hits.view = {{hits.phi, hits.r, hits.z, hits.grid.view},
                hits.detail,
+               hits.sources,
                model.layer_count,
+               static_cast<int>(std::bit_width(static_cast<unsigned>(model.layer_count - 1))),
                hits.band_counts,
                {},
                hits.turned,

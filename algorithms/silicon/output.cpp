@@ -31,14 +31,14 @@ struct WriteHits {
   static constexpr char const* label = "sagitta::pixel::write_hits";
   ConstView<Keyed> order;
   ConstView<HitPath> paths;
-  ConstView<HitDetail> detail;
+  ConstView<std::uint32_t> sources;
   ConstView<std::uint64_t> offsets;
   View<std::uint32_t> hit_index;
 
   SAGITTA_INLINE void operator()(int row) const {
     int const* hit = paths[order[row].item].hits;
     for (std::uint64_t slot = offsets[row]; slot < offsets[row + 1]; ++slot) {
-      hit_index[slot] = detail[*hit++].source;
+      hit_index[slot] = sources[*hit++];
     }
   }
 };
@@ -53,7 +53,7 @@ TrackTable write_tracks(Stream& stream, Paths const& paths, Hits& hits, Model co
 
   TrackTable table = write_columns(stream, paths.tracks, order, model.bend != 0);
   launch(stream, order.count(),
-         WriteHits{order, paths.paths, hits.view.detail, table.hits.offsets, table.hits.index});
+         WriteHits{order, paths.paths, hits.sources, table.hits.offsets, table.hits.index});
   table.offsets = every_nth(stream, bins, momentum_bins, hits.events + 1);
   table.rejected_hits = std::move(hits.rejected);
   return table;

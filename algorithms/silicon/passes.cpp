@@ -108,6 +108,7 @@ Piece find_candidates(Stream& stream, Round const& round, Range outer, std::size
   Pass const& pass = round.pass;
   auto doublets = find_doublets(stream, hits, outer, pass, most_bytes);
   Piece piece{{}, static_cast<std::uint64_t>(doublets.count), doublets.count * sizeof(Doublet)};
+  doublets = sift_doublets(stream, doublets, hits, round.cones, pass);
   CellGraph graph = connect_cells(stream, std::move(doublets), hits, round.cones, pass, most_bytes);
   for (auto const& level : graph) {
     piece.work += level.count;

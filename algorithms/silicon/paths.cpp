@@ -34,19 +34,19 @@ struct ListCandidates {
     FittedTrack track;
     track.first.frame = {.cos = 1, .sin = 0};
     track.hits = candidate.count;
-    track.event = hits.detail[last].event;
+    track.event = hits.event_of(last);
     tracks[i] = track;
   }
 };
 
 struct NumberRows {
   static constexpr char const* label = "sagitta::pixel::number_rows";
-  ConstView<HitDetail> detail;
+  HitsView hits;
   ConstView<int> event_offsets;
   View<int> hit_of_row;
 
   SAGITTA_INLINE void operator()(int hit) const {
-    hit_of_row[event_offsets[detail[hit].event] + static_cast<int>(detail[hit].source)] = hit;
+    hit_of_row[event_offsets[hits.event_of(hit)] + static_cast<int>(hits.sources[hit])] = hit;
   }
 };
 
@@ -92,7 +92,7 @@ Paths collect_paths(Stream& stream, StoredTracks const& stored, Hits const& hits
                     std::span<std::uint64_t const> event_offsets) {
   BatchEvents const events(stream, event_offsets);
   auto const hit_of_row = stream.filled<int>(events.hits(), 0xFF);
-  launch(stream, hits.count, NumberRows{hits.view.detail, events.offsets(), hit_of_row});
+  launch(stream, hits.count, NumberRows{hits.view, events.offsets(), hit_of_row});
   Paths all{stream.upload<FittedTrack>(stored.tracks), stream.buffer<HitPath>(stored.tracks.size()),
             stream.buffer<int>(stored.hits.index.size())};
   launch(stream, all.tracks.count(),

@@ -36,7 +36,7 @@ struct WriteResiduals {
     float const dz = detail.z - spot.z - tgl * (local.cos - a.state.x);
 
     SurfaceErrors<float> const errors = hits.errors_of(hit);
-    auto const [y, z] = Projection<float>(errors.stereo, unit(local), tgl, detail.on_disk > 0);
+    auto const [y, z] = Projection<float>(errors.stereo, unit(local), tgl, detail.is_on_disk());
     float const by_area = 1 / (y.cos * z.sin - y.sin * z.cos);
     Array<Direction<float>, 2> const inverse{Direction<float>{z.sin * by_area, -y.sin * by_area},
                                              {-z.cos * by_area, y.cos * by_area}};
@@ -56,7 +56,7 @@ struct WriteResiduals {
     std::uint64_t row = first_rows[i];
     for (int k = 0; k < path.count; ++k, ++row) {
       // A stored list may have invalid hits, which the path has not.
-      while (hit_index[row] != hits.detail[path.hits[k]].source) {
+      while (hit_index[row] != hits.sources[path.hits[k]]) {
         ++row;
       }
       write(row, path.hits[k], outwards[first_rows[i] + k], inwards[first_rows[i] + k]);

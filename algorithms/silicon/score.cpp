@@ -39,7 +39,7 @@ struct Scoring {
   [[nodiscard]] SAGITTA_INLINE Missed missed_layers(Candidate const& track, Ray const& ray) const {
     float const first = ray.path_to(hits.r[track.hits[0]]);
     float const last = ray.path_to(hits.r[track.hits[track.layers - 1]]);
-    int const event = hits.detail[track.hits[0]].event;
+    int const event = hits.event_of(track.hits[0]);
     Missed found;
     bool beyond = false;
     for (int layer = 0; layer < model.layer_count; ++layer) {
@@ -50,7 +50,7 @@ struct Scoring {
       Crossing const at = cross(ray, hits.layer_in(event, layer));
       bool missed = at.is_possible();
       for (int i = 0; i < track.layers && missed; ++i) {
-        missed = hits.detail[track.hits[i]].layer != layer;
+        missed = hits.layer_of(track.hits[i]) != layer;
       }
       float const phi = wrapped(hits.phi[track.hits[0]] + ray.half_curvature * (at.path - first));
       if (missed && model.layers[layer].is_dead_at(model.dead_areas, phi, at.radius,
@@ -92,7 +92,7 @@ struct Scoring {
   /// Adds the hits that the particle left on other modules of a hit's layer.
   SAGITTA_INLINE void add_overlaps(Candidate& track, int own, Ray const& ray, float angle2) const {
     HitDetail const& detail = hits.detail[own];
-    Sensor const& layer = hits.layer_in(detail.event, detail.layer);
+    Sensor const& layer = hits.seen[hits.line_of(own)];
     if (2 * layer.depth <= least_overlap_gap) {
       return;
     }
@@ -204,7 +204,7 @@ struct FitPaths {
         int const place = layers == N ? k : k * (layers - 1) / (N - 1);
         auto const hit_of = [&](int l) { return paths[l][place]; };
         hits[k] = {scoring.hits.in_lanes(hit_of), from_lanes<Real>([&](int l) {
-                     int const layer = scoring.hits.detail[hit_of(l)].layer;
+                     int const layer = scoring.hits.layer_of(hit_of(l));
                      return scoring.model.layers[layer].radiation_lengths;
                    })};
       }

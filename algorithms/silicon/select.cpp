@@ -30,7 +30,7 @@ struct Bid {
 
   SAGITTA_INLINE void operator()(int i) const {
     Candidate& track = candidates[open[i]];
-    int const first = hits.first_of(hits.detail[track.hits[0]].event);
+    int const first = hits.first_of(hits.event_of(track.hits[0]));
     std::uint64_t hash = track.tie;
     track.shared = 0;
     for (int k = 0; k < track.layers; ++k) {

@@ -7,30 +7,32 @@
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// Where on a layer the next hit is expected.
+template <class T>
 struct Expected {
-  Real phi;
-  Real r;
-  Real z;
-  Real phi_per_r;  ///< Hits lie off the surface, and are compared at their own radius.
-  Real z_per_r;
-  Real weight_phi;
-  Real weight_z;
-  Real reach;  ///< In φ.
+  T phi;
+  T r;
+  T z;
+  T phi_per_r;  ///< Hits lie off the surface, and are compared at their own radius.
+  T z_per_r;
+  T weight_phi;
+  T weight_z;
+  T reach;  ///< In φ.
 };
 
+template <class T>
 struct Stub {
-  LaneHits outer;
-  LaneHits inner;
-  RayOf<Real> ray;
-  Real outer_path;
-  Real inner_path;
+  LaneHitsOf<T> outer;
+  LaneHitsOf<T> inner;
+  RayOf<T> ray;
+  T outer_path;
+  T inner_path;
 
   /// Call this once the hits are set.
   SAGITTA_INLINE void solve() {
-    Real const outer_r = outer.r;
-    Real const inner_r = inner.r;
-    Real const turn = wrapped(outer.phi - inner.phi);
-    Real const chord2 =
+    T const outer_r = outer.r;
+    T const inner_r = inner.r;
+    T const turn = wrapped(outer.phi - inner.phi);
+    T const chord2 =
         square(outer_r - inner_r) + outer_r * inner_r * square(turn * sinc(0.5F * turn));
     ray.half_curvature = turn * sinc(turn) / sqrt(chord2);
     outer_path = ray.path_to(outer_r);
@@ -41,11 +43,11 @@ struct Stub {
   }
 
   /// The variance of the scattering angle in a layer, with Highland's logarithm taken as 0.87.
-  [[nodiscard]] SAGITTA_INLINE Real angle2(Sensor const& layer, Model const& model) const {
-    Real const path = layer.radiation_lengths * sqrt(1.F + square(ray.tgl)) /
-                      max(z_per_v(layer, ray.tgl), Real(0.05F));
+  [[nodiscard]] SAGITTA_INLINE T angle2(Sensor const& layer, Model const& model) const {
+    T const path = layer.radiation_lengths * sqrt(1.F + square(ray.tgl)) /
+                   max(z_per_v(layer, ray.tgl), T(0.05F));
     // A track with a d0 bends more or less than the ray does.
-    Real const curvature =
+    T const curvature =
         2.F * abs(ray.half_curvature) + 2 * model.cuts.d0_sigma / (outer_path * inner_path);
     return square(0.87F * highland) * path *
            model.by_beta_p2(curvature, ray.tgl, square(model.cuts.search_mass));
@@ -53,57 +55,57 @@ struct Stub {
 
   /// The variance of the ray's z0. `kink2` is the scattering at the inner hit, and stands for that
   /// further in too.
-  [[nodiscard]] SAGITTA_INLINE Real z0_variance(Real kink2) const {
-    Real const lever = inner_path / (outer_path - inner_path);
+  [[nodiscard]] SAGITTA_INLINE T z0_variance(T kink2) const {
+    T const lever = inner_path / (outer_path - inner_path);
     return square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
            1.5F * kink2 * square((1.F + square(ray.tgl)) * inner_path);
   }
 
   /// ln of how much likelier a track from the beam spot is to give the two hits than chance is,
   /// times `more_odds`. `density` is that of the hits around the inner one.
-  [[nodiscard]] SAGITTA_INLINE Real log_odds(Real kink2, Real density, Real more_odds,
-                                             Model const& model) const {
+  [[nodiscard]] SAGITTA_INLINE T log_odds(T kink2, T density, T more_odds,
+                                          Model const& model) const {
     /// The chance that a hit has a track from the beam spot, per unit of q/pT around 1 GeV.
     constexpr float tracks_per_qpt = 0.06F;
     constexpr float normal_peak = 0.4F;  // 1 / √(2π)
     // Without a field, only d0 and scattering spread the curvature.
     float const per_half_curvature = tracks_per_qpt * 2 / max(abs(model.bend), 1e-4F);
-    Real const z0_weight = 1.F / (square(model.beam_sigma_z) + z0_variance(kink2));
-    Real const odds = per_half_curvature * normal_peak * sqrt(z0_weight) * outer_path *
-                      inner.z_per_v(ray.tgl) /
-                      (inner_path * square(outer_path - inner_path) * density);
+    T const z0_weight = 1.F / (square(model.beam_sigma_z) + z0_variance(kink2));
+    T const odds = per_half_curvature * normal_peak * sqrt(z0_weight) * outer_path *
+                   inner.z_per_v(ray.tgl) /
+                   (inner_path * square(outer_path - inner_path) * density);
     return log_of(odds * more_odds) - 0.5F * square(ray.z0 - model.beam_z) * z0_weight;
   }
 
   /// The errors are those of a line through both hits in s-z, and across the track those of a
   /// parabola through them and the beam line. `kink2` is the scattering at the inner hit.
-  [[nodiscard]] SAGITTA_INLINE Expected expect(Sensor const& layer, CrossingOf<Real> const& at,
-                                               Real kink2, Model const& model) const {
-    Real const path_per_r = ray.path_per_r(at.radius);
-    Real const depth = layer.is_cylinder() ? layer.depth * path_per_r : at.blur;
+  [[nodiscard]] SAGITTA_INLINE Expected<T> expect(Sensor const& layer, CrossingOf<T> const& at,
+                                                  T kink2, Model const& model) const {
+    T const path_per_r = ray.path_per_r(at.radius);
+    T const depth = layer.is_cylinder() ? layer.depth * path_per_r : at.blur;
     // The errors are largest on the modules that lie furthest in.
-    Real const s = max(at.path - depth, 0.5F * at.path);
-    Real const a = outer_path;
-    Real const b = inner_path;
-    Real const reciprocal = 1.F / (a * b * (a - b));
-    Real const lever = (b - s) * a * b * reciprocal;
-    Real const of_beam = (b - s) * (a - s) * (a - b) * reciprocal;
-    Real const of_inner = s * (a - s) * a * reciprocal;
-    Real const of_outer = s * (b - s) * b * reciprocal;
-    Real const secant2 = 1.F + square(ray.tgl);
+    T const s = max(at.path - depth, 0.5F * at.path);
+    T const a = outer_path;
+    T const b = inner_path;
+    T const reciprocal = 1.F / (a * b * (a - b));
+    T const lever = (b - s) * a * b * reciprocal;
+    T const of_beam = (b - s) * (a - s) * (a - b) * reciprocal;
+    T const of_inner = s * (a - s) * a * reciprocal;
+    T const of_outer = s * (b - s) * b * reciprocal;
+    T const secant2 = 1.F + square(ray.tgl);
     // The track scatters at the inner hit, at the new one and, say half as much, further in.
-    Real const scattering = square(of_outer * (a - b)) + 1.5F * square(of_beam * s);
-    Real const var_u = max(Real(square(layer.sigma_u)), inner.var_u) +
-                       square(of_inner) * inner.var_u + square(of_outer) * outer.var_u +
-                       square(of_beam * model.cuts.d0_sigma) + kink2 * secant2 * scattering;
-    Real const var_z =
-        max(Real(square(layer.sigma_v)), inner.var_v) * square(z_per_v(layer, ray.tgl)) +
+    T const scattering = square(of_outer * (a - b)) + 1.5F * square(of_beam * s);
+    T const var_u = max(T(square(layer.sigma_u)), inner.var_u) + square(of_inner) * inner.var_u +
+                    square(of_outer) * outer.var_u + square(of_beam * model.cuts.d0_sigma) +
+                    kink2 * secant2 * scattering;
+    T const var_z =
+        max(T(square(layer.sigma_v)), inner.var_v) * square(z_per_v(layer, ray.tgl)) +
         square(1.F + lever) * inner.var_z(ray.tgl) + square(lever) * outer.var_z(ray.tgl) +
         kink2 * square(secant2 * (b - s)) +
         // A track that is off to the side meets the layer after another path.
         square(of_beam * model.cuts.d0_sigma * ray.tgl * path_per_r) *
             (square(ray.half_curvature * at.radius) + square(2 * model.cuts.d0_sigma) / square(s));
-    Real const weight_phi = square(at.radius) / var_u;
+    T const weight_phi = square(at.radius) / var_u;
     return {wrapped(ray.phi0 + ray.half_curvature * at.path),
             at.radius,
             ray.z0 + ray.tgl * at.path,

@@ -6,111 +6,101 @@
 // The search for the hits that a pack of stubs expect in one line.
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
+template <class T>
 struct ThirdHits {
+  using Integer = typename Lanes<T>::Int;
+
   /// The hits that the bins of a window hold, most of the time.
   static constexpr int usual_hits = 16;
 
-  Expected const& e;
+  Expected<T> const& e;
   bool is_divided;
   /// A GPU would have to copy both to its stack in order to choose one by address.
   std::conditional_t<on_device, Places, Places const&> places;
   ConstView<int> const& numbers;  ///< Of the hits in `places`, if the line is divided.
   int line;                       ///< In their grid.
-  Int first_cone = 0;
-  Int last_cone = 0;
-  Real reach_z;
+  Integer first_cone = 0;
+  Integer last_cone = 0;
+  float search_chi2;
 
-  /// No hit with a larger χ² than `most_chi2` will be asked for.
-  SAGITTA_INLINE ThirdHits(Expected const& expected, HitsView const& hits, ConesView const& cones,
-                           int of_hits, float most_chi2, float beam_z)
+  SAGITTA_INLINE ThirdHits(Expected<T> const& expected, HitsView const& hits,
+                           ConesView const& cones, int of_hits, Model const& model)
       : e(expected),
         is_divided(is_given(cones.lines) && cones.lines[of_hits].is_divided()),
         places(is_divided ? cones.places : hits),
         numbers(cones.hits),
         line(is_divided ? of_hits * LineCones::count : of_hits),
-        reach_z(1.05F * sqrt(most_chi2 / e.weight_z)) {
+        search_chi2(model.cuts.search_chi2) {
     if (is_divided) {
-      find_cones(cones.lines[of_hits], hits.seen[of_hits], beam_z);
+      find_cones(cones.lines[of_hits], hits.seen[of_hits], model.beam_z);
     }
   }
 
-  /// Those of some lanes that may have a hit. Nine in ten have none, and these loops find that out
-  /// with hardly a branch.
+  /// Those of some lanes that may have a hit.
   [[nodiscard]] SAGITTA_INLINE unsigned promising(unsigned some) const {
-    unsigned found = lane_bits(abs(e.phi) + e.reach > Real(3.F));
-    if (!is_divided) {
-      return (found | with_hits<false>(some, 0)) & some;
-    }
-    found |= with_hits<true>(some, first_cone) | lane_bits(first_cone + 1 < last_cone);
+    // Where a window goes round or over many cones, it is left to `for_each`.
+    unsigned found = lane_bits(!(abs(e.phi) + e.reach < T(3.14F)) || first_cone + 1 < last_cone);
+    found |= with_hits(some & ~found, first_cone);
     if (unsigned const left = some & ~found & lane_bits(first_cone < last_cone); left != 0) {
-      found |= with_hits<true>(left, last_cone);
+      found |= with_hits(left, last_cone);
     }
     return found & some;
   }
 
   /// How far hits are from lane l's track, each at its own radius. `turn` is a HitPack's.
-  template <class T>
-  [[nodiscard]] SAGITTA_INLINE T off_phi(int l, T turn, T r) const {
+  template <class U>
+  [[nodiscard]] SAGITTA_INLINE U off_phi(int l, U turn, U r) const {
     return turn - lane(e.phi_per_r, l) * (r - lane(e.r, l));
   }
-  template <class T>
-  [[nodiscard]] SAGITTA_INLINE T off_z(int l, T z, T r) const {
+  template <class U>
+  [[nodiscard]] SAGITTA_INLINE U off_z(int l, U z, U r) const {
     return z - lane(e.z, l) - lane(e.z_per_r, l) * (r - lane(e.r, l));
   }
 
-  /// Calls `visit(hit)` for the free hits that fit lane l's track with a χ² under `most_chi2`.
+  /// Calls `visit(hit, φ, r, z)` for the free hits that fit lane l's track with a χ² under
+  /// `most_chi2`.
   template <class Visit>
   SAGITTA_INLINE void for_each(int l, float most_chi2, Visit const& visit) const {
-    auto const test = [&](HitPack const& hit) {
-      return lane(e.weight_phi, l) * square(off_phi(l, hit.turn, hit.r)) +
-                 lane(e.weight_z, l) * square(off_z(l, hit.z, hit.r)) <
-             Real(most_chi2);
-    };
+    auto const test = [&](HitPack const& hit) { return chi2_of(l, hit) < Real(most_chi2); };
     for (int cone = lane(first_cone, l); cone <= lane(last_cone, l); ++cone) {
-      places.search<usual_hits>(line + cone, lane(e.phi, l), lane(e.reach, l), test,
-                                [&](int slot) { visit(is_divided ? numbers[slot] : slot); });
+      places.search<usual_hits>(line + cone, lane(e.phi, l), lane(e.reach, l), test, [&](int slot) {
+        visit(is_divided ? numbers[slot] : slot, places.phi[slot], places.r[slot], places.z[slot]);
+      });
     }
   }
 
  private:
-  /// The lanes with a hit at about their z. The hits just beyond a cone's bins are at about that z
-  /// too, so in a cone φ must be tested as well.
-  template <bool InCones>
-  [[nodiscard]] SAGITTA_INLINE unsigned with_hits(unsigned some, Int cone) const {
-    constexpr int groups = groups_for(usual_hits);
-    Int const start = (cone + line) * places.grid.bins;
-    Int const first_bin = start + places.grid.bin(e.phi - e.reach);
-    Int const last_bin = start + places.grid.bin(e.phi + e.reach);
-    Real const z_at_axis = e.z - e.z_per_r * e.r;
-    Real const z_per_phi = InCones ? reach_z / (1.05F * e.reach) : Real(0.F);
-    Array<Range, lanes> ranges;
-    SAGITTA_UNROLL
-    for (int l = 0; l < lanes; ++l) {
-      ranges[l] = {places.grid.offsets[lane(first_bin, l)],
-                   places.grid.offsets[lane(last_bin, l) + 1]};
-    }
+  [[nodiscard]] SAGITTA_INLINE Real chi2_of(int l, HitPack const& hit) const {
+    return lane(e.weight_phi, l) * square(off_phi(l, hit.turn, hit.r)) +
+           lane(e.weight_z, l) * square(off_z(l, hit.z, hit.r));
+  }
+
+  /// Whether any of a group of hits fits lane l's track, with a margin for rounding.
+  [[nodiscard]] SAGITTA_INLINE bool has_hit(int l, int at) const {
+    auto const phi = load_group(places.phi, at);
+    auto const r = load_group(places.r, at);
+    auto const z = load_group(places.z, at);
+    return group_bits([&](int k) {
+             return chi2_of(l, {phi[k] - lane(e.phi, l), r[k], z[k]}) < Real(1.01F * search_chi2);
+           }) != 0;
+  }
+
+  /// Of some lanes those with a hit in a cone, and perhaps others.
+  [[nodiscard]] SAGITTA_INLINE unsigned with_hits(unsigned some, Integer cone) const {
+    Integer const start = (cone + line) * places.grid.bins;
+    auto const offsets_at = [&](Integer bin) {
+      return from_lanes<Integer>([&](int l) { return places.grid.offsets[lane(bin, l)]; });
+    };
+    T const reach = e.reach + Places::rounding;
+    Integer at = offsets_at(start + places.grid.bin(e.phi - reach)) & -group_packs;
+    Integer const end = offsets_at(start + places.grid.bin(e.phi + reach) + 1);
     unsigned found = 0;
-    while (some != 0) {
-      int const l = pop_lane<Real>(some);
-      Real least = 1e30F;
-      int at = group_start(ranges[l].begin);
-      do {
-        SAGITTA_UNROLL
-        for (int group = 0; group < groups; ++group, at += group_size) {
-          auto const z = load_group(places.z, at);
-          auto const r = load_group(places.r, at);
-          auto const phi = InCones ? load_group(places.phi, at) : z;
-          SAGITTA_UNROLL
-          for (int k = 0; k < group_packs; ++k) {
-            Real off = abs(z[k] - lane(e.z_per_r, l) * r[k] - lane(z_at_axis, l));
-            if constexpr (InCones) {
-              off = max(abs(phi[k] - lane(e.phi, l)) * lane(z_per_phi, l), off);
-            }
-            least = min(off, least);
-          }
-        }
-      } while (at < ranges[l].end);
-      found |= (any(least < Real(lane(reach_z, l))) ? 1U : 0U) << static_cast<unsigned>(l);
+    for (; (some &= lane_bits(at < end)) != 0; at = at + group_size) {
+      for (unsigned left = some; left != 0;) {
+        int const l = pop_lane<T>(left);
+        found |= (has_hit(l, lane(at, l)) ? 1U : 0U) << static_cast<unsigned>(l);
+      }
+      some &= ~found;
     }
     return found;
   }
@@ -118,16 +108,17 @@ struct ThirdHits {
   /// The latitude is monotonic along the sides of a window, so its corners bound it.
   SAGITTA_INLINE void find_cones(LineCones const& cones, Sensor const& layer, float beam_z) {
     constexpr float rounding = 1e-5F;
-    Real const r_per_z = 1.F / select(abs(e.z_per_r) > Real(1e-6F), e.z_per_r, Real(1e-6F));
-    Real low = 1.F;
-    Real high = -1.F;
+    T const reach_z = 1.05F * sqrt(search_chi2 / e.weight_z);
+    T const r_per_z = 1.F / select(abs(e.z_per_r) > T(1e-6F), e.z_per_r, T(1e-6F));
+    T low = 1.F;
+    T high = -1.F;
     SAGITTA_UNROLL
     for (int corner = 0; corner < 4; ++corner) {
       float const across = layer.position + (corner / 2 == 0 ? -layer.depth : layer.depth);
-      Real const z_at_r = e.z + (corner % 2 == 0 ? -reach_z : reach_z);
-      Real const r = layer.is_cylinder() ? Real(across) : e.r + (across - z_at_r) * r_per_z;
-      Real const z = layer.is_cylinder() ? z_at_r + e.z_per_r * (across - e.r) : Real(across);
-      Real const latitude = latitude_of(max(r, Real(1e-4F)), z - beam_z);
+      T const z_at_r = e.z + (corner % 2 == 0 ? -reach_z : reach_z);
+      T const r = layer.is_cylinder() ? T(across) : e.r + (across - z_at_r) * r_per_z;
+      T const z = layer.is_cylinder() ? z_at_r + e.z_per_r * (across - e.r) : T(across);
+      T const latitude = latitude_of(max(r, T(1e-4F)), z - beam_z);
       low = min(low, latitude);
       high = max(high, latitude);
     }

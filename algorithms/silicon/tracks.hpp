@@ -74,6 +74,10 @@ struct Candidates {
 Appended<Doublet> find_doublets(Stream& stream, Hits const& hits, Range outer, Pass const& pass,
                                 std::size_t most_bytes);
 
+/// Those that may have a hit further in.
+Appended<Doublet> sift_doublets(Stream& stream, Appended<Doublet> const& doublets, Hits const& hits,
+                                Cones const& cones, Pass const& pass);
+
 /// Grows the doublets inwards, level by level, or for seeds by one hit. A cell on an inner pair is
 /// made only when one further out connects to it, which spares the nine in ten that never would.
 CellGraph connect_cells(Stream& stream, Appended<Doublet> doublets, Hits const& hits,

@@ -33,49 +33,74 @@ SAGITTA_INLINE int sum_of_all(Crew const& crew, Whole a) {
 }
 
 /// The mean of the lowest `share` of a crew's values, which are padded to a whole pack. `lost` more
-/// are taken to equal the least.
-SAGITTA_INLINE float truncated_mean(Crew const& crew, Values const& values, int size, int used,
-                                    int lost, float share) {
-  auto const each = [&](auto const& visit) {
-    for (int i = 0; i < size; i += lanes) {
-      visit(Lanes<Real>::load(values.values + i));
+/// are taken to equal the least. The cut between the lowest and the others is found by bisection.
+class TruncatedMean {
+ public:
+  SAGITTA_INLINE TruncatedMean(Crew const& crew, Values const& values, int size, int used, int lost,
+                               float share)
+      : crew_(crew),
+        values_(values),
+        size_(size),
+        lost_(lost),
+        wanted_(share * to_float(used + lost)) {
+    // Positive floats have the order of their bits.
+    Whole low = bits_of(left_out);
+    Whole high = 0;
+    each([&](Real value) {
+      low = min(low, whole(bits_of(value)));
+      high = max(high, select(value < Real(left_out), whole(bits_of(value)), 0));
+    });
+    bounds_ = {crew.least(min_of_lanes(low.as_int())), -crew.least(min_of_lanes((-high).as_int()))};
+    lowest_ = from_bits(bounds_.begin);
+  }
+
+  /// The cut is found to 0.4%, and what is missing or too much under it counts as being at it.
+  [[nodiscard]] SAGITTA_INLINE bool is_settled() const { return bounds_.size() <= 1 << 15; }
+
+  /// Halves the bounds unless they are settled, with no branch for a CPU to guess.
+  SAGITTA_INLINE void narrow() {
+    int const middle = bounds_.begin + bounds_.size() / 2;
+    int below = 0;
+    each([&](Real value) {
+      below += count_lanes<Real>(lane_bits(value < Real(from_bits(middle))));
+    });
+    int const rises = static_cast<int>(to_float(lost_ + crew_.sum(below)) < wanted_);
+    int const moves = static_cast<int>(!is_settled());
+    bounds_.begin += moves * rises * (middle - bounds_.begin);
+    bounds_.end -= moves * (1 - rises) * (bounds_.end - middle);
+  }
+
+  [[nodiscard]] SAGITTA_INLINE float value() const {
+    if (wanted_ <= to_float(lost_)) {
+      return lowest_;
     }
-  };
-  // Positive floats have the order of their bits.
-  Whole low = bits_of(left_out);
-  Whole high = 0;
-  each([&](Real value) {
-    low = min(low, whole(bits_of(value)));
-    high = max(high, select(value < Real(left_out), whole(bits_of(value)), 0));
-  });
-  Range bounds{crew.least(min_of_lanes(low.as_int())), -crew.least(min_of_lanes((-high).as_int()))};
-  float const lowest = from_bits(bounds.begin);
-  float const wanted = share * to_float(used + lost);
-  if (wanted <= to_float(lost)) {
-    return lowest;
+    float const cut = from_bits(bounds_.end);
+    constexpr float steps = 1 << 20;
+    Whole shortfall = 0;
+    each([&](Real value) {
+      shortfall = shortfall + whole(truncate(max(cut - value, Real(0.F)) * (steps / cut)));
+    });
+    return cut - (to_float(sum_of_all(crew_, shortfall)) * (cut / steps) +
+                  to_float(lost_) * (cut - lowest_)) /
+                     wanted_;
   }
-  auto const count_below = [&](float bound) {
-    Whole count = 0;
-    each([&](Real value) { count = count + one_if(value < Real(bound)); });
-    return sum_of_all(crew, count);
-  };
-  // The cut is found to 0.4%, and what is missing or too much under it counts as being at it.
-  constexpr int precision = 1 << 15;
-  while (bounds.size() > precision) {
-    int const middle = bounds.begin + bounds.size() / 2;
-    bounds = to_float(lost + count_below(from_bits(middle))) < wanted ? Range{middle, bounds.end}
-                                                                      : Range{bounds.begin, middle};
+
+ private:
+  template <class Visit>
+  SAGITTA_INLINE void each(Visit const& visit) const {
+    for (int i = 0; i < size_; i += lanes) {
+      visit(Lanes<Real>::load(values_.values + i));
+    }
   }
-  float const cut = from_bits(bounds.end);
-  constexpr float steps = 1 << 20;
-  Whole shortfall = 0;
-  each([&](Real value) {
-    shortfall = shortfall + whole(truncate(max(cut - value, Real(0.F)) * (steps / cut)));
-  });
-  return cut -
-         (to_float(sum_of_all(crew, shortfall)) * (cut / steps) + to_float(lost) * (cut - lowest)) /
-             wanted;
-}
+
+  Crew const& crew_;
+  Values const& values_;
+  int size_;
+  int lost_;
+  float wanted_;
+  Range bounds_;  ///< Of the cut, as bits.
+  float lowest_;
+};
 
 /// Clusters that wait for their charges. A CPU lets a whole stretch wait, so that it has packs to
 /// compute with and its loads overlap.
@@ -233,8 +258,15 @@ struct MeasureDedx {
           crew.most(s.least_peak < near_threshold * model.dedx.threshold ? 1 : 0) > 0;
       int const lost = is_faint ? crew.sum(s.gaps) : 0;
       float const share = model.dedx.kept_share;
-      sums.total += to_float(used) * truncated_mean(crew, s.total, s.size, used, lost, share);
-      sums.largest += to_float(used) * truncated_mean(crew, s.largest, s.size, used, lost, share);
+      TruncatedMean total(crew, s.total, s.size, used, lost, share);
+      TruncatedMean largest(crew, s.largest, s.size, used, lost, share);
+      // Each step waits for the one before, so the two take turns.
+      while (!total.is_settled() || !largest.is_settled()) {
+        total.narrow();
+        largest.narrow();
+      }
+      sums.total += to_float(used) * total.value();
+      sums.largest += to_float(used) * largest.value();
       sums.used += used;
     }
     s.size = s.used = s.gaps = 0;
@@ -248,6 +280,20 @@ struct MeasureDedx {
                                                        (hit.at.row + before) / 2, hit.z)
                ? gap
                : 0;
+  }
+
+  /// Asks a CPU for what the next tracks start with, each a step further on than the one after it.
+  SAGITTA_INLINE void prepare(int item) const {
+    if (on_device || item + 2 >= size_of(tracks)) {
+      return;
+    }
+    prefetch(&segments[segment_of(legs[item + 2].first)].hits, 0);
+    prefetch(hit_offsets, rows[item + 2]);
+    if (legs[item + 1].pieces > 0) {
+      Segment const& next = segments[segment_of(legs[item + 1].first)];
+      prefetch_all(next.hits, next.count);
+      prefetch_all(hit_index.data() + hit_offsets[rows[item + 1]], next.count);
+    }
   }
 
   SAGITTA_FUNCTION void operator()(Crew const& crew, int item) const {
@@ -303,6 +349,7 @@ struct MeasureDedx {
       }
       listed += segment.count;
     }
+    prepare(item);
     close_stretch();
     dedx[row] = is_given(q_tot) ? sums.total / to_float(max(sums.used, 1)) : 0;
     dedx_max[row] = is_given(q_max) ? sums.largest / to_float(max(sums.used, 1)) : 0;

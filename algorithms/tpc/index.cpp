@@ -82,6 +82,33 @@ struct HitsToGrid {
     }
   }
 
+  struct Packed {
+    HitsToGrid const& all;
+    int first;
+    LocatedPack hits{};
+    Int buckets = 0;
+    int first_of_event = 0;
+
+    SAGITTA_INLINE bool load() {
+      if (!all.locate.locate_pack(first, hits)) {
+        return false;
+      }
+      int const event = all.events.event_of(first);
+      first_of_event = all.events.offsets[event];
+      int const line = event * all.locate.model.lines_per_event() + hits.line;
+      buckets = all.grid.bin(hits.z) + line * all.grid.bins;
+      return first + lanes <= all.events.offsets[event + 1];
+    }
+    [[nodiscard]] SAGITTA_INLINE int bucket(int i) const { return lane(buckets, i - first); }
+    SAGITTA_INLINE void store(int i, int slot) const {
+      all.points.y[slot] = with_taken(lane(hits.y, i - first), false);
+      all.points.z[slot] = lane(hits.z, i - first);
+      all.source[slot] = i - first_of_event;
+    }
+  };
+
+  [[nodiscard]] SAGITTA_INLINE View<float> const& keys() const { return points.z; }
+
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const {
     if (points.z[a] != points.z[b]) {
       return points.z[a] < points.z[b];

@@ -93,6 +93,7 @@ struct Propose {
       return;
     }
     if constexpr (!on_device) {
+      lookout.prepare_hits(s + 3);
       lookout.prepare(s + 2, false);
       lookout.prepare(s + 1, true);
     }

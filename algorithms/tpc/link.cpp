@@ -11,6 +11,8 @@ namespace {
 
 /// Open ends are sorted by group, bin of sin λ and z.
 constexpr int dip_bins = 32;
+/// The usual number of ends in a cell of the grid along z.
+constexpr int ends_per_cell = 3;
 /// Each round links the ends that are each other's best; the rest try again.
 constexpr int rounds = 3;
 /// The quick tests allow this many standard deviations, squared.
@@ -55,17 +57,21 @@ struct Probes {
     return load_group(values, field * stride + i);
   }
   [[nodiscard]] SAGITTA_INLINE int end(int i) const { return keys[i].item; }
+};
 
-  /// The ends of a bin from `slice.low` up to `slice.high`. The two bisections go side by side and
-  /// without a branch, since a CPU would guess every other one wrongly.
-  [[nodiscard]] SAGITTA_INLINE Range within(Range bin, Slice slice) const {
-    Range found{bin.begin, bin.begin};
-    for (int left = bin.size(); left > 0; left /= 2) {
-      int const step = left - left / 2;
-      found.begin += step * static_cast<int>(at(z, found.begin + step - 1) < slice.low);
-      found.end += step * static_cast<int>(at(z, found.end + step - 1) < slice.high);
-    }
-    return found;
+/// Fills a grid along z whose lines are the bins of the dip.
+struct FindCells {
+  static constexpr char const* label = "sagitta::tpc::find_cells";
+  Probes probes;
+  ConstView<int> bin_offsets;
+  Grid grid;
+  View<int> offsets;
+
+  SAGITTA_INLINE void operator()(int cell) const {
+    int const line = cell / grid.bins;
+    offsets[cell] =
+        partition_point({bin_offsets[line], bin_offsets[min(line + 1, size_of(bin_offsets) - 1)]},
+                        [&](int i) { return grid.bucket(line, probes.at(Probes::z, i)) < cell; });
   }
 };
 
@@ -228,7 +234,7 @@ struct MatchEnds {
   using Found = Outbox<EndPair, grains.cells>;
   Probes probes;
   int first;  ///< The probe of the first item.
-  ConstView<int> bin_offsets;
+  Grid grid;
   ConstView<Segment> segments;
   Matcher match;
   Appender<EndPair> append;
@@ -239,7 +245,7 @@ struct MatchEnds {
     float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
     int const last_bin = group * dip_bins + dip_bin(tgl + spread);
     for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
-      Range const near_in_z = probes.within({bin_offsets[bin], bin_offsets[bin + 1]}, slice);
+      Range const near_in_z = grid.covering(bin, slice);
       crew.probe(near_in_z, [&](int at) {
         unsigned bits = bits_within(near_in_z, at, seeker.shares_momentum(probes, at, tgl));
         if (lanes > 1 && bits != 0) {
@@ -247,7 +253,9 @@ struct MatchEnds {
         }
         for (; bits != 0; bits &= bits - 1) {
           int const j = at + lowest_bit(bits);
-          if ((lanes > 1 || any(seeker.shares_circle(probes, j))) &&
+          if (float const z = probes.at(Probes::z, j);
+              !(z < slice.low) && z < slice.high &&
+              (lanes > 1 || any(seeker.shares_circle(probes, j))) &&
               segment_of(probes.end(j)) != segment_of(probes.end(seeker.probe)) &&
               seeker.shares_helix(probes, j, across)) {
             found({seeker.probe, j, across});
@@ -263,6 +271,12 @@ struct MatchEnds {
       return;
     }
     int const i = first + item;
+    if (!on_device && item + 1 < size_of(probes.keys) - first) {
+      prefetch_all(&match.states[probes.end(i + 1)].state.x,
+                   sizeof(FramedState) / sizeof(float) + 12);
+      prefetch(&segments[segment_of(probes.end(i + 1))].group, 0);
+      prefetch(match.reach, probes.end(i + 1));
+    }
     Found::Storage storage;
     Found found{append, storage};
     Seeker const seeker(probes, i, match);
@@ -377,23 +391,27 @@ struct AcceptOffers {
 }  // namespace
 
 Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           int events, Model const& model) {
+                           Points const& points, Model const& model) {
   ConstView<Segment> const heads = segments.heads;
   int const ends = 2 * segments.heads.count();
   Selection const open = compact(stream, ends, IsOpen{fits.reach});
   auto keys = stream.buffer<Keyed>(open.count);
   launch(stream, open.count, KeyEnds{open.indices, heads, fits.states(), keys});
   key_sort(stream, keys);
-  auto const bins = group_offsets(stream, keys, events * model.sides * dip_bins);
+  int const lines = points.events * model.sides * dip_bins;
+  auto const bins = group_offsets(stream, keys, lines);
   std::size_t const stride = group_start(keys.count()) + 2 * group_size;
   auto const columns = stream.buffer<float>(Probes::fields * stride);
   Probes const probes{columns, stride, keys};
   launch(stream, open.count, MakeProbes{fits.states(), model, probes});
+  GridTable const cells(stream, lines, 1 + open.count / lines / ends_per_cell, points.z_range.low,
+                        std::max(points.z_range.high - points.z_range.low, 1.F));
+  launch(stream, cells.offsets.count(), FindCells{probes, bins, cells.view, cells.offsets});
 
   static_assert(no_end == -1, "filled with ones below");
   auto links = stream.filled<Link>(ends, 0xFF);
   Matcher const match{fits.states(), fits.reach, model};
-  auto const matches = find_matches(stream, {probes, 0, bins, heads, match, {}}, open.count);
+  auto const matches = find_matches(stream, {probes, 0, cells.view, heads, match, {}}, open.count);
   for (int round = 0; round < rounds; ++round) {
     ClaimTable<std::uint64_t> const offers(stream, open.count);
     for (Buffer<EndPair> const& some : matches) {

@@ -14,6 +14,13 @@ struct Located {
   float dx;
 };
 
+/// The same for a pack of valid hits in one line, on its plane.
+struct LocatedPack {
+  int line;
+  Real y;
+  Real z;
+};
+
 struct LocateCluster {
   ConstView<std::uint16_t> sector;
   ConstView<std::uint16_t> row;
@@ -35,6 +42,12 @@ struct LocateCluster {
 
   [[nodiscard]] SAGITTA_INLINE bool is_valid(int i) const {
     return model.is_valid_cluster(sector[i], row[i], pad[i], time[i]);
+  }
+
+  [[nodiscard]] SAGITTA_INLINE int line_of(int i) const {
+    // In triggered readout, the two planes at the ends of a sector are one volume.
+    bool const folded = sector[i] >= model.sectors && !model.is_continuous;
+    return (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i];
   }
 
   /// On the row's plane, for finding tracks. A distorted cluster gets there on a line from the
@@ -62,13 +75,33 @@ struct LocateCluster {
       y = (y + by[1]) * scale_y(by[0]);
       z += by[2];
     }
-    // In triggered readout, the two planes at the ends of a sector are one volume.
-    bool const folded = sector[i] >= model.sectors && !model.is_continuous;
     return {.valid = true,
-            .line = (sector[i] - (folded ? model.sectors : 0)) * model.row_count + row[i],
+            .line = line_of(i),
             .y = y,
             .z = marked(model.is_continuous ? plane.side * z : z, i),
             .dx = 0};
+  }
+
+  /// Tells whether a pack of clusters are valid, in one line and not distorted, as most are.
+  SAGITTA_INLINE bool locate_pack(int first, LocatedPack& pack) const {
+    auto const are_same = [first](ConstView<std::uint16_t> const& column) {
+      return std::memcmp(checked(column, first, lanes), &column[first + 1],
+                         (lanes - 1) * sizeof(std::uint16_t)) == 0;
+    };
+    if (model.distortion.is_map() || !are_same(sector) || !are_same(row) ||
+        !model.has_row(sector[first], row[first])) {
+      return false;
+    }
+    PlaneRow const& on = model.rows[row[first]];
+    PadPlane const& plane = model.planes[sector[first]];
+    Real const pads = load(pad, first);
+    Real const times = load(time, first);
+    auto const local = plane.to_local<Real>(on, pads, times);
+    pack = {line_of(first), local.y, model.is_continuous ? plane.side * local.z : local.z};
+    if (is_given(flags)) {
+      pack.z = from_lanes<Real>([&](int l) { return marked(lane(pack.z, l), first + l); });
+    }
+    return !any(!(Chamber::is_on(on, pads) && model.is_in_time(times)));
   }
 };
 
@@ -124,6 +157,9 @@ struct LocatePoint {
     PlanePoint const point = model.locate(in.x[i], in.y[i], in.z[i], in.stated_layer(i));
     return {point.is_valid, point.plane * model.row_count + point.row, point.y, in.z[i], point.dx};
   }
+
+  /// Space points come in no order.
+  SAGITTA_INLINE static bool locate_pack(int /*first*/, LocatedPack& /*pack*/) { return false; }
 };
 
 inline LocateCluster locator_of(Columns<TpcClusters> const& in, Model const& model) {

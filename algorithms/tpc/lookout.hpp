@@ -3,6 +3,7 @@
 #include "algorithms/tpc/arcs.hpp"
 #include "algorithms/tpc/measurements.hpp"
 #include "algorithms/tpc/mend.hpp"
+#include "algorithms/tpc/nearest.hpp"
 
 // A segment's look along its way, in the rows in which it has no hit: beyond its ends and in its
 // gaps. The road is as wide as a run of hits may be off, and nothing in it changes the way.
@@ -72,10 +73,22 @@ struct Lookout {
         if (has_grid) {
           prefetch(points.y, grid.offsets[cell]);
           prefetch(points.z, grid.offsets[cell]);
+          prefetch(claims.best, grid.offsets[cell] + 2);
+          prefetch(points.y, grid.offsets[cell] + lanes);
+          prefetch(points.z, grid.offsets[cell] + lanes);
         } else {
           prefetch(grid.offsets, cell);
         }
       }
+    }
+  }
+
+  /// Asks for the hits that `prepare` and `next_gap` will read.
+  SAGITTA_INLINE void prepare_hits(int s) const {
+    if (s < size_of(segments)) {
+      Segment const& segment = segments[s];
+      prefetch_all(segment.hits, segment.has_gap || segment.is_troubled() ? segment.count : 1);
+      prefetch(segment.hits, segment.count - 1);
     }
   }
 

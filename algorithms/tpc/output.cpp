@@ -32,19 +32,34 @@ struct FinishTracks {
     track.t0_error = sqrt(variance) / model.drift_per_bin;
   }
 
-  SAGITTA_FUNCTION void operator()(int i) const {
+  SAGITTA_INLINE void start(int i) const {
     Chain const& chain = chains[i];
-    Fit const& fit = fits[i];
     int const group = segments[segment_of(chain.entry)].group;
     FittedTrack track{.hits = chain.hits, .flags = chain.flags, .event = group / model.sides};
     track.side = side_of(model.side_of_group(group), chain.flags, model);
     track.starts_inwards = is_outer(chain.entry);
-    take_fit(fit, model, track);
-    track.perigee = perigee_of(track.first, model.beam_x, model.beam_y, model.bend).state;
-    if (model.is_continuous) {
-      set_time(chain, fit.shift, track);
-    }
+    take_fit(fits[i], model, track);
     finished[i] = track;
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      int const count = min(lanes, todo.end - first);
+      Framed<Real> firsts;
+      for (int l = 0; l < lanes; ++l) {
+        if (l < count) {
+          start(first + l);
+        }
+        set_lane(firsts, l, finished[first + min(l, count - 1)].first);
+      }
+      auto const perigees = perigee_of(firsts, model.beam_x, model.beam_y, model.bend).state;
+      for (int i = first; i < first + count; ++i) {
+        finished[i].perigee = lane(perigees, i - first);
+        if (model.is_continuous) {
+          set_time(chains[i], fits[i].shift, finished[i]);
+        }
+      }
+    }
   }
 };
 
@@ -88,11 +103,32 @@ struct WriteHits {
   [[nodiscard]] SAGITTA_INLINE int rows_between(SegmentHit const& a, SegmentHit const& b,
                                                 int group) const {
     int const last = a.at.sector == b.at.sector ? max(a.at.row, b.at.row) : 0;
+    if (model.dead.empty()) {
+      return max(last - min(a.at.row, b.at.row) - 1, 0);
+    }
     int count = 0;
     for (int row = min(a.at.row, b.at.row) + 1; row < last; ++row) {
       count += model.is_dead_in(group * model.sectors + a.at.sector, row, a.z) ? 0 : 1;
     }
     return count;
+  }
+
+  /// Asks a CPU for what the next tracks start with, each a step further on than the one after it.
+  SAGITTA_INLINE void prepare(int track) const {
+    if (on_device || track + 3 >= size_of(chains)) {
+      return;
+    }
+    auto const first_of = [&](int i) -> Segment const& {
+      return segments[segment_of(chains[track + i].entry)];
+    };
+    prefetch(&first_of(3).hits, 0);
+    prefetch(offsets, rows[track + 3]);
+    prefetch_all(first_of(2).hits, first_of(2).count);
+    prefetch(links, other_end(chains[track + 2].entry));
+    prefetch_all(hit_index.data() + offsets[rows[track + 1]], chains[track + 1].hits);
+    for (int h = 0; h < first_of(1).count; ++h) {
+      prefetch(source, first_of(1).hits[h].at.point);
+    }
   }
 
   SAGITTA_INLINE void operator()(Crew const& crew, int track) const {
@@ -101,14 +137,12 @@ struct WriteHits {
     std::uint64_t first = offsets[row];
     int entry = chain.entry;
     int missed = 0;
+    prepare(track);
     int within = 0;  // This member's share of those inside the segments.
     for (int piece = 0; piece < chain.pieces; ++piece) {
       Segment const& segment = segments[segment_of(entry)];
       SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
-      for (int h = 0; h < segment.count && !on_device; ++h) {
-        prefetch(source, segment.hits[h].at.point);
-      }
       crew.share({0, segment.count}, [&](int h) {
         hit_index[first + h] = source[hits[h * step].at.point];
         within += rows_between(hits[h * step], hits[max(h - 1, 0) * step], segment.group);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "algorithms/primitives/grid.hpp"
-#include "algorithms/primitives/whole.hpp"
 #include "algorithms/tables/resident.hpp"
 #include "algorithms/tpc/model.hpp"
 #include "core/track/kalman.hpp"
@@ -10,7 +9,10 @@
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
 
-/// Points in their sector's frame. A search may read a group beyond the last one.
+/// Nine in ten of following's searches have no more points to look at than this.
+inline constexpr int usual_points = 8;
+
+/// Points in their sector's frame.
 struct PointColumns {
   View<float> y;  ///< With the mark of `is_free`.
   View<float> z;
@@ -22,13 +24,15 @@ inline constexpr int split_mark = 1;
 inline constexpr int edge_mark = 2;
 
 struct PointBuffers {
+  /// Sorts and searches may read so many beyond the last point.
+  static constexpr int overread = std::max(usual_points, 2 * group_size + 1);
   Buffer<float> y, z, dx;
 
   PointBuffers() = default;
   PointBuffers(Stream& stream, int size, bool has_dx)
-      : y(stream.buffer<float>(size + group_size)),
-        z(stream.buffer<float>(size + group_size)),
-        dx(has_dx ? stream.buffer<float>(size + group_size) : Buffer<float>{}) {}
+      : y(stream.buffer<float>(size + overread)),
+        z(stream.buffer<float>(size + overread)),
+        dx(has_dx ? stream.buffer<float>(size + overread) : Buffer<float>{}) {}
   [[nodiscard]] PointColumns columns() const { return {y, z, dx}; }
 };
 
@@ -84,82 +88,6 @@ struct Points {
     occupancy = {};
   }
 };
-
-/// Where a track is expected on a row's plane.
-struct Window {
-  float y;
-  float z;
-  float slope_y;
-  float slope_z;
-  Weight<float> weight;
-  Slice slice;  ///< Points outside it do not count, whatever bins they are in.
-};
-
-struct Nearest {
-  int point;
-  float chi2;  ///< `no_match` if there is no point.
-};
-
-/// The point with the least χ², or the first of several, found a pack at a time.
-template <Length Expected = Length::brief>
-SAGITTA_INLINE Nearest nearest(PointColumns const& points, Range range, Window const& window,
-                               Crew const& crew = {}) {
-  // The low bits of a χ² give way to the point's place, so that one minimum finds both.
-  constexpr int places = 256;
-  int const none = bits_of(no_match) & -places;
-  // Of the group at `at`, among the `size` points from `first` on.
-  auto const keys_from = [&](int first, int at, int size, auto has_dx) {
-    auto const y = load_group(points.y, at);
-    auto const z = load_group(points.z, at);
-    Array<Real, group_packs> dy;
-    Array<Real, group_packs> dz;
-    SAGITTA_UNROLL
-    for (int k = 0; k < group_packs; ++k) {
-      dy[k] = y[k] - window.y;
-      dz[k] = z[k] - window.z;
-    }
-    if (static_cast<bool>(has_dx)) {
-      auto const dx = load_group(points.dx, at);
-      SAGITTA_UNROLL
-      for (int k = 0; k < group_packs; ++k) {
-        dy[k] -= window.slope_y * dx[k];
-        dz[k] -= window.slope_z * dx[k];
-      }
-    }
-    Int least = none;
-    SAGITTA_UNROLL
-    for (int k = 0; k < group_packs; ++k) {
-      Int const place = Lanes<Real>::index() + (at + k - first);
-      Int const key = (bits_of(window.weight.chi2(dy[k], dz[k])) & (0x7FFFFFFF & -places)) | place;
-      Mask const counts = is_below(whole(place), size) && window.slice.holds(z[k]);
-      least = select(counts, min(key, least), least);
-    }
-    return least;
-  };
-  if (lanes > 1 && range.size() <= lanes) {
-    // Most ranges are one pack, and need none of the loops below.
-    int const key =
-        min_of_lanes(keys_from(range.begin, range.begin, range.size(), is_given(points.dx)));
-    return {range.begin + (key & (places - 1)), from_bits(key & -places)};
-  }
-  int best = none;
-  int best_point = range.begin;
-  SAGITTA_KEEP_LOOP
-  for (int first = range.begin; first < range.end; first += places) {
-    int const size = min(range.end - first, places);
-    Int least = none;
-    // The loads of several groups overlap only if no branch lies between them.
-    auto const search = [&](auto has_dx) {
-      crew.probe<Expected>({first, first + size},
-                           [&](int at) { least = min(least, keys_from(first, at, size, has_dx)); });
-    };
-    is_given(points.dx) ? search(std::true_type()) : search(std::false_type());
-    int const key = crew.least(min_of_lanes(least));
-    best_point = (key & -places) < best ? first + (key & (places - 1)) : best_point;
-    best = min(best, key & -places);
-  }
-  return {best_point, from_bits(best)};
-}
 
 /// Turns the hits of a batch into sorted points. `first_event` only serves messages.
 Points index_points(Stream& stream, Staged<TpcClusters> const& clusters, std::size_t first_event,

@@ -1,5 +1,7 @@
 // Seeding with a cellular automaton, among the points that no segment has yet.
 #include "algorithms/primitives/scan.hpp"
+#include "algorithms/primitives/sift.hpp"
+#include "algorithms/tpc/nearest.hpp"
 #include "algorithms/tpc/segments.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
@@ -21,35 +23,57 @@ struct Strips {
   int row_count;
   int per_line;
 
-  [[nodiscard]] SAGITTA_INLINE Range points_of(int strip) const {
-    int const line = strip / per_line;
-    int const first = (strip - line * per_line) * bins_per_strip;
+  /// Some strips of one line.
+  struct Stretch {
+    Range strips;
+    int line;
+    int line_of_points;
+  };
+
+  /// Takes from `todo` its first strips that are in one line.
+  SAGITTA_INLINE Stretch take_line(Range& todo) const {
+    int const line = todo.begin / per_line;
     int const volume = line / pass_rows;
-    return points.in_bins(volume * row_count + rows[line - volume * pass_rows].row, first,
-                          min(first + bins_per_strip, points.bins) - 1);
+    Range const own{todo.begin, min(todo.end, (line + 1) * per_line)};
+    todo.begin = own.end;
+    return {own, line, volume * row_count + rows[line - volume * pass_rows].row};
+  }
+
+  [[nodiscard]] SAGITTA_INLINE Range points_of(Stretch const& some) const {
+    int const start = some.line * per_line;
+    return points.in_bins(some.line_of_points, (some.strips.begin - start) * bins_per_strip,
+                          min((some.strips.end - start) * bins_per_strip, points.bins) - 1);
   }
 };
 
-template <class Column>
-SAGITTA_INLINE unsigned free_lanes(Column const& y, int at, int end) {
-  return lane_bits(is_free(load(y, at)) && Lanes<Real>::index() + at < end);
+/// Calls `visit(first, bits)` with a bit for each free point of a range.
+template <class Visit>
+SAGITTA_INLINE void sift_free(View<float> const& y, Range range, Visit const& visit) {
+  auto const test = [&](int at) {
+    auto const some = load_group(y, at);
+    return group_bits([&](int k) { return is_free(some[k]); });
+  };
+  sift_blocks<16>({}, range, test, visit);
 }
 
 struct CountFree {
   static constexpr char const* label = "sagitta::tpc::count_free";
   Strips strips;
-  ConstView<float> y;
+  View<float> y;
   View<int> counts;
 
-  SAGITTA_INLINE void operator()(int strip) const {
-    Range const range = strips.points_of(strip);
-    int count = 0;
-    int at = range.begin;
-    do {
-      count += count_lanes<Real>(free_lanes(y, at, range.end));
-      at += lanes;
-    } while (at < range.end);
-    counts[strip] = count;
+  SAGITTA_INLINE void operator()(Range todo) const {
+    CountFree const own = *this;  // The compiler can tell that no store changes a local copy.
+    while (todo.size() > 0) {
+      auto const [all, line, line_of_points] = own.strips.take_line(todo);
+      for (int strip = all.begin; strip < all.end; ++strip) {
+        int count = 0;
+        sift_free(
+            own.y, own.strips.points_of({{strip, strip + 1}, line, line_of_points}),
+            [&](int /*first*/, unsigned bits) { count += count_bits(static_cast<int>(bits)); });
+        own.counts[strip] = count;
+      }
+    }
   }
 };
 
@@ -65,23 +89,21 @@ struct CopyFree {
   PointColumns points;
   FreeTable table;
 
-  SAGITTA_INLINE void operator()(int strip) const {
-    int slot = table.grid.offsets[strip];
-    if (slot == table.grid.offsets[strip + 1]) {
-      return;
-    }
-    Range const range = strips.points_of(strip);
-    int const line = strip / strips.per_line;
-    for (int at = range.begin; at < range.end; at += lanes) {
-      for (unsigned bits = free_lanes(points.y, at, range.end); bits != 0; ++slot) {
-        int const i = at + pop_lane<Real>(bits);
-        table.points.y[slot] = points.y[i];
-        table.points.z[slot] = points.z[i];
-        table.line[slot] = line;
-        if (is_given(points.dx)) {
-          table.points.dx[slot] = points.dx[i];
-        }
-      }
+  SAGITTA_INLINE void operator()(Range todo) const {
+    CopyFree const own = *this;  // As in CountFree.
+    FreeTable const& to = own.table;
+    int slot = to.grid.offsets[todo.begin];
+    while (todo.size() > 0 && slot < to.grid.offsets[todo.end]) {
+      auto const some = own.strips.take_line(todo);
+      sift_free(own.points.y, own.strips.points_of(some), one_by_one([&](int i) {
+                  to.points.y[slot] = own.points.y[i];
+                  to.points.z[slot] = own.points.z[i];
+                  to.line[slot] = some.line;
+                  if (is_given(own.points.dx)) {
+                    to.points.dx[slot] = own.points.dx[i];
+                  }
+                  ++slot;
+                }));
     }
   }
 };

@@ -28,7 +28,31 @@ struct alignas(8) RowHit {
   std::uint8_t sector;
   std::uint8_t closeness : 5 = 0;  ///< Falls as the hit's χ² rises.
   std::uint8_t was_taken : 1 = 0;  ///< By a segment of an earlier pass.
-  std::uint8_t is_won : 1 = 0;     ///< No better candidate wanted it.
+  std::uint8_t is_lost : 1 = 0;    ///< A better candidate wanted it.
+
+  template <class Integer>
+  struct Unpacked {
+    Integer row;
+    Integer run;
+    Integer sector;
+  };
+  /// The four bytes after `point`, of a hit that is in no run and not lost.
+  template <class Integer>
+  SAGITTA_INLINE static Integer pack(Integer row, Integer sector, Integer closeness,
+                                     Integer was_taken) {
+    return row + sector * (1 << 16) + closeness * (1 << 24) + was_taken * (1 << 29);
+  }
+  SAGITTA_INLINE static RowHit of(int point, int word) {
+    Array<int, 2> const both{point, word};
+    RowHit hit{};
+    ::memcpy(static_cast<void*>(&hit), &both, sizeof hit);
+    return hit;
+  }
+  /// From the four bytes after `point`, for any number of lanes.
+  template <class Integer>
+  SAGITTA_INLINE static Unpacked<Integer> unpack(Integer word) {
+    return {word & 0xFFF, word >> 12 & 0xF, word >> 16 & 0xFF};
+  }
 };
 
 /// The top bit of a point's claim makes it a segment's title, whose lowest bits are that segment.
@@ -67,11 +91,12 @@ struct alignas(16) Segment {
   SegmentHit* hits;  ///< From the outside in. Each pass has a buffer for those of its segments.
   int count;         ///< 0 once it has become a part of another.
   int group;
-  bool has_gap = false;     ///< Of `least_gap` rows.
-  bool is_merged = false;   ///< It was made of several.
-  bool has_runs = false;    ///< A fit has seen signs of displaced hits, and marked any runs.
-  bool is_checked = false;  ///< Its runs are marked as a final fit would.
-  Array<int, 3> filler{};   ///< See `has_open_tail`.
+  bool has_gap = false;      ///< Of `least_gap` rows.
+  bool is_merged = false;    ///< It was made of several.
+  bool has_runs = false;     ///< A fit has seen signs of displaced hits, and marked any runs.
+  bool is_checked = false;   ///< Its runs are marked as a final fit would.
+  bool is_disputed = false;  ///< Until shared hits are settled: it has some that it did not win.
+  Array<bool, 11> filler{};  ///< See `has_open_tail`.
 
   /// Whether some of its hits are likely to be off.
   [[nodiscard]] SAGITTA_INLINE bool is_troubled() const { return is_merged || has_runs; }

@@ -40,6 +40,31 @@ struct CandidateHits {
   SAGITTA_INLINE std::span<RowHit> operator[](int i) const {
     return span_of(hits, static_cast<std::size_t>(i) * row_count, count(i));
   }
+
+  /// Lets a crew visit the hits of a candidate. Each of their points is in another line of the
+  /// cache, so a CPU meanwhile asks for those of the next candidate in some `columns`.
+  template <class Visit, class... Columns>
+  SAGITTA_INLINE void share(Crew const& crew, int i, Visit const& visit,
+                            Columns const&... columns) const {
+    int const size = count(i);
+    if constexpr (on_device) {
+      crew.share({0, size}, visit);
+    } else {
+      int const last = size_of(heads) - 1;
+      prefetch(&heads[min(i + 4, last)].count, 0);
+      prefetch_all((*this)[min(i + 2, last)].data(), count(min(i + 2, last)));
+      auto const next = (*this)[min(i + 1, last)];
+      int const next_size = count(min(i + 1, last));
+      for (int h = 0; h < max(size, next_size); ++h) {
+        if (h < next_size) {
+          (prefetch(columns, next[h].point), ...);
+        }
+        if (h < size) {
+          visit(h);
+        }
+      }
+    }
+  }
 };
 
 struct Bid {
@@ -50,16 +75,12 @@ struct Bid {
   SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     auto const hits = candidates[i];
     std::uint32_t const own = rank_of(candidates.heads[i], i);
-    int const count = candidates.count(i);
-    // Locked instructions wait for each other's cache misses.
-    for (int h = 0; h < count; ++h) {
-      prefetch(claims.best, hits[h].point);
-    }
-    crew.share({0, count}, [&](int h) {
+    auto const bid = [&](int h) {
       if (hits[h].was_taken == 0) {
         claims.bid(hits[h].point, own);
       }
-    });
+    };
+    candidates.share(crew, i, bid, claims.best);
   }
 };
 
@@ -77,23 +98,19 @@ struct Judge {
     std::uint32_t const own = rank_of(candidates.heads[i], i);
     Range range{0, candidates.count(i)};
     int won = 0;
-    crew.change(range, [&](int h) {
-      RowHit hit = hits[h];
-      hit.is_won = claims.is_won(hit.point, own) ? 1 : 0;
-      won += hit.is_won;
-      hits[h] = hit;
-    });
+    auto const wins = [&](int h) { return claims.is_won(hits[h].point, own) ? 1 : 0; };
+    candidates.share(
+        crew, i, [&](int h) { won += wins(h); }, claims.best);
     won = crew.sum(won);
     // A segment ends on two hits of its own that are close: a lone one is likely chance.
     auto const can_end = [&](int h, int next) {
-      return hits[h].is_won != 0 && hits[next].is_won != 0 &&
-             abs(hits[h].row - hits[next].row) <= 2;
+      return wins(h) != 0 && wins(next) != 0 && abs(hits[h].row - hits[next].row) <= 2;
     };
     while (range.size() > 1 && !can_end(range.begin, range.begin + 1)) {
-      won -= hits[range.begin++].is_won;
+      won -= wins(range.begin++);
     }
     while (range.size() > 1 && !can_end(range.end - 1, range.end - 2)) {
-      won -= hits[--range.end].is_won;
+      won -= wins(--range.end);
     }
     bool const accepted =
         won >= candidates.min_hits && to_float(won) >= min_own_fraction * to_float(range.size());
@@ -119,35 +136,48 @@ struct Accept {
     Range const range = kept[i];
     int const segment = static_cast<int>(offsets[i] >> 32U);
     auto const out = span_of(segment_hits, offsets[i] & 0xFFFFFFFFU, range.size());
-    int const count = candidates.count(i);
-    for (int h = range.begin; h < range.end; ++h) {
-      prefetch(points.y, hits[h].point);
-      prefetch(points.z, hits[h].point);
-      prefetch(claims.best, hits[h].point);
-    }
-    crew.share({0, count}, [&](int h) {
-      RowHit const hit = hits[h];
+    Candidate const& head = candidates.heads[i];
+    std::uint32_t const own = rank_of(head, i);
+    int lost = 0;
+    int longest_step = 0;
+    auto const settle = [&](int h) {
+      RowHit const& hit = hits[h];
+      // Only its winner changes a claim here, and never to another's bid.
+      bool const is_won = shared_word(&claims.best[hit.point]) == own;
       bool const inside = h >= range.begin && h < range.end;
       if (inside) {
         float const y = with_taken(shared_word(&points.y[hit.point]), true);
         out[h - range.begin] = {y, points.z[hit.point], hit};
-        if (hit.is_won != 0) {
+        longest_step = max(longest_step, hits[max(h - 1, range.begin)].row - hit.row);
+        if (is_won) {
           shared_word(&points.y[hit.point]) = y;
+        } else {
+          out[h - range.begin].at.is_lost = 1;
+          ++lost;
         }
       }
-      if (hit.is_won != 0) {
-        claims.replace(hit.point, inside ? title(hit, earlier_segments + segment)
-                                         : Claims<std::uint32_t>::none);
+      if (is_won) {
+        shared_word(&claims.best[hit.point]) =
+            inside ? title(hit, earlier_segments + segment) : Claims<std::uint32_t>::none;
       }
-    });
+    };
+    candidates.share(crew, i, settle, claims.best, points.y, points.z);
     if (range.size() > 0) {
-      crew.once([&] {
-        Candidate const& head = candidates.heads[i];
-        segments[segment] = {head.inner, out.data(), range.size(), head.group};
-      });
+      Segment const made{.inner = head.inner,
+                         .hits = out.data(),
+                         .count = range.size(),
+                         .group = head.group,
+                         .has_gap = crew.most(longest_step) > least_gap,
+                         .is_disputed = crew.sum(lost) > 0};
+      crew.once([&] { segments[segment] = made; });
     }
   }
 };
+
+/// The rows in which a segment may have lost a hit. Those that are 64 apart have the same bit.
+SAGITTA_INLINE std::uint64_t row_bit(RowHit const& hit) {
+  return std::uint64_t{1} << (hit.row % 64U);
+}
 
 /// Moves a pass's segments to their final place, and lets them contest the hits they did not win.
 struct Contest {
@@ -156,19 +186,22 @@ struct Contest {
   int first;
   View<Segment> all;
   Claims<std::uint32_t> claims;
-  View<std::uint8_t> is_contested;  ///< By segment: it may have lost a hit.
+  View<std::uint64_t> contested;  ///< By segment, as `row_bit` gives them.
 
   SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     Segment const& segment = of_pass[i];
     crew.once([&] { all[first + i] = segment; });
-    crew.share({0, segment.count}, [&](int h) {
-      if (RowHit const hit = segment.hits[h].at; hit.is_won == 0) {
+    if (!on_device && i + 1 < size_of(of_pass) && of_pass[i + 1].is_disputed) {
+      prefetch_all(of_pass[i + 1].hits, of_pass[i + 1].count);
+    }
+    crew.share({0, segment.is_disputed ? segment.count : 0}, [&](int h) {
+      if (RowHit const hit = segment.hits[h].at; hit.is_lost != 0) {
         // Whoever bids first for a point still sees the segment that won it.
         if (int const holder = holder_of(shared_word(&claims.best[hit.point]));
             holder != no_segment) {
-          shared_word(&is_contested[holder]) = 1;
+          Kokkos::atomic_fetch_or(&contested[holder], row_bit(hit));
         }
-        shared_word(&is_contested[first + i]) = 1;
+        Kokkos::atomic_fetch_or(&contested[first + i], row_bit(hit));
         claims.bid(hit.point, title(hit, first + i));
       }
     });
@@ -179,17 +212,21 @@ struct DropLostHits {
   static constexpr char const* label = "sagitta::tpc::drop_lost_hits";
   View<Segment> segments;
   Claims<std::uint32_t> claims;
-  ConstView<std::uint8_t> is_contested;
+  ConstView<std::uint64_t> contested;
 
   /// Moves the hits that a segment has won to its front, and returns their number.
   [[nodiscard]] SAGITTA_INLINE int keep_won(Crew const& crew, int i) const {
     SegmentHit* const hits = segments[i].hits;
     int const count = segments[i].count;
+    std::uint64_t const rows = contested[i];
     int kept = 0;
     for (int first = 0; first < count; first += crew.size()) {
       int const h = first + crew.member();
       SegmentHit const hit = hits[min(h, count - 1)];
-      int const stays = h < count && claims.is_won(hit.at.point, title(hit.at, i)) ? 1 : 0;
+      int const stays = h < count && ((rows & row_bit(hit.at)) == 0 ||
+                                      claims.is_won(hit.at.point, title(hit.at, i)))
+                            ? 1
+                            : 0;
       crew.meet();
       if (int const place = kept + crew.sum_before(stays); stays != 0 && place != h) {
         hits[place] = hit;
@@ -202,7 +239,13 @@ struct DropLostHits {
 
   SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     Segment& segment = segments[i];
-    int const count = is_contested[i] == 0 ? segment.count : keep_won(crew, i);
+    if (!on_device && i + 1 < size_of(segments) && contested[i + 1] != 0) {
+      prefetch_all(segments[i + 1].hits, segments[i + 1].count);
+    }
+    if (contested[i] == 0) {
+      return;
+    }
+    int const count = keep_won(crew, i);
     int longest_step = 0;
     crew.share({1, count}, [&](int h) {
       longest_step = max(longest_step, segment.hits[h - 1].at.row - segment.hits[h].at.row);
@@ -238,13 +281,13 @@ void select_segments(Stream& stream, Candidates& candidates, PassCuts const& pas
 
 Segments settle_shared_hits(Stream& stream, Selected selected) {
   auto all = stream.buffer<Segment>(selected.count);
-  auto const is_contested = stream.filled<std::uint8_t>(selected.count, 0);
+  auto const contested = stream.filled<std::uint64_t>(selected.count, 0);
   int first = 0;
   for (auto const& of_pass : selected.segments) {
-    launch(stream, of_pass.count(), Contest{of_pass, first, all, selected.claims, is_contested});
+    launch(stream, of_pass.count(), Contest{of_pass, first, all, selected.claims, contested});
     first += of_pass.count();
   }
-  launch(stream, all.count(), DropLostHits{all, selected.claims, is_contested});
+  launch(stream, all.count(), DropLostHits{all, selected.claims, contested});
   return {std::move(all), std::move(selected.hits), std::move(selected.claims)};
 }
 

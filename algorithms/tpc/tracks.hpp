@@ -172,7 +172,7 @@ void refit_segments(Stream& stream, Selection const& which, Segments const& segm
 /// Pairs the ends that lie on one helix: over gaps, sector edges, the electrode, the turning
 /// points of loopers and the inner bore. Returns a link for each end.
 Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits const& fits,
-                           int events, Model const& model);
+                           Points const& points, Model const& model);
 
 /// Makes one segment of the pieces of each leg, whether they are linked, overlap, interleave or lie
 /// in each other's gaps, and gives it the free points on its way.

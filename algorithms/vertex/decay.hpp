@@ -125,7 +125,7 @@ SAGITTA_FUNCTION Decay fit_decay(Daughter const& a, Daughter const& b, Vector po
     Normal normal(widest);
     for (int i = 0; i < 2; ++i) {
       decay.tracks[i] = perigee_of(near[i], point[0], point[1], bend).state;
-      lines[i] = {decay.tracks[i], point[2]};
+      lines[i] = line_of(decay.tracks[i], point[2]);
       normal.add(lines[i]);
     }
     found = normal.solve();

@@ -10,33 +10,32 @@ namespace sagitta::SAGITTA_BACKEND::vertex {
 using Vector = Array<float, 3>;
 
 /// A track near a point, from its perigee there.
-struct Line {
-  Direction<float> heading;
-  float tgl;
-  float left;  ///< The track's offset from the point, to its own left.
-  float up;    ///< The same along z.
-  Weight<float> weight;
-
-  Line() = default;
-  /// `z` is the point's.
-  SAGITTA_INLINE Line(TrackState<float> const& perigee, float z)
-      : heading(direction_of(perigee.p[par_sin])),
-        tgl(perigee.p[par_tgl]),
-        left(perigee.p[par_y]),
-        up(perigee.p[par_z] - z),
-        weight(residual_weight(perigee, 0.F, 0.F)) {}
+template <class T>
+struct alignas(16) alignas(T) LineOf {
+  Direction<T> heading;
+  T tgl;
+  T left;  ///< The track's offset from the point, to its own left.
+  T up;    ///< The same along z.
+  Weight<T> weight;
 
   /// The same track, seen from the point after a small shift.
-  [[nodiscard]] SAGITTA_INLINE Line from(Vector const& shift) const {
-    auto const local = turn_between<float>(heading, {shift[0], shift[1]});
-    Line moved = *this;
+  [[nodiscard]] SAGITTA_INLINE LineOf from(Array<T, 3> const& shift) const {
+    auto const local = turn_between<T>(heading, {shift[0], shift[1]});
+    LineOf moved = *this;
     moved.left -= local.sin;
     moved.up += tgl * local.cos - shift[2];
     return moved;
   }
 
-  [[nodiscard]] SAGITTA_INLINE float chi2() const { return weight.chi2(left, up); }
+  [[nodiscard]] SAGITTA_INLINE T chi2() const { return weight.chi2(left, up); }
 };
+using Line = LineOf<float>;
+
+/// `z` is the point's.
+SAGITTA_INLINE Line line_of(TrackState<float> const& perigee, float z) {
+  return {direction_of(perigee.p[par_sin]), perigee.p[par_tgl], perigee.p[par_y],
+          perigee.p[par_z] - z, residual_weight(perigee, 0.F, 0.F)};
+}
 
 struct Meeting {
   Vector shift;
@@ -55,15 +54,16 @@ class Normal {
   using Terms = Array<float, 9>;
 
   /// With the track's weight multiplied by `share`.
-  [[nodiscard]] SAGITTA_INLINE static Terms terms_of(Line const& line, float share) {
-    Terms terms{};
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE static Array<T, 9> terms_of(LineOf<T> const& line, T share) {
+    Array<T, 9> terms{};
     // What a shift takes off the two offsets.
-    Vector const left{-line.heading.sin, line.heading.cos, 0};
-    Vector const up{-line.tgl * line.heading.cos, -line.tgl * line.heading.sin, 1};
+    Array<T, 3> const left{-line.heading.sin, line.heading.cos, 0.F};
+    Array<T, 3> const up{-line.tgl * line.heading.cos, -line.tgl * line.heading.sin, 1.F};
     SAGITTA_UNROLL
     for (int i = 0; i < 3; ++i) {
-      float const of_left = share * (line.weight.yy * left[i] + line.weight.yz * up[i]);
-      float const of_up = share * (line.weight.yz * left[i] + line.weight.zz * up[i]);
+      T const of_left = share * (line.weight.yy * left[i] + line.weight.yz * up[i]);
+      T const of_up = share * (line.weight.yz * left[i] + line.weight.zz * up[i]);
       terms[6 + i] = of_left * line.left + of_up * line.up;
       SAGITTA_UNROLL
       for (int j = 0; j <= i; ++j) {
@@ -83,7 +83,7 @@ class Normal {
       }
     }
   }
-  SAGITTA_INLINE void add(Line const& line) { add(terms_of(line, 1)); }
+  SAGITTA_INLINE void add(Line const& line) { add(terms_of(line, 1.F)); }
 
   [[nodiscard]] SAGITTA_INLINE Meeting solve() const {
     Array<float, 9> factors = matrix_;

@@ -123,16 +123,16 @@ struct MovePeaks {
     }
     float const strays = now.strays(own.event);
     Range const near = now.points.between(own.event, below.z, above.z);
-    auto const terms_of = [&](int i) {
-      Point const& point = now.points.at[i];
-      bool const is_below = point.z < own.z;
-      float const nearness = point.nearness(own.z);
-      float const claim = own.tracks * point.height * square(nearness);
-      float const rival = select(is_below, below.tracks, above.tracks) *
-                          point.density(select(is_below, below.z, above.z));
-      float const share = claim / (claim + rival + strays);
-      float const pull = share * nearness * point.weight;
-      return Array<float, 3>{share, pull, pull * (point.z - own.z)};
+    auto const terms_of = [&](auto const& point_in) {
+      auto const point = now.points.in_lanes(point_in);
+      Mask const is_below = point.z < Real(own.z);
+      Real const nearness = point.nearness(own.z);
+      Real const claim = own.tracks * point.height * square(nearness);
+      Real const rival = select(is_below, Real(below.tracks), Real(above.tracks)) *
+                         point.density(select(is_below, Real(below.z), Real(above.z)));
+      Real const share = claim / (claim + rival + strays);
+      Real const pull = share * nearness * point.weight;
+      return Array<Real, 3>{share, pull, pull * (point.z - own.z)};
     };
     float tracks = 0;
     float weight = 0;
@@ -188,9 +188,9 @@ struct WeighPairs {
     float const strays = now.strays(low.event);
     Range const near = now.points.between(low.event, 0.5F * (low.z + now.beside(k, -1).z),
                                           0.5F * (high.z + now.beside(upper, 1).z));
-    auto const ratio_of = [&](int i) {
-      Point const& point = now.points.at[i];
-      return Array<float, 1>{
+    auto const ratio_of = [&](auto const& point_in) {
+      auto const point = now.points.in_lanes(point_in);
+      return Array<Real, 1>{
           (low.tracks * point.density(low.z) + high.tracks * point.density(high.z) + strays) /
           (both.tracks * point.density(both.z) + strays)};
     };

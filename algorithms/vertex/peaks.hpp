@@ -8,33 +8,47 @@
 namespace sagitta::SAGITTA_BACKEND::vertex {
 
 /// A track on the beam line.
-struct alignas(16) Point {
-  float z;
-  float weight;  ///< 1 / variance; 0 if the track is not from the beam line.
-  float height;  ///< Its density at its own z.
-  int event;
+template <class T>
+struct alignas(16) alignas(T) PointOf {
+  T z;
+  T weight;  ///< 1 / variance; 0 if the track is not from the beam line.
+  T height;  ///< Its density at its own z.
+  typename Lanes<T>::Int event;
 
   /// Its density falls with the square of this, at a distance.
-  [[nodiscard]] SAGITTA_INLINE float nearness(float to) const {
-    return 1 / (1 + square(z - to) * weight * (1.F / 3));
+  [[nodiscard]] SAGITTA_INLINE T nearness(T to) const {
+    return 1.F / (1.F + square(z - to) * weight * (1.F / 3));
   }
-  [[nodiscard]] SAGITTA_INLINE float density(float at) const {
-    return height * square(nearness(at));
-  }
+  [[nodiscard]] SAGITTA_INLINE T density(T at) const { return height * square(nearness(at)); }
 };
+using Point = PointOf<float>;
 
 /// The tracks of a batch, sorted by event and z.
 struct Points {
   ConstView<Point> at;
   ConstView<int> offsets;  ///< By event.
 
+  /// The points `point_in(lane)`.
+  template <class PointIn>
+  [[nodiscard]] SAGITTA_INLINE PointOf<Real> in_lanes(PointIn const& point_in) const {
+    auto const fours = Fours<Real>::load([&](int l) { return &at[point_in(l)].z; });
+    return {fours[0], fours[1], fours[2], bits_of(fours[3])};
+  }
   [[nodiscard]] SAGITTA_INLINE Range of(int event) const {
     return {offsets[event], offsets[event + 1]};
   }
+  /// The bisection has no branch, since a CPU would guess every other one wrongly.
+  [[nodiscard]] SAGITTA_INLINE int first_from(int event, float z) const {
+    int first = offsets[event];
+    for (int left = of(event).size(); left > 0; left /= 2) {
+      int const step = left - left / 2;
+      first += step * static_cast<int>(at[first + step - 1].z < z);
+    }
+    return first;
+  }
   [[nodiscard]] SAGITTA_INLINE Range between(int event, float low, float high) const {
-    Range const all = of(event);
-    int const begin = partition_point(all, [&](int i) { return at[i].z < low; });
-    return {begin, partition_point({begin, all.end}, [&](int i) { return at[i].z < high; })};
+    int const begin = first_from(event, low);
+    return {begin, max(first_from(event, high), begin)};
   }
 };
 

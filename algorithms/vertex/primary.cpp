@@ -53,7 +53,7 @@ struct MakePoints {
                         square(t.p[par_y]) < max_d0_chi2 * (t.var(par_y) + beam_width2);
     float const weight = prompt ? 1 / t.var(par_z) : 0;
     points[i] = {t.p[par_z], weight, student_peak * sqrt(weight), track.event};
-    lines[i] = {t, t.p[par_z]};
+    lines[i] = line_of(t, t.p[par_z]);
   }
 };
 
@@ -82,15 +82,24 @@ struct FitVertices {
   }
 
   /// Whether of two neighbouring peaks the lower is the likelier for a point between them.
-  SAGITTA_INLINE static bool goes_down(Point const& point, Peak const& low, Peak const& high) {
+  template <class T>
+  SAGITTA_INLINE static MaskOf<T> goes_down(PointOf<T> const& point, Peak const& low,
+                                            Peak const& high) {
     return low.tracks * point.density(low.z) > high.tracks * point.density(high.z);
   }
 
-  /// Point i's track, seen from the beam line at `z` and then `shift` from there.
-  [[nodiscard]] SAGITTA_INLINE Line line_of(int i, float z, Vector const& shift) const {
-    float const rise = z - points.at[i].z;
-    return lines[i].from({model.beam.slope_x * rise + shift[0],
-                          model.beam.slope_y * rise + shift[1], rise + shift[2]});
+  /// The tracks of the points `point_in(lane)`, which are at `own_z`, seen from the beam line at
+  /// `z` and then `shift` from there.
+  template <class PointIn>
+  [[nodiscard]] SAGITTA_INLINE LineOf<Real> seen(PointIn const& point_in, Real own_z, float z,
+                                                 Vector const& shift) const {
+    auto const first = Fours<Real>::load([&](int l) { return &lines[point_in(l)].heading.cos; });
+    auto const second = Fours<Real>::load([&](int l) { return &lines[point_in(l)].up; });
+    Real const rise = z - own_z;
+    return LineOf<Real>{
+        {first[0], first[1]}, first[2], first[3], second[0], {second[1], second[2], second[3]}}
+        .from({model.beam.slope_x * rise + shift[0], model.beam.slope_y * rise + shift[1],
+               rise + shift[2]});
   }
 
   SAGITTA_FUNCTION void operator()(Crew const& crew, int k) const {
@@ -98,28 +107,32 @@ struct FitVertices {
     Peak const below = beside(k, -1);
     Peak const above = beside(k, 1);
     Range const near = points.between(peak.event, below.z, above.z);
-    int const middle = points.between(peak.event, below.z, peak.z).end;
-    auto const is_own = [&](int i) {
-      Point const& point = points.at[i];
-      return point.weight > 0 &&
-             (i < middle ? !goes_down(point, below, peak) : goes_down(point, peak, above));
+    auto const is_own = [&]<class T>(PointOf<T> const& point) {
+      MaskOf<T> const is_below = point.z < T(peak.z);
+      return point.weight > T(0.F) && ((is_below && !goes_down(point, below, peak)) ||
+                                       (!is_below && goes_down(point, peak, above)));
     };
     Range own = near;
-    for (; own.size() > 0 && !is_own(own.begin); ++own.begin) {
+    for (; own.size() > 0 && !is_own(points.at[own.begin]); ++own.begin) {
     }
-    for (; own.size() > 0 && !is_own(own.end - 1); --own.end) {
+    for (; own.size() > 0 && !is_own(points.at[own.end - 1]); --own.end) {
     }
 
     Meeting found{};
     for (int temperature = first_temperature; temperature > 0; temperature /= 2) {
       float const per_chi2 = 1 / (model.cuts.vertex_chi2 * to_float(temperature));
       Normal normal(widest_vertex);
-      auto const terms_of = [&](int i) {
-        if (!is_own(i)) {
-          return Normal::Terms{};
+      auto const terms_of = [&](auto const& point_in) {
+        auto const point = points.in_lanes(point_in);
+        auto const line = seen(point_in, point.z, peak.z, found.shift);
+        auto terms = Normal::terms_of(
+            line, 1.F / (1.F + square(square(min(line.chi2() * per_chi2, Real(1e4F))))));
+        Mask const counts = is_own(point);
+        SAGITTA_UNROLL
+        for (Real& term : terms.values) {
+          term = select(counts, term, Real(0.F));
         }
-        Line const line = line_of(i, peak.z, found.shift);
-        return Normal::terms_of(line, 1 / (1 + square(square(min(line.chi2() * per_chi2, 1e4F)))));
+        return terms;
       };
       crew.in_order(own, terms_of, [&](Normal::Terms const& terms) { normal.add(terms); });
       Vector const before = found.shift;
@@ -129,10 +142,16 @@ struct FitVertices {
     }
 
     int tracks = 0;
-    crew.share(own, [&](int i) {
-      if (is_own(i) && line_of(i, peak.z, found.shift).chi2() < model.cuts.vertex_chi2) {
-        peak_of[i] = k;
-        ++tracks;
+    crew.share({0, (own.size() + lanes - 1) / lanes}, [&](int pack) {
+      int const first = own.begin + pack * lanes;
+      auto const point_in = [&](int l) { return min(first + l, own.end - 1); };
+      auto const point = points.in_lanes(point_in);
+      Mask const fits =
+          seen(point_in, point.z, peak.z, found.shift).chi2() < Real(model.cuts.vertex_chi2);
+      for (unsigned left =
+               lane_bits(fits && is_own(point) && Lanes<Real>::index() < own.end - first);
+           left != 0; ++tracks) {
+        peak_of[first + pop_lane<Real>(left)] = k;
       }
     });
     tracks = crew.sum(tracks);

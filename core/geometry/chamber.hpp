@@ -38,11 +38,13 @@ struct PlaneRow {
 };
 
 /// Where a pad and a time are, along their row and in z.
-struct LocalPoint {
-  float y;
-  float z;
-  float drift;
+template <class T>
+struct LocalPointOf {
+  T y;
+  T z;
+  T drift;
 };
+using LocalPoint = LocalPointOf<float>;
 
 struct PadPlane {
   Direction<float> frame;  ///< Its x axis.
@@ -56,9 +58,12 @@ struct PadPlane {
   int right;
 
   /// `shift` is the drift that the collision's own time accounts for.
-  [[nodiscard]] SAGITTA_INLINE LocalPoint to_local(PlaneRow const& row, float pad, float time,
-                                                   float shift = 0) const {
-    float const drift = drift_per_bin * (time - time_offset) - shift;
+  template <class T = float>
+  [[nodiscard]] SAGITTA_INLINE LocalPointOf<T> to_local(PlaneRow const& row,
+                                                        std::type_identity_t<T> pad,
+                                                        std::type_identity_t<T> time,
+                                                        float shift = 0) const {
+    T const drift = drift_per_bin * (time - time_offset) - shift;
     return {side * (pad - row.pad_centre) * row.pad_width, side * (height - drift), drift};
   }
 
@@ -176,13 +181,16 @@ struct Chamber {
   [[nodiscard]] SAGITTA_INLINE bool is_on_pads(int plane, int row, float pad) const {
     return has_row(plane, row) && is_on(rows[row], pad);
   }
-  SAGITTA_INLINE static bool is_on(PlaneRow const& row, float pad) {
-    return abs(pad - row.pad_centre) <= row.pad_centre + 1;
+  template <class T>
+  SAGITTA_INLINE static MaskOf<T> is_on(PlaneRow const& row, T pad) {
+    return abs(pad - row.pad_centre) <= T(row.pad_centre + 1);
   }
   /// In triggered readout, clusters of later collisions come up to another drift time late.
-  [[nodiscard]] SAGITTA_INLINE bool is_in_time(float time) const {
-    float const drift = (time - time_offset) * drift_per_bin / half_length;
-    return is_continuous ? abs(time) < max_time : drift > -z_margin && drift < 2 + z_margin;
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE MaskOf<T> is_in_time(T time) const {
+    T const drift = (time - time_offset) * drift_per_bin / half_length;
+    return is_continuous ? abs(time) < T(max_time)
+                         : drift > T(-z_margin) && drift < T(2 + z_margin);
   }
   [[nodiscard]] SAGITTA_INLINE bool is_valid_cluster(int plane, int row, float pad,
                                                      float time) const {

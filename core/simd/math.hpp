@@ -121,10 +121,13 @@ SAGITTA_INLINE T exp_of(T a) {
   return series * from_bits(biased * (1 << 23));
 }
 
-SAGITTA_INLINE float asinh(float a) {
-  float const size = log(abs(a) + sqrt(1 + a * a));
-  return a < 0 ? -size : size;
+template <class T>
+SAGITTA_INLINE T asinh_of(T a) {
+  T const size = log_of(abs(a) + sqrt(1.F + a * a));
+  return select(a < T(0.F), -size, size);
 }
+
+SAGITTA_INLINE float asinh(float a) { return asinh_of(a); }
 
 /// A direction in the transverse plane, or a turn by that angle.
 template <class T>

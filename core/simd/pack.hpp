@@ -65,6 +65,9 @@ struct Lanes<Pack> {
   }
 };
 
+template <>
+struct Lanes<IntPack> : Lanes<Pack> {};
+
 SAGITTA_INLINE Pack operator+(Pack a, Pack b) { return Pack(a.v + b.v); }
 SAGITTA_INLINE Pack operator-(Pack a, Pack b) { return Pack(a.v - b.v); }
 SAGITTA_INLINE Pack operator*(Pack a, Pack b) { return Pack(a.v * b.v); }
@@ -76,13 +79,18 @@ SAGITTA_INLINE void operator*=(Pack& a, Pack b) { a.v *= b.v; }
 SAGITTA_INLINE void operator/=(Pack& a, Pack b) { a.v /= b.v; }
 SAGITTA_INLINE PackMask operator<(Pack a, Pack b) { return {a.v < b.v}; }
 SAGITTA_INLINE PackMask operator>(Pack a, Pack b) { return {a.v > b.v}; }
+SAGITTA_INLINE PackMask operator<=(Pack a, Pack b) { return {a.v <= b.v}; }
 
 SAGITTA_INLINE IntPack operator+(IntPack a, IntPack b) { return IntPack(a.v + b.v); }
+SAGITTA_INLINE IntPack operator-(IntPack a, IntPack b) { return IntPack(a.v - b.v); }
 SAGITTA_INLINE IntPack operator>>(IntPack a, int bits) { return IntPack(a.v >> bits); }
 SAGITTA_INLINE IntPack operator*(IntPack a, IntPack b) { return IntPack(a.v * b.v); }
 SAGITTA_INLINE IntPack operator&(IntPack a, IntPack b) { return IntPack(a.v & b.v); }
 SAGITTA_INLINE IntPack operator|(IntPack a, IntPack b) { return IntPack(a.v | b.v); }
 SAGITTA_INLINE PackMask operator<(IntPack a, IntPack b) { return {a.v < b.v}; }
+SAGITTA_INLINE PackMask operator>(IntPack a, IntPack b) { return {a.v > b.v}; }
+SAGITTA_INLINE PackMask operator==(IntPack a, IntPack b) { return {a.v == b.v}; }
+SAGITTA_INLINE IntPack max(IntPack a, IntPack b) { return IntPack(a.v > b.v ? a.v : b.v); }
 
 SAGITTA_INLINE PackMask operator&&(PackMask a, PackMask b) { return {a.v & b.v}; }
 SAGITTA_INLINE PackMask operator||(PackMask a, PackMask b) { return {a.v | b.v}; }
@@ -92,6 +100,9 @@ SAGITTA_INLINE float lane(Pack const& a, int i) { return a.v[i]; }
 SAGITTA_INLINE int lane(IntPack const& a, int i) { return a.v[i]; }
 SAGITTA_INLINE void set_lane(Pack& a, int i, float value) {
   // A plain store: the compiler's insertion at a variable lane is a blend of the whole register.
+  std::memcpy(reinterpret_cast<char*>(&a.v) + i * sizeof value, &value, sizeof value);
+}
+SAGITTA_INLINE void set_lane(IntPack& a, int i, int value) {
   std::memcpy(reinterpret_cast<char*>(&a.v) + i * sizeof value, &value, sizeof value);
 }
 SAGITTA_INLINE IntPack bits_of(Pack a) { return IntPack((NativeInts)a.v); }

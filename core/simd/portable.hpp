@@ -45,6 +45,17 @@ SAGITTA_INLINE void prefetch([[maybe_unused]] T const* base,
 #endif
 }
 
+/// The same for all of `count` values.
+template <class T>
+SAGITTA_INLINE void prefetch_all([[maybe_unused]] T const* values, [[maybe_unused]] int count) {
+#ifndef SAGITTA_ON_DEVICE
+  constexpr int per_line = 64 / sizeof(T);
+  for (int i = 0; i < count; i += per_line) {
+    prefetch(values, i);
+  }
+#endif
+}
+
 /// A word that other threads write at the same time. Kokkos' atomic load and store are locked
 /// exchanges on a CPU, and ten times as slow.
 template <class T>

@@ -41,6 +41,7 @@ SAGITTA_INLINE int min_of_lanes(int a) { return a; }
 SAGITTA_INLINE float lane(float a, int /*lane*/) { return a; }
 SAGITTA_INLINE int lane(int a, int /*lane*/) { return a; }
 SAGITTA_INLINE void set_lane(float& a, int /*lane*/, float value) { a = value; }
+SAGITTA_INLINE void set_lane(int& a, int /*lane*/, int value) { a = value; }
 
 template <class T>
 SAGITTA_INLINE MaskOf<T> all_lanes() {
@@ -58,6 +59,10 @@ template <class T, class Value>
 SAGITTA_INLINE T from_lanes(Value const& value) {
   if constexpr (Lanes<T>::count == 1) {
     return value(0);
+  } else if constexpr (requires { typename T::Half; }) {
+    using Half = typename T::Half;
+    return {from_lanes<Half>(value),
+            from_lanes<Half>([&](int l) { return value(l + Lanes<Half>::count); })};
   } else {
     decltype(T::v) made{};
     SAGITTA_UNROLL

@@ -20,10 +20,11 @@ template <class T, class Bend = float>
 SAGITTA_INLINE Step<T> propagate(TrackState<T>& t, T x, Bend bend, float limit, MaskOf<T> active) {
   T const k = t.p[par_qpt] * bend;
   T const sin1 = t.p[par_sin];
-  MaskOf<T> const done = active && abs(sin1 + k * (x - t.x)) < T(limit);
+  T const sin2 = sin1 + k * (x - t.x);
+  MaskOf<T> const done = active && abs(sin2) < T(limit);
   T const dx = select(done, x - t.x, T(0.F));
   T const cos1 = t.cos();
-  t.p[par_sin] = sin1 + k * dx;
+  t.p[par_sin] = select(done, sin2, sin1);
   T const cos2 = t.cos();
   T const product = cos1 * cos2;
   T const reciprocal = 1.F / (product * (cos1 + cos2));  // One division serves three quotients.

@@ -61,20 +61,46 @@ struct ByThousands {
   SAGITTA_INLINE void swap(int a, int b) const { exchange(out[a], out[b]); }
 };
 
-TEST_F(Primitives, BucketSortEqualsTheStandardLibrarysInShortAndLongBuckets) {
+/// Their keys are coarse, and often tie.
+struct WithKeyByItem : ByThousands {
+  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return to_float(in[i] >> 5); }
+};
+
+struct WithKeysBySlot : ByThousands {
+  View<float> coarse;
+
+  [[nodiscard]] SAGITTA_INLINE View<float> const& keys() const { return coarse; }
+  SAGITTA_INLINE void store(int i, int slot) const {
+    out[slot] = in[i];
+    coarse[slot] = to_float(in[i] >> 5);
+  }
+};
+
+template <class Items, class... More>
+void expect_the_standard_order(Stream& stream, More const&... more) {
   for (int const size : sizes) {
-    for (int const buckets : {2, 20000}) {
+    for (int const buckets : {2, 1500, 20000}) {
       std::vector<int> values = random_ints(size, -100 * buckets, 1000 * buckets - 1);
       auto const in = stream.upload<int>(values);
       auto const out = stream.buffer<int>(size);
       auto offsets = stream.filled<int>(buckets + 1, 0);
-      int const kept = bucket_sort(stream, size, ByThousands{in.data(), out.data()}, offsets);
+      int const kept =
+          bucket_sort(stream, size, Items{ByThousands{in.data(), out.data()}, more...}, offsets);
       std::erase_if(values, [](int value) { return value < 0; });
       std::ranges::sort(values);
-      EXPECT_EQ(fetch(out.data(), kept), values);
-      EXPECT_EQ(fetch(offsets)[1], std::ranges::lower_bound(values, 1000) - values.begin());
+      std::vector<int> sorted(kept);
+      stream.download(sorted.data(), out.data(), sorted.size());
+      EXPECT_EQ(sorted, values);
+      EXPECT_EQ(stream.read(offsets, 1), std::ranges::lower_bound(values, 1000) - values.begin());
     }
   }
+}
+
+TEST_F(Primitives, BucketSortEqualsTheStandardLibrarysInShortAndLongBuckets) {
+  expect_the_standard_order<ByThousands>(stream);
+  expect_the_standard_order<WithKeyByItem>(stream);
+  auto const coarse = stream.filled<float>(sizes.back() + lanes + 1, 0);
+  expect_the_standard_order<WithKeysBySlot>(stream, coarse.from(0));
 }
 
 TEST_F(Primitives, KeySortEqualsTheStandardLibrarys) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "algorithms/tpc/segments.hpp"
@@ -25,6 +26,17 @@ class Stages : public WithStream {
                     .least_qpt2 = Medium{}.least_qpt2},
                    0};
 };
+
+TEST(RowHit, ItsWordHoldsItsFields) {
+  RowHit hit = RowHit::of(77, RowHit::pack(4095, 254, 30, 1));
+  EXPECT_EQ(hit.point, 77);
+  EXPECT_EQ(
+      std::tuple(+hit.row, +hit.sector, +hit.closeness, +hit.was_taken, +hit.run, +hit.is_lost),
+      std::tuple(4095, 254, 30, 1, 0, 0));
+  hit.run = 9;
+  auto const [row, run, sector] = RowHit::unpack(std::bit_cast<std::array<int, 2>>(hit)[1]);
+  EXPECT_EQ(std::tuple(row, run, sector), std::tuple(4095, 9, 254));
+}
 
 TEST_F(Stages, AClusterBecomesAPointInItsSectorsFrame) {
   // Row 0 has 66 pads of 0.416 cm, and the drift is 0.516 cm a bin.

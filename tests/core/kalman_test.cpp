@@ -6,6 +6,7 @@
 #include <random>
 #include <utility>
 
+#include "core/simd/twin.hpp"
 #include "core/track/propagate.hpp"
 #include "support/states.hpp"
 
@@ -141,22 +142,28 @@ TEST(Kalman, HasUnitPullsAndTheRightChi2) {
   EXPECT_NEAR(distance / trials, parameters, 0.3);
 }
 
-TEST(Kalman, GivesTheSameBitsForAFloatAndForEachLaneOfAPack) {
+template <class T>
+void expect_the_bits_of_a_float_in_each_lane() {
   std::mt19937 random(3);
   Hits const hits = measure({1, 20, 0.2, 0.5, 2}, random);
   Medium const gas{.scattering = 6e-9F, .loss = 2e-6F, .loss_memory = 10, .mass2 = 0.02F};
   auto const guess = [](int l) { return vague_guess({1, 20, 0.2, 0.5 + 0.01 * l, 2 + 0.02 * l}); };
-  TrackState<Pack> pack{};
-  for (int l = 0; l < pack_width; ++l) {
+  TrackState<T> pack{};
+  for (int l = 0; l < Lanes<T>::count; ++l) {
     set_lane(pack, l, guess(l));
   }
   filter(pack, hits, gas);
-  for (int l = 0; l < pack_width; ++l) {
+  for (int l = 0; l < Lanes<T>::count; ++l) {
     TrackState<float> alone = guess(l);
     filter(alone, hits, gas);
     using Bits = std::array<int, 1 + parameters + covariances>;
     EXPECT_EQ(std::bit_cast<Bits>(lane(pack, l)), std::bit_cast<Bits>(alone)) << "lane " << l;
   }
+}
+
+TEST(Kalman, GivesTheSameBitsForAFloatAndForEachLaneOfAPack) {
+  expect_the_bits_of_a_float_in_each_lane<Pack>();
+  expect_the_bits_of_a_float_in_each_lane<Twin>();
 }
 
 TEST(Kalman, KnowsAnUnsoundState) {

@@ -151,7 +151,13 @@ struct SumInOrder {
   SAGITTA_INLINE void operator()(Crew const& crew, int i) const {
     float sum = 0;
     crew.in_order(
-        {i % 5, i}, [](int step) { return terms_of(step); },
+        {i % 5, i},
+        [](auto const& step_in) {
+          auto const term = [&](int k) {
+            return from_lanes<Real>([&](int l) { return terms_of(step_in(l))[k]; });
+          };
+          return Array<Real, 2>{term(0), term(1)};
+        },
         [&](Array<float, 2> const& terms) { sum = sum + terms[0] + terms[1]; });
     sums[i] = sum;
   }
