@@ -1,5 +1,6 @@
 #include "algorithms/runtime/frame_index.hpp"
 
+#include <array>
 #include <bit>
 #include <climits>
 #include <limits>
@@ -78,6 +79,36 @@ std::uint64_t valid_rows(TpcClusters const& c, std::size_t first, std::size_t si
   return valid;
 }
 
+/// Counts some times by their steps and finds their range, in loops that use whole registers. It
+/// does nothing and fails if any is negative or very late.
+template <std::size_t Size>
+bool count_at_once(std::span<float const, Size> times, double step, StepCounter& counter,
+                   float& earliest, float& latest) {
+  // Floats from 0 on have the order of their bits, and others are negative as integers.
+  int least = INT_MAX;
+  int most = 0;
+  for (float const time : times) {
+    least = std::min(least, bits_of(time));
+    most = std::max(most, bits_of(time));
+  }
+  if (least < 0 || from_bits(most) / step >= INT_MAX) {
+    return false;
+  }
+  earliest = from_bits(least);
+  latest = from_bits(most);
+  std::array<int, Size> steps;
+  std::ranges::transform(times, steps.begin(),
+                         [step](float time) { return static_cast<int>(time / step); });
+  // Neighbours are mostly in one step, and each would wait for the count of the one before.
+  constexpr std::size_t stride = 8;
+  for (std::size_t start = 0; start < stride; ++start) {
+    for (std::size_t k = start; k < Size; k += stride) {
+      counter.add(steps[k]);
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, bool strict,
@@ -89,36 +120,6 @@ FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, 
   std::size_t const share =
       std::max(blocks_.size() / workers.threads() + 1, stretch_rows / Block::size);
   std::vector<StepCounter> counters(blocks_.size() / share + 1);
-  // A whole block at times from 0 on, as most are, takes loops that use whole registers.
-  auto const count_at_once = [this](Block& block, std::size_t first, StepCounter& counter) {
-    if (~block.valid != 0) {
-      return false;
-    }
-    auto const times = clusters_.time.subspan(first).first<Block::size>();
-    // Such floats have the order of their bits, and others are negative as integers.
-    int least = INT_MAX;
-    int most = 0;
-    for (float const time : times) {
-      least = std::min(least, bits_of(time));
-      most = std::max(most, bits_of(time));
-    }
-    if (least < 0 || from_bits(most) >= time_of(INT_MAX - 1)) {
-      return false;
-    }
-    block.earliest = from_bits(least);
-    block.latest = from_bits(most);
-    std::array<int, Block::size> steps;
-    std::ranges::transform(times, steps.begin(),
-                           [step = step_](float time) { return static_cast<int>(time / step); });
-    // Neighbours are mostly in one step, and each would wait for the count of the one before.
-    constexpr std::size_t stride = 8;
-    for (std::size_t start = 0; start < stride; ++start) {
-      for (std::size_t k = start; k < steps.size(); k += stride) {
-        counter.add(steps[k]);
-      }
-    }
-    return true;
-  };
   workers.for_stretches(blocks_.size(), share, [&](std::size_t begin, std::size_t end) {
     constexpr float never = std::numeric_limits<float>::infinity();
     StepCounter& counter = counters[begin / share];
@@ -132,9 +133,14 @@ FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, 
           strict && std::cmp_less(invalid, size)) {
         throw invalid_hit(clusters_, first + invalid, first + invalid, frame.first_event);
       }
-      for (std::uint64_t bits = count_at_once(block, first, counter) ? 0 : block.valid; bits != 0;
-           bits &= bits - 1) {
-        float const time = c.time[first + std::countr_zero(bits)];
+      auto const times = c.time.subspan(first, size);
+      std::uint64_t bits = block.valid;
+      if (~bits == 0 &&
+          count_at_once(times.first<Block::size>(), step_, counter, block.earliest, block.latest)) {
+        bits = 0;
+      }
+      for (; bits != 0; bits &= bits - 1) {
+        float const time = times[std::countr_zero(bits)];
         block.earliest = std::min(block.earliest, time);
         block.latest = std::max(block.latest, time);
         counter.add(step_of(time));

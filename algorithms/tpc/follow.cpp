@@ -205,7 +205,7 @@ struct Follow {
   }
 
   /// Books the hits of some lanes, and returns those that should update their tracks.
-  SAGITTA_INLINE WideMask book(Walkers& walkers, Found const& found, WideMask has_hit) const {
+  SAGITTA_INLINE static WideMask book(Walkers& walkers, Found const& found, WideMask has_hit) {
     WideMask const is_own = has_hit && is_free(found.y);
     WideInt const closeness = truncate(to_float(RowHit::max_closeness * 4) / (4.F + found.chi2));
     WideInt const was_taken = select(is_own, WideInt(0), WideInt(1));

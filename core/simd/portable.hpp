@@ -41,7 +41,7 @@ template <class T>
 SAGITTA_INLINE void prefetch([[maybe_unused]] T const* base,
                              [[maybe_unused]] std::ptrdiff_t index) {
 #ifndef SAGITTA_ON_DEVICE
-  __builtin_prefetch(base + index);
+  __builtin_prefetch(static_cast<void const*>(base + index));
 #endif
 }
 

@@ -2,7 +2,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "algorithms/runtime/frame_index.hpp"
 #include "algorithms/runtime/kept_tracks.hpp"
+#include "algorithms/tables/batches.hpp"
 #include "core/formats/packed_format.hpp"
 #include "core/tables/gather.hpp"
 #include "sagitta/algorithms/unpacker.hpp"
@@ -94,6 +96,41 @@ TEST_P(MemoryLimit, ASliceThatLeavesNothingOverLosesNothingOfTheNext) {
   Tracks const tracks = sparse.reconstruct(ahead);
   EXPECT_GE(tracks.cut_times.size(), 2U);
   EXPECT_EQ(tracks.hit_index, sparse.reconstruct(execution()).hit_index);
+}
+
+TEST(Batches, TheFirstGrowInEqualSteps) {
+  std::vector<std::uint64_t> offsets(21);
+  std::ranges::generate(offsets, [next = 0]() mutable { return 10 * next++; });
+  std::vector<float> const x(offsets.back());
+  std::vector<std::size_t> sizes;
+  for (auto const& batch : cut_into_batches<SpacePoints>({{x, x, x, {}, offsets}, 0}, 60, 1, 3)) {
+    sizes.push_back(batch.hits.x.size());
+  }
+  EXPECT_THAT(sizes, testing::ElementsAre(20, 40, 60, 60, 20));
+}
+
+TEST(FrameIndex, CountsWholeBlocksAsItDoesSingleClusters) {
+  Sample frame({.bz = 0.5F, .readout = Readout::continuous});
+  frame.add({.dn_deta = 10, .per_event = 10, .spacing = 200});
+  std::ranges::for_each(frame.hits.time, [](float& time) { time -= 300; });
+  frame.hits.pad[70] = NAN;
+  ChamberTable const chamber(frame.detector.tpc, frame.conditions);
+  Workers workers(2);
+  FrameIndex const index({frame.hits.clusters(), 0}, chamber.view(), false, workers);
+  EXPECT_EQ(index.rejected(), 1U);
+  for (std::int64_t step = -30; step < 200; step += 7) {
+    Column<std::uint32_t> expected;
+    for (std::uint32_t row = 0; row < frame.hits.time.size(); ++row) {
+      if (row != 70 && index.step_of(frame.hits.time[row]) == step) {
+        expected.push_back(row);
+      }
+    }
+    Column<std::uint32_t> rows;
+    index.select(workers, step, step + 1, rows);
+    EXPECT_EQ(rows, expected);
+    EXPECT_GT(index.slice_end(step, rows.size()), step);
+    EXPECT_TRUE(rows.empty() || index.slice_end(step, rows.size() - 1) == step);
+  }
 }
 
 TEST(KeptTracks, AreInTheOrderOfTimeEvenIfOneComesAfterLaterOnesWereWritten) {

@@ -66,14 +66,18 @@ struct WithKeyByItem : ByThousands {
   [[nodiscard]] SAGITTA_INLINE float key(int i) const { return to_float(in[i] >> 5); }
 };
 
-struct WithKeysBySlot : ByThousands {
+struct WithKeysBySlot {
+  ByThousands plain;
   View<float> coarse;
 
   [[nodiscard]] SAGITTA_INLINE View<float> const& keys() const { return coarse; }
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const { return plain.bucket(i); }
   SAGITTA_INLINE void store(int i, int slot) const {
-    out[slot] = in[i];
-    coarse[slot] = to_float(in[i] >> 5);
+    plain.store(i, slot);
+    coarse[slot] = to_float(plain.in[i] >> 5);
   }
+  [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return plain.less(a, b); }
+  SAGITTA_INLINE void swap(int a, int b) const { plain.swap(a, b); }
 };
 
 template <class Items, class... More>
