@@ -194,7 +194,8 @@ struct Table<OpenMP> {
 template <>
 struct Table<Serial> : Table<OpenMP> {};
 
-/// What `sagitta tune` found on an H100, or could not improve. The batch size is set by hand.
+/// What `sagitta tune` found on an H100, or could not improve. The batch size and the entry for
+/// `sift_doublets` are set by hand.
 template <>
 struct Table<Hopper> : Table<OtherNvidia> {
   static constexpr int batch_hits = 5 << 20;

@@ -37,6 +37,7 @@ class Slicer {
     std::int64_t end;
   };
 
+  /// As `run`, but it may leave some tracks appended if it throws.
   void cut_up(Batch<TpcClusters> const& frame, FrameIndex const& whole, Tracks& tracks);
   static Bounds bounds_from(FrameIndex const& frame, std::int64_t cut, std::size_t max_hits);
   /// Fills a slice with the frame's clusters from the step `unseen` on.
@@ -45,8 +46,8 @@ class Slicer {
   /// Chooses the tracks of a slice that start before the step `cut`, and the rows that the
   /// next slice has to look at again.
   void settle(Slice& slice, FrameIndex const& frame, std::int64_t cut);
-  /// Lists the left-overs. If the `next` slice is filled already, they go
-  /// there straight from this one, where they lie closer together than in the frame.
+  /// Lists the left-overs. If the `next` slice is filled already, they go there straight from this
+  /// one, where they lie closer together than in the frame.
   void hand_over(Slice const& slice, Slice* next);
   /// Adds the chosen tracks to `kept_`.
   void keep(Workers& workers, Slice& slice);
@@ -59,8 +60,7 @@ class Slicer {
   Slice slice_;
   Slice other_;  ///< The one before, and then the one after.
   /// A bit for each cluster after a slice's first stretch, which stays set if the next slice has to
-  /// look at it again. Each thread has its own, or they would take lines of the cache from each
-  /// other.
+  /// look at it again. Each thread has its own, so that they share no lines of the cache.
   std::vector<Column<std::uint64_t>> left_;
   Column<std::uint32_t> left_over_;  ///< The same, as rows of the frame.
   KeptTracks kept_;
