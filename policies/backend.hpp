@@ -66,7 +66,7 @@ using StagingMemory = Kokkos::SharedHostPinnedSpace;
 #else
 inline constexpr bool on_device = false;
 using Real = Pack;
-using Wide = std::conditional_t < pack_width<16, Twin, Pack>;
+using Wide = std::conditional_t<(pack_width < 16), Twin, Pack>;
 using StagingMemory = Kokkos::HostSpace;
 #endif
 

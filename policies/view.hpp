@@ -44,9 +44,9 @@ SAGITTA_INLINE auto span_of(Values const& values, Index first, int count) {
 }
 
 /// A value for each lane, from `first` on.
-template <class Values, class Index>
-SAGITTA_INLINE Real load(Values const& values, Index first) {
-  return Lanes<Real>::load(checked(values, first, lanes));
+template <class T = Real, class Values, class Index>
+SAGITTA_INLINE T load(Values const& values, Index first) {
+  return Lanes<T>::load(checked(values, first, Lanes<T>::count));
 }
 
 /// The same for `count` lanes, at least one. The others are zero.

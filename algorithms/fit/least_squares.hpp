@@ -13,22 +13,22 @@
 #define SAGITTA_SOLVES_PACKS
 // What Kokkos Kernels must know to take a pack as its number, and so solve a batch at a time.
 template <>
-struct KokkosBatched::MagnitudeScalarType<sagitta::Pack> {
+struct KokkosBatched::MagnitudeScalarType<sagitta::SAGITTA_BACKEND::Wide> {
   using type = float;
 };
 
 template <>
 #if KOKKOS_VERSION >= 50000
-class KokkosKernels::ArithTraits<sagitta::Pack> {
+class KokkosKernels::ArithTraits<sagitta::SAGITTA_BACKEND::Wide> {
 #elif KOKKOS_VERSION >= 40100
-class Kokkos::ArithTraits<sagitta::Pack> {
+class Kokkos::ArithTraits<sagitta::SAGITTA_BACKEND::Wide> {
 #else
-class Kokkos::Details::ArithTraits<sagitta::Pack> {
+class Kokkos::Details::ArithTraits<sagitta::SAGITTA_BACKEND::Wide> {
 #endif
  public:
-  static sagitta::Pack conj(sagitta::Pack a) { return a; }
+  static sagitta::SAGITTA_BACKEND::Wide conj(sagitta::SAGITTA_BACKEND::Wide a) { return a; }
   /// Only the guard against tiny pivots asks for this, and it is off.
-  static float real(sagitta::Pack a) { return lane(a, 0); }
+  static float real(sagitta::SAGITTA_BACKEND::Wide a) { return lane(a, 0); }
 };
 #endif
 
@@ -38,10 +38,10 @@ namespace sagitta::SAGITTA_BACKEND {
 
 template <int Rows, int Columns>
 struct Matrix {
-  Array<Real, Rows * Columns> values{};
+  Array<Wide, Rows * Columns> values{};
 
-  SAGITTA_INLINE Real& operator()(int row, int column) { return values[row * Columns + column]; }
-  SAGITTA_INLINE Real operator()(int row, int column) const {
+  SAGITTA_INLINE Wide& operator()(int row, int column) { return values[row * Columns + column]; }
+  SAGITTA_INLINE Wide operator()(int row, int column) const {
     return values[row * Columns + column];
   }
   [[nodiscard]] SAGITTA_INLINE Array<float, Rows * Columns> of_lane(int l) const {
@@ -60,7 +60,7 @@ struct Matrix {
     }
   }
 
-  SAGITTA_INLINE void set_row(int row, Array<Real, Columns> const& to) {
+  SAGITTA_INLINE void set_row(int row, Array<Wide, Columns> const& to) {
     SAGITTA_UNROLL
     for (int column = 0; column < Columns; ++column) {
       (*this)(row, column) = to[column];
@@ -88,7 +88,7 @@ SAGITTA_INLINE void decorrelate(Matrix<N, N>& positive, Matrix<N, M>& right) {
 #ifdef SAGITTA_SOLVES_PACKS
   factor_and_solve<N, M>(positive.values, right.values);
 #else
-  for (int l = 0; l < lanes; ++l) {
+  for (int l = 0; l < wide_lanes; ++l) {
     auto factors = positive.of_lane(l);
     auto solved = right.of_lane(l);
     factor_and_solve<N, M>(factors, solved);
@@ -101,7 +101,7 @@ SAGITTA_INLINE void decorrelate(Matrix<N, N>& positive, Matrix<N, M>& right) {
 /// The sum over k of m(k, i) · m(k, j) · weights[k].
 template <int P, int N, int M>
 SAGITTA_INLINE Matrix<P, P> weighted_products(Matrix<N, M> const& m,
-                                              Array<Real, N> const& weights) {
+                                              Array<Wide, N> const& weights) {
   Matrix<P, P> sum;
   SAGITTA_UNROLL
   for (int i = 0; i < P; ++i) {
@@ -118,8 +118,8 @@ SAGITTA_INLINE Matrix<P, P> weighted_products(Matrix<N, M> const& m,
 }
 
 template <int N>
-SAGITTA_INLINE Array<Real, N> inverse_diagonal(Matrix<N, N> const& m) {
-  Array<Real, N> inverse;
+SAGITTA_INLINE Array<Wide, N> inverse_diagonal(Matrix<N, N> const& m) {
+  Array<Wide, N> inverse;
   SAGITTA_UNROLL
   for (int k = 0; k < N; ++k) {
     inverse[k] = 1.F / m(k, k);
@@ -129,9 +129,9 @@ SAGITTA_INLINE Array<Real, N> inverse_diagonal(Matrix<N, N> const& m) {
 
 template <int P>
 struct LinearFit {
-  Array<Real, P> p{};
+  Array<Wide, P> p{};
   Matrix<P, P> covariance;
-  Real chi2 = 0.F;
+  Wide chi2 = 0.F;
 };
 
 /// Fits P parameters to N measurements. A row of `system` has a measurement's derivatives and
@@ -160,7 +160,7 @@ SAGITTA_INLINE LinearFit<P> fit_linear(Matrix<N, N> covariance, Matrix<N, P + 1>
   }
   SAGITTA_UNROLL
   for (int k = 0; k < N; ++k) {
-    Real residual = system(k, P);
+    Wide residual = system(k, P);
     SAGITTA_UNROLL
     for (int i = 0; i < P; ++i) {
       residual -= system(k, i) * fit.p[i];

@@ -59,12 +59,12 @@ struct Terrain {
 };
 
 /// The path of a track through a wall, over the wall's thickness.
-SAGITTA_INLINE Real path_factor(TrackState<Real> const& t, Mask is_disk) {
-  Real const r2 = square(t.x) + square(t.p[par_y]);
-  Real const outwards = t.x * t.cos() + t.p[par_y] * t.p[par_sin];
-  Real const incidence2 =
-      select(is_disk, square(t.p[par_tgl]), square(outwards) / max(r2, Real(1e-12F)));
-  return sqrt((1.F + square(t.p[par_tgl])) / max(incidence2, Real(square(least_incidence))));
+template <class T>
+SAGITTA_INLINE T path_factor(TrackState<T> const& t, MaskOf<T> is_disk) {
+  T const r2 = square(t.x) + square(t.p[par_y]);
+  T const outwards = t.x * t.cos() + t.p[par_y] * t.p[par_sin];
+  T const incidence2 = select(is_disk, square(t.p[par_tgl]), square(outwards) / max(r2, T(1e-12F)));
+  return sqrt((1.F + square(t.p[par_tgl])) / max(incidence2, T(square(least_incidence))));
 }
 
 }  // namespace sagitta::SAGITTA_BACKEND::following

@@ -51,6 +51,11 @@ struct Grid {
   [[nodiscard]] SAGITTA_INLINE Range in_bins(int line, int first, int last) const {
     return {offsets[line * bins + first], offsets[line * bins + last + 1]};
   }
+  /// The first point of each lane's bucket.
+  template <class Integer>
+  [[nodiscard]] SAGITTA_INLINE Integer starts_of(Integer buckets) const {
+    return from_lanes<Integer>([&](int l) { return offsets[lane(buckets, l)]; });
+  }
   /// At least the points of a line that are in a slice.
   [[nodiscard]] SAGITTA_INLINE Range covering(int line, Slice slice) const {
     return in_bins(line, bin(slice.low), bin(slice.high));
@@ -79,7 +84,7 @@ struct GridTable {
 
 template <class T>
 SAGITTA_INLINE MaskOf<T> is_free(T coordinate) {
-  return (bits_of(coordinate) & 1) < 1;
+  return (bits_of(coordinate) & 1) == 0;
 }
 
 SAGITTA_INLINE float with_taken(float coordinate, bool taken) {

@@ -13,7 +13,7 @@ constexpr float hoped_rise = 1;
 
 using Cells = Outbox<Cell, grains.cells>;
 
-struct Connect : Inwards<Real> {
+struct Connect : Inwards<Wide> {
   static constexpr char const* label = "sagitta::pixel::connect";
   ConstView<Doublet> doublets;  ///< On the first level; else `parents`.
   View<Cell> parents;
@@ -25,41 +25,41 @@ struct Connect : Inwards<Real> {
     return is_given(parents) ? Doublet{parents[i].before.inner, parents[i].hit} : doublets[i];
   }
 
-  using Lot = StubLot<Real>;
+  using Lot = StubLot<Wide>;
 
   /// What a hit in a layer would make of each lane's path.
   struct Prospect {
-    Real log_odds = 0.F;
-    Real chi2 = 0.F;  ///< Of the path so far.
-    Real most_chi2;   ///< Of the hit.
+    Wide log_odds = 0.F;
+    Wide chi2 = 0.F;  ///< Of the path so far.
+    Wide most_chi2;   ///< Of the hit.
   };
 
   /// Where hits crowd, a path can afford only a small χ² if it is to become a track. So windows
   /// narrow as pile-up grows, and the paths that chance makes grow far more slowly than it.
-  [[nodiscard]] SAGITTA_INLINE Prospect prospect(Lot const& lot, int layer, Expected<Real> const& e,
-                                                 Mask is_last) const {
-    Stub<Real> const& stub = lot.stub;
+  [[nodiscard]] SAGITTA_INLINE Prospect prospect(Lot const& lot, int layer, Expected<Wide> const& e,
+                                                 WideMask is_last) const {
+    Stub<Wide> const& stub = lot.stub;
     int const line = lot.event * hits.layers;
-    Real const odds = z_per_v(model.layers[layer], stub.ray.tgl) * sqrt(e.weight_phi * e.weight_z) /
+    Wide const odds = z_per_v(model.layers[layer], stub.ray.tgl) * sqrt(e.weight_phi * e.weight_z) /
                       (2 * pi * e.r * hits.density(line + layer, e.r, e.z, model.layers[layer]));
     Prospect made{.most_chi2 = model.cuts.search_chi2};
-    Real const gain = log_of(odds);
+    Wide const gain = log_of(odds);
     if (is_given(parents)) {
       auto const parent = [&](int l) -> Cell const& {
         return parents[min(lot.first + l, lot.last)];
       };
-      made.log_odds = gain + from_lanes<Real>([&](int l) { return parent(l).log_odds; });
-      made.chi2 = from_lanes<Real>([&](int l) { return parent(l).chi2; });
+      made.log_odds = gain + from_lanes<Wide>([&](int l) { return parent(l).log_odds; });
+      made.chi2 = from_lanes<Wide>([&](int l) { return parent(l).chi2; });
     } else {
       made.log_odds = stub.log_odds(
           lot.kink2,
           hits.density(line + lot.layer, stub.inner.r, stub.inner.z, model.layers[lot.layer]), odds,
           model);
     }
-    Real const spare = made.log_odds + hoped_pointing - model.cuts.min_score +
-                       select(is_last, Real(0.F), max(gain, Real(0.F)) + hoped_rise);
+    Wide const spare = made.log_odds + hoped_pointing - model.cuts.min_score +
+                       select(is_last, Wide(0.F), max(gain, Wide(0.F)) + hoped_rise);
     // The fit's misfit, solved for the χ² of a path of four hits.
-    Real const affordable =
+    Wide const affordable =
         tail_freedom * (exp_bound(clamp(spare * (2 / (tail_freedom + 3)), -1.F, 40.F)) - 1.F);
     made.most_chi2 = min(affordable - made.chi2, made.most_chi2);
     return made;
@@ -67,7 +67,7 @@ struct Connect : Inwards<Real> {
 
   /// Makes the cells of one layer that connect to lane l, and tells whether there are any.
   [[nodiscard]] SAGITTA_INLINE bool connect(Lot const& lot, int l, int layer,
-                                            ThirdHits<Real> const& third, Prospect const& hoped,
+                                            ThirdHits<Wide> const& third, Prospect const& hoped,
                                             Cells& cells) const {
     int const i = lot.first + l;
     int last = -1;
@@ -107,14 +107,14 @@ struct Connect : Inwards<Real> {
 
   /// Makes the cells of some lanes on a layer, and returns the lanes that have any.
   [[nodiscard]] SAGITTA_INLINE unsigned look(Lot const& lot, unsigned some, int layer,
-                                             Expected<Real> const& expected, Mask is_last,
+                                             Expected<Wide> const& expected, WideMask is_last,
                                              Cells& cells) const {
-    ThirdHits<Real> const third(expected, hits, cones, lot.event * hits.layers + layer, model);
+    ThirdHits<Wide> const third(expected, hits, cones, lot.event * hits.layers + layer, model);
     Prospect const hoped = makes_seeds ? Prospect{.most_chi2 = model.cuts.search_chi2}
                                        : prospect(lot, layer, expected, is_last);
     unsigned found = 0;
-    for (some &= lane_bits(hoped.most_chi2 > Real(0.F)); some != 0;) {
-      int const l = pop_lane<Real>(some);
+    for (some &= lane_bits(hoped.most_chi2 > Wide(0.F)); some != 0;) {
+      int const l = pop_lane<Wide>(some);
       if (connect(lot, l, layer, third, hoped, cells)) {
         found |= 1U << static_cast<unsigned>(l);
         if (is_given(parents)) {
@@ -129,13 +129,16 @@ struct Connect : Inwards<Real> {
     Cells::Storage storage;
     Cells cells{append, storage};
     // A doublet goes on until it has hits on a layer that it certainly crosses.
-    auto const stops = [&](Lot const& lot, unsigned some, int layer, Expected<Real> const& expected,
-                           NextLayer<Real> const& choice) {
-      return look(lot, some, layer, expected, choice.is_last, cells) &
-             lane_bits(choice.at.is_certain());
+    auto const grow = [&](Lot const& lot, unsigned open) {
+      by_layers(lot, open,
+                [&](unsigned some, int layer, Expected<Wide> const& expected,
+                    NextLayer<Wide> const& choice) {
+                  return look(lot, some, layer, expected, choice.is_last, cells) &
+                         lane_bits(choice.at.is_certain());
+                });
     };
     walk(
-        todo, [this](int i) { return doublet_of(i); }, stops,
+        todo, [this](int i) { return doublet_of(i); }, grow,
         [this] { return append.is_hopeless(); });
     cells.close(near);
   }

@@ -20,27 +20,27 @@ struct FindDoublets {
   Appender<Doublet> append;
 
   struct Interval {
-    Real low;
-    Real high;
+    Wide low;
+    Wide high;
   };
 
   /// The radii at which lines through the outer hits, with slopes in a range, meet a layer.
   /// `blur` is what the errors of the hits add to their distance in z.
-  [[nodiscard]] SAGITTA_INLINE static Interval radii_on(Sensor const& layer, Real r, Real z,
-                                                        Interval slopes, Real blur) {
+  [[nodiscard]] SAGITTA_INLINE static Interval radii_on(Sensor const& layer, Wide r, Wide z,
+                                                        Interval slopes, Wide blur) {
     float const depth = layer.depth;
     if (layer.is_cylinder()) {
-      Real const dr = r - layer.position;
-      Real const margin = depth * max(abs(slopes.low), abs(slopes.high)) + blur;
-      Mask const meets =
+      Wide const dr = r - layer.position;
+      Wide const margin = depth * max(abs(slopes.low), abs(slopes.high)) + blur;
+      WideMask const meets =
           z - slopes.high * dr < layer.high + margin && z - slopes.low * dr > layer.low - margin;
-      return {max(layer.position - depth, 0.5F * layer.position), select(meets, r, Real(0.F))};
+      return {max(layer.position - depth, 0.5F * layer.position), select(meets, r, Wide(0.F))};
     }
-    Real const dz = abs(z - layer.position);
-    Real const flattest =
-        max(select(z > Real(layer.position), slopes.low, -slopes.high), Real(1e-3F));
-    return {max(max(Real(layer.low), 0.05F * r), r - (dz + depth + blur) / flattest),
-            min(r, Real(layer.high))};
+    Wide const dz = abs(z - layer.position);
+    Wide const flattest =
+        max(select(z > Wide(layer.position), slopes.low, -slopes.high), Wide(1e-3F));
+    return {max(max(Wide(layer.low), 0.05F * r), r - (dz + depth + blur) / flattest),
+            min(r, Wide(layer.high))};
   }
 
   using Found = Outbox<Doublet, grains.doublets, block_for(lanes)>;
@@ -48,41 +48,41 @@ struct FindDoublets {
   /// Finds the doublets of up to a pack of outer hits of one line.
   SAGITTA_INLINE void for_each(Range outer, int event, Sensor const& own, Range pairs,
                                Found& found) const {
-    Real const r = load(hits.r, outer.begin);
-    Real const z = load(hits.z, outer.begin);
-    Mask const open = Lanes<Real>::index() < outer.size() && is_free(r);
+    Wide const r = load<Wide>(hits.r, outer.begin);
+    Wide const z = load<Wide>(hits.z, outer.begin);
+    WideMask const open = Lanes<Wide>::index() < outer.size() && is_free(r);
     // dφ/dr of the softest track, at most; and what the largest d0 adds, times both radii.
-    Real const bent = min(square(model.max_half_curvature * r), Real(1.F));
-    Real const twist = model.max_half_curvature * (1.F + bent * (0.5F + 1.5F * bent));
-    Real const by_r = 1.F / r;
-    Real const rise = z - model.beam_z;
-    Real const max_z0 =
+    Wide const bent = min(square(model.max_half_curvature * r), Wide(1.F));
+    Wide const twist = model.max_half_curvature * (1.F + bent * (0.5F + 1.5F * bent));
+    Wide const by_r = 1.F / r;
+    Wide const rise = z - model.beam_z;
+    Wide const max_z0 =
         sqrt(square(model.cuts.max_z0) +
              square(reach_sigmas * model.z0_scattering) * (square(r) + square(rise)));
     // A bent track climbs faster against r at its outer end than on the way there.
-    Real const steeper = abs(rise) * 0.4F * min(bent, Real(0.25F));
-    Interval const aimed{(rise - max_z0 - select(rise < Real(0.F), steeper, Real(0.F))) * by_r,
-                         (rise + max_z0 + select(rise > Real(0.F), steeper, Real(0.F))) * by_r};
+    Wide const steeper = abs(rise) * 0.4F * min(bent, Wide(0.25F));
+    Interval const aimed{(rise - max_z0 - select(rise < Wide(0.F), steeper, Wide(0.F))) * by_r,
+                         (rise + max_z0 + select(rise > Wide(0.F), steeper, Wide(0.F))) * by_r};
     float const offset = 3 * model.cuts.d0_sigma;
     for (int k = pairs.begin; k < pairs.end; ++k) {
       LayerPair const& pair = starts.pairs[k];
       // These slopes are against r, which grows more slowly than the path.
-      Interval const slopes{max(Real(pair.least_tgl - 0.1F * abs(pair.least_tgl)), aimed.low),
-                            min(Real(pair.most_tgl + 0.1F * abs(pair.most_tgl)), aimed.high)};
-      Mask const aims = open && slopes.low < slopes.high;
+      Interval const slopes{max(Wide(pair.least_tgl - 0.1F * abs(pair.least_tgl)), aimed.low),
+                            min(Wide(pair.most_tgl + 0.1F * abs(pair.most_tgl)), aimed.high)};
+      WideMask const aims = open && slopes.low < slopes.high;
       if (!any(aims)) {
         continue;
       }
       Sensor const& layer = hits.layer_in(event, pair.inner);
-      Real const steepest = max(abs(slopes.low), abs(slopes.high));
-      Real const blur = reach_sigmas * sqrt(square(own.sigma_v * z_per_v(own, steepest)) +
+      Wide const steepest = max(abs(slopes.low), abs(slopes.high));
+      Wide const blur = reach_sigmas * sqrt(square(own.sigma_v * z_per_v(own, steepest)) +
                                             square(layer.sigma_v * z_per_v(layer, steepest)));
       Interval const radii = radii_on(layer, r, z, slopes, blur);
-      Real const least_turn =
+      Wide const least_turn =
           (scattering_slack + reach_sigmas * sqrt(square(own.sigma_u) + square(layer.sigma_u))) *
           by_r;
-      Real const turn_per_r = twist + offset * by_r / radii.low;
-      Real const reach = (r - radii.low) * turn_per_r + least_turn;
+      Wide const turn_per_r = twist + offset * by_r / radii.low;
+      Wide const reach = (r - radii.low) * turn_per_r + least_turn;
       auto const test_for = [&](int l) {
         return [own_r = lane(r, l), own_z = lane(z, l), low = lane(slopes.low, l),
                 high = lane(slopes.high, l), turn = lane(turn_per_r, l),
@@ -95,10 +95,11 @@ struct FindDoublets {
         };
       };
       hits.scan_lanes(event * hits.layers + pair.inner, aims && radii.low < radii.high,
-                      load(hits.phi, outer.begin), reach, test_for,
-                      [&](int l, int first, unsigned bits) {
-                        found.written(write_pairs(found.items.values + found.count, outer.begin + l,
-                                                  first, bits));
+                      load<Wide>(hits.phi, outer.begin), reach, test_for, [&](int l, int first) {
+                        return [&found,
+                                pairs = PairWriter(outer.begin + l, first)](unsigned bits) mutable {
+                          found.written(pairs.write(found.items.values + found.count, bits));
+                        };
                       });
     }
   }
@@ -115,9 +116,9 @@ struct FindDoublets {
       Range const pairs = starts.of(layer);
       bool const takes_part =
           !is_hopeless && pairs.size() > 0 && hits.event_sizes[event] <= max_event_hits;
-      for (int first = part.begin; first < part.end && takes_part; first += lanes) {
-        for_each({first, min(first + lanes, part.end)}, event, hits.layer_in(event, layer), pairs,
-                 found);
+      for (int first = part.begin; first < part.end && takes_part; first += wide_lanes) {
+        for_each({first, min(first + wide_lanes, part.end)}, event, hits.layer_in(event, layer),
+                 pairs, found);
       }
     }
     found.close(near);

@@ -40,7 +40,7 @@ struct FitElectrons {
   struct Electrons {
     Mixture parts;
     Direction<Real> frame;
-    Waypoint counted;
+    Waypoint<Real> counted;
     Real unspent;  ///< The radiation lengths since the last split.
     Mask lost;
   };
@@ -72,8 +72,8 @@ struct FitElectrons {
   }
 
   /// Takes all components to a hit and through it, and leaves them on the plane of the likeliest.
-  SAGITTA_FUNCTION void take_hit(Electrons& all, FilterHit const& hit, EndLayers const& ends,
-                                 Mask active) const {
+  SAGITTA_FUNCTION void take_hit(Electrons& all, FilterHit<Real> const& hit,
+                                 EndLayers<Real> const& ends, Mask active) const {
     Mixture& parts = all.parts;
     Array<Direction<Real>, Mixture::capacity> frames;
     Array<Real, Mixture::capacity> log_weights;
@@ -82,7 +82,7 @@ struct FitElectrons {
     Direction<Real> frame = all.frame;
     Real crossed = 0.F;
     for (int i = 0; i < parts.size(); ++i) {
-      Travellers one{{parts[i].state, all.frame}, 0.F, all.counted};
+      Travellers<Real> one{{parts[i].state, all.frame}, 0.F, all.counted};
       auto const& t = one.track.state;
       align(one.track, model.bend);
       Mask const lost = travel(one, meeting_place(one.track, hit, model), ends, active, model);
@@ -91,7 +91,7 @@ struct FitElectrons {
                                            unit(turn_between(one.track.frame, hit.place())),
                                            t.p[par_tgl], hit.is_on_disk())
                              .var_y;
-      Real const chi2 = measure(one.track, hit, 0.F, active);
+      Real const chi2 = measure<Real>(one.track, hit, 0.F, active);
       Real const log_weight =
           log_of(max(parts[i].weight, Real(1e-30F))) - 0.5F * (chi2 + log_of(spread2));
       log_weights[i] = select(!lost && spread2 > Real(0.F) && t.var(par_qpt) > Real(0.F) &&
@@ -115,7 +115,7 @@ struct FitElectrons {
       parts[i].weight = select(joins, exp_of(log_weights[i] - best), Real(0.F));
     }
     all.frame = frame;
-    all.counted = Waypoint(leader.state);
+    all.counted = Waypoint<Real>(leader.state);
     all.unspent += crossed;
     all.lost = all.lost || (active && !(best > Real(-no_match)));
   }
@@ -166,7 +166,7 @@ struct FitElectrons {
     t.var(par_qpt) += 4.F * square(t.p[par_qpt]);
     t.var(par_sin) += min(square(t.p[par_qpt] * model.bend) * arc2, Real(0.1F));
 
-    Electrons all{{}, start.frame, Waypoint(t), 0.F, !all_lanes<Real>()};
+    Electrons all{{}, start.frame, Waypoint<Real>(t), 0.F, !all_lanes<Real>()};
     Component const whole{1.F, 0.F, t};
     Component const none{0.F, 0.F, t};
     for (int i = 0; i < Mixture::capacity; ++i) {
@@ -176,7 +176,7 @@ struct FitElectrons {
     for (int step = most - 1; step >= 0; --step) {
       auto const [numbers, layers, is_first_of_layer] = step_of(own, step);
       Mask const active = !(layers.all() < Real(0.F));
-      FilterHit const hit = from_axis(numbers, hits, model);
+      FilterHit<Real> const hit = from_axis<Real>(numbers, hits, model);
       take_hit(all, hit, {from, layers.all()}, active);
       from = layers.all();
       if (step == 0) {
@@ -186,7 +186,7 @@ struct FitElectrons {
       Real const path = select(is_first_of_layer.all() > Real(0.F),
                                path_factor(all.parts[0].state, hit.is_on_disk()), Real(0.F));
       for (int i = 0; i < all.parts.size(); ++i) {
-        cross_matter(all.parts[i].state, hit.lengths * path, -hit.loss * path, 0.F, model);
+        cross_matter<Real>(all.parts[i].state, hit.lengths * path, -hit.loss * path, 0.F, model);
       }
       radiate(all.parts, all.unspent + hit.lengths * path);
       all.unspent = 0.F;
@@ -196,20 +196,20 @@ struct FitElectrons {
       }
       all.frame = {select(active, all.frame.cos, start.frame.cos),
                    select(active, all.frame.sin, start.frame.sin)};
-      all.counted.r = select(active, all.counted.r, Waypoint(t).r);
+      all.counted.r = select(active, all.counted.r, Waypoint<Real>(t).r);
       all.counted.z = select(active, all.counted.z, t.p[par_z]);
     }
   }
 
   /// At the first hits. A track that has got lost keeps its plain fit.
-  SAGITTA_INLINE void finish(Electrons& all, FilterHit const& hit, Real layer, Mask active,
+  SAGITTA_INLINE void finish(Electrons& all, FilterHit<Real> const& hit, Real layer, Mask active,
                              int first, int count) const {
     Component const there = all.parts.summary();
     Framed<Real> fitted{there.state, all.frame};
     align(fitted, model.bend);
     // No hit tells what was radiated in the first layer, so it only widens the errors.
     radiate(all.parts, all.unspent + hit.lengths * path_factor(fitted.state, hit.is_on_disk()));
-    Travellers moving{{all.parts.summary().state, all.frame}, 0.F, all.counted};
+    Travellers<Real> moving{{all.parts.summary().state, all.frame}, 0.F, all.counted};
     align(moving.track, model.bend);
     Mask lost = all.lost || !active;
     TrackState<Real> const perigee = go_to_beam(moving, hit, layer, lost, model);

@@ -22,8 +22,8 @@ constexpr float strip_inflation = 200;
 
 /// A pack of tracks. Lanes without one repeat the last.
 struct Lot {
-  Array<HitPath, lanes> paths;
-  Array<FittedTrack*, lanes> tracks;
+  Array<HitPath, wide_lanes> paths;
+  Array<FittedTrack*, wide_lanes> tracks;
   int first;
   int size;
 };
@@ -55,18 +55,18 @@ struct FinalFit {
   }
 
   struct Seed {
-    Framed<Real> track;       ///< With errors that allow for all but a field map.
-    Real noise2 = 0.F;        ///< The variance of q/pT from the hits' errors.
-    Real arc = 0.F;           ///< From the first hit to the last.
-    Real bend = 0.F;          ///< In the field at its middle.
-    Real least_noise2 = 0.F;  ///< That variance from the errors along φ alone.
+    Framed<Wide> track;       ///< With errors that allow for all but a field map.
+    Wide noise2 = 0.F;        ///< The variance of q/pT from the hits' errors.
+    Wide arc = 0.F;           ///< From the first hit to the last.
+    Wide bend = 0.F;          ///< In the field at its middle.
+    Wide least_noise2 = 0.F;  ///< That variance from the errors along φ alone.
   };
 
   /// Allows for angles that are off by `share` of what a field map may do to them.
   SAGITTA_INLINE void allow_for_map(Seed& seed, float share) const {
     auto& t = seed.track.state;
-    Real const qpt2 = square(share * model.field_variation * t.p[par_qpt]);
-    Real const angle2 = qpt2 * square(seed.bend * seed.arc);
+    Wide const qpt2 = square(share * model.field_variation * t.p[par_qpt]);
+    Wide const angle2 = qpt2 * square(seed.bend * seed.arc);
     t.var(par_sin) += angle2;
     t.var(par_tgl) += angle2 * square(1.F + square(t.p[par_tgl]));
     t.var(par_qpt) += 16.F * qpt2;
@@ -74,9 +74,9 @@ struct FinalFit {
 
   /// The helix through three hits, at the one where the filter starts, with wide errors.
   [[nodiscard]] SAGITTA_INLINE Seed seed_of(Lot const& lot, bool goes_out) const {
-    Array<Array<int, lanes>, 3> numbers;
-    PerLane<Real> counts;
-    for (int l = 0; l < lanes; ++l) {
+    Array<Array<int, wide_lanes>, 3> numbers;
+    PerLane<Wide> counts;
+    for (int l = 0; l < wide_lanes; ++l) {
       HitPath const& path = lot.paths[l];
       bool const has_enough = path.count >= fewest_hits;
       counts[l] = to_float(path.count);
@@ -84,53 +84,53 @@ struct FinalFit {
       numbers[1][l] = has_enough ? middle_of(path) : -1;
       numbers[2][l] = has_enough ? path.hits[place_of(path, path.count - 1, goes_out)] : -1;
     }
-    FilterHit const start = from_axis(numbers[0], hits, model);
-    FilterHit const middle = from_axis(numbers[1], hits, model);
-    FilterHit const end = from_axis(numbers[2], hits, model);
+    FilterHit<Wide> const start = from_axis<Wide>(numbers[0], hits, model);
+    FilterHit<Wide> const middle = from_axis<Wide>(numbers[1], hits, model);
+    FilterHit<Wide> const end = from_axis<Wide>(numbers[2], hits, model);
     // This circle leads away from the start, and so against the flight if the fit goes inwards.
-    Reference const circle(start.place(), middle.place(), end.place(), model.bend != 0);
+    Reference<Wide> const circle(start.place(), middle.place(), end.place(), model.bend != 0);
     float const sense = goes_out ? 1 : -1;
-    Real const length = sqrt(length2(between(start.place(), end.place())));
-    Real const arc = length * asinc(clamp(0.5F * circle.k * length, -1.F, 1.F));
-    Real const tgl = sense * (end.z - start.z) / arc;
-    Real bend = model.bend;
+    Wide const length = sqrt(length2(between(start.place(), end.place())));
+    Wide const arc = length * asinc(clamp(0.5F * circle.k * length, -1.F, 1.F));
+    Wide const tgl = sense * (end.z - start.z) / arc;
+    Wide bend = model.bend;
     if (model.field.is_map()) {
-      Real const local = model.field.at<Real>(middle.place(), middle.z, {1.F, 0.F}).along_z;
-      bend = select(local * model.bend > Real(0.1F * square(model.bend)), local, bend);
+      Wide const local = model.field.at<Wide>(middle.place(), middle.z, {1.F, 0.F}).along_z;
+      bend = select(local * model.bend > Wide(0.1F * square(model.bend)), local, bend);
     }
-    Direction<Real> const frame{sense * circle.heading.cos, sense * circle.heading.sin};
-    Direction<Real> const place = turn_between(frame, start.place());
-    Real const qpt = model.bend != 0 ? sense * circle.k / bend : Real(0.F);
-    TrackState<Real> t{place.cos, {place.sin, start.z, 0.F, tgl, qpt}, {}};
+    Direction<Wide> const frame{sense * circle.heading.cos, sense * circle.heading.sin};
+    Direction<Wide> const place = turn_between(frame, start.place());
+    Wide const qpt = model.bend != 0 ? sense * circle.k / bend : Wide(0.F);
+    TrackState<Wide> t{place.cos, {place.sin, start.z, 0.F, tgl, qpt}, {}};
 
     // The seed's angles are off by the hits' errors over the shorter chord, and by the scattering.
-    Real const secant2 = 1.F + square(tgl);
-    Real const chord2 = min(length2(between(start.place(), middle.place())),
+    Wide const secant2 = 1.F + square(tgl);
+    Wide const chord2 = min(length2(between(start.place(), middle.place())),
                             length2(between(middle.place(), end.place())));
-    Real const var_u = max(max(start.var_u, middle.var_u), end.var_u);
-    Real const var_v = max(max(start.var_v, middle.var_v), end.var_v);
-    Mask const has_disk = start.is_on_disk() || middle.is_on_disk() || end.is_on_disk();
-    Real const var_across =
-        var_u + select(has_disk, var_v * min(square(circle.k * arc), Real(1.F)), 0.F);
-    Real const lengths =
+    Wide const var_u = max(max(start.var_u, middle.var_u), end.var_u);
+    Wide const var_v = max(max(start.var_v, middle.var_v), end.var_v);
+    WideMask const has_disk = start.is_on_disk() || middle.is_on_disk() || end.is_on_disk();
+    Wide const var_across =
+        var_u + select(has_disk, var_v * min(square(circle.k * arc), Wide(1.F)), 0.F);
+    Wide const lengths =
         seed_inflation * counts.all() * middle.lengths + passive_inflation * model.passive_lengths;
-    Real const qpt_per_angle2 = model.bend != 0 ? square(4.F / (arc * bend)) : Real(0.F);
-    Real const noise2 = var_across / chord2 * qpt_per_angle2;
-    Real const kinks2 = square(highland) * lengths * path_factor(t, start.is_on_disk()) * secant2 *
+    Wide const qpt_per_angle2 = model.bend != 0 ? square(4.F / (arc * bend)) : Wide(0.F);
+    Wide const noise2 = var_across / chord2 * qpt_per_angle2;
+    Wide const kinks2 = square(highland) * lengths * path_factor(t, start.is_on_disk()) * secant2 *
                         model.by_beta_p2(circle.k, tgl, model.mass2);
-    Real const angle2 = seed_inflation * var_across / chord2 + kinks2;
+    Wide const angle2 = seed_inflation * var_across / chord2 + kinks2;
     t.var(par_y) = 1e6F * (var_u + var_v);
     t.var(par_z) = t.var(par_y) * secant2;
     t.var(par_sin) = angle2;
-    t.var(par_tgl) = seed_inflation * var_v * select(has_disk, secant2, Real(1.F)) / square(arc) +
+    t.var(par_tgl) = seed_inflation * var_v * select(has_disk, secant2, Wide(1.F)) / square(arc) +
                      kinks2 * secant2;
-    t.var(par_qpt) = model.bend != 0 ? angle2 * qpt_per_angle2 : Real(1.F);
+    t.var(par_qpt) = model.bend != 0 ? angle2 * qpt_per_angle2 : Wide(1.F);
     return {{t, frame}, noise2, arc, bend, var_u / chord2 * qpt_per_angle2};
   }
 
   [[nodiscard]] SAGITTA_INLINE Seed given(Lot const& lot) const {
-    Framed<Real> track;
-    for (int l = 0; l < lanes; ++l) {
+    Framed<Wide> track;
+    for (int l = 0; l < wide_lanes; ++l) {
       set_lane(track, l, lot.tracks[l]->first);
     }
     track.state.p[par_qpt] = model.bend != 0 ? track.state.p[par_qpt] : 0.F;
@@ -139,21 +139,22 @@ struct FinalFit {
   }
 
   struct Result {
-    Travellers end;  ///< At the last hit that was taken, without the material there.
-    FilterHit hit;   ///< That hit.
-    Real layer;
-    Real chi2;
-    Mask lost;
+    Travellers<Wide> end;  ///< At the last hit that was taken, without the material there.
+    FilterHit<Wide> hit;   ///< That hit.
+    Wide layer;
+    Wide chi2;
+    WideMask lost;
   };
 
   /// Notes what tracks expect at their hits, on the inner side of the material there.
-  SAGITTA_FUNCTION void predict(Lot const& lot, int step, Travellers at, FilterHit const& hit,
-                                Mask has_material, Mask active) const {
+  SAGITTA_FUNCTION void predict(Lot const& lot, int step, Travellers<Wide> at,
+                                FilterHit<Wide> const& hit, WideMask has_material,
+                                WideMask active) const {
     if (!outwards) {
       cross_own(at, hit, false, has_material, model);
     }
-    for (unsigned left = lane_bits(active && Lanes<Real>::index() < lot.size); left != 0;) {
-      int const l = pop_lane<Real>(left);
+    for (unsigned left = lane_bits(active && Lanes<Wide>::index() < lot.size); left != 0;) {
+      int const l = pop_lane<Wide>(left);
       predictions[first_rows[lot.first + l] + place_of(lot.paths[l], step, outwards)] =
           lane(at.track, l);
     }
@@ -161,27 +162,27 @@ struct FinalFit {
 
   /// `blur2` is added to the variances of the hits.
   [[nodiscard]] SAGITTA_INLINE Result filter(Lot const& lot, Seed const& seed, bool goes_out,
-                                             Real blur2, bool is_last_fit) const {
-    PerLane<Real> counts;
-    Array<int, lanes> numbers;
+                                             Wide blur2, bool is_last_fit) const {
+    PerLane<Wide> counts;
+    Array<int, wide_lanes> numbers;
     int most = 0;
-    for (int l = 0; l < lanes; ++l) {
+    for (int l = 0; l < wide_lanes; ++l) {
       numbers[l] = -1;
       int const count =
           lot.paths[l].count >= (from_state ? 1 : fewest_hits) ? lot.paths[l].count : 0;
       counts[l] = to_float(count);
       most = max(most, count);
     }
-    Mask lost = counts.all() < Real(1.F);
-    Real chi2 = 0.F;
-    Travellers moving{seed.track, seed.noise2, Waypoint(seed.track.state)};
-    FilterHit hit{};
-    PerLane<Real> layers{};
-    Real from = -1.F;
+    WideMask lost = counts.all() < Wide(1.F);
+    Wide chi2 = 0.F;
+    Travellers<Wide> moving{seed.track, seed.noise2, Waypoint<Wide>(seed.track.state)};
+    FilterHit<Wide> hit{};
+    PerLane<Wide> layers{};
+    Wide from = -1.F;
     for (int step = 0; step < most; ++step) {
       // A layer's material lies at the first of its hits along the flight.
-      PerLane<Real> is_first_of_layer{};
-      for (int l = 0; l < lanes; ++l) {
+      PerLane<Wide> is_first_of_layer{};
+      for (int l = 0; l < wide_lanes; ++l) {
         if (HitPath const& path = lot.paths[l]; to_float(step) < counts[l]) {
           int const k = place_of(path, step, goes_out);
           numbers[l] = path.hits[k];
@@ -190,20 +191,20 @@ struct FinalFit {
               k == 0 || hits.layer_of(path.hits[k - 1]) != hits.layer_of(path.hits[k]) ? 1 : 0;
         }
       }
-      hit = from_axis(numbers, hits, model);
-      Mask const active = Real(to_float(step)) < counts.all() && !lost;
+      hit = from_axis<Wide>(numbers, hits, model);
+      WideMask const active = Wide(to_float(step)) < counts.all() && !lost;
       if (step > 0 || from_state) {
         lost = lost || travel(moving, meeting_place(moving.track, hit, model), {from, layers.all()},
                               active, model);
       }
       if (is_last_fit && is_given(predictions)) {
-        predict(lot, step, moving, hit, is_first_of_layer.all() > Real(0.F), active && !lost);
+        predict(lot, step, moving, hit, is_first_of_layer.all() > Wide(0.F), active && !lost);
       }
       chi2 += measure(moving.track, hit, blur2, active);
       from = layers.all();
       if (step + 1 < most) {
         cross_own(moving, hit, goes_out,
-                  Real(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Real(0.F),
+                  Wide(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Wide(0.F),
                   model);
       }
     }
@@ -212,7 +213,7 @@ struct FinalFit {
   }
 
   /// Gives a seed no wider errors than `factor` times those of the fit that led to it.
-  SAGITTA_INLINE static void narrow(Seed& seed, TrackState<Real> const& fitted, float factor) {
+  SAGITTA_INLINE static void narrow(Seed& seed, TrackState<Wide> const& fitted, float factor) {
     SAGITTA_UNROLL
     for (int k = 0; k < parameters; ++k) {
       seed.track.state.var(k) = min(factor * abs(fitted.var(k)), seed.track.state.var(k));
@@ -229,8 +230,8 @@ struct FinalFit {
       allow_for_map(seed, 2);
     }
     for (int left = rough_fits;; --left) {
-      Real const blur2 =
-          left > 0 ? square(rough_share * seed.arc) * seed.track.state.var(par_sin) : Real(0.F);
+      Wide const blur2 =
+          left > 0 ? square(rough_share * seed.arc) * seed.track.state.var(par_sin) : Wide(0.F);
       Result const result = filter(lot, seed, goes_out(left), blur2, left == 0);
       if (left == 0) {
         return result;
@@ -248,13 +249,13 @@ struct FinalFit {
 
   /// The curvature rests on the scattering in about half of the layers together. That is wider than
   /// the sum of their own cores, by the logarithm in Highland's formula.
-  SAGITTA_INLINE static void allow_for_tails(TrackState<Real>& t, Lot const& lot, Real noise2) {
+  SAGITTA_INLINE static void allow_for_tails(TrackState<Wide>& t, Lot const& lot, Wide noise2) {
     constexpr float growth = 0.09F;  // Of the variance, with the logarithm of the thickness.
-    PerLane<Real> layers;
-    for (int l = 0; l < lanes; ++l) {
+    PerLane<Wide> layers;
+    for (int l = 0; l < wide_lanes; ++l) {
       layers[l] = max(0.5F * to_float(lot.paths[l].count), 1.F);
     }
-    t.var(par_qpt) += growth * log_of(layers.all()) * max(t.var(par_qpt) - noise2, Real(0.F));
+    t.var(par_qpt) += growth * log_of(layers.all()) * max(t.var(par_qpt) - noise2, Wide(0.F));
   }
 
   /// A track that failed keeps its seed or, without one, the state that it had.
@@ -269,29 +270,29 @@ struct FinalFit {
   }
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
-    for (int first = todo.begin; first < todo.end; first += lanes) {
+    for (int first = todo.begin; first < todo.end; first += wide_lanes) {
       Lot lot;
       lot.first = first;
-      lot.size = min(lanes, todo.end - first);
-      for (int l = 0; l < lanes; ++l) {
+      lot.size = min(wide_lanes, todo.end - first);
+      for (int l = 0; l < wide_lanes; ++l) {
         lot.paths[l] = paths[first + min(l, lot.size - 1)];
         lot.tracks[l] = &tracks[first + min(l, lot.size - 1)];
       }
       Seed seed;
       Result result = fit(lot, seed);
-      Framed<Real> const& fitted = result.end.track;
+      Framed<Wide> const& fitted = result.end.track;
       if (!from_state && model.bend != 0) {
         allow_for_tails(result.end.track.state, lot, seed.least_noise2);
       }
-      TrackState<Real> const perigee =
+      TrackState<Wide> const perigee =
           outwards ? fitted.state
                    : go_to_beam(result.end, result.hit, result.layer, result.lost, model);
-      Real sum = result.chi2 + fitted.state.x;
+      Wide sum = result.chi2 + fitted.state.x;
       SAGITTA_UNROLL
       for (int k = 0; k < parameters; ++k) {
         sum += fitted.state.p[k] + perigee.p[k] + perigee.var(k);
       }
-      unsigned const good = lane_bits(!result.lost && abs(sum) < Real(no_match));
+      unsigned const good = lane_bits(!result.lost && abs(sum) < Wide(no_match));
       for (int l = 0; l < lot.size; ++l) {
         FittedTrack& track = *lot.tracks[l];
         track.rests_on_given = from_state;

@@ -107,7 +107,8 @@ struct FromTriplets {
   }
 
   SAGITTA_INLINE void measure(Framed<Real>& track, Taken const& taken, Mask active) const {
-    silicon::measure(track, FilterHit::of(taken, filter.hits, filter.model), 0.F, active);
+    silicon::measure<Real>(track, FilterHit<Real>::of(taken, filter.hits, filter.model), 0.F,
+                           active);
   }
 };
 

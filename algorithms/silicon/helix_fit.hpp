@@ -10,50 +10,50 @@
 namespace sagitta::SAGITTA_BACKEND::silicon {
 
 /// One hit of each lane's track.
-struct FitHit : LaneHits {
-  Real thickness;  ///< Of its layer, in radiation lengths.
+struct FitHit : LaneHitsOf<Wide> {
+  Wide thickness;  ///< Of its layer, in radiation lengths.
 };
 
 struct HelixFit {
-  Real chi2;
-  Real d0;
-  Real d0_variance;
-  RayOf<Real> ray;
-  Real first_angle2;  ///< The variance of the scattering at the first hit.
+  Wide chi2;
+  Wide d0;
+  Wide d0_variance;
+  RayOf<Wide> ray;
+  Wide first_angle2;  ///< The variance of the scattering at the first hit.
 };
 
 /// A point, seen from the start of the reference circle.
 struct Node {
-  Direction<Real> seen;  ///< Ahead, and to the left.
-  Direction<Real> turn;  ///< Of the circle up to there.
-  Real arc;
-  Real var_across;
-  Real var_z;
-  Real angle2;  ///< Of the scattering in its layer.
+  Direction<Wide> seen;  ///< Ahead, and to the left.
+  Direction<Wide> turn;  ///< Of the circle up to there.
+  Wide arc;
+  Wide var_across;
+  Wide var_z;
+  Wide angle2;  ///< Of the scattering in its layer.
 
-  SAGITTA_INLINE void locate(Reference const& circle, Direction<Real> place) {
+  SAGITTA_INLINE void locate(Reference<Wide> const& circle, Direction<Wide> place) {
     seen = turn_between(circle.heading, between(circle.start, place));
     turn = {1.F - circle.k * seen.sin, circle.k * seen.cos};
-    arc = select(abs(circle.k) < Real(1e-9F), seen.cos, angle_of(turn.cos, turn.sin) / circle.k);
+    arc = select(abs(circle.k) < Wide(1e-9F), seen.cos, angle_of(turn.cos, turn.sin) / circle.k);
   }
 
   /// What the offset, the angle and the curvature at the start do here; then the point's own
   /// offset.
-  [[nodiscard]] SAGITTA_INLINE Array<Real, 4> row(Real k) const {
-    Real const sagitta = 0.5F * length2(seen);
+  [[nodiscard]] SAGITTA_INLINE Array<Wide, 4> row(Wide k) const {
+    Wide const sagitta = 0.5F * length2(seen);
     return {turn.cos, seen.cos, sagitta, seen.sin - k * sagitta};
   }
 
   /// Fills in what depends on the angle at which the track meets the hit's layer.
-  SAGITTA_INLINE void weigh(FitHit const& hit, Direction<Real> heading, Real tgl, Real by_beta_p2) {
-    Real const cos = turn_between(hit.place(), turned(heading, turn)).cos / hit.r;
-    Real const cos2 = min(square(cos), Real(1.F));
-    Real const sin2 = 1.F - cos2;
-    Real const radial2 = select(hit.is_on_disk(), hit.var_v, Real(0.F));
+  SAGITTA_INLINE void weigh(FitHit const& hit, Direction<Wide> heading, Wide tgl, Wide by_beta_p2) {
+    Wide const cos = turn_between(hit.place(), turned(heading, turn)).cos / hit.r;
+    Wide const cos2 = min(square(cos), Wide(1.F));
+    Wide const sin2 = 1.F - cos2;
+    Wide const radial2 = select(hit.is_on_disk(), hit.var_v, Wide(0.F));
     var_across = hit.var_u * cos2 + radial2 * sin2;
     var_z = hit.var_v - radial2 + square(tgl) * (hit.var_u * sin2 + radial2 * cos2);
-    Real const incidence = max(abs(select(hit.is_on_disk(), tgl, cos)), Real(0.05F));
-    Real const path = hit.thickness * sqrt(1.F + square(tgl)) / incidence;
+    Wide const incidence = max(abs(select(hit.is_on_disk(), tgl, cos)), Wide(0.05F));
+    Wide const path = hit.thickness * sqrt(1.F + square(tgl)) / incidence;
     angle2 = highland_variance(path) * by_beta_p2;
   }
 };
@@ -61,8 +61,8 @@ struct Node {
 /// The hits' own variances, plus what the kinks share among them. `lever(i, j)` is what a kink at
 /// hit j does at hit i.
 template <int N, class Lever>
-SAGITTA_INLINE Matrix<N, N> hit_covariance(Array<Node, N> const& nodes, Real Node::*own,
-                                           Real stretch2, Lever const& lever) {
+SAGITTA_INLINE Matrix<N, N> hit_covariance(Array<Node, N> const& nodes, Wide Node::*own,
+                                           Wide stretch2, Lever const& lever) {
   Matrix<N, N> covariance;
   SAGITTA_UNROLL
   for (int i = 0; i < N; ++i) {
@@ -85,16 +85,16 @@ template <int N>
 SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per_hit,
                                   Model const& model) {
   bool const bends = model.bend != 0;
-  Reference const circle(hits[0].place(), hits[N / 2].place(), hits[N - 1].place(), bends);
+  Reference<Wide> const circle(hits[0].place(), hits[N / 2].place(), hits[N - 1].place(), bends);
   Array<Node, N> nodes;
   SAGITTA_UNROLL
   for (int i = 0; i < N; ++i) {
     nodes[i].locate(circle, hits[i].place());
   }
-  Real const z = hits[0].z;
-  Real const tgl = (hits[N - 1].z - z) / nodes[N - 1].arc;
-  Real const secant2 = 1.F + square(tgl);
-  Real const by_beta_p2 = layers_per_hit * model.by_beta_p2(circle.k, tgl, model.mass2);
+  Wide const z = hits[0].z;
+  Wide const tgl = (hits[N - 1].z - z) / nodes[N - 1].arc;
+  Wide const secant2 = 1.F + square(tgl);
+  Wide const by_beta_p2 = layers_per_hit * model.by_beta_p2(circle.k, tgl, model.mass2);
   Matrix<N, 4> transverse;
   Matrix<N, 3> longitudinal;
   SAGITTA_UNROLL
@@ -118,8 +118,8 @@ SAGITTA_INLINE HelixFit fit_helix(Array<FitHit, N> const& hits, float layers_per
   Node beam;
   beam.locate(circle, {0.F, 0.F});
   auto const row = beam.row(circle.k);
-  Real d0 = -row[3];
-  Real d0_variance = nodes[0].angle2 * secant2 * square(beam.seen.cos);
+  Wide d0 = -row[3];
+  Wide d0_variance = nodes[0].angle2 * secant2 * square(beam.seen.cos);
   SAGITTA_UNROLL
   for (int i = 0; i < 3; ++i) {
     d0 += row[i] * across.p[i];

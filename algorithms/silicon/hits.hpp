@@ -85,15 +85,21 @@ struct HitsView : Places {
   [[nodiscard]] SAGITTA_INLINE int tag_for(int event, int layer, bool is_on_disk) const {
     return (event << layer_bits | layer) << 1 | (is_on_disk ? 1 : 0);
   }
-  [[nodiscard]] SAGITTA_INLINE int event_in_tag(int tag) const { return tag >> (layer_bits + 1); }
-  [[nodiscard]] SAGITTA_INLINE int layer_in_tag(int tag) const {
+  template <class Integer>
+  [[nodiscard]] SAGITTA_INLINE Integer event_in_tag(Integer tag) const {
+    return tag >> (layer_bits + 1);
+  }
+  template <class Integer>
+  [[nodiscard]] SAGITTA_INLINE Integer layer_in_tag(Integer tag) const {
     return tag >> 1 & ((1 << layer_bits) - 1);
+  }
+  template <class Integer>
+  [[nodiscard]] SAGITTA_INLINE Integer line_in_tag(Integer tag) const {
+    return event_in_tag(tag) * layers + layer_in_tag(tag);
   }
   [[nodiscard]] SAGITTA_INLINE int event_of(int hit) const { return event_in_tag(detail[hit].tag); }
   [[nodiscard]] SAGITTA_INLINE int layer_of(int hit) const { return layer_in_tag(detail[hit].tag); }
-  [[nodiscard]] SAGITTA_INLINE int line_of(int hit) const {
-    return event_of(hit) * layers + layer_of(hit);
-  }
+  [[nodiscard]] SAGITTA_INLINE int line_of(int hit) const { return line_in_tag(detail[hit].tag); }
 
   /// Counts the sampled ones among some hits of one line.
   SAGITTA_INLINE void count_in_bands(Range some, int event, int number, Sensor const& layer,

@@ -31,11 +31,10 @@ struct Inwards {
   Model model;
   int most_skipped;
 
-  /// Leads the doublets `doublet_of(item)` to the layers that they may cross, nearest first. At
-  /// each it calls `look(lot, lanes, layer, expected, next layer)`, which returns the lanes that
-  /// stop. It ends early once `is_hopeless()`.
-  template <class DoubletOf, class Look, class IsHopeless>
-  SAGITTA_INLINE void walk(Range todo, DoubletOf const& doublet_of, Look const& look,
+  /// Makes stubs of the doublets `doublet_of(item)`, and calls `visit(lot, lanes)` for those that
+  /// have layers inside them. It ends early once `is_hopeless()`.
+  template <class DoubletOf, class Visit, class IsHopeless>
+  SAGITTA_INLINE void walk(Range todo, DoubletOf const& doublet_of, Visit const& visit,
                            IsHopeless const& is_hopeless) const {
     // A stub is one long chain of divisions, and a CPU overlaps those of several.
     constexpr int together = grains.stub_packs;
@@ -55,7 +54,7 @@ struct Inwards {
       }
       for (int g = 0; g < count && !stops; ++g) {
         if (goes_on[g]) {
-          by_lines(stubs[g], {first + g * width, todo.end}, look);
+          by_lines(stubs[g], {first + g * width, todo.end}, visit);
         }
       }
     }
@@ -81,8 +80,8 @@ struct Inwards {
   }
 
   /// Neighbouring doublets mostly end on the same line, and those that do go together.
-  template <class Look>
-  SAGITTA_INLINE void by_lines(Stub<T> const& stub, Range items, Look const& look) const {
+  template <class Visit>
+  SAGITTA_INLINE void by_lines(Stub<T> const& stub, Range items, Visit const& visit) const {
     for (unsigned left =
              lane_bits(Lanes<T>::index() < items.size() && stub.outer_path > stub.inner_path);
          left != 0;) {
@@ -91,14 +90,16 @@ struct Inwards {
       unsigned const same = lane_bits(stub.inner.tag == tag);
       int const layer = hits.layer_in_tag(tag);
       if (next.of(layer).size() > 0) {
-        by_layers({stub, items.begin, items.end - 1, hits.event_in_tag(tag), layer,
-                   stub.angle2(model.layers[layer], model)},
-                  left & same, look);
+        visit(StubLot<T>{stub, items.begin, items.end - 1, hits.event_in_tag(tag), layer,
+                         stub.angle2(model.layers[layer], model)},
+              left & same);
       }
       left &= ~same;
     }
   }
 
+  /// Leads some lanes to the layers that they may cross, nearest first. At each it calls
+  /// `look(lanes, layer, expected, next layer)`, which returns the lanes that stop.
   template <class Look>
   SAGITTA_INLINE void by_layers(StubLot<T> const& lot, unsigned open, Look const& look) const {
     Range const pairs = next.of(lot.layer);
@@ -113,7 +114,7 @@ struct Inwards {
         unsigned const same = left & lane_bits(abs(choice.pair - pair) < T(0.5F));
         left &= ~same;
         int const layer = next.pairs[truncate(pair)].inner;
-        open &= ~look(lot, same, layer,
+        open &= ~look(same, layer,
                       lot.stub.expect(hits.layer_in(lot.event, layer), choice.at, lot.kink2, model),
                       choice);
       }
@@ -130,7 +131,7 @@ struct Inwards {
     NextLayer<T> best{.pair = -1.F, .at = {}, .is_last = all_lanes<T>()};
     for (int k = pairs.begin; k < pairs.end; ++k) {
       LayerPair const& pair = next.pairs[k];
-      MaskOf<T> const aims = stub.ray.tgl > T(pair.least_tgl) && stub.ray.tgl < T(pair.most_tgl);
+      MaskOf<T> const aims = pair.admits(stub.ray.tgl);
       if (!any(aims)) {
         continue;
       }

@@ -21,6 +21,11 @@ struct LayerPair {
   int inner;
   float least_tgl;  ///< Of the tracks that cross both, and enough layers inside them.
   float most_tgl;
+
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE MaskOf<T> admits(T tgl) const {
+    return tgl > T(least_tgl) && tgl < T(most_tgl);
+  }
 };
 
 /// For each outer layer its pairs. Which is nearest depends on the track.

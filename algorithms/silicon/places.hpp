@@ -26,60 +26,82 @@ struct Places {
   View<float> z;
   Grid grid;
 
+  /// The buckets of the grid that each lane's window covers, without going round.
+  template <class T>
+  struct Buckets {
+    typename Lanes<T>::Int begin;
+    typename Lanes<T>::Int end;
+  };
+
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE Buckets<T> buckets_of(typename Lanes<T>::Int line, T centre,
+                                                     T reach) const {
+    T const wider = reach + rounding;
+    return {line * grid.bins + grid.bin(centre - wider),
+            line * grid.bins + grid.bin(centre + wider) + 1};
+  }
+
+  /// The hits in lane l's buckets, or in the same bins so many lines further on.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE Range hits_in(Buckets<T> const& buckets, int l,
+                                             int further = 0) const {
+    return {grid.offsets[lane(buckets.begin, l) + further * grid.bins],
+            grid.offsets[lane(buckets.end, l) + further * grid.bins]};
+  }
+
   /// Finds the hits of a line that are within `reach` of `centre` in φ, and for which `test(pack)`
   /// holds. It calls `visit(first, bits)` with a bit for each of them, counted from `first`. It
-  /// usually has `Usual` hits to look at.
+  /// usually has `Usual` hits to look at, which are those in the `range` of its buckets.
   template <int Usual, Among Which = Among::free, class Test, class Visit>
-  SAGITTA_INLINE void scan(int line, float centre, float reach, Test const& test,
+  SAGITTA_INLINE void scan(int line, float centre, float reach, Range range, Test const& test,
                            Visit const& visit, Crew const& crew = {}) const {
     reach = min(reach, float{widest});
-    for (float shift = 0;;) {
-      float const middle = centre - shift;
-      float const wider = reach + rounding;
-      Range const range = grid.covering(line, {middle - wider, middle + wider});
+    float middle = centre;
+    for (bool has_gone_round = false;; has_gone_round = true) {
       auto const is_wanted = [&](int at) { return wanted<Which>(at, middle, reach, test); };
       sift_blocks<Usual>(crew, range, is_wanted, visit);
-      if (shift != 0 || abs(centre) + reach < pi) {
+      if (has_gone_round || abs(centre) + reach < pi) {
         return;
       }
-      shift = centre > 0 ? 2 * pi : -2 * pi;
+      middle = centre - (centre > 0 ? 2 * pi : -2 * pi);
+      range = hits_in(buckets_of(line, middle, reach), 0);
     }
   }
 
-  /// A scan for each of `some` lanes, with `test_for(lane)` and `visit(lane, first, bits)`, a pack
-  /// of hits at a time. All lanes take as many steps as the longest needs, which a CPU can predict.
-  template <class TestFor, class Visit>
-  SAGITTA_INLINE void scan_lanes(int line, Mask some, Real centre, Real reach,
-                                 TestFor const& test_for, Visit const& visit) const {
+  /// A scan for each of `some` lanes, with `test_for(lane)`. `visitor_for(lane, first)` gives what
+  /// takes the bits of one block after another, from the hit `first` on. All lanes take as many
+  /// steps as the longest needs, which a CPU can predict.
+  template <class TestFor, class VisitorFor>
+  SAGITTA_INLINE void scan_lanes(int line, WideMask some, Wide centre, Wide reach,
+                                 TestFor const& test_for, VisitorFor const& visitor_for) const {
     unsigned alone = lane_bits(some);
+    auto const buckets = buckets_of<Wide>(line, centre, reach);
     if constexpr (lanes > 1) {
-      auto const offsets_at = [&](Int bin) {
-        return from_lanes<Int>(
-            [&](int l) { return grid.offsets[line * grid.bins + lane(bin, l)]; });
-      };
-      Mask const together = some && abs(centre) + reach < Real(pi) && reach < Real(widest);
-      Int const begin = offsets_at(grid.bin(centre - (reach + rounding)));
-      Int const end = offsets_at(grid.bin(centre + (reach + rounding)) + 1);
-      int const longest = -min_of_lanes(select(together, begin - end, Int(0)));
-      alone &= ~lane_bits(together);
-      for (unsigned left = lane_bits(together); left != 0;) {
-        int const l = pop_lane<Real>(left);
+      Places const own = *this;  // The compiler can tell that no store changes a local copy.
+      WideMask const is_plain = some && abs(centre) + reach < Wide(pi) && reach < Wide(widest);
+      WideInt const begin = grid.starts_of(buckets.begin);
+      WideInt const end = grid.starts_of(buckets.end);
+      int const span = -(min_of_lanes(select(is_plain, begin - end, WideInt(0))) & -lanes);
+      // Within the line, the hits after a lane's own are out of its reach.
+      unsigned together =
+          lane_bits(is_plain && !(begin + span > grid.offsets[(line + 1) * grid.bins]));
+      alone &= ~together;
+      while (together != 0) {
+        int const l = pop_lane<Wide>(together);
         auto const test = test_for(l);
         float const own_centre = lane(centre, l);
         float const own_reach = lane(reach, l);
-        for (int step = 0, first = lane(begin, l), last = lane(end, l); step < longest;
-             step += lanes) {
-          int const at = min(first + step, last);
-          visit(l, at,
-                wanted<Among::free>(at, own_centre, own_reach, test) &
-                    ((1U << min(last - at, lanes)) - 1));
+        int const first = lane(begin, l);
+        auto visit = visitor_for(l, first);
+        for (int at = first; at < first + span; at += lanes) {
+          visit(own.wanted<Among::free>(at, own_centre, own_reach, test));
         }
       }
     }
     while (alone != 0) {
-      int const l = pop_lane<Real>(alone);
-      scan<lanes>(line, lane(centre, l), lane(reach, l), test_for(l),
-                  [&](int first, unsigned bits) { visit(l, first, bits); });
+      int const l = pop_lane<Wide>(alone);
+      scan<lanes>(line, lane(centre, l), lane(reach, l), hits_in(buckets, l), test_for(l),
+                  [&](int first, unsigned bits) { visitor_for(l, first)(bits); });
     }
   }
 
@@ -87,7 +109,8 @@ struct Places {
   template <int Usual, Among Which = Among::free, class Test, class Visit>
   SAGITTA_INLINE void search(int line, float centre, float reach, Test const& test,
                              Visit const& visit, Crew const& crew = {}) const {
-    scan<Usual, Which>(line, centre, reach, test, one_by_one(visit), crew);
+    scan<Usual, Which>(line, centre, reach, hits_in(buckets_of(line, centre, reach), 0), test,
+                       one_by_one(visit), crew);
   }
 
   /// A bit for each hit of the group at `at` that a scan finds.

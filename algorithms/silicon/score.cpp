@@ -2,6 +2,7 @@
 // number of hits, so a launch solves a batch of systems of one size.
 #include "algorithms/primitives/scan.hpp"
 #include "algorithms/silicon/helix_fit.hpp"
+#include "algorithms/silicon/overlaps.hpp"
 #include "algorithms/silicon/tracks.hpp"
 #include "core/track/kalman.hpp"
 
@@ -67,97 +68,38 @@ struct Scoring {
 
   /// What the χ² and the distance from the beam line add to a path's log odds, which so far allow
   /// `d0_sigma`.
-  [[nodiscard]] SAGITTA_INLINE Real fit_log_odds(HelixFit const& fit, float freedom) const {
-    Real const prompt = fit.d0_variance + square(model.beam_width);
-    Real const displaced = prompt + square(model.cuts.d0_sigma);
-    Real const pointing =
+  [[nodiscard]] SAGITTA_INLINE Wide fit_log_odds(HelixFit const& fit, float freedom) const {
+    Wide const prompt = fit.d0_variance + square(model.beam_width);
+    Wide const displaced = prompt + square(model.cuts.d0_sigma);
+    Wide const pointing =
         max(0.5F * (log_of(square(prompt_share) * displaced / prompt) - square(fit.d0) / prompt),
             log(1 - prompt_share) - 0.5F * square(fit.d0) / displaced);
-    Real const misfit =
-        0.5F * (tail_freedom + freedom) * log_of(1.F + max(fit.chi2, Real(0.F)) / tail_freedom);
-    return select(fit.chi2 < Real(model.cuts.max_chi2 * (freedom + 3)), pointing - misfit,
-                  Real(-no_match));
+    Wide const misfit =
+        0.5F * (tail_freedom + freedom) * log_of(1.F + max(fit.chi2, Wide(0.F)) / tail_freedom);
+    return select(fit.chi2 < Wide(model.cuts.max_chi2 * (freedom + 3)), pointing - misfit,
+                  Wide(-no_match));
   }
 
   /// The layers that each lane's track may cross. With a hit in as many, it has no holes.
-  [[nodiscard]] SAGITTA_INLINE Real layers_crossed(RayOf<Real> const& ray) const {
-    Real count = 0.F;
+  [[nodiscard]] SAGITTA_INLINE Wide layers_crossed(RayOf<Wide> const& ray) const {
+    Wide count = 0.F;
     for (int layer = 0; layer < model.layer_count; ++layer) {
       count +=
-          select(cross(ray, model.layers[layer]).inside > Real(-layer_edge), Real(1.F), Real(0.F));
+          select(cross(ray, model.layers[layer]).inside > Wide(-layer_edge), Wide(1.F), Wide(0.F));
     }
     return count;
   }
 
-  /// Adds the hits that the particle left on other modules of a hit's layer.
-  SAGITTA_INLINE void add_overlaps(Candidate& track, int own, Ray const& ray, float angle2) const {
-    HitDetail const& detail = hits.detail[own];
-    Sensor const& layer = hits.seen[hits.line_of(own)];
-    if (2 * layer.depth <= least_overlap_gap) {
-      return;
-    }
-    float const phi = hits.phi[own];
-    float const r = hits.r[own];
-    float const z = hits.z[own];
-    float const path_per_r = ray.path_per_r(r);
-    float const depth = 2 * layer.depth / (layer.is_cylinder() ? 1 : max(abs(ray.tgl), 0.1F));
-    // Both hits' errors, and as much again for the direction between them. That is also off by the
-    // scattering in a few layers, since the ray is the track's start.
-    float const secant2 = 1 + square(ray.tgl);
-    float const var_phi = 4 * detail.var_u / square(r);
-    float const var_z = 4 * detail.var_v * (layer.is_cylinder() ? 1 : square(ray.tgl));
-    float const kink2 = to_float(track.layers) * angle2 * secant2;
-    float const kink_phi2 = kink2 / square(r);
-    auto const test = [&](HitPack const& hit) {
-      Real const further = (hit.r - r) * path_per_r;
-      Real const wide_phi = var_phi + kink_phi2 * square(further);
-      Real const wide_z = var_z + kink2 * secant2 * square(further);
-      return abs(layer.is_cylinder() ? hit.r - r : hit.z - z) > Real(least_overlap_gap) &&
-             square(hit.turn - ray.half_curvature * further) * wide_z +
-                     square(hit.z - z - ray.tgl * further) * wide_phi <
-                 model.cuts.search_chi2 * wide_phi * wide_z;
-    };
-    float const reach = sqrt(model.cuts.search_chi2 * (var_phi + kink_phi2 * square(depth))) +
-                        abs(ray.half_curvature) * depth;
-    // The window mostly lies among the hit's neighbours, which can be tested without the bins.
-    constexpr int neighbours = groups_for(16) * group_size;
-    if (int const first = max(own - neighbours / 2, 0);
-        lanes > 1 && hits.phi[first] < phi - reach &&
-        hits.phi[min(first + neighbours, size_of(hits.detail)) - 1] > phi + reach) {
-      Mask has_any = !all_lanes<Real>();
-      SAGITTA_UNROLL
-      for (int at = first; at < first + neighbours; at += lanes) {
-        has_any = has_any || test({load(hits.phi, at) - phi, load(hits.r, at), load(hits.z, at)});
-      }
-      if (!any(has_any) && abs(phi) + reach < pi) {
-        return;
-      }
-    }
-    int const end = track.count + hits_per_layer - 1;
-    hits.search<8>(hits.line_of(own), phi, reach, test, [&](int hit) {
-      if (track.count < end) {
-        track.hits[track.count++] = hit;
-      }
-    });
-  }
-
-  /// Completes the candidate of lane l, whose score has the fit in it.
-  SAGITTA_INLINE void finish(Candidate& track, HelixFit const& fit, int l,
-                             bool may_have_holes) const {
+  /// Takes its holes off the score of lane l's candidate, and tells whether it stays one.
+  [[nodiscard]] SAGITTA_INLINE bool survives_holes(Candidate& track, HelixFit const& fit, int l,
+                                                   bool may_have_holes) const {
     Ray const ray{.half_curvature = lane(fit.ray.half_curvature, l),
                   .phi0 = 0,
                   .tgl = lane(fit.ray.tgl, l),
                   .z0 = lane(fit.ray.z0, l)};
     Missed const missed = may_have_holes ? missed_layers(track, ray) : Missed{};
     track.score -= model.cuts.hole_penalty * to_float(missed.holes);
-    if (!(track.score > model.cuts.min_score) || track.layers + missed.dead < least_with_dead) {
-      return;
-    }
-    for (int i = 0; i < track.layers; ++i) {
-      add_overlaps(track, track.hits[i], ray, lane(fit.first_angle2, l));
-    }
-    track.score += overlap_log_odds * to_float(track.count - track.layers);
-    track.state = Candidate::State::open;
+    return track.score > model.cuts.min_score && track.layers + missed.dead >= least_with_dead;
   }
 };
 
@@ -189,11 +131,31 @@ struct FitPaths {
     track.hits[layers - 1] = cell->before.outer;
   }
 
+  /// Gives some of a pack of candidates the hits of overlapping modules.
+  SAGITTA_INLINE void add_overlaps(int first, unsigned some,
+                                   Array<int const*, wide_lanes> const& paths,
+                                   HelixFit const& fit) const {
+    for (int k = 0; k < layers && some != 0; ++k) {
+      Array<int, wide_lanes> own;
+      Array<int, wide_lanes> added{};
+      for (int l = 0; l < wide_lanes; ++l) {
+        own[l] = paths[l][k];
+      }
+      Overlaps(scoring.hits, own, fit.ray, to_float(layers) * fit.first_angle2,
+               scoring.model.cuts.search_chi2)
+          .for_each(some, [&](int l, int hit) {
+            if (Candidate& track = candidates[first + l]; ++added[l] < hits_per_layer) {
+              track.hits[track.count++] = hit;
+            }
+          });
+    }
+  }
+
   SAGITTA_FUNCTION void operator()(Range todo) const {
-    for (int first = todo.begin; first < todo.end; first += lanes) {
-      int const count = min(lanes, todo.end - first);
-      Array<int const*, lanes> paths;
-      for (int l = 0; l < lanes; ++l) {
+    for (int first = todo.begin; first < todo.end; first += wide_lanes) {
+      int const count = min(wide_lanes, todo.end - first);
+      Array<int const*, wide_lanes> paths;
+      for (int l = 0; l < wide_lanes; ++l) {
         if (l < count) {
           walk(first + l);
         }
@@ -203,20 +165,29 @@ struct FitPaths {
       for (int k = 0; k < N; ++k) {
         int const place = layers == N ? k : k * (layers - 1) / (N - 1);
         auto const hit_of = [&](int l) { return paths[l][place]; };
-        hits[k] = {scoring.hits.in_lanes(hit_of), from_lanes<Real>([&](int l) {
-                     int const layer = scoring.hits.layer_of(hit_of(l));
-                     return scoring.model.layers[layer].radiation_lengths;
+        auto const hit = scoring.hits.in_lanes<Wide>(hit_of);
+        WideInt const layer = scoring.hits.layer_in_tag(hit.tag);
+        hits[k] = {hit, from_lanes<Wide>([&](int l) {
+                     return scoring.model.layers[lane(layer, l)].radiation_lengths;
                    })};
       }
       HelixFit const fit = fit_helix(hits, to_float(layers) / N, scoring.model);
-      Real const log_odds = scoring.fit_log_odds(fit, 2 * N - parameters);
-      Real const crossed = scoring.layers_crossed(fit.ray);
+      Wide const log_odds = scoring.fit_log_odds(fit, 2 * N - parameters);
+      Wide const crossed = scoring.layers_crossed(fit.ray);
+      unsigned open = 0;
       for (int l = 0; l < count; ++l) {
         Candidate& track = candidates[first + l];
         track.score += lane(log_odds, l);
-        if (track.score > scoring.model.cuts.min_score) {
-          scoring.finish(track, fit, l, lane(crossed, l) > to_float(layers));
+        if (track.score > scoring.model.cuts.min_score &&
+            scoring.survives_holes(track, fit, l, lane(crossed, l) > to_float(layers))) {
+          open |= 1U << static_cast<unsigned>(l);
         }
+      }
+      add_overlaps(first, open, paths, fit);
+      while (open != 0) {
+        Candidate& track = candidates[first + pop_lane<Wide>(open)];
+        track.score += overlap_log_odds * to_float(track.count - track.layers);
+        track.state = Candidate::State::open;
       }
     }
   }

@@ -13,23 +13,40 @@ struct SiftDoublets {
   ConesView cones;
   Appender<Doublet> append;
 
+  using Kept = Outbox<Doublet, grains.cells>;
+
+  /// Keeps those of some lanes that may have a hit on any layer that they cross.
+  SAGITTA_INLINE void sift(StubLot<Wide> const& lot, unsigned some, Kept& kept) const {
+    Stub<Wide> const& stub = lot.stub;
+    Range const pairs = inwards.next.of(lot.layer);
+    for (int k = pairs.begin; k < pairs.end; ++k) {
+      LayerPair const& pair = inwards.next.pairs[k];
+      unsigned open = some & lane_bits(pair.admits(stub.ray.tgl));
+      if (open == 0) {
+        continue;
+      }
+      Sensor const& layer = inwards.hits.layer_in(lot.event, pair.inner);
+      auto const at = cross(stub.ray, layer);
+      open &= lane_bits(at.is_possible() && !(at.path > stub.inner_path));
+      if (open != 0) {
+        ThirdHits<Wide>(stub.expect(layer, at, lot.kink2, inwards.model), inwards.hits, cones,
+                        lot.event * inwards.hits.layers + pair.inner, inwards.model)
+            .sift(open, [&](int l, bool may_have_hit) {
+              kept.items[kept.count] = doublets[lot.first + l];
+              kept.written(may_have_hit ? 1 : 0);
+              some &= ~((may_have_hit ? 1U : 0U) << static_cast<unsigned>(l));
+            });
+      }
+    }
+  }
+
   SAGITTA_FUNCTION void operator()(Neighbourhood const& near, Range todo) const {
-    using Kept = Outbox<Doublet, grains.cells>;
     Kept::Storage storage;
     Kept kept{append, storage};
-    auto const look = [&](StubLot<Wide> const& lot, unsigned some, int layer,
-                          Expected<Wide> const& expected, NextLayer<Wide> const& /*choice*/) {
-      unsigned const promising =
-          ThirdHits<Wide>(expected, inwards.hits, cones, lot.event * inwards.hits.layers + layer,
-                          inwards.model)
-              .promising(some);
-      for (unsigned left = promising; left != 0;) {
-        kept(doublets[lot.first + pop_lane<Wide>(left)]);
-      }
-      return promising;
-    };
     inwards.walk(
-        todo, [this](int i) { return doublets[i]; }, look, [] { return false; });
+        todo, [this](int i) { return doublets[i]; },
+        [&](StubLot<Wide> const& lot, unsigned some) { sift(lot, some, kept); },
+        [] { return false; });
     kept.close(near);
   }
 };

@@ -21,6 +21,7 @@ struct ThirdHits {
   int line;                       ///< In their grid.
   Integer first_cone = 0;
   Integer last_cone = 0;
+  Places::Buckets<T> buckets;  ///< In the first cone.
   float search_chi2;
 
   SAGITTA_INLINE ThirdHits(Expected<T> const& expected, HitsView const& hits,
@@ -34,17 +35,27 @@ struct ThirdHits {
     if (is_divided) {
       find_cones(cones.lines[of_hits], hits.seen[of_hits], model.beam_z);
     }
+    buckets = places.buckets_of(first_cone + line, e.phi, e.reach);
   }
 
-  /// Those of some lanes that may have a hit.
-  [[nodiscard]] SAGITTA_INLINE unsigned promising(unsigned some) const {
+  /// Calls `visit(lane, may_have_hit)` for some of these lanes. The others have no hit.
+  template <class Visit>
+  SAGITTA_INLINE void sift(unsigned some, Visit const& visit) const {
     // Where a window goes round or over many cones, it is left to `for_each`.
-    unsigned found = lane_bits(!(abs(e.phi) + e.reach < T(3.14F)) || first_cone + 1 < last_cone);
-    found |= with_hits(some & ~found, first_cone);
-    if (unsigned const left = some & ~found & lane_bits(first_cone < last_cone); left != 0) {
-      found |= with_hits(left, last_cone);
+    unsigned const unknown =
+        lane_bits(!(abs(e.phi) + e.reach < T(3.14F)) || first_cone + 1 < last_cone);
+    unsigned const straddles = lane_bits(first_cone < last_cone);
+    if constexpr (lanes > 1) {
+      some &= unknown | straddles | may_fit_in_z();
     }
-    return found & some;
+    while (some != 0) {
+      int const l = pop_lane<T>(some);
+      bool may_have_hit = (unknown >> l & 1U) != 0 || has_hit(l, places.hits_in(buckets, l));
+      if ((straddles >> l & 1U) != 0 && !may_have_hit) {
+        may_have_hit = has_hit(l, places.hits_in(buckets, l, 1));
+      }
+      visit(l, may_have_hit);
+    }
   }
 
   /// How far hits are from lane l's track, each at its own radius. `turn` is a HitPack's.
@@ -62,10 +73,13 @@ struct ThirdHits {
   template <class Visit>
   SAGITTA_INLINE void for_each(int l, float most_chi2, Visit const& visit) const {
     auto const test = [&](HitPack const& hit) { return chi2_of(l, hit) < Real(most_chi2); };
+    auto const take = [&](int slot) {
+      visit(is_divided ? numbers[slot] : slot, places.phi[slot], places.r[slot], places.z[slot]);
+    };
     for (int cone = lane(first_cone, l); cone <= lane(last_cone, l); ++cone) {
-      places.search<usual_hits>(line + cone, lane(e.phi, l), lane(e.reach, l), test, [&](int slot) {
-        visit(is_divided ? numbers[slot] : slot, places.phi[slot], places.r[slot], places.z[slot]);
-      });
+      places.scan<usual_hits>(line + cone, lane(e.phi, l), lane(e.reach, l),
+                              places.hits_in(buckets, l, cone - lane(first_cone, l)), test,
+                              one_by_one(take));
     }
   }
 
@@ -75,34 +89,47 @@ struct ThirdHits {
            lane(e.weight_z, l) * square(off_z(l, hit.z, hit.r));
   }
 
-  /// Whether any of a group of hits fits lane l's track, with a margin for rounding.
-  [[nodiscard]] SAGITTA_INLINE bool has_hit(int l, int at) const {
-    auto const phi = load_group(places.phi, at);
-    auto const r = load_group(places.r, at);
-    auto const z = load_group(places.z, at);
-    return group_bits([&](int k) {
-             return chi2_of(l, {phi[k] - lane(e.phi, l), r[k], z[k]}) < Real(1.01F * search_chi2);
-           }) != 0;
+  /// Whether any hit of a range, or just after it, fits lane l's track, with a margin for rounding.
+  [[nodiscard]] SAGITTA_INLINE bool has_hit(int l, Range range) const {
+    constexpr int groups = groups_for(usual_hits);
+    unsigned bits = 0;
+    for (int first = group_start(range.begin); first < range.end && (bits == 0 || lanes > 1);
+         first += groups * group_size) {
+      SAGITTA_UNROLL
+      for (int group = 0; group < groups; ++group) {
+        auto const phi = load_group(places.phi, first + group * group_size);
+        auto const r = load_group(places.r, first + group * group_size);
+        auto const z = load_group(places.z, first + group * group_size);
+        bits |= group_bits([&](int k) {
+          return chi2_of(l, {phi[k] - lane(e.phi, l), r[k], z[k]}) < Real(1.01F * search_chi2);
+        });
+      }
+    }
+    return bits != 0;
   }
 
-  /// Of some lanes those with a hit in a cone, and perhaps others.
-  [[nodiscard]] SAGITTA_INLINE unsigned with_hits(unsigned some, Integer cone) const {
-    Integer const start = (cone + line) * places.grid.bins;
-    auto const offsets_at = [&](Integer bin) {
-      return from_lanes<Integer>([&](int l) { return places.grid.offsets[lane(bin, l)]; });
-    };
-    T const reach = e.reach + Places::rounding;
-    Integer at = offsets_at(start + places.grid.bin(e.phi - reach)) & -group_packs;
-    Integer const end = offsets_at(start + places.grid.bin(e.phi + reach) + 1);
-    unsigned found = 0;
-    for (; (some &= lane_bits(at < end)) != 0; at = at + group_size) {
-      for (unsigned left = some; left != 0;) {
-        int const l = pop_lane<T>(left);
-        found |= (has_hit(l, lane(at, l)) ? 1U : 0U) << static_cast<unsigned>(l);
+  /// The lanes with a hit that fits in z alone, or with more hits than usual. This has no branch,
+  /// and a third of the operations of `has_hit`.
+  [[nodiscard]] SAGITTA_INLINE unsigned may_fit_in_z() const {
+    T const z_on_axis = e.z - e.z_per_r * e.r;
+    T const most_off2 = 1.05F * search_chi2 / e.weight_z;
+    Integer verdicts;
+    _Pragma("GCC unroll 1") for (int l = 0; l < Lanes<T>::count; ++l) {
+      Range const range = places.hits_in(buckets, l);
+      auto const off2 = [&](int k) {
+        return square(lane(z_on_axis, l) +
+                      lane(e.z_per_r, l) * load(places.r, std::ptrdiff_t{range.begin} + k) -
+                      load(places.z, std::ptrdiff_t{range.begin} + k));
+      };
+      Real least = off2(0);
+      SAGITTA_UNROLL
+      for (int k = lanes; k < usual_hits; k += lanes) {
+        least = min(least, off2(k));
       }
-      some &= ~found;
+      set_lane(verdicts, l,
+               (static_cast<int>(lane_bits(least < Real(lane(most_off2, l)))) << 8) + range.size());
     }
-    return found;
+    return lane_bits(verdicts > usual_hits);
   }
 
   /// The latitude is monotonic along the sides of a window, so its corners bound it.

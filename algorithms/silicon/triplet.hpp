@@ -12,7 +12,7 @@ using following::residual_freedom;
 
 /// Three hits in each lane, in the order of travel.
 struct Triplet {
-  Array<FilterHit, 3> hits;
+  Array<FilterHit<Real>, 3> hits;
   Array<Real, 3> densities;  ///< Around the last two.
 
   /// From `hits_in(lane)`, which gives three.
@@ -28,7 +28,8 @@ struct Triplet {
     }
     SAGITTA_UNROLL
     for (int i = 0; i < 3; ++i) {
-      FilterHit const& hit = hits[i] = FilterHit::of(numbers[i], filter.hits, filter.model);
+      FilterHit<Real> const& hit = hits[i] =
+          FilterHit<Real>::of(numbers[i], filter.hits, filter.model);
       densities[i] = i == 0 ? Real(0.F)
                             : filter.hits.density<Real>(
                                   [&](int l) { return filter.hits.line_of(numbers[i][l]); }, hit.r,
@@ -49,7 +50,7 @@ struct Triplet {
   /// of a line. The kink at the middle hit acts as an error of the first.
   [[nodiscard]] SAGITTA_INLINE Solved solve(float sense, Filter const& filter) const {
     Model const& model = filter.model;
-    Reference const back(hits[2].place(), hits[1].place(), hits[0].place(), true);
+    Reference<Real> const back(hits[2].place(), hits[1].place(), hits[0].place(), true);
     Real const k = -back.k;
     auto const path_of = [&](Direction<Real> chord) {
       Real const length = sqrt(length2(chord));

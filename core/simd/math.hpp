@@ -71,9 +71,8 @@ SAGITTA_INLINE float atan2(float y, float x) {
 #endif
 }
 
-#ifndef SAGITTA_ON_DEVICE
-SAGITTA_INLINE Pack atan2(Pack y, Pack x) { return angle_of(x, y); }
-#endif
+template <class T>
+requires(Lanes<T>::count > 1) SAGITTA_INLINE T atan2(T y, T x) { return angle_of(x, y); }
 
 /// sin(a) / a, for |a| up to 1.
 template <class T>
