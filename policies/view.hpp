@@ -49,19 +49,32 @@ SAGITTA_INLINE T load(Values const& values, Index first) {
   return Lanes<T>::load(checked(values, first, Lanes<T>::count));
 }
 
+template <class Values, class Index>
+SAGITTA_INLINE Int load_ints(Values const& values, Index first) {
+  static_assert(sizeof(*values.data()) == sizeof(int));
+  Int loaded;
+  ::memcpy(static_cast<void*>(&loaded), checked(values, first, lanes), sizeof loaded);
+  return loaded;
+}
+
 /// The same for `count` lanes, at least one. The others are zero.
-template <class Values>
-SAGITTA_INLINE Real load(Values const& values, int first, int count) {
-  return load_some<Real>(checked(values, first, count), count);
+template <class T = Real, class Values>
+SAGITTA_INLINE T load(Values const& values, int first, int count) {
+  return load_some<T>(checked(values, first, count), count);
 }
 
 /// Writes `count` lanes, from `first` on.
-SAGITTA_INLINE void store(View<float> const& values, int first, int count, Real some) {
-  if (lanes > 1 && count == lanes) {
-    ::memcpy(checked(values, first, lanes), &some, sizeof some);
+template <class Values, class T>
+SAGITTA_INLINE void store(Values&& values, int first, int count, T const& some) {
+  constexpr int all = Lanes<T>::count;
+  static_assert(
+      std::is_same_v<decltype(lane(some, 0)), std::remove_reference_t<decltype(values[0])>>);
+  if (all > 1 && count == all) {
+    static_cast<void>(values[first + all - 1]);
+    ::memcpy(&values[first], &some, sizeof some);
     return;
   }
-  for (int l = 0; l < min(count, lanes); ++l) {
+  for (int l = 0; l < min(count, all); ++l) {
     values[first + l] = lane(some, l);
   }
 }

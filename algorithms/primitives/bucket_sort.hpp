@@ -131,50 +131,77 @@ struct RankItems {
 };
 
 /// Items that come in no order make a CPU guess wrongly in most buckets that it sorts. So their
-/// keys go to the slots first, and each item then counts the smaller ones in its bucket by the
-/// pack.
+/// keys go to the slots first, in the order of arrival. A pack of slots then finds its places by
+/// counting the neighbours that each has to pass.
+struct Unranked {
+  /// A larger bucket is left to SortBuckets, as are ties. So many slots before the first and after
+  /// the last are in no bucket.
+  static constexpr int largest = 64;
+  View<int> keys;
+  View<int> buckets;
+  View<int> items;
+};
+
 template <class Items>
 struct KeysToSlots {
   Items items;
-  View<float> keys;
+  ConstView<Arrival> arrivals;
+  Unranked slots;
 
-  SAGITTA_INLINE void store(int i, int slot) const { keys[slot] = items.key(i); }
+  SAGITTA_INLINE void store(int i, int slot) const {
+    slots.keys[slot + Unranked::largest] = items.key(i);
+    slots.buckets[slot + Unranked::largest] = arrivals[i].bucket;
+    slots.items[slot] = i;
+  }
 };
 
 template <class Items>
 struct FillByRank {
   static constexpr char const* label = "sagitta::primitives::fill_by_rank";
-  static constexpr int largest = 64;  ///< A larger bucket is left to SortBuckets, as are ties.
   Items items;
-  ConstView<int> offsets;
-  ConstView<Arrival> arrivals;
-  ConstView<float> keys;
+  Unranked slots;
   View<std::uint8_t> is_unsorted;  ///< For each `grains.buckets`.
 
-  SAGITTA_INLINE void operator()(int i) const {
-    auto const [bucket, order] = arrivals[i];
-    if (bucket < 0) {
-      return;
-    }
-    Range const slots{offsets[bucket], offsets[bucket + 1]};
-    Real const own = items.key(i);
-    int smaller = 0;
-    int larger = 0;
-    int at = slots.begin;
-    do {
-      Mask const counts = Lanes<Real>::index() < slots.end - at;
-      smaller += count_lanes<Real>(lane_bits(counts && load(keys, at) < own));
-      larger += count_lanes<Real>(lane_bits(counts && load(keys, at) > own));
-      at += lanes;
-    } while (at < slots.end && slots.size() <= largest);
-    if (smaller + larger + 1 < slots.size()) {
-      shared_word(&is_unsorted[bucket / grains.buckets]) = 1;
-      smaller = slots.size() > largest ? order : smaller;
-      for (int k = 0; k < order && slots.size() <= largest; ++k) {
-        smaller += keys[slots.begin + k] == lane(own, 0) ? 1 : 0;
+  SAGITTA_INLINE void fill(int first, int count) const {
+    constexpr int together = 4;  // Steps between two looks at whether the buckets go on.
+    int const at = first + Unranked::largest;
+    Int const key = load_ints(slots.keys, at);
+    Int const bucket = load_ints(slots.buckets, at);
+    Mask const counts = Lanes<Real>::index() < count;
+    Mask has_tie = !all_lanes<Real>();
+    Int moved = 0;
+    Int others = 0;
+    for (int step = 1, goes_on = 1; goes_on != 0 && step <= Unranked::largest;) {
+      SAGITTA_UNROLL
+      for (int k = 0; k < together; ++k, ++step) {
+        Mask const has_next = load_ints(slots.buckets, at + step) == bucket;
+        Mask const has_last = load_ints(slots.buckets, at - step) == bucket;
+        Int const next = load_ints(slots.keys, at + step);
+        has_tie = has_tie || (has_next && next == key);
+        moved = moved - minus_one_if(has_next && next < key) +
+                minus_one_if(has_last && load_ints(slots.keys, at - step) > key);
+        others = others - minus_one_if(has_next) - minus_one_if(has_last);
+        goes_on = any(counts && (has_next || has_last));
       }
     }
-    items.store(i, slots.begin + smaller);
+    Mask const fits = others < Unranked::largest;
+    Int const places = Lanes<Real>::index() + first + select(fits, moved, Int(0));
+    for (int l = 0; l < count; ++l) {
+      items.store(slots.items[first + l], lane(places, l));
+    }
+    for (unsigned left = lane_bits(counts && (has_tie || !fits)); left != 0;) {
+      shared_word(&is_unsorted[lane(bucket, pop_lane<Real>(left)) / grains.buckets]) = 1;
+    }
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    FillByRank const own = *this;  // As in CountBuckets.
+    for (; todo.size() >= lanes; todo.begin += lanes) {
+      own.fill(todo.begin, lanes);
+    }
+    if (todo.size() > 0) {
+      own.fill(todo.begin, todo.size());
+    }
   }
 };
 
@@ -228,19 +255,25 @@ struct SortBuckets {
 ///   is_crowded, if buckets have dozens of items, which one thread of a GPU is slow to sort,
 ///   bool come_backwards, whether the items of a bucket are likely to come in falling order,
 ///   Packed{items, first}, with `bucket` and `store` for a pack of items if its `load()` holds,
-/// and the float that `less` compares first, as one of
-///   float key(item), if the items come in no order,
-///   keys(), by slot, if they mostly come in order; a pack and one more are read after the last.
+/// and what `less` compares first, as one of
+///   int key(item), if the items come in no order,
+///   keys(), floats by slot, if they mostly come in order; a pack and one more are read after the
+///   last.
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
   auto const arrivals = stream.buffer<Arrival>(size);
   launch(stream, size, CountBuckets<Items>{items, offsets, arrivals, {}});
   int const kept = counts_to_offsets(stream, offsets);
   if constexpr (lanes > 1 && requires { items.key(0); }) {
-    auto const keys = stream.buffer<float>(size + lanes);
+    int const padded = kept + 2 * Unranked::largest + lanes;
+    auto const keys = stream.buffer<int>(padded);
+    auto const buckets = stream.filled<int>(padded, 0xFF);
+    auto const numbers = stream.buffer<int>(kept);
+    Unranked const slots{keys, buckets, numbers};
     auto const is_unsorted = stream.filled<std::uint8_t>(offsets.size() / grains.buckets + 1, 0);
-    launch(stream, size, FillBuckets<KeysToSlots<Items>>{{items, keys}, offsets, arrivals});
-    launch(stream, size, FillByRank<Items>{items, offsets, arrivals, keys, is_unsorted});
+    launch(stream, size,
+           FillBuckets<KeysToSlots<Items>>{{items, arrivals, slots}, offsets, arrivals});
+    launch(stream, kept, FillByRank<Items>{items, slots, is_unsorted});
     launch(stream, offsets.count() - 1, SortBuckets<Items>{items, offsets, 1, is_unsorted});
     return kept;
   }

@@ -17,6 +17,9 @@ struct KeySlots {
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     return static_cast<int>(from[i].key >> 32U);
   }
+  [[nodiscard]] SAGITTA_INLINE int key(int i) const {
+    return as_signed(static_cast<std::uint32_t>(from[i].key));
+  }
   SAGITTA_INLINE void store(int i, int slot) const { to[slot] = from[i]; }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return to[a] < to[b]; }
   SAGITTA_INLINE void swap(int a, int b) const { exchange(to[a], to[b]); }

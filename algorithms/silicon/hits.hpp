@@ -33,10 +33,19 @@ struct LaneHitsOf {
   /// From `detail_of(lane)`, which gives a pointer.
   template <class DetailOf>
   SAGITTA_INLINE static LaneHitsOf of(DetailOf const& detail_of) {
-    auto const first = Fours<T>::load([&](int l) { return &detail_of(l)->phi; });
-    auto const second = Fours<T>::load([&](int l) { return &detail_of(l)->x; });
-    return {first[0],  first[1],  first[2],  bits_of(first[3]),
-            second[0], second[1], second[2], second[3]};
+    if constexpr (requires { typename T::Half; }) {
+      // The addresses of one half fit the registers.
+      using Half = LaneHitsOf<typename T::Half>;
+      Half const a = Half::of(detail_of);
+      Half const b = Half::of([&](int l) { return detail_of(l + lanes); });
+      return {{a.phi, b.phi}, {a.r, b.r}, {a.z, b.z},         {a.tag, b.tag},
+              {a.x, b.x},     {a.y, b.y}, {a.var_u, b.var_u}, {a.var_v, b.var_v}};
+    } else {
+      auto const first = Fours<T>::load([&](int l) { return &detail_of(l)->phi; });
+      auto const second = Fours<T>::load([&](int l) { return &detail_of(l)->x; });
+      return {first[0],  first[1],  first[2],  bits_of(first[3]),
+              second[0], second[1], second[2], second[3]};
+    }
   }
 
   [[nodiscard]] SAGITTA_INLINE Direction<T> place() const { return {x, y}; }

@@ -16,8 +16,7 @@ constexpr float max_stereo = 6.2832F;
 /// The places of the input's hits.
 struct Located {
   View<float> phi;
-  View<float> r;
-  View<int> lines;  ///< `no_layer` for an invalid hit.
+  View<int> buckets;  ///< In the grid; −1 for an invalid hit.
 };
 
 struct Input : Columns<SpacePoints> {
@@ -29,6 +28,7 @@ struct Locate {
   Input in;
   EventsView events;
   Model model;
+  Grid grid;
   Located to;
 
   /// For a hit at radius r from the layers' axis.
@@ -41,39 +41,33 @@ struct Locate {
   }
 
   /// Nearly all hits are in the layer that they state. This finds those a pack at a time.
-  [[nodiscard]] SAGITTA_INLINE unsigned plainly_valid(Array<int, lanes> const& layers, Real r,
-                                                      Real z) const {
+  [[nodiscard]] SAGITTA_INLINE unsigned plainly_valid(WideInt const& layers, Wide r, Wide z) const {
     if (in.errors.are_given() || is_given(in.stereo)) {
       return 0;
     }
-    auto const box = Fours<Real>::load(
-        [&](int l) { return model.boxes[min(layers[l], model.layer_count)].values; });
+    auto const box = Fours<Wide>::load([&](int l) { return model.boxes[lane(layers, l)].values; });
     return lane_bits(r > box[0] && r < box[1] && z > box[2] && z < box[3]);
   }
 
   /// Up to a pack of hits of one event.
   SAGITTA_INLINE void locate(int first, int count, int event) const {
-    Real const x = load(in.x, first, count);
-    Real const y = load(in.y, first, count);
-    Real const from_axis = sqrt(square(x) + square(y));
-    Real const r =
-        max(sqrt(square(x - model.beam_x) + square(y - model.beam_y)), Real(least_radius));
-    Real const phi = angle_of(x - model.beam_x, y - model.beam_y);
-    Array<int, lanes> layers{};
-    for (int l = 0; l < count; ++l) {
-      layers[l] = is_given(in.layer) ? in.layer[first + l] : model.layer_count;
-    }
+    Wide const x = load<Wide>(in.x, first, count);
+    Wide const y = load<Wide>(in.y, first, count);
+    Wide const from_axis = sqrt(square(x) + square(y));
+    Wide const phi = angle_of(x - model.beam_x, y - model.beam_y);
+    auto const stated = [&](int l) { return int{in.layer[first + min(l, count - 1)]}; };
+    WideInt const layers = is_given(in.layer)
+                               ? min(from_lanes<WideInt>(stated), WideInt(model.layer_count))
+                               : model.layer_count;
     store(to.phi, first, count, phi);
-    store(to.r, first, count, from_bits(bits_of(r) & ~1));  // As `is_free` reads it.
-    for (int l = 0; l < count; ++l) {
-      to.lines[first + l] = event * model.layer_count + layers[l];
-    }
-    for (unsigned left = lane_bits(Lanes<Real>::index() < count) &
-                         ~plainly_valid(layers, from_axis, load(in.z, first, count));
+    WideInt const bins = grid.bin(phi) + event * model.layer_count * grid.bins;
+    store(to.buckets, first, count, bins + layers * grid.bins);
+    for (unsigned left = lane_bits(Lanes<Wide>::index() < count) &
+                         ~plainly_valid(layers, from_axis, load<Wide>(in.z, first, count));
          left != 0;) {
-      int const l = pop_lane<Real>(left);
+      int const l = pop_lane<Wide>(left);
       int const layer = layer_of(first + l, lane(from_axis, l));
-      to.lines[first + l] = layer == no_layer ? no_layer : event * model.layer_count + layer;
+      to.buckets[first + l] = layer == no_layer ? -1 : lane(bins, l) + layer * grid.bins;
       if (layer == no_layer) {
         events.reject(first + l);
       }
@@ -84,10 +78,10 @@ struct Locate {
     Locate const own = *this;  // The compiler can tell that no store changes a local copy.
     for (int event = events.event_of(todo.begin); todo.size() > 0; ++event) {
       int const end = min(todo.end, events.offsets[event + 1]);
-      for (; todo.begin + lanes <= end; todo.begin += lanes) {
-        own.locate(todo.begin, lanes, event);
+      for (; todo.begin + wide_lanes <= end; todo.begin += wide_lanes) {
+        own.locate(todo.begin, wide_lanes, event);
       }
-      if (lanes > 1 && todo.begin < end) {
+      if (wide_lanes > 1 && todo.begin < end) {
         own.locate(todo.begin, end - todo.begin, event);
         todo.begin = end;
       }
@@ -99,18 +93,17 @@ struct Locate {
 struct RowsToGrid {
   Input in;
   Located located;
-  Grid grid;
   View<float> phi;
   View<int> rows;
 
-  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
-    return located.lines[i] == no_layer ? -1 : grid.bucket(located.lines[i], located.phi[i]);
-  }
+  [[nodiscard]] SAGITTA_INLINE int bucket(int i) const { return located.buckets[i]; }
   SAGITTA_INLINE void store(int i, int slot) const {
     phi[slot] = located.phi[i];
     rows[slot] = i;
   }
-  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return located.phi[i]; }
+  [[nodiscard]] SAGITTA_INLINE int key(int i) const {
+    return as_signed(sortable(located.phi[i] + 0.F));  // Both zeros are equal.
+  }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
@@ -142,36 +135,70 @@ struct GatherHits {
 
   /// A hit that is given again would double every path through it.
   [[nodiscard]] SAGITTA_FUNCTION bool repeats(int i, int before) const {
-    return in.z[before] == in.z[i] && located.r[before] == located.r[i] &&
+    return in.z[before] == in.z[i] &&
+           radius_of(in.x[before], in.y[before]) == radius_of(in.x[i], in.y[i]) &&
            (!is_given(in.stereo) || in.stereo[before] == in.stereo[i]);
+  }
+
+  /// From the beam line, with the mark of a free hit.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE T radius_of(T x, T y) const {
+    return from_bits(
+        bits_of(max(sqrt(square(x - model.beam_x) + square(y - model.beam_y)), T(least_radius))) &
+        ~1);
+  }
+
+  /// Up to a pack of hits of one line.
+  SAGITTA_INLINE void gather(int first, int count, int tag, Sensor const& layer,
+                             int first_row) const {
+    auto const row_in = [&](int l) { return rows[std::ptrdiff_t{first} + min(l, count - 1)]; };
+    auto const from = [&](ConstView<float> const& column) {
+      return from_lanes<Real>([&](int l) { return column[row_in(l)]; });
+    };
+    Real const phi = load(hits.phi, first, count);
+    Real const x = from(in.x);  // All loads come before the first store, and so overlap.
+    Real const y = from(in.y);
+    Real const z = from(in.z);
+    Real const sigma_u = is_given(in.sigma_u) ? from(in.sigma_u) : Real(layer.sigma_u);
+    Real const sigma_v = is_given(in.sigma_v) ? from(in.sigma_v) : Real(layer.sigma_v);
+    Real const r = radius_of(x, y);
+    store(hits.r, first, count, r);
+    store(hits.z, first, count, z);
+    for (int l = 0; l < count; ++l) {
+      hits.sources[first + l] = static_cast<std::uint32_t>(row_in(l) - first_row);
+    }
+    store_fours<Real>({phi, r, z, from_bits(tag)}, count,
+                      [&](int l) { return &hits.detail[first + l].phi; });
+    store_fours<Real>({x - model.beam_x, y - model.beam_y, square(sigma_u), square(sigma_v)}, count,
+                      [&](int l) { return &hits.detail[first + l].x; });
+  }
+
+  /// Marks those of some hits that repeat the one before.
+  SAGITTA_INLINE void mark_repeats(Range slots) const {
+    for (int first = slots.begin; first < slots.end; first += lanes) {
+      Mask const is_level =
+          bits_of(load(hits.phi, first) + 0.F) == bits_of(load(hits.phi, first - 1) + 0.F);
+      for (unsigned left = lane_bits(is_level && Lanes<Real>::index() < slots.end - first);
+           left != 0;) {
+        int const slot = first + pop_lane<Real>(left);
+        hits.r[slot] = with_taken(hits.r[slot], repeats(rows[slot], rows[slot - 1]));
+      }
+    }
   }
 
   /// Some hits of one line.
   SAGITTA_INLINE void gather(Range slots, int event, int number) const {
     Sensor const layer = model.layers[number];
     int const tag = hits.tag_for(event, number, !layer.is_cylinder());
-    int const first = hits.first_of(event, number);
     int const first_row = event_offsets[event];
-    for (int slot = slots.begin; slot < slots.end; ++slot) {
-      int const i = rows[slot];
-      float const phi = hits.phi[slot];
-      float const r = located.r[i];
-      float const x = in.x[i];  // All loads come before the first store, and so overlap.
-      float const y = in.y[i];
-      float const z = in.z[i];
-      hits.r[slot] =
-          with_taken(r, slot > first && hits.phi[slot - 1] == phi && repeats(i, rows[slot - 1]));
-      hits.z[slot] = z;
-      hits.detail[slot] = {.phi = phi,
-                           .r = r,
-                           .z = z,
-                           .tag = tag,
-                           .x = x - model.beam_x,
-                           .y = y - model.beam_y,
-                           .var_u = square(in.errors.u(i, layer)),
-                           .var_v = square(in.errors.v(i, layer))};
-      hits.sources[slot] = static_cast<std::uint32_t>(i - first_row);
+    int first = slots.begin;
+    for (; first + lanes <= slots.end; first += lanes) {
+      gather(first, lanes, tag, layer, first_row);
     }
+    if (lanes > 1 && first < slots.end) {
+      gather(first, slots.end - first, tag, layer, first_row);
+    }
+    mark_repeats({max(slots.begin, hits.first_of(event, number) + 1), slots.end});
     for (int slot = slots.begin; slot < slots.end && is_given(hits.turned); ++slot) {
       turn_errors(slot, is_given(in.stereo) ? direction_of(in.stereo[rows[slot]]) : layer.stereo);
     }
@@ -181,7 +208,7 @@ struct GatherHits {
   SAGITTA_FUNCTION void operator()(Range todo) const {
     GatherHits const own = *this;  // As in Locate.
     while (todo.size() > 0) {
-      int const line = located.lines[rows[todo.begin]];
+      int const line = located.buckets[rows[todo.begin]] / hits.grid.bins;
       int const end = min(todo.end, hits.first_of(0, line + 1));
       own.gather({todo.begin, end}, line / hits.layers, line % hits.layers);
       todo.begin = end;
@@ -234,13 +261,11 @@ Hits index_hits(Stream& stream, Staged<SpacePoints> const& input, std::size_t fi
                hits.resident_sizes};
 
   auto const phi = stream.buffer<float>(size);
-  auto const r = stream.buffer<float>(size);
-  auto const own_lines = stream.buffer<int>(size);
+  auto const buckets = stream.buffer<int>(size);
   auto const rows = stream.buffer<int>(size);
-  Located const located{phi, r, own_lines};
-  launch(stream, size, Locate{in, events.view(), model, located});
-  hits.count =
-      hits.grid.sort(stream, size, RowsToGrid{in, located, hits.view.grid, hits.phi, rows});
+  Located const located{phi, buckets};
+  launch(stream, size, Locate{in, events.view(), model, hits.view.grid, located});
+  hits.count = hits.grid.sort(stream, size, RowsToGrid{in, located, hits.phi, rows});
   if (hits.count < size) {
     errors.finish(stream, "hits", first_event);
     if (model.strict) {

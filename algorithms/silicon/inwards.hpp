@@ -64,13 +64,15 @@ struct Inwards {
 
   template <class DoubletOf>
   SAGITTA_INLINE void fill(Stub<T>& stub, Range items, DoubletOf const& doublet_of) const {
-    Array<Doublet, width> own;
-    for (int l = 0; l < width; ++l) {
-      own[l] =
-          doublet_of(items.size() >= width ? items.begin + l : min(items.begin + l, items.end - 1));
+    auto const fill_from = [&](auto const& item_in) {
+      stub.outer = hits.in_lanes<T>([&](int l) { return doublet_of(item_in(l)).outer; });
+      stub.inner = hits.in_lanes<T>([&](int l) { return doublet_of(item_in(l)).inner; });
+    };
+    if (items.size() >= width || width == 1) {
+      fill_from([&](int l) { return std::ptrdiff_t{items.begin} + l; });
+    } else {
+      fill_from([&](int l) { return min(items.begin + l, items.end - 1); });
     }
-    stub.outer = hits.in_lanes<T>([&](int l) { return own[l].outer; });
-    stub.inner = hits.in_lanes<T>([&](int l) { return own[l].inner; });
   }
 
   /// It fails for the many packs that all end on an innermost layer.

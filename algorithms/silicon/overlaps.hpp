@@ -76,7 +76,8 @@ class Overlaps {
     PerLane<Wide> fitting;
     PerLane<Wide> lowest;
     PerLane<Wide> highest;
-    _Pragma("GCC unroll 1") for (int l = 0; l < wide_lanes; ++l) {
+    SAGITTA_KEEP_LOOP
+    for (int l = 0; l < wide_lanes; ++l) {
       std::ptrdiff_t const first = max(numbers_[l] - neighbours / 2, 0);
       float const* const across = columns[lane(own_.tag, l) & 1];
       Mask has_any = !all_lanes<Real>();

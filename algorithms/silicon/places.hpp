@@ -69,8 +69,7 @@ struct Places {
   }
 
   /// A scan for each of `some` lanes, with `test_for(lane)`. `visitor_for(lane, first)` gives what
-  /// takes the bits of one block after another, from the hit `first` on. All lanes take as many
-  /// steps as the longest needs, which a CPU can predict.
+  /// takes the bits of one block after another, from the hit `first` on.
   template <class TestFor, class VisitorFor>
   SAGITTA_INLINE void scan_lanes(int line, WideMask some, Wide centre, Wide reach,
                                  TestFor const& test_for, VisitorFor const& visitor_for) const {
@@ -81,10 +80,9 @@ struct Places {
       WideMask const is_plain = some && abs(centre) + reach < Wide(pi) && reach < Wide(widest);
       WideInt const begin = grid.starts_of(buckets.begin);
       WideInt const end = grid.starts_of(buckets.end);
-      int const span = -(min_of_lanes(select(is_plain, begin - end, WideInt(0))) & -lanes);
       // Within the line, the hits after a lane's own are out of its reach.
       unsigned together =
-          lane_bits(is_plain && !(begin + span > grid.offsets[(line + 1) * grid.bins]));
+          lane_bits(is_plain && end + (lanes - 2) < grid.offsets[(line + 1) * grid.bins]);
       alone &= ~together;
       while (together != 0) {
         int const l = pop_lane<Wide>(together);
@@ -93,7 +91,7 @@ struct Places {
         float const own_reach = lane(reach, l);
         int const first = lane(begin, l);
         auto visit = visitor_for(l, first);
-        for (int at = first; at < first + span; at += lanes) {
+        for (int at = first; at < lane(end, l); at += lanes) {
           visit(own.wanted<Among::free>(at, own_centre, own_reach, test));
         }
       }
@@ -103,6 +101,30 @@ struct Places {
       scan<lanes>(line, lane(centre, l), lane(reach, l), hits_in(buckets, l), test_for(l),
                   [&](int first, unsigned bits) { visitor_for(l, first)(bits); });
     }
+  }
+
+  /// The lanes that have a hit whose z is off a straight line in r by less than √`most_off2`, or
+  /// more than `Usual` hits in their buckets. This has no branch, and few operations.
+  template <int Usual, class T>
+  [[nodiscard]] SAGITTA_INLINE unsigned may_fit_in_z(Buckets<T> const& buckets, T const& z_on_axis,
+                                                     T const& z_per_r, T const& most_off2) const {
+    typename Lanes<T>::Int verdicts;
+    SAGITTA_KEEP_LOOP
+    for (int l = 0; l < Lanes<T>::count; ++l) {
+      Range const range = hits_in(buckets, l);
+      auto const off2 = [&](std::ptrdiff_t k) {
+        return square(lane(z_on_axis, l) + lane(z_per_r, l) * load(r, range.begin + k) -
+                      load(z, range.begin + k));
+      };
+      Real least = off2(0);
+      SAGITTA_UNROLL
+      for (int k = lanes; k < Usual; k += lanes) {
+        least = min(least, off2(k));
+      }
+      auto const fitting = static_cast<int>(lane_bits(least < Real(lane(most_off2, l))));
+      set_lane(verdicts, l, 2 * Usual * fitting + range.size());
+    }
+    return lane_bits(verdicts > Usual);
   }
 
   /// As `scan`, with `visit(hit)` for each.

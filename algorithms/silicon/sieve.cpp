@@ -44,7 +44,7 @@ struct SiftDoublets {
     Kept::Storage storage;
     Kept kept{append, storage};
     inwards.walk(
-        todo, [this](int i) { return doublets[i]; },
+        todo, [own = doublets](std::ptrdiff_t i) { return own[i]; },
         [&](StubLot<Wide> const& lot, unsigned some) { sift(lot, some, kept); },
         [] { return false; });
     kept.close(near);

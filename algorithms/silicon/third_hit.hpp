@@ -46,7 +46,9 @@ struct ThirdHits {
         lane_bits(!(abs(e.phi) + e.reach < T(3.14F)) || first_cone + 1 < last_cone);
     unsigned const straddles = lane_bits(first_cone < last_cone);
     if constexpr (lanes > 1) {
-      some &= unknown | straddles | may_fit_in_z();
+      some &= unknown | straddles |
+              places.may_fit_in_z<usual_hits>(buckets, e.z - e.z_per_r * e.r, e.z_per_r,
+                                              1.05F * search_chi2 / e.weight_z);
     }
     while (some != 0) {
       int const l = pop_lane<T>(some);
@@ -106,30 +108,6 @@ struct ThirdHits {
       }
     }
     return bits != 0;
-  }
-
-  /// The lanes with a hit that fits in z alone, or with more hits than usual. This has no branch,
-  /// and a third of the operations of `has_hit`.
-  [[nodiscard]] SAGITTA_INLINE unsigned may_fit_in_z() const {
-    T const z_on_axis = e.z - e.z_per_r * e.r;
-    T const most_off2 = 1.05F * search_chi2 / e.weight_z;
-    Integer verdicts;
-    _Pragma("GCC unroll 1") for (int l = 0; l < Lanes<T>::count; ++l) {
-      Range const range = places.hits_in(buckets, l);
-      auto const off2 = [&](int k) {
-        return square(lane(z_on_axis, l) +
-                      lane(e.z_per_r, l) * load(places.r, std::ptrdiff_t{range.begin} + k) -
-                      load(places.z, std::ptrdiff_t{range.begin} + k));
-      };
-      Real least = off2(0);
-      SAGITTA_UNROLL
-      for (int k = lanes; k < usual_hits; k += lanes) {
-        least = min(least, off2(k));
-      }
-      set_lane(verdicts, l,
-               (static_cast<int>(lane_bits(least < Real(lane(most_off2, l)))) << 8) + range.size());
-    }
-    return lane_bits(verdicts > usual_hits);
   }
 
   /// The latitude is monotonic along the sides of a window, so its corners bound it.

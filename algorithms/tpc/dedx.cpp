@@ -17,13 +17,6 @@ constexpr float near_threshold = 1.5F;
 
 using Values = Array<float, stretch>;
 
-SAGITTA_INLINE void store(Values& values, int first, Real some) {
-  SAGITTA_UNROLL
-  for (int l = 0; l < lanes; ++l) {
-    values[first + l] = lane(some, l);
-  }
-}
-
 SAGITTA_INLINE int sum_of_all(Crew const& crew, Whole a) {
   int sum = 0;
   for (int l = 0; l < lanes; ++l) {
@@ -244,8 +237,8 @@ struct MeasureDedx {
           select(counts, clamp(at(s.total) * by_path, 1e-20F, 1e20F), Real(left_out));
       Real const largest =
           select(counts, clamp(at(s.largest) * cells * by_path, 1e-20F, 1e20F), Real(left_out));
-      store(own.total, own.size + i, total);
-      store(own.largest, own.size + i, largest);
+      store(own.total, own.size + i, lanes, total);
+      store(own.largest, own.size + i, lanes, largest);
     }
     own.size += count;
     own.staged = 0;

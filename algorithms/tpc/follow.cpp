@@ -271,11 +271,8 @@ struct Follow {
     if constexpr (!on_device) {
       look_ahead(walkers, line, low + to_float(walkers.step) * next.height * slope_z);
     }
-    auto const offsets_at = [&](WideInt cell) {
-      return from_lanes<WideInt>([&](int l) { return grid.offsets[lane(cell, l)]; });
-    };
-    WideInt const first = offsets_at(first_cell);
-    WideInt const size = select(step.done, offsets_at(end_cell) - first, 0);
+    WideInt const first = grid.starts_of(first_cell);
+    WideInt const size = select(step.done, grid.starts_of(end_cell) - first, 0);
     auto const best = nearest_in_lanes<Wide>(points, first, size, end_cell - first_cell,
                                              {y, z, step.slope, slope_z, weight, low, high}, crew);
     Found const found{best.point, best.chi2, gather_lanes(points.y, best.point)};

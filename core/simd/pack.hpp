@@ -96,6 +96,8 @@ SAGITTA_INLINE PackMask operator&&(PackMask a, PackMask b) { return {a.v & b.v};
 SAGITTA_INLINE PackMask operator||(PackMask a, PackMask b) { return {a.v | b.v}; }
 SAGITTA_INLINE PackMask operator!(PackMask a) { return {~a.v}; }
 
+SAGITTA_INLINE IntPack minus_one_if(PackMask mask) { return IntPack(mask.v); }
+
 SAGITTA_INLINE float lane(Pack const& a, int i) { return a.v[i]; }
 SAGITTA_INLINE int lane(IntPack const& a, int i) { return a.v[i]; }
 SAGITTA_INLINE void set_lane(Pack& a, int i, float value) {
@@ -185,10 +187,24 @@ struct Fours<Pack> {
     for (int l = 0; l < 4; ++l) {
       rows[l] = _mm256_loadu2_m128(address_of(l + 4), address_of(l));
     }
-    __m256 const early_01 = _mm256_unpacklo_ps(rows[0], rows[1]);
-    __m256 const early_23 = _mm256_unpacklo_ps(rows[2], rows[3]);
-    __m256 const late_01 = _mm256_unpackhi_ps(rows[0], rows[1]);
-    __m256 const late_23 = _mm256_unpackhi_ps(rows[2], rows[3]);
+    return transposed({Pack(rows[0]), Pack(rows[1]), Pack(rows[2]), Pack(rows[3])});
+  }
+  template <class AddressOf>
+  SAGITTA_INLINE static void store(Array<Pack, 4> const& fours, AddressOf const& address_of) {
+    auto const rows = transposed(fours);
+    SAGITTA_UNROLL
+    for (int l = 0; l < 4; ++l) {
+      _mm256_storeu2_m128(address_of(l + 4), address_of(l), rows[l].v);
+    }
+  }
+
+ private:
+  /// In each half of the registers.
+  SAGITTA_INLINE static Array<Pack, 4> transposed(Array<Pack, 4> const& rows) {
+    __m256 const early_01 = _mm256_unpacklo_ps(rows[0].v, rows[1].v);
+    __m256 const early_23 = _mm256_unpacklo_ps(rows[2].v, rows[3].v);
+    __m256 const late_01 = _mm256_unpackhi_ps(rows[0].v, rows[1].v);
+    __m256 const late_23 = _mm256_unpackhi_ps(rows[2].v, rows[3].v);
     return {Pack(_mm256_shuffle_ps(early_01, early_23, 0x44)),
             Pack(_mm256_shuffle_ps(early_01, early_23, 0xEE)),
             Pack(_mm256_shuffle_ps(late_01, late_23, 0x44)),

@@ -27,11 +27,13 @@
 #define SAGITTA_UNROLL _Pragma("GCC unroll 16")
 #endif
 
-// For a loop that mostly runs once or twice, and would only grow by unrolling.
-#ifdef __CUDA_ARCH__
+// For a loop that would only grow by unrolling.
+#if defined(__CUDA_ARCH__) || defined(__clang__)
 #define SAGITTA_KEEP_LOOP _Pragma("unroll 1")
-#else
+#elif defined(__NVCC__)
 #define SAGITTA_KEEP_LOOP
+#else
+#define SAGITTA_KEEP_LOOP _Pragma("GCC unroll 1")
 #endif
 
 namespace sagitta {

@@ -34,6 +34,8 @@ SAGITTA_INLINE int abs(int a) { return a < 0 ? -a : a; }
 SAGITTA_INLINE float sqrt(float a) { return ::sqrtf(a); }
 SAGITTA_INLINE int truncate(float a) { return static_cast<int>(a); }
 SAGITTA_INLINE float to_float(int a) { return static_cast<float>(a); }
+/// It costs a pack nothing.
+SAGITTA_INLINE int minus_one_if(bool mask) { return mask ? -1 : 0; }
 SAGITTA_INLINE bool any(bool mask) { return mask; }
 /// One bit for each lane in which the mask holds.
 SAGITTA_INLINE unsigned lane_bits(bool mask) { return mask ? 1U : 0U; }
@@ -114,8 +116,28 @@ struct Fours<float> {
     float4 const four = *reinterpret_cast<float4 const*>(address_of(0));
     return {four.x, four.y, four.z, four.w};
   }
+  template <class AddressOf>
+  SAGITTA_INLINE static void store(Array<float, 4> const& fours, AddressOf const& address_of) {
+    *reinterpret_cast<float4*>(address_of(0)) = {fours[0], fours[1], fours[2], fours[3]};
+  }
 };
 #endif
+
+/// The reverse, for `count` lanes.
+template <class T, class AddressOf>
+SAGITTA_INLINE void store_fours(Array<T, 4> const& fours, int count, AddressOf const& address_of) {
+  if constexpr (requires { Fours<T>::store(fours, address_of); }) {
+    if (count == Lanes<T>::count) {
+      Fours<T>::store(fours, address_of);
+      return;
+    }
+  }
+  for (int l = 0; l < count; ++l) {
+    Array<float, 4> const own{lane(fours[0], l), lane(fours[1], l), lane(fours[2], l),
+                              lane(fours[3], l)};
+    ::memcpy(address_of(l), &own, sizeof own);
+  }
+}
 
 /// For each lane the four floats from `from[4 · index]` on.
 template <class T, class Index>

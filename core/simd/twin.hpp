@@ -111,7 +111,6 @@ SAGITTA_INLINE void set_lane(TwinInt& a, int i, int value) {
 SAGITTA_INLINE unsigned lane_bits(TwinMask mask) {
   return lane_bits(mask.low) | lane_bits(mask.high) << unsigned{pack_width};
 }
-SAGITTA_INLINE int min_of_lanes(TwinInt a) { return min_of_lanes(min(a.low, a.high)); }
 SAGITTA_INLINE bool any(TwinMask mask) { return any(mask.low || mask.high); }
 
 SAGITTA_INLINE TwinInt bits_of(Twin a) { return {bits_of(a.low), bits_of(a.high)}; }

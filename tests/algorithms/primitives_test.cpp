@@ -63,7 +63,7 @@ struct ByThousands {
 
 /// Their keys are coarse, and often tie.
 struct WithKeyByItem : ByThousands {
-  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return to_float(in[i] >> 5); }
+  [[nodiscard]] SAGITTA_INLINE int key(int i) const { return in[i] >> 5; }
 };
 
 struct WithKeysBySlot {
