@@ -173,7 +173,7 @@ struct Table<OpenMP> {
       Entry{"sagitta::tpc::contest", {.chunk_size = 64}},
       Entry{"sagitta::tpc::drop_lost_hits", {.chunk_size = 64}},
       Entry{"sagitta::pixel::fit", {.chunk_size = 256}},
-      Entry{"sagitta::pixel::final_fit", {.chunk_size = 256}},
+      Entry{"sagitta::pixel::final_fit", {.chunk_size = 1024}},
       Entry{"sagitta::pixel::fit_vertices", {.chunk_size = 256}},
       Entry{"sagitta::pixel::list_candidates", {.chunk_size = 256}},
       Entry{"sagitta::vertex::weigh_pairs", {.chunk_size = 64}},

@@ -1,5 +1,6 @@
 // The final fit of silicon tracks, whether they were just found or were stored. It starts from the
 // hits alone, so that a refit under the same conditions gives the same bits.
+#include "algorithms/primitives/alike.hpp"
 #include "algorithms/silicon/circle.hpp"
 #include "algorithms/silicon/filter.hpp"
 #include "algorithms/silicon/tracks.hpp"
@@ -24,7 +25,7 @@ constexpr float strip_inflation = 200;
 struct Lot {
   Array<HitPath, wide_lanes> paths;
   Array<FittedTrack*, wide_lanes> tracks;
-  int first;
+  Array<int, wide_lanes> numbers;
   int size;
 };
 
@@ -155,7 +156,7 @@ struct FinalFit {
     }
     for (unsigned left = lane_bits(active && Lanes<Wide>::index() < lot.size); left != 0;) {
       int const l = pop_lane<Wide>(left);
-      predictions[first_rows[lot.first + l] + place_of(lot.paths[l], step, outwards)] =
+      predictions[first_rows[lot.numbers[l]] + place_of(lot.paths[l], step, outwards)] =
           lane(at.track, l);
     }
   }
@@ -269,44 +270,48 @@ struct FinalFit {
     track.flags |= track_flag::fit_failed;
   }
 
-  SAGITTA_FUNCTION void operator()(Range todo) const {
-    for (int first = todo.begin; first < todo.end; first += wide_lanes) {
-      Lot lot;
-      lot.first = first;
-      lot.size = min(wide_lanes, todo.end - first);
-      for (int l = 0; l < wide_lanes; ++l) {
-        lot.paths[l] = paths[first + min(l, lot.size - 1)];
-        lot.tracks[l] = &tracks[first + min(l, lot.size - 1)];
-      }
-      Seed seed;
-      Result result = fit(lot, seed);
-      Framed<Wide> const& fitted = result.end.track;
-      if (!from_state && model.bend != 0) {
-        allow_for_tails(result.end.track.state, lot, seed.least_noise2);
-      }
-      TrackState<Wide> const perigee =
-          outwards ? fitted.state
-                   : go_to_beam(result.end, result.hit, result.layer, result.lost, model);
-      Wide sum = result.chi2 + fitted.state.x;
-      SAGITTA_UNROLL
-      for (int k = 0; k < parameters; ++k) {
-        sum += fitted.state.p[k] + perigee.p[k] + perigee.var(k);
-      }
-      unsigned const good = lane_bits(!result.lost && abs(sum) < Wide(no_match));
-      for (int l = 0; l < lot.size; ++l) {
-        FittedTrack& track = *lot.tracks[l];
-        track.rests_on_given = from_state;
-        if ((good >> l & 1U) == 0) {
-          fail(track, lane(seed.track, l));
-          continue;
-        }
-        track.first = lane(fitted, l);
-        track.perigee = lane(perigee, l);
-        track.chi2 = lane(result.chi2, l);
-        track.hits_fitted = lot.paths[l].count;
-        track.holes = truncate(lane(result.end.holes, l));
-      }
+  SAGITTA_INLINE void fit_pack(Array<int, wide_lanes> const& numbers, int size) const {
+    Lot lot;
+    lot.numbers = numbers;
+    lot.size = size;
+    for (int l = 0; l < wide_lanes; ++l) {
+      lot.paths[l] = paths[numbers[l]];
+      lot.tracks[l] = &tracks[numbers[l]];
     }
+    Seed seed;
+    Result result = fit(lot, seed);
+    Framed<Wide> const& fitted = result.end.track;
+    if (!from_state && model.bend != 0) {
+      allow_for_tails(result.end.track.state, lot, seed.least_noise2);
+    }
+    TrackState<Wide> const perigee =
+        outwards ? fitted.state
+                 : go_to_beam(result.end, result.hit, result.layer, result.lost, model);
+    Wide sum = result.chi2 + fitted.state.x;
+    SAGITTA_UNROLL
+    for (int k = 0; k < parameters; ++k) {
+      sum += fitted.state.p[k] + perigee.p[k] + perigee.var(k);
+    }
+    unsigned const good = lane_bits(!result.lost && abs(sum) < Wide(no_match));
+    for (int l = 0; l < lot.size; ++l) {
+      FittedTrack& track = *lot.tracks[l];
+      track.rests_on_given = from_state;
+      if ((good >> l & 1U) == 0) {
+        fail(track, lane(seed.track, l));
+        continue;
+      }
+      track.first = lane(fitted, l);
+      track.perigee = lane(perigee, l);
+      track.chi2 = lane(result.chi2, l);
+      track.hits_fitted = lot.paths[l].count;
+      track.holes = truncate(lane(result.end.holes, l));
+    }
+  }
+
+  SAGITTA_FUNCTION void operator()(Range todo) const {
+    for_each_pack_of_alike<wide_lanes>(
+        todo, [this](int i) { return paths[i].count; },
+        [this](Array<int, wide_lanes> const& numbers, int size) { fit_pack(numbers, size); });
   }
 };
 

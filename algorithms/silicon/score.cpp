@@ -48,16 +48,22 @@ struct Scoring {
           (model.layers[layer].position - ray.z0) * ray.tgl < 0) {
         continue;
       }
+      bool has_hit = false;
+      for (int i = 0; i < track.layers; ++i) {
+        has_hit |= hits.layer_of(track.hits[i]) == layer;
+      }
+      if (has_hit) {
+        continue;
+      }
       Crossing const at = cross(ray, hits.layer_in(event, layer));
-      bool missed = at.is_possible();
-      for (int i = 0; i < track.layers && missed; ++i) {
-        missed = hits.layer_of(track.hits[i]) != layer;
+      if (!at.is_possible()) {
+        continue;
       }
       float const phi = wrapped(hits.phi[track.hits[0]] + ray.half_curvature * (at.path - first));
-      if (missed && model.layers[layer].is_dead_at(model.dead_areas, phi, at.radius,
-                                                   ray.z0 + ray.tgl * at.path, layer_edge)) {
+      if (model.layers[layer].is_dead_at(model.dead_areas, phi, at.radius,
+                                         ray.z0 + ray.tgl * at.path, layer_edge)) {
         ++found.dead;
-      } else if (missed && at.is_certain()) {
+      } else if (at.is_certain()) {
         found.holes += at.path < last ? 1 : 0;
         beyond = beyond || at.path >= last;
       }

@@ -22,16 +22,25 @@ struct MeasureDensity {
   Points points;
   View<float> density;
 
-  SAGITTA_INLINE void operator()(int i) const {
-    Point const own = points.at[i];
-    Range const all = points.of(own.event);
-    float sum = 0;
-    for (int j = max(i - near_tracks, all.begin); j < min(i + near_tracks + 1, all.end); ++j) {
-      sum += points.at[j].density(own.z);
+  SAGITTA_INLINE void operator()(Range todo) const {
+    int const last = size_of(points.at) - 1;
+    for (int first = todo.begin; first < todo.end; first += lanes) {
+      auto const beside = [&](int step) {
+        return points.in_lanes([&](int l) { return min(max(first + l + step, 0), last); });
+      };
+      auto const own = beside(0);
+      Real sum = 0.F;
+      for (int step = -near_tracks; step <= near_tracks; ++step) {
+        auto const other = beside(step);
+        Int const number = Lanes<Real>::index() + (first + step);
+        sum += select(other.event == own.event && number > -1 && number < last + 1,
+                      other.density(own.z), Real(0.F));
+      }
+      // A track that is alone makes no peak.
+      constexpr float least_company = 1.05F;
+      store(density, first, min(lanes, todo.end - first),
+            select(own.weight > Real(0.F) && sum > least_company * own.height, sum, Real(0.F)));
     }
-    // A track that is alone makes no peak.
-    constexpr float least_company = 1.05F;
-    density[i] = own.weight > 0 && sum > least_company * own.height ? sum : 0;
   }
 };
 

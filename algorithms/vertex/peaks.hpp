@@ -37,18 +37,15 @@ struct Points {
   [[nodiscard]] SAGITTA_INLINE Range of(int event) const {
     return {offsets[event], offsets[event + 1]};
   }
-  /// The bisection has no branch, since a CPU would guess every other one wrongly.
-  [[nodiscard]] SAGITTA_INLINE int first_from(int event, float z) const {
-    int first = offsets[event];
+  /// The two bisections take turns, and have no branch: a CPU would guess every other one wrongly.
+  [[nodiscard]] SAGITTA_INLINE Range between(int event, float low, float high) const {
+    Range found{offsets[event], offsets[event]};
     for (int left = of(event).size(); left > 0; left /= 2) {
       int const step = left - left / 2;
-      first += step * static_cast<int>(at[first + step - 1].z < z);
+      found.begin += step & minus_one_if(at[found.begin + step - 1].z < low);
+      found.end += step & minus_one_if(at[found.end + step - 1].z < high);
     }
-    return first;
-  }
-  [[nodiscard]] SAGITTA_INLINE Range between(int event, float low, float high) const {
-    int const begin = first_from(event, low);
-    return {begin, max(first_from(event, high), begin)};
+    return {found.begin, max(found.end, found.begin)};
   }
 };
 
