@@ -25,18 +25,17 @@ struct Launch {
 
 /// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
 struct Grains {
-  int sorted_keys;  ///< Sorted by one thread, and then written by one in each round of merging.
-  int summed;       ///< Values of a prefix sum.
-  int buckets;      ///< Looked through for those that have anything to sort.
-  int tested_hits;  ///< The most hits that a search tests without a branch, if more than a group.
-  int stub_packs;   ///< Packs of doublets whose chains of divisions overlap.
-  int doublets;     ///< Collected before the thread goes to the shared counter.
-  int cells;        ///< The same for cells, and for pairs of ends.
-  int staged_charges;  ///< The clusters of a track that wait to be measured together.
-  int ranked_items;    ///< The most of a crowded bucket that all find their places at once.
-  int links;           ///< The links of hypotheses that a lane reserves at a time.
-  int digits;          ///< Rows of a table of digits that are read or skipped together.
-  int clusters;        ///< Looked through for those on no track, with one visit to the counter.
+  int sorted_keys;   ///< Sorted by one thread, and then written by one in each round of merging.
+  int summed;        ///< Values of a prefix sum.
+  int buckets;       ///< Looked through for those that have anything to sort.
+  int tested_hits;   ///< The most hits that a search tests without a branch, if more than a group.
+  int stub_packs;    ///< Packs of doublets whose chains of divisions overlap.
+  int doublets;      ///< Collected before the thread goes to the shared counter.
+  int cells;         ///< The same for cells, and for pairs of ends.
+  int ranked_items;  ///< The most of a crowded bucket that all find their places at once.
+  int links;         ///< The links of hypotheses that a lane reserves at a time.
+  int digits;        ///< Rows of a table of digits that are read or skipped together.
+  int clusters;      ///< Looked through for those on no track, with one visit to the counter.
   int token_counters;  ///< The most copies of the counters of a packed unit's tokens.
 };
 
@@ -78,7 +77,6 @@ struct GpuTable {
                                  .stub_packs = 1,
                                  .doublets = 48,
                                  .cells = 4,
-                                 .staged_charges = 1,
                                  .ranked_items = 8192,
                                  .links = 4,
                                  .digits = 16,
@@ -157,7 +155,6 @@ struct Table<OpenMP> {
                                  .stub_packs = 8,
                                  .doublets = 512,
                                  .cells = 64,
-                                 .staged_charges = 192,
                                  .ranked_items = 0,
                                  .links = 16,
                                  .digits = 256,

@@ -2,6 +2,7 @@
 // a pack, or the members of a crew, hold clusters of one track, so every sum over them is of
 // integers.
 #include "algorithms/primitives/whole.hpp"
+#include "algorithms/tpc/hit_pack.hpp"
 #include "algorithms/tpc/legs.hpp"
 #include "policies/launch.hpp"
 
@@ -15,15 +16,8 @@ constexpr float left_out = 1e30F;
 /// Clusters are taken to be lost below the threshold if one of the track's is within this factor.
 constexpr float near_threshold = 1.5F;
 
-using Values = Array<float, stretch>;
-
-SAGITTA_INLINE int sum_of_all(Crew const& crew, Whole a) {
-  int sum = 0;
-  for (int l = 0; l < lanes; ++l) {
-    sum += a[l];
-  }
-  return crew.sum(sum);
-}
+/// With room for a last pack that pads them.
+using Values = Array<float, stretch + lanes>;
 
 /// The mean of the lowest `share` of a crew's values, which are padded to a whole pack. `lost` more
 /// are taken to equal the least. The cut between the lowest and the others is found by bisection.
@@ -53,11 +47,9 @@ class TruncatedMean {
   /// Halves the bounds unless they are settled, with no branch for a CPU to guess.
   SAGITTA_INLINE void narrow() {
     int const middle = bounds_.begin + bounds_.size() / 2;
-    int below = 0;
-    each([&](Real value) {
-      below += count_lanes<Real>(lane_bits(value < Real(from_bits(middle))));
-    });
-    int const rises = static_cast<int>(to_float(lost_ + crew_.sum(below)) < wanted_);
+    Int below = 0;
+    each([&](Real value) { below = below - minus_one_if(value < Real(from_bits(middle))); });
+    int const rises = static_cast<int>(to_float(lost_ + crew_.sum(sum_of_lanes(below))) < wanted_);
     int const moves = static_cast<int>(!is_settled());
     bounds_.begin += moves * rises * (middle - bounds_.begin);
     bounds_.end -= moves * (1 - rises) * (bounds_.end - middle);
@@ -73,7 +65,7 @@ class TruncatedMean {
     each([&](Real value) {
       shortfall = shortfall + whole(truncate(max(cut - value, Real(0.F)) * (steps / cut)));
     });
-    return cut - (to_float(sum_of_all(crew_, shortfall)) * (cut / steps) +
+    return cut - (to_float(crew_.sum(sum_of_lanes(shortfall.as_int()))) * (cut / steps) +
                   to_float(lost_) * (cut - lowest_)) /
                      wanted_;
   }
@@ -95,34 +87,14 @@ class TruncatedMean {
   float lowest_;
 };
 
-/// Clusters that wait for their charges. A CPU lets a whole stretch wait, so that it has packs to
-/// compute with and its loads overlap.
-struct Staging {
-  static constexpr int room = grains.staged_charges;
-  static_assert(room == stretch || room == lanes);
-  using Floats = Array<float, room>;
-
-  Array<int, room> input_row;
-  Floats total;  ///< At first the gain, or 0 for a cluster that does not count.
-  Floats largest;
-  Floats x;
-  Floats y;
-  Floats drift;
-  Floats height;
-  Floats pad_width;
-  Floats centre_x;  ///< Of the track's circle, times its curvature, in the cluster's frame.
-  Floats centre_y;
-};
-
 /// A member's clusters of a stretch of a leg.
 struct Stretch {
   Values& total;  ///< Charges per cm. They lie apart, so that a GPU keeps the rest in registers.
   Values& largest;
   int size = 0;
-  int staged = 0;
-  int used = 0;
-  int gaps = 0;
-  float least_peak = left_out;
+  Int used = 0;
+  Int gaps = 0;
+  Real least_peak = left_out;
 };
 
 struct MeasureDedx {
@@ -161,95 +133,136 @@ struct MeasureDedx {
     return gains[model.pad_number(sector[row], on_row, own)];
   }
 
-  /// The centre of a track's circle, times its curvature `k`, as a hit's row and y measure it.
-  [[nodiscard]] SAGITTA_INLINE Direction<float> centre_for(SegmentHit const& hit,
-                                                           Direction<float> centre, float k) const {
-    PlaneRow const& on = model.rows[hit.at.row];
-    RowPlace const place = model.place(hit.at.sector, on, 0, hit.y);
-    auto const turned = turn_between(place.frame, centre);
-    return {turned.cos - k * (place.x - on.x), turned.sin - k * (place.y - hit.y)};
-  }
+  /// What the clusters of a segment have in common.
+  struct Course {
+    Direction<float> centre;  ///< Of the track's circle, times its curvature.
+    float curvature;
+    float tgl;
+    float side;  ///< z = side · (a hit's z + shift)
+    float shift;
+    int first_row;  ///< Of its event's input.
+    int first_volume;
+  };
 
-  /// Notes a hit's place, and asks for its charges, which are read later.
-  SAGITTA_INLINE void stage(Staging& s, int i, SegmentHit const& hit, int row,
-                            Direction<float> centre, float z) const {
-    prefetch(q_tot, row);
-    prefetch(q_max, row);
-    PlaneRow const& on = model.rows[hit.at.row];
-    bool const is_marked = has_marks && (bits_of(hit.z) & (split_mark | edge_mark)) != 0;
-    s.input_row[i] = row;
-    s.total[i] = is_marked ? 0 : gain_of(row, hit.at.row);
-    s.x[i] = on.x;
-    s.y[i] = hit.y;
-    s.drift[i] = z;
-    s.height[i] = on.height;
-    s.pad_width[i] = on.pad_width;
-    s.centre_x[i] = centre.cos;
-    s.centre_y[i] = centre.sin;
-  }
-
-  /// Replaces the gains of so many clusters by their charges.
-  SAGITTA_INLINE void read_charges(Staging& s, int count, Stretch& own) const {
-    int used = own.used;
-    float least_peak = own.least_peak;
-    for (int i = 0; i < count; ++i) {
-      float const gain = s.total[i];
-      float const total = is_given(q_tot) ? q_tot[s.input_row[i]] : 1;
-      float const peak = is_given(q_max) ? q_max[s.input_row[i]] : left_out / 2;
-      bool const counts = gain > 0 && total > 0 && peak > 0 && total < left_out && peak < left_out;
-      float const by_gain = !gains.empty() && counts ? 1 / gain : 1;
-      s.total[i] = counts ? total * by_gain : -1;
-      s.largest[i] = is_given(q_max) ? peak * by_gain : 1;
-      used += counts ? 1 : 0;
-      least_peak = min(least_peak, counts ? peak : left_out);
+  /// The way from each cluster to the centre of the track's circle, times the curvature, along x
+  /// and y of the cluster's row.
+  [[nodiscard]] SAGITTA_INLINE Direction<Real> to_centre(SuccessiveHits const& hits, Real x,
+                                                         Course const& track) const {
+    float const k = track.curvature;
+    auto const centre_in = [&](int l) -> Direction<float> {
+      PadPlane const& plane = model.planes[lane(hits.at.sector, l)];
+      if (model.has_arcs()) {
+        float const y = lane(hits.y, l);
+        auto const seen =
+            turn_between(turned(plane.frame, direction_at(y / lane(x, l))), track.centre);
+        return {seen.cos, seen.sin + k * y};
+      }
+      auto const seen = turn_between(plane.frame, track.centre);
+      return {seen.cos - k * plane.origin_x, seen.sin - k * plane.origin_y};
+    };
+    Direction<float> const first = centre_in(0);
+    Direction<Real> centre{first.cos, first.sin};
+    if (lanes > 1 && (model.has_arcs() || any(!(hits.at.sector == lane(hits.at.sector, 0))))) {
+      for (int l = 1; l < lanes; ++l) {
+        Direction<float> const own = centre_in(l);
+        set_lane(centre.cos, l, own.cos);
+        set_lane(centre.sin, l, own.sin);
+      }
     }
-    own.used = used;
-    own.least_peak = least_peak;
+    return {centre.cos - k * x, centre.sin - k * hits.y};
   }
 
-  /// Adds so many staged clusters to a stretch, with their charges per cm.
-  SAGITTA_INLINE void measure(Staging& s, int count, float curvature, float tgl,
-                              Stretch& own) const {
-    read_charges(s, count, own);
-    for (int i = 0; i < count; i += lanes) {
-      auto const at = [&](Staging::Floats const& values) {
-        return load_some<Real>(values.values + i, min(lanes, count - i));
-      };
-      // The way to the circle's centre is across the track.
-      Real const ahead2 = square(at(s.centre_y) - curvature * at(s.y));
-      Real const across2 = square(at(s.centre_x) - curvature * at(s.x));
-      Real const slope_y2 =
-          min(across2 / max(ahead2, Real(1e-6F)), Real(square(max_cluster_slope)));
-      Real const slope_z2 = square(tgl) * (1.F + slope_y2);
-      Real const height2 = square(at(s.height));
-      Real const by_path = 1.F / sqrt(height2 * (1.F + slope_y2 + slope_z2));
-      // The largest charge is the total's share in one cell, which falls as the cluster widens.
-      Real const drift = model.drift(at(s.drift), true);
-      Resolution const& r = model.resolution;
-      Real const width2 =
-          (square(r.response_y) + square(r.diffusion_y) * drift + height2 * slope_y2 * (1.F / 12)) *
-          (square(r.response_z) + square(r.diffusion_z) * drift + height2 * slope_z2 * (1.F / 12));
-      Real const cells =
-          max(2 * pi * sqrt(width2) / max(at(s.pad_width) * model.drift_per_bin, Real(1e-6F)),
-              Real(1.F));
-      Mask const counts = at(s.total) > Real(0.F);
-      Real const total =
-          select(counts, clamp(at(s.total) * by_path, 1e-20F, 1e20F), Real(left_out));
-      Real const largest =
-          select(counts, clamp(at(s.largest) * cells * by_path, 1e-20F, 1e20F), Real(left_out));
-      store(own.total, own.size + i, lanes, total);
-      store(own.largest, own.size + i, lanes, largest);
+  /// The one or two live rows between each hit and the one before, whose clusters may have been
+  /// lost.
+  [[nodiscard]] SAGITTA_INLINE Int gaps_before(SuccessiveHits const& hits, int first_volume) const {
+    Int const skipped = hits.rows_skipped();
+    Int gaps = select(hits.counts && skipped > 0 && skipped < 3, skipped, Int(0));
+    for (unsigned left = model.dead.empty() ? 0 : lane_bits(gaps > 0); left != 0;) {
+      int const l = pop_lane<Real>(left);
+      if (model.is_dead_in(first_volume + lane(hits.at.sector, l),
+                           (lane(hits.at.row, l) + lane(hits.before.row, l)) / 2,
+                           lane(hits.z, l))) {
+        set_lane(gaps, l, 0);
+      }
     }
-    own.size += count;
-    own.staged = 0;
+    return gaps;
+  }
+
+  struct Charges {
+    Mask count;
+    Real total;
+    Real largest;
+    Real peak;  ///< The largest as it was measured, whatever the gain.
+  };
+
+  /// `listed` is where the first of the hits stands in `hit_index`.
+  [[nodiscard]] SAGITTA_INLINE Charges charges_of(SuccessiveHits const& hits, std::uint64_t listed,
+                                                  int first_row) const {
+    auto const row_in = [&](int l) {
+      return first_row + std::ptrdiff_t{hit_index[listed + min(l, hits.count - 1)]};
+    };
+    auto const from = [&](ConstView<float> const& column) {
+      return from_lanes<Real>([&](int l) { return column[row_in(l)]; });
+    };
+    Real const total = is_given(q_tot) ? from(q_tot) : Real(1.F);
+    Real const peak = is_given(q_max) ? from(q_max) : Real(left_out / 2);
+    Charges made{hits.counts && (bits_of(hits.z) & (has_marks ? split_mark | edge_mark : 0)) == 0 &&
+                     total > Real(0.F) && peak > Real(0.F) && total < Real(left_out) &&
+                     peak < Real(left_out),
+                 total, peak, peak};
+    if (!gains.empty()) {
+      PerLane<Real> gain;
+      for (int l = 0; l < lanes; ++l) {
+        gain[l] = gain_of(static_cast<int>(row_in(l)), lane(hits.at.row, l));
+      }
+      Real const by_gain = 1.F / gain.all();
+      made = {made.count && gain.all() > Real(0.F), total * by_gain, peak * by_gain, peak};
+    }
+    made.largest = is_given(q_max) ? made.largest : Real(1.F);
+    return made;
+  }
+
+  /// Adds some clusters to a stretch, with their charges per cm.
+  SAGITTA_INLINE void measure(SuccessiveHits const& hits, Charges const& charges,
+                              Course const& track, Stretch& own) const {
+    auto const row = load_fours<Real>(model.row_fours.data(), hits.at.row);
+    // The way to the circle's centre is across the track.
+    Direction<Real> const across = to_centre(hits, row[0], track);
+    Real const slope_y2 = min(square(across.cos) / max(square(across.sin), Real(1e-6F)),
+                              Real(square(max_cluster_slope)));
+    Real const slope_z2 = square(track.tgl) * (1.F + slope_y2);
+    Real const height2 = square(row[1]);
+    Real const by_path = 1.F / sqrt(height2 * (1.F + slope_y2 + slope_z2));
+    // The largest charge is the total's share in one cell, which falls as the cluster widens.
+    Real const drift = model.drift(track.side * (hits.z + track.shift), true);
+    Resolution const& r = model.resolution;
+    Real const width2 =
+        (square(r.response_y) + square(r.diffusion_y) * drift + height2 * slope_y2 * (1.F / 12)) *
+        (square(r.response_z) + square(r.diffusion_z) * drift + height2 * slope_z2 * (1.F / 12));
+    Real const cells =
+        max(2 * pi * sqrt(width2) / max(row[3] * model.drift_per_bin, Real(1e-6F)), Real(1.F));
+    auto const put = [&](Values& values, Real per_cm) {
+      store(values, own.size, lanes,
+            select(charges.count, clamp(per_cm, 1e-20F, 1e20F), Real(left_out)));
+    };
+    put(own.total, charges.total * by_path);
+    put(own.largest, charges.largest * cells * by_path);
+    own.size += hits.count;
+    own.used = own.used - minus_one_if(charges.count);
+    own.gaps = own.gaps + gaps_before(hits, track.first_volume);
+    own.least_peak = min(own.least_peak, select(charges.count, charges.peak, Real(left_out)));
   }
 
   /// Adds the means of a stretch, and empties it.
   SAGITTA_INLINE void finish(Crew const& crew, Stretch& s, Sums& sums) const {
-    if (int const used = crew.sum(s.used); used > 0) {
+    if (int const used = crew.sum(sum_of_lanes(s.used)); used > 0) {
       bool const is_faint =
-          crew.most(s.least_peak < near_threshold * model.dedx.threshold ? 1 : 0) > 0;
-      int const lost = is_faint ? crew.sum(s.gaps) : 0;
+          crew.most(any(s.least_peak < Real(near_threshold * model.dedx.threshold)) ? 1 : 0) > 0;
+      int const lost = is_faint ? crew.sum(sum_of_lanes(s.gaps)) : 0;
+      if constexpr (lanes > 1) {
+        store(s.total, s.size, lanes, Real(left_out));
+        store(s.largest, s.size, lanes, Real(left_out));
+      }
       float const share = model.dedx.kept_share;
       TruncatedMean total(crew, s.total, s.size, used, lost, share);
       TruncatedMean largest(crew, s.largest, s.size, used, lost, share);
@@ -262,30 +275,45 @@ struct MeasureDedx {
       sums.largest += to_float(used) * largest.value();
       sums.used += used;
     }
-    s.size = s.used = s.gaps = 0;
+    s.size = 0;
+    s.used = s.gaps = 0;
     s.least_peak = left_out;
   }
 
-  /// The one or two live rows between a hit and the one before, whose clusters may have been lost.
-  [[nodiscard]] SAGITTA_INLINE int gap_before(SegmentHit const& hit, int before, int group) const {
-    int const gap = abs(hit.at.row - before) - 1;
-    return (gap == 1 || gap == 2) && !model.is_dead_in(group * model.sectors + hit.at.sector,
-                                                       (hit.at.row + before) / 2, hit.z)
-               ? gap
-               : 0;
-  }
+  /// The places of a track's hits in `hit_index`, and the first row of its event's input.
+  struct Listed {
+    std::uint64_t next = 0;
+    std::uint64_t end = 0;
+    std::ptrdiff_t first_row = 0;
+  };
 
   /// Asks a CPU for what the next tracks start with, each a step further on than the one after it.
-  SAGITTA_INLINE void prepare(int item) const {
-    if (on_device || item + 2 >= size_of(tracks)) {
-      return;
+  /// Returns the hits of the next, whose charges are to be asked for.
+  [[nodiscard]] SAGITTA_INLINE Listed prepare(int item) const {
+    if (on_device || item + 3 >= size_of(tracks)) {
+      return {};
     }
+    prefetch(hit_offsets, rows[item + 3]);
+    prefetch(&tracks[item + 3].in_gas, 0);
+    prefetch(&tracks[item + 3].t0, 0);
     prefetch(&segments[segment_of(legs[item + 2].first)].hits, 0);
-    prefetch(hit_offsets, rows[item + 2]);
-    if (legs[item + 1].pieces > 0) {
-      Segment const& next = segments[segment_of(legs[item + 1].first)];
-      prefetch_all(next.hits, next.count);
-      prefetch_all(hit_index.data() + hit_offsets[rows[item + 1]], next.count);
+    prefetch_all(hit_index.data() + hit_offsets[rows[item + 2]],
+                 min(tracks[item + 2].hits, stretch));
+    if (legs[item + 1].pieces == 0) {
+      return {};
+    }
+    Segment const& next = segments[segment_of(legs[item + 1].first)];
+    prefetch_all(next.hits, next.count);
+    std::uint64_t const first = hit_offsets[rows[item + 1]];
+    return {first, first + next.count, input_offsets[tracks[item + 1].event]};
+  }
+
+  /// Each charge is in another line of the cache, and a CPU waits for only a few at a time.
+  SAGITTA_INLINE void ask_for_charges(Listed& some, int most) const {
+    auto const end = some.next + most < some.end ? some.next + most : some.end;
+    for (; !on_device && some.next < end; ++some.next) {
+      prefetch(q_tot, some.first_row + hit_index[some.next]);
+      prefetch(q_max, some.first_row + hit_index[some.next]);
     }
   }
 
@@ -294,56 +322,41 @@ struct MeasureDedx {
     Leg const& leg = legs[item];
     int const row = rows[item];
     Circle const& circle = track.in_gas.circle;
-    Direction<float> const centre{circle.curvature * circle.x - circle.heading.sin,
-                                  circle.curvature * circle.y + circle.heading.cos};
-    int const first_row = input_offsets[track.event];
+    Listed ahead = prepare(item);
     std::uint64_t listed = hit_offsets[row];
-    Staging staging;
     Values total;
     Values largest;
     Stretch s{total, largest};
     int room = stretch;
     Sums sums;
-    auto const close_stretch = [&] {
-      if constexpr (Staging::room > 1) {
-        measure(staging, s.staged, circle.curvature, track.in_gas.tgl, s);
-      }
-      finish(crew, s, sums);
-      room = stretch;
-    };
-    int own_sector = -1;
-    Direction<float> own_centre{};
     for (int piece = 0, entry = leg.first; piece < leg.pieces;
          ++piece, entry = links[other_end(entry)].end) {
       Segment const& segment = segments[segment_of(entry)];
-      SegmentHit const* const hits = &hit_at(segments, entry);
-      int const step = is_outer(entry) ? 1 : -1;
-      float const side = model.side_of_group(segment.group);
+      Course const course{.centre = {circle.curvature * circle.x - circle.heading.sin,
+                                     circle.curvature * circle.y + circle.heading.cos},
+                          .curvature = circle.curvature,
+                          .tgl = track.in_gas.tgl,
+                          .side = model.side_of_group(segment.group),
+                          .shift = track.t0 * model.drift_per_bin,
+                          .first_row = input_offsets[track.event],
+                          .first_volume = segment.group * model.sectors};
       for (Range some; some.end < segment.count;) {
         some = {some.end, min(some.end + room, segment.count)};
-        crew.share(some, [&](int h) {
-          SegmentHit const hit = hits[h * step];
-          s.gaps += gap_before(hit, hits[max(h - 1, 0) * step].at.row, segment.group);
-          if (hit.at.sector != own_sector || model.has_arcs()) {
-            own_sector = hit.at.sector;
-            own_centre = centre_for(hit, centre, circle.curvature);
-          }
-          stage(staging, Staging::room == 1 ? 0 : s.staged++, hit,
-                first_row + static_cast<int>(hit_index[listed + h]), own_centre,
-                side * (hit.z + track.t0 * model.drift_per_bin));
-          if constexpr (Staging::room == 1) {
-            measure(staging, 1, circle.curvature, track.in_gas.tgl, s);
-          }
-        });
+        share_packs(crew, &hit_at(segments, entry), is_outer(entry) ? 1 : -1, some,
+                    [&](SuccessiveHits const& hits, int first) {
+                      ask_for_charges(ahead, lanes);
+                      measure(hits, charges_of(hits, listed + first, course.first_row), course, s);
+                    });
         room -= some.size();
         if (room == 0) {
-          close_stretch();
+          finish(crew, s, sums);
+          room = stretch;
         }
       }
       listed += segment.count;
     }
-    prepare(item);
-    close_stretch();
+    ask_for_charges(ahead, stretch);
+    finish(crew, s, sums);
     dedx[row] = is_given(q_tot) ? sums.total / to_float(max(sums.used, 1)) : 0;
     dedx_max[row] = is_given(q_max) ? sums.largest / to_float(max(sums.used, 1)) : 0;
     dedx_hits[row] = static_cast<std::uint16_t>(min(sums.used, 0xFFFF));

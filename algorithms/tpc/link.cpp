@@ -43,18 +43,15 @@ struct Probes {
     doubt,
     fields
   };
-  View<float> values;
-  std::size_t stride;
+  Array<View<float>, fields> columns;
   ConstView<Keyed> keys;
 
-  [[nodiscard]] SAGITTA_INLINE float& at(Field field, int i) const {
-    return values[field * stride + i];
-  }
+  [[nodiscard]] SAGITTA_INLINE float& at(Field field, int i) const { return columns[field][i]; }
   [[nodiscard]] SAGITTA_INLINE Real from(Field field, int i) const {
-    return load(values, field * stride + i);
+    return load(columns[field], i);
   }
   [[nodiscard]] SAGITTA_INLINE auto group(Field field, int i) const {
-    return load_group(values, field * stride + i);
+    return load_group(columns[field], i);
   }
   [[nodiscard]] SAGITTA_INLINE int end(int i) const { return keys[i].item; }
 };
@@ -182,8 +179,8 @@ struct Seeker {
     auto const tgls = p.group(Probes::tgl, first);
     auto const tgls2 = p.group(Probes::tgl2, first);
     return group_bits([&](int k) {
-      return !(doubts[k] < Real(doubt)) &&
-             !(square(curvatures[k] + circle.curvature) > own.curvature2 + curvatures2[k]) &&
+      return Real(doubt) <= doubts[k] &&
+             square(curvatures[k] + circle.curvature) <= own.curvature2 + curvatures2[k] &&
              square(tgls[k] - other_tgl) < own.tgl2 + tgls2[k];
     });
   }
@@ -224,7 +221,7 @@ struct alignas(16) EndPair {
   int seeker;
   int other;
   bool across;
-  float score = no_match;
+  float score;  ///< Once it is weighed.
 };
 
 /// Each open end looks through the ends that it could reach, and lists those that pass the quick
@@ -241,16 +238,19 @@ struct MatchEnds {
 
   SAGITTA_INLINE void search(Crew const& crew, Seeker const& seeker, int group, Slice slice,
                              bool across, Found& found) const {
+    Probes const own = probes;  // The compiler can tell that no store changes a local copy.
     float const tgl = across ? seeker.tgl : -seeker.tgl;
     float const spread = sqrt(seeker.own.tgl2) + short_dip_error * (1 + square(tgl));
     int const last_bin = group * dip_bins + dip_bin(tgl + spread);
     for (int bin = group * dip_bins + dip_bin(tgl - spread); bin <= last_bin; ++bin) {
       Range const near_in_z = grid.covering(bin, slice);
       crew.probe(near_in_z, [&](int at) {
-        unsigned bits = bits_within(near_in_z, at, seeker.shares_momentum(probes, at, tgl));
-        if (lanes > 1 && bits != 0) {
-          bits &= lane_bits(seeker.shares_circle(probes, at));
+        unsigned bits = seeker.shares_momentum(own, at, tgl);
+        if (bits == 0) {
+          return;
         }
+        bits = bits_within(near_in_z, at,
+                           lanes > 1 ? bits & lane_bits(seeker.shares_circle(probes, at)) : bits);
         for (; bits != 0; bits &= bits - 1) {
           int const j = at + lowest_bit(bits);
           if (float const z = probes.at(Probes::z, j);
@@ -258,7 +258,7 @@ struct MatchEnds {
               (lanes > 1 || any(seeker.shares_circle(probes, j))) &&
               segment_of(probes.end(j)) != segment_of(probes.end(seeker.probe)) &&
               seeker.shares_helix(probes, j, across)) {
-            found({seeker.probe, j, across});
+            found({seeker.probe, j, across, no_match});
           }
         }
       });
@@ -272,8 +272,9 @@ struct MatchEnds {
     }
     int const i = first + item;
     if (!on_device && item + 1 < size_of(probes.keys) - first) {
-      prefetch_all(&match.states[probes.end(i + 1)].state.x,
-                   sizeof(FramedState) / sizeof(float) + 12);
+      FramedState const& next = match.states[probes.end(i + 1)];
+      prefetch_all(&next.state.x, sizeof next / sizeof(float));
+      prefetch(&next.frame.sin, 0);
       prefetch(&segments[segment_of(probes.end(i + 1))].group, 0);
       prefetch(match.reach, probes.end(i + 1));
     }
@@ -402,7 +403,10 @@ Buffer<Link> link_segments(Stream& stream, Segments const& segments, SegmentFits
   auto const bins = group_offsets(stream, keys, lines);
   std::size_t const stride = group_start(keys.count()) + 2 * group_size;
   auto const columns = stream.buffer<float>(Probes::fields * stride);
-  Probes const probes{columns, stride, keys};
+  Probes probes{{}, keys};
+  for (int field = 0; field < Probes::fields; ++field) {
+    probes.columns[field] = View<float>(columns.data() + field * stride, stride);
+  }
   launch(stream, open.count, MakeProbes{fits.states(), model, probes});
   GridTable const cells(stream, lines, 1 + open.count / lines / ends_per_cell, points.z_range.low,
                         std::max(points.z_range.high - points.z_range.low, 1.F));

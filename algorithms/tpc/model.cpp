@@ -97,7 +97,7 @@ Setup::Setup(Stream& stream, Geometry const& geometry, Calibration const& calibr
   Chamber const on_host = geometry.chamber.view();
   std::vector<float> row_fours;
   for (PlaneRow const& row : on_host.rows) {
-    row_fours.insert(row_fours.end(), {row.x, row.height, row.live, 0});
+    row_fours.insert(row_fours.end(), {row.x, row.height, row.live, row.pad_width});
   }
   m.row_fours = tables(row_fours);
   m.dedx = settings.dedx;

@@ -46,10 +46,11 @@ struct HitErrors {
 /// volume.
 struct Model : Chamber {
   int sides;
-  std::span<float const> row_fours;  ///< For `load_fours`: each row's x, height, live, and a 0.
-  float turning_radius;              ///< A track that turns back within this may be seen again.
-  float beam_margin;  ///< A stiff track that passes the beam line within this may come from it.
-  float edge_width;   ///< Within this of a row's end, a space point is less certain; may be 0.
+  std::span<float const>
+      row_fours;         ///< For `load_fours`: each row's x, height, live and pad width.
+  float turning_radius;  ///< A track that turns back within this may be seen again.
+  float beam_margin;     ///< A stiff track that passes the beam line within this may come from it.
+  float edge_width;      ///< Within this of a row's end, a space point is less certain; may be 0.
 
   float bend;  ///< Curvature for a q/pT of 1; 0 without a field.
   float beam_x;

@@ -1,4 +1,5 @@
 // From fitted chains to the sorted columns of the result.
+#include "algorithms/tpc/hit_pack.hpp"
 #include "algorithms/tpc/legs.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
@@ -138,14 +139,23 @@ struct WriteHits {
     int entry = chain.entry;
     int missed = 0;
     prepare(track);
-    int within = 0;  // This member's share of those inside the segments.
+    Int within = 0;  // This member's share of those inside the segments.
     for (int piece = 0; piece < chain.pieces; ++piece) {
       Segment const& segment = segments[segment_of(entry)];
       SegmentHit const* const hits = &hit_at(segments, entry);
       int const step = is_outer(entry) ? 1 : -1;
-      crew.share({0, segment.count}, [&](int h) {
-        hit_index[first + h] = source[hits[h * step].at.point];
-        within += rows_between(hits[h * step], hits[max(h - 1, 0) * step], segment.group);
+      share_packs(crew, hits, step, {0, segment.count}, [&](SuccessiveHits const& some, int h) {
+        for (int l = 0; l < some.count; ++l) {
+          hit_index[first + h + l] = source[lane(some.point, l)];
+        }
+        Int skipped = select(some.counts && some.at.sector == some.before.sector,
+                             max(some.rows_skipped(), Int(0)), Int(0));
+        for (unsigned left = model.dead.empty() ? 0 : lane_bits(skipped > 0); left != 0;) {
+          int const l = pop_lane<Real>(left);
+          set_lane(skipped, l,
+                   rows_between(hits[(h + l) * step], hits[(h + l - 1) * step], segment.group));
+        }
+        within = within + skipped;
       });
       first += segment.count;
       int const next = links[other_end(entry)].end;
@@ -155,7 +165,7 @@ struct WriteHits {
       }
       entry = next;
     }
-    holes[row] = static_cast<std::uint16_t>(min(missed + crew.sum(within), 0xFFFF));
+    holes[row] = static_cast<std::uint16_t>(min(missed + crew.sum(sum_of_lanes(within)), 0xFFFF));
   }
 };
 

@@ -35,7 +35,11 @@ struct alignas(8) RowHit {
     Integer row;
     Integer run;
     Integer sector;
+    Integer closeness;
   };
+  /// What `is_lost` adds to the four bytes after `point`.
+  static constexpr int lost_bit = 1 << 30;
+
   /// The four bytes after `point`, of a hit that is in no run and not lost.
   template <class Integer>
   SAGITTA_INLINE static Integer pack(Integer row, Integer sector, Integer closeness,
@@ -51,7 +55,13 @@ struct alignas(8) RowHit {
   /// From the four bytes after `point`, for any number of lanes.
   template <class Integer>
   SAGITTA_INLINE static Unpacked<Integer> unpack(Integer word) {
-    return {word & 0xFFF, word >> 12 & 0xF, word >> 16 & 0xFF};
+    return {word & 0xFFF, word >> 12 & 0xF, word >> 16 & 0xFF, word >> 24 & max_closeness};
+  }
+  /// Those bytes. A compiler copies bit fields one by one.
+  [[nodiscard]] SAGITTA_INLINE int word() const {
+    int bytes = 0;
+    ::memcpy(&bytes, reinterpret_cast<char const*>(this) + sizeof point, sizeof bytes);
+    return bytes;
   }
 };
 

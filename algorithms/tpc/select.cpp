@@ -15,8 +15,8 @@ SAGITTA_INLINE std::uint32_t rank_of(Candidate const& candidate, int index) {
          static_cast<std::uint32_t>(index + 1);
 }
 
-SAGITTA_INLINE std::uint32_t title(RowHit const& hit, int segment) {
-  return title_bit | static_cast<std::uint32_t>(hit.closeness) << segment_bits |
+SAGITTA_INLINE std::uint32_t title(int closeness, int segment) {
+  return title_bit | static_cast<std::uint32_t>(closeness) << segment_bits |
          static_cast<std::uint32_t>(segment);
 }
 
@@ -55,13 +55,16 @@ struct CandidateHits {
       prefetch_all((*this)[min(i + 2, last)].data(), count(min(i + 2, last)));
       auto const next = (*this)[min(i + 1, last)];
       int const next_size = count(min(i + 1, last));
-      for (int h = 0; h < max(size, next_size); ++h) {
-        if (h < next_size) {
-          (prefetch(columns, next[h].point), ...);
-        }
-        if (h < size) {
-          visit(h);
-        }
+      int const both = min(size, next_size);
+      for (int h = 0; h < both; ++h) {
+        (prefetch(columns, next[h].point), ...);
+        visit(h);
+      }
+      for (int h = both; h < next_size; ++h) {
+        (prefetch(columns, next[h].point), ...);
+      }
+      for (int h = both; h < size; ++h) {
+        visit(h);
       }
     }
   }
@@ -140,25 +143,31 @@ struct Accept {
     std::uint32_t const own = rank_of(head, i);
     int lost = 0;
     int longest_step = 0;
-    auto const settle = [&](int h) {
-      RowHit const& hit = hits[h];
+    int const number = earlier_segments + segment;
+    // The compiler can tell that no store changes local copies.
+    auto const settle = [&, claims = claims.best, y = points.y, z = points.z](int h) {
+      int const point = hits[h].point;
+      int const word = hits[h].word();
       // Only its winner changes a claim here, and never to another's bid.
-      bool const is_won = shared_word(&claims.best[hit.point]) == own;
-      bool const inside = h >= range.begin && h < range.end;
-      if (inside) {
-        float const y = with_taken(shared_word(&points.y[hit.point]), true);
-        out[h - range.begin] = {y, points.z[hit.point], hit};
-        longest_step = max(longest_step, hits[max(h - 1, range.begin)].row - hit.row);
+      bool const is_won = shared_word(&claims[point]) == own;
+      if (h < range.begin || h >= range.end) {
         if (is_won) {
-          shared_word(&points.y[hit.point]) = y;
-        } else {
-          out[h - range.begin].at.is_lost = 1;
-          ++lost;
+          shared_word(&claims[point]) = Claims<std::uint32_t>::none;
         }
+        return;
       }
+      float const taken = with_taken(shared_word(&y[point]), true);
+      store_fours<float>(
+          {taken, z[point], from_bits(point), from_bits(is_won ? word : word | RowHit::lost_bit)},
+          1, [&](int /*lane*/) { return &out[h - range.begin].y; });
+      auto const at = RowHit::unpack(word);
+      longest_step =
+          max(longest_step, RowHit::unpack(hits[max(h - 1, range.begin)].word()).row - at.row);
       if (is_won) {
-        shared_word(&claims.best[hit.point]) =
-            inside ? title(hit, earlier_segments + segment) : Claims<std::uint32_t>::none;
+        shared_word(&y[point]) = taken;
+        shared_word(&claims[point]) = title(at.closeness, number);
+      } else {
+        ++lost;
       }
     };
     candidates.share(crew, i, settle, claims.best, points.y, points.z);
@@ -202,7 +211,7 @@ struct Contest {
           Kokkos::atomic_fetch_or(&contested[holder], row_bit(hit));
         }
         Kokkos::atomic_fetch_or(&contested[first + i], row_bit(hit));
-        claims.bid(hit.point, title(hit, first + i));
+        claims.bid(hit.point, title(hit.closeness, first + i));
       }
     });
   }
@@ -224,7 +233,7 @@ struct DropLostHits {
       int const h = first + crew.member();
       SegmentHit const hit = hits[min(h, count - 1)];
       int const stays = h < count && ((rows & row_bit(hit.at)) == 0 ||
-                                      claims.is_won(hit.at.point, title(hit.at, i)))
+                                      claims.is_won(hit.at.point, title(hit.at.closeness, i)))
                             ? 1
                             : 0;
       crew.meet();

@@ -240,6 +240,17 @@ SAGITTA_INLINE int min_of_lanes(IntPack a) { return min(min(a.v[0], a.v[1]), min
 SAGITTA_INLINE IntPack select(PackMask mask, IntPack a, IntPack b) {
   return bits_of(select(mask, from_bits(a), from_bits(b)));
 }
+SAGITTA_INLINE IntPack shifted_in(int first, IntPack others) {
+  return from_lanes<IntPack>([&](int l) { return l == 0 ? first : others.v[l - 1]; });
+}
+SAGITTA_INLINE int sum_of_lanes(IntPack a) {
+  int sum = 0;
+  SAGITTA_UNROLL
+  for (int l = 0; l < pack_width; ++l) {
+    sum += a.v[l];
+  }
+  return sum;
+}
 SAGITTA_INLINE bool any(PackMask mask) { return lane_bits(mask) != 0; }
 
 }  // namespace sagitta

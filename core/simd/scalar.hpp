@@ -40,6 +40,9 @@ SAGITTA_INLINE bool any(bool mask) { return mask; }
 /// One bit for each lane in which the mask holds.
 SAGITTA_INLINE unsigned lane_bits(bool mask) { return mask ? 1U : 0U; }
 SAGITTA_INLINE int min_of_lanes(int a) { return a; }
+/// Each lane gets the value of the one before, and the first gets `first`.
+SAGITTA_INLINE int shifted_in(int first, int /*others*/) { return first; }
+SAGITTA_INLINE int sum_of_lanes(int a) { return a; }
 SAGITTA_INLINE float lane(float a, int /*lane*/) { return a; }
 SAGITTA_INLINE int lane(int a, int /*lane*/) { return a; }
 SAGITTA_INLINE void set_lane(float& a, int /*lane*/, float value) { a = value; }
