@@ -2,6 +2,7 @@
 
 #include "algorithms/fit/least_squares.hpp"
 #include "algorithms/fit/track_table.hpp"
+#include "core/track/kalman.hpp"
 
 // The smoother of two filters: D. Fraser and J. Potter, IEEE Trans. Autom. Control 14 (1969) 387.
 // One comes to a hit from either end of its track. The weighted mean of what they predict is the
@@ -54,20 +55,10 @@ struct Disagreement {
 };
 
 SAGITTA_FUNCTION Disagreement disagreement(TrackState<float> const& a, TrackState<float> const& b) {
-  Array<float, parameters * parameters> sum;
-  Array<float, parameters> apart;
-  for (int i = 0; i < parameters; ++i) {
-    for (int j = 0; j < parameters; ++j) {
-      sum[i * parameters + j] = a.cov(i, j) + b.cov(i, j);
-    }
-    apart[i] = b.p[i] - a.p[i];
-  }
-  factor_and_solve<parameters, 1>(sum, apart);
   Disagreement chi2{};
-  for (int k = 0; k < parameters; ++k) {
-    float const variance = sum[k * (parameters + 1)];
-    (k <= par_z ? chi2.place : chi2.course) += variance > 0 ? square(apart[k]) / variance : 0;
-  }
+  eliminate(difference(a, b), [&](int k, float variance, float share) {
+    (k <= par_z ? chi2.place : chi2.course) += variance > 0 ? share : 0;
+  });
   return chi2;
 }
 

@@ -4,8 +4,8 @@
 
 namespace sagitta::SAGITTA_BACKEND {
 
-/// Counts up, or raises a maximum. A thread that has the machine to itself does so without a lock,
-/// at a third of the cost.
+/// Counts up, sets bits or raises a maximum. A thread that has the machine to itself does so
+/// without a lock, at a third of the cost.
 struct Counting {
   bool alone = is_one_thread();
 
@@ -19,6 +19,15 @@ struct Counting {
       count += more;
     } else {
       Kokkos::atomic_add(&count, more);
+    }
+  }
+
+  template <class T>
+  SAGITTA_INLINE void set_bits(T& word, T bits) const {
+    if (!on_device && alone) {
+      word |= bits;
+    } else {
+      Kokkos::atomic_fetch_or(&word, bits);
     }
   }
 

@@ -94,15 +94,7 @@ struct Matcher {
   /// Compares two states on one plane. `across` is as for the call operator.
   [[nodiscard]] SAGITTA_INLINE Match compare(TrackState<float> const& a, TrackState<float> const& b,
                                              float lowest_z, float arc, bool across) const {
-    TrackState<float> gap = a;
-    SAGITTA_UNROLL
-    for (int k = 0; k < parameters; ++k) {
-      gap.p[k] -= b.p[k];
-    }
-    SAGITTA_UNROLL
-    for (int k = 0; k < covariances; ++k) {
-      gap.c[k] += b.c[k];
-    }
+    TrackState<float> gap = difference(a, b);
     gap.var(par_y) += square(slack_position);
     gap.var(par_z) += square(slack_position);
     gap.var(par_sin) += square(slack_angle);

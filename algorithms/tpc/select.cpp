@@ -184,8 +184,8 @@ struct Accept {
 };
 
 /// The rows in which a segment may have lost a hit. Those that are 64 apart have the same bit.
-SAGITTA_INLINE std::uint64_t row_bit(RowHit const& hit) {
-  return std::uint64_t{1} << (hit.row % 64U);
+SAGITTA_INLINE std::uint64_t row_bit(int row) {
+  return std::uint64_t{1} << (static_cast<unsigned>(row) % 64U);
 }
 
 /// Moves a pass's segments to their final place, and lets them contest the hits they did not win.
@@ -208,9 +208,9 @@ struct Contest {
         // Whoever bids first for a point still sees the segment that won it.
         if (int const holder = holder_of(shared_word(&claims.best[hit.point]));
             holder != no_segment) {
-          Kokkos::atomic_fetch_or(&contested[holder], row_bit(hit));
+          claims.counting.set_bits(contested[holder], row_bit(hit.row));
         }
-        Kokkos::atomic_fetch_or(&contested[first + i], row_bit(hit));
+        claims.counting.set_bits(contested[first + i], row_bit(hit.row));
         claims.bid(hit.point, title(hit.closeness, first + i));
       }
     });
@@ -232,7 +232,7 @@ struct DropLostHits {
     for (int first = 0; first < count; first += crew.size()) {
       int const h = first + crew.member();
       SegmentHit const hit = hits[min(h, count - 1)];
-      int const stays = h < count && ((rows & row_bit(hit.at)) == 0 ||
+      int const stays = h < count && ((rows & row_bit(hit.at.row)) == 0 ||
                                       claims.is_won(hit.at.point, title(hit.at.closeness, i)))
                             ? 1
                             : 0;

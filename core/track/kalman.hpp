@@ -88,16 +88,14 @@ SAGITTA_INLINE float update_heading(TrackState<float>& t, float sin, float varia
 
 inline constexpr float no_match = 1e30F;
 
-/// The χ² of the parameters of `t` against zero, or `no_match` if its covariance is not positive.
-SAGITTA_INLINE float chi2_from_zero(TrackState<float> t) {
-  // Gaussian elimination: each step takes one parameter's share and conditions the rest on it.
-  float chi2 = 0;
-  bool positive = true;
+/// Gaussian elimination: each step calls `take(parameter, its variance, its share of the χ² against
+/// zero)`, and conditions the rest on it.
+template <class Take>
+SAGITTA_INLINE void eliminate(TrackState<float> t, Take const& take) {
   SAGITTA_UNROLL
   for (int k = 0; k < parameters; ++k) {
-    positive = positive && t.var(k) > 0;
     float const weight = 1 / t.var(k);
-    chi2 += square(t.p[k]) * weight;
+    take(k, t.var(k), square(t.p[k]) * weight);
     SAGITTA_UNROLL
     for (int i = k + 1; i < parameters; ++i) {
       float const gain = t.cov(i, k) * weight;
@@ -108,7 +106,30 @@ SAGITTA_INLINE float chi2_from_zero(TrackState<float> t) {
       }
     }
   }
+}
+
+/// The χ² of the parameters of `t` against zero, or `no_match` if its covariance is not positive.
+SAGITTA_INLINE float chi2_from_zero(TrackState<float> const& t) {
+  float chi2 = 0;
+  bool positive = true;
+  eliminate(t, [&](int /*parameter*/, float variance, float share) {
+    positive = positive && variance > 0;
+    chi2 += share;
+  });
   return positive ? chi2 : no_match;
+}
+
+/// For two independent states on one plane.
+SAGITTA_INLINE TrackState<float> difference(TrackState<float> a, TrackState<float> const& b) {
+  SAGITTA_UNROLL
+  for (int k = 0; k < parameters; ++k) {
+    a.p[k] -= b.p[k];
+  }
+  SAGITTA_UNROLL
+  for (int k = 0; k < covariances; ++k) {
+    a.c[k] += b.c[k];
+  }
+  return a;
 }
 
 /// Whether the parameters are finite and the covariance is positive.
