@@ -70,10 +70,12 @@ struct CountBuckets {
   Counting counting;
 
   SAGITTA_FUNCTION void operator()(Range todo) const {
-    CountBuckets const own = *this;  // The compiler can tell that no store changes a local copy.
-    for_each_item(own.items, todo, [&own](int i, auto const& source) {
-      int const bucket = source.bucket(i);
-      own.arrivals[i] = {bucket, bucket < 0 ? 0 : own.counting.next(own.counts[bucket])};
+    counting.for_loop([&](Counting const known) __attribute__((always_inline)) {
+      CountBuckets const own = *this;  // The compiler can tell that no store changes a local copy.
+      for_each_item(own.items, todo, [&](int i, auto const& source) {
+        int const bucket = source.bucket(i);
+        own.arrivals[i] = {bucket, bucket < 0 ? 0 : known.next(own.counts[bucket])};
+      });
     });
   }
 };
@@ -137,7 +139,7 @@ struct Unranked {
   /// A larger bucket is left to SortBuckets, as are ties. So many slots before the first and after
   /// the last are in no bucket.
   static constexpr int largest = 64;
-  View<int> keys;
+  View<float> keys;
   View<int> buckets;
   View<int> items;
 };
@@ -165,7 +167,7 @@ struct FillByRank {
   SAGITTA_INLINE void fill(int first, int count) const {
     constexpr int together = 4;  // Steps between two looks at whether the buckets go on.
     int const at = first + Unranked::largest;
-    Int const key = load_ints(slots.keys, at);
+    Real const key = load(slots.keys, at);
     Int const bucket = load_ints(slots.buckets, at);
     Mask const counts = Lanes<Real>::index() < count;
     Mask has_tie = !all_lanes<Real>();
@@ -176,10 +178,10 @@ struct FillByRank {
       for (int k = 0; k < together; ++k, ++step) {
         Mask const has_next = load_ints(slots.buckets, at + step) == bucket;
         Mask const has_last = load_ints(slots.buckets, at - step) == bucket;
-        Int const next = load_ints(slots.keys, at + step);
+        Real const next = load(slots.keys, at + step);
         has_tie = has_tie || (has_next && next == key);
         moved = moved - minus_one_if(has_next && next < key) +
-                minus_one_if(has_last && load_ints(slots.keys, at - step) > key);
+                minus_one_if(has_last && load(slots.keys, at - step) > key);
         others = others - minus_one_if(has_next) - minus_one_if(has_last);
         goes_on = any(counts && (has_next || has_last));
       }
@@ -255,9 +257,9 @@ struct SortBuckets {
 ///   is_crowded, if buckets have dozens of items, which one thread of a GPU is slow to sort,
 ///   bool come_backwards, whether the items of a bucket are likely to come in falling order,
 ///   Packed{items, first}, with `bucket` and `store` for a pack of items if its `load()` holds,
-/// and what `less` compares first, as one of
-///   int key(item), if the items come in no order,
-///   keys(), floats by slot, if they mostly come in order; a pack and one more are read after the
+/// and the float that `less` compares first, which is no NaN, as one of
+///   float key(item), if the items come in no order,
+///   keys(), by slot, if they mostly come in order; a pack and one more are read after the
 ///   last.
 template <class Items>
 int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offsets) {
@@ -266,7 +268,7 @@ int bucket_sort(Stream& stream, int size, Items const& items, Buffer<int>& offse
   int const kept = counts_to_offsets(stream, offsets);
   if constexpr (lanes > 1 && requires { items.key(0); }) {
     int const padded = kept + 2 * Unranked::largest + lanes;
-    auto const keys = stream.buffer<int>(padded);
+    auto const keys = stream.buffer<float>(padded);
     auto const buckets = stream.filled<int>(padded, 0xFF);
     auto const numbers = stream.buffer<int>(kept);
     Unranked const slots{keys, buckets, numbers};

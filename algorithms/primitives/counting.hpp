@@ -9,6 +9,17 @@ namespace sagitta::SAGITTA_BACKEND {
 struct Counting {
   bool alone = is_one_thread();
 
+  /// Calls `loop(counting)` with one whose kind the compiler knows. The lock that it might take
+  /// else makes it reload all that the loop has in registers.
+  template <class Loop>
+  SAGITTA_INLINE void for_loop(Loop const& loop) const {
+    if (!on_device && alone) {
+      loop(Counting{true});
+    } else {
+      loop(Counting{false});
+    }
+  }
+
   /// Returns the count before.
   SAGITTA_INLINE int next(int& count) const {
     return !on_device && alone ? count++ : Kokkos::atomic_fetch_add(&count, 1);

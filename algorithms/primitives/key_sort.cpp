@@ -17,8 +17,10 @@ struct KeySlots {
   [[nodiscard]] SAGITTA_INLINE int bucket(int i) const {
     return static_cast<int>(from[i].key >> 32U);
   }
-  [[nodiscard]] SAGITTA_INLINE int key(int i) const {
-    return as_signed(static_cast<std::uint32_t>(from[i].key));
+  [[nodiscard]] SAGITTA_INLINE float key(int i) const {
+    // Any rising function of the lower bits will do, and the positive floats have room for 30.
+    return from_bits(
+        static_cast<int>((static_cast<std::uint32_t>(from[i].key) >> 2U) + (1U << 23U)));
   }
   SAGITTA_INLINE void store(int i, int slot) const { to[slot] = from[i]; }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const { return to[a] < to[b]; }

@@ -168,7 +168,6 @@ struct FinalFit {
     Array<int, wide_lanes> numbers;
     int most = 0;
     for (int l = 0; l < wide_lanes; ++l) {
-      numbers[l] = -1;
       int const count =
           lot.paths[l].count >= (from_state ? 1 : fewest_hits) ? lot.paths[l].count : 0;
       counts[l] = to_float(count);
@@ -178,35 +177,33 @@ struct FinalFit {
     Wide chi2 = 0.F;
     Travellers<Wide> moving{seed.track, seed.noise2, Waypoint<Wide>(seed.track.state)};
     FilterHit<Wide> hit{};
-    PerLane<Wide> layers{};
     Wide from = -1.F;
     for (int step = 0; step < most; ++step) {
-      // A layer's material lies at the first of its hits along the flight.
-      PerLane<Wide> is_first_of_layer{};
+      Array<int, wide_lanes> before{};  // Along the flight.
       for (int l = 0; l < wide_lanes; ++l) {
-        if (HitPath const& path = lot.paths[l]; to_float(step) < counts[l]) {
-          int const k = place_of(path, step, goes_out);
-          numbers[l] = path.hits[k];
-          layers[l] = to_float(hits.layer_of(numbers[l]));
-          is_first_of_layer[l] =
-              k == 0 || hits.layer_of(path.hits[k - 1]) != hits.layer_of(path.hits[k]) ? 1 : 0;
-        }
+        HitPath const& path = lot.paths[l];
+        int const k = place_of(path, min(step, path.count - 1), goes_out);
+        numbers[l] = counts[l] > 0 ? path.hits[k] : -1;
+        before[l] = counts[l] > 0 && k > 0 ? hits.detail[path.hits[k - 1]].tag : -1;
       }
       hit = from_axis<Wide>(numbers, hits, model);
+      Wide const layers = to_float(hits.layer_in_tag(hit.tag));
+      // A layer's material lies at the first of its hits along the flight.
+      WideMask const is_first_of_layer =
+          !(from_lanes<WideInt>([&](int l) { return before[l]; }) == hit.tag);
       WideMask const active = Wide(to_float(step)) < counts.all() && !lost;
       if (step > 0 || from_state) {
-        lost = lost || travel(moving, meeting_place(moving.track, hit, model), {from, layers.all()},
+        lost = lost || travel(moving, meeting_place(moving.track, hit, model), {from, layers},
                               active, model);
       }
       if (is_last_fit && is_given(predictions)) {
-        predict(lot, step, moving, hit, is_first_of_layer.all() > Wide(0.F), active && !lost);
+        predict(lot, step, moving, hit, is_first_of_layer, active && !lost);
       }
       chi2 += measure(moving.track, hit, blur2, active);
-      from = layers.all();
+      from = layers;
       if (step + 1 < most) {
         cross_own(moving, hit, goes_out,
-                  Wide(to_float(step + 1)) < counts.all() && is_first_of_layer.all() > Wide(0.F),
-                  model);
+                  Wide(to_float(step + 1)) < counts.all() && is_first_of_layer, model);
       }
     }
     align(moving.track, model.bend);

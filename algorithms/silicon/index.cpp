@@ -101,9 +101,7 @@ struct RowsToGrid {
     phi[slot] = located.phi[i];
     rows[slot] = i;
   }
-  [[nodiscard]] SAGITTA_INLINE int key(int i) const {
-    return as_signed(sortable(located.phi[i] + 0.F));  // Both zeros are equal.
-  }
+  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return located.phi[i]; }
   [[nodiscard]] SAGITTA_INLINE bool less(int a, int b) const {
     if (phi[a] != phi[b]) {
       return phi[a] < phi[b];
@@ -176,8 +174,7 @@ struct GatherHits {
   /// Marks those of some hits that repeat the one before.
   SAGITTA_INLINE void mark_repeats(Range slots) const {
     for (int first = slots.begin; first < slots.end; first += lanes) {
-      Mask const is_level =
-          bits_of(load(hits.phi, first) + 0.F) == bits_of(load(hits.phi, first - 1) + 0.F);
+      Mask const is_level = load(hits.phi, first) == load(hits.phi, first - 1);
       for (unsigned left = lane_bits(is_level && Lanes<Real>::index() < slots.end - first);
            left != 0;) {
         int const slot = first + pop_lane<Real>(left);

@@ -30,11 +30,8 @@ SAGITTA_INLINE int floor_to_int(float a) {
 /// An integer that sorts as the float does.
 SAGITTA_INLINE std::uint32_t sortable(float a) {
   auto const bits = static_cast<std::uint32_t>(bits_of(a));
-  return bits ^ (static_cast<std::uint32_t>(bits_of(a) >> 31) | 0x80000000U);
+  return (bits >> 31U) != 0 ? ~bits : bits | 0x80000000U;
 }
-
-/// The same as a signed one.
-SAGITTA_INLINE int as_signed(std::uint32_t key) { return static_cast<int>(key ^ 0x80000000U); }
 
 /// The float that `sortable` gave this key for.
 SAGITTA_INLINE float from_sortable(std::uint32_t key) {

@@ -79,6 +79,7 @@ SAGITTA_INLINE void operator*=(Pack& a, Pack b) { a.v *= b.v; }
 SAGITTA_INLINE void operator/=(Pack& a, Pack b) { a.v /= b.v; }
 SAGITTA_INLINE PackMask operator<(Pack a, Pack b) { return {a.v < b.v}; }
 SAGITTA_INLINE PackMask operator>(Pack a, Pack b) { return {a.v > b.v}; }
+SAGITTA_INLINE PackMask operator==(Pack a, Pack b) { return {a.v == b.v}; }
 SAGITTA_INLINE PackMask operator<=(Pack a, Pack b) { return {a.v <= b.v}; }
 
 SAGITTA_INLINE IntPack operator+(IntPack a, IntPack b) { return IntPack(a.v + b.v); }

@@ -1,6 +1,7 @@
 #include "core/support/arena.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <iterator>
 
 #include "core/support/text.hpp"
@@ -31,7 +32,7 @@ Arena::~Arena() {
 void Arena::grow(std::size_t bytes) {
   // Idle blocks were too small: one that replaces them splits up less.
   std::erase_if(blocks_, [this](Block const& block) {
-    bool const idle = block.pieces.size() == 1 && block.pieces.front().free;
+    bool const idle = block.taken == 0;
     if (idle) {
       source_.release(block.start);
       allocated_ -= block.bytes;
@@ -63,6 +64,9 @@ void* Arena::take(std::size_t wanted) {
   // The first fit keeps to low addresses, so that the rest of a block is never paged in.
   for (;; grow(std::max(bytes, allocated_ / 8))) {
     for (Block& block : blocks_) {
+      if (block.bytes - block.taken < bytes) {
+        continue;
+      }
       auto found = std::ranges::find_if(
           block.pieces, [bytes](Piece const& piece) { return piece.free && piece.bytes >= bytes; });
       if (found == block.pieces.end()) {
@@ -73,6 +77,7 @@ void* Arena::take(std::size_t wanted) {
             block.pieces.insert(found + 1, {found->start + bytes, found->bytes - bytes, true}) - 1;
       }
       *found = {found->start, bytes, false};
+      block.taken += bytes;
       in_use_ += used;
       peak_in_use_ = std::max(peak_in_use_, in_use_);
       mark(found->start, wanted, true);
@@ -83,10 +88,11 @@ void* Arena::take(std::size_t wanted) {
 
 void Arena::give_back(void* piece) noexcept {
   for (Block& block : blocks_) {
-    auto const found = std::ranges::lower_bound(block.pieces, piece, {}, &Piece::start);
-    if (found == block.pieces.end() || found->start != piece) {
+    if (std::less<>()(piece, block.start) || !std::less<>()(piece, block.start + block.bytes)) {
       continue;
     }
+    auto const found = std::ranges::lower_bound(block.pieces, piece, {}, &Piece::start);
+    block.taken -= found->bytes;
     mark(piece, found->bytes, false);
     in_use_ -= found->bytes - guard_bytes;
     found->free = true;

@@ -70,6 +70,7 @@ class Arena {
     std::byte* start;
     std::size_t bytes;
     std::vector<Piece> pieces;  ///< By address; they tile the block.
+    std::size_t taken = 0;
   };
 
   void grow(std::size_t bytes);

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <random>
 
+#include "algorithms/primitives/alike.hpp"
 #include "algorithms/primitives/bucket_sort.hpp"
 #include "algorithms/primitives/claims.hpp"
 #include "algorithms/primitives/components.hpp"
@@ -63,7 +64,7 @@ struct ByThousands {
 
 /// Their keys are coarse, and often tie.
 struct WithKeyByItem : ByThousands {
-  [[nodiscard]] SAGITTA_INLINE int key(int i) const { return in[i] >> 5; }
+  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return to_float(in[i] >> 5); }
 };
 
 struct WithKeysBySlot {
@@ -80,10 +81,15 @@ struct WithKeysBySlot {
   SAGITTA_INLINE void swap(int a, int b) const { plain.swap(a, b); }
 };
 
+/// Their keys never tie unless they do themselves, so the ranks alone must sort them.
+struct WithExactKeys : ByThousands {
+  [[nodiscard]] SAGITTA_INLINE float key(int i) const { return to_float(in[i] % 1000); }
+};
+
 template <class Items, class... More>
 void expect_the_standard_order(Stream& stream, More const&... more) {
   for (int const size : sizes) {
-    for (int const buckets : {2, 1500, 20000}) {
+    for (int const buckets : {2, 1000, 1500, 20000}) {
       std::vector<int> values = random_ints(size, -100 * buckets, 1000 * buckets - 1);
       auto const in = stream.upload<int>(values);
       auto const out = stream.buffer<int>(size);
@@ -103,6 +109,7 @@ void expect_the_standard_order(Stream& stream, More const&... more) {
 TEST_F(Primitives, BucketSortEqualsTheStandardLibrarysInShortAndLongBuckets) {
   expect_the_standard_order<ByThousands>(stream);
   expect_the_standard_order<WithKeyByItem>(stream);
+  expect_the_standard_order<WithExactKeys>(stream);
   auto const coarse = stream.filled<float>(sizes.back() + lanes + 1, 0);
   expect_the_standard_order<WithKeysBySlot>(stream, coarse.from(0));
 }
@@ -124,6 +131,42 @@ TEST_F(Primitives, KeySortEqualsTheStandardLibrarys) {
       EXPECT_EQ(offsets[group], std::ranges::count_if(keys, [&](Keyed const& k) {
                   return k.key >> 32U < std::uint64_t(group);
                 }));
+    }
+  }
+}
+
+struct NoteLongestInPack {
+  static constexpr char const* label = "sagitta::test::note_longest";
+  ConstView<int> lengths;
+  View<int> visits;
+  View<int> longest;
+
+  SAGITTA_INLINE void operator()(Range todo) const {
+    for_each_pack_of_alike<lanes>(
+        todo, [this](int i) { return lengths[i]; },
+        [this](Array<int, lanes> const& items, int count) {
+          for (int l = 0; l < count; ++l) {
+            ++visits[items[l]];
+            longest[items[l]] = lengths[items[lanes - 1]];
+          }
+        });
+  }
+};
+
+TEST_F(Primitives, PacksOfAlikeItemsHoldEachOnceAndHardlyWait) {
+  for (int const size : sizes) {
+    std::vector<int> const lengths = random_ints(size, 3, 6);
+    auto const uploaded = stream.upload<int>(lengths);
+    auto const visits = stream.filled<int>(size, 0);
+    auto const longest = stream.buffer<int>(size);
+    launch(stream, size, NoteLongestInPack{uploaded, visits, longest});
+    EXPECT_EQ(fetch(visits), std::vector(size, 1));
+    std::vector<int> const steps = fetch(longest);
+    EXPECT_TRUE(std::ranges::equal(steps, lengths, std::ranges::greater_equal()));
+    if (size == sizes.back()) {
+      // In their own order, packs would take 1.2 to 1.33 times the steps.
+      EXPECT_LT(std::reduce(steps.begin(), steps.end()),
+                1.1 * std::reduce(lengths.begin(), lengths.end()));
     }
   }
 }

@@ -34,8 +34,11 @@ TEST(RowHit, ItsWordHoldsItsFields) {
       std::tuple(+hit.row, +hit.sector, +hit.closeness, +hit.was_taken, +hit.run, +hit.is_lost),
       std::tuple(4095, 254, 30, 1, 0, 0));
   hit.run = 9;
-  auto const [row, run, sector] = RowHit::unpack(std::bit_cast<std::array<int, 2>>(hit)[1]);
-  EXPECT_EQ(std::tuple(row, run, sector), std::tuple(4095, 9, 254));
+  auto const [row, run, sector, closeness] = RowHit::unpack(hit.word());
+  EXPECT_EQ(std::tuple(row, run, sector, closeness), std::tuple(4095, 9, 254, 30));
+  int const before = hit.word();
+  hit.is_lost = 1;
+  EXPECT_EQ(hit.word(), before | RowHit::lost_bit);
 }
 
 TEST_F(Stages, AClusterBecomesAPointInItsSectorsFrame) {

@@ -2,7 +2,10 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 
 namespace sagitta {
 namespace {
@@ -55,6 +58,26 @@ TEST(Pack, ReducesOverItsLanes) {
   EXPECT_EQ(lane_bits(index < 3), 0b111U);
   EXPECT_EQ(min_of_lanes(select(index < 3, IntPack(9), index)), 3);
   EXPECT_FALSE(any(index < 0));
+  EXPECT_EQ(sum_of_lanes(minus_one_if(index < 3)), -3);
+}
+
+TEST(Pack, ShiftsAValueIntoItsFirstLane) {
+  IntPack const index = Lanes<Pack>::index();
+  EXPECT_FALSE(any(!(shifted_in(9, index + 10) == index + 9)));
+}
+
+TEST(Pack, StoresFoursWhereItLoadedThemAndNoFurther) {
+  std::array<float, 4 * pack_width> from{};
+  std::iota(from.begin(), from.end(), 1.F);
+  auto const fours = load_fours<Pack>(from.data(), Lanes<Pack>::index());
+  for (std::ptrdiff_t const count : {1, pack_width - 1, pack_width}) {
+    decltype(from) to{};
+    store_fours(fours, static_cast<int>(count),
+                [&](std::ptrdiff_t l) { return to.data() + 4 * l; });
+    decltype(from) expected{};
+    std::copy_n(from.begin(), 4 * count, expected.begin());
+    EXPECT_EQ(to, expected);
+  }
 }
 
 }  // namespace
