@@ -150,7 +150,7 @@ struct Table<OpenMP> {
   static constexpr int fragment_bins = 1000;
   static constexpr Grains grains{.sorted_keys = 16,
                                  .summed = 1,
-                                 .buckets = 256,
+                                 .buckets = 64,
                                  .tested_hits = 32,
                                  .stub_packs = 8,
                                  .doublets = 512,
@@ -191,8 +191,7 @@ struct Table<OpenMP> {
 template <>
 struct Table<Serial> : Table<OpenMP> {};
 
-/// What `sagitta tune` found on an H100, or could not improve. The batch size and the entry for
-/// `sift_doublets` are set by hand.
+/// What `sagitta tune` found on an H100 and an H200, or could not improve.
 template <>
 struct Table<Hopper> : Table<OtherNvidia> {
   static constexpr int batch_hits = 5 << 20;
@@ -207,14 +206,21 @@ struct Table<Hopper> : Table<OtherNvidia> {
       Entry{"sagitta::tpc::dedx",
             {.team_size = 128, .vector_length = 16, .min_blocks = 8, .least_threads = 1 << 20}},
       Entry{"sagitta::tpc::write_hits", {.team_size = 64, .vector_length = 32}},
+      Entry{"sagitta::tpc::judge",
+            {.team_size = 128, .vector_length = 32, .least_threads = 1 << 20}},
+      Entry{"sagitta::tpc::test_pairs",
+            {.team_size = 64, .vector_length = 16, .least_threads = 1 << 15}},
+      Entry{"sagitta::pixel::gather_hits",
+            {.team_size = 256, .chunk_size = 2, .least_threads = 1 << 16}},
       Entry{"sagitta::pixel::find_doublets",
-            {.team_size = 128, .chunk_size = 2, .least_threads = 1 << 16}},
-      Entry{"sagitta::pixel::sift_doublets", {.team_size = 128, .min_blocks = 8}},
-      Entry{"sagitta::pixel::connect", {.team_size = 128, .min_blocks = 6}},
+            {.team_size = 128, .min_blocks = 8, .chunk_size = 2, .least_threads = 1 << 16}},
+      Entry{"sagitta::pixel::sift_doublets",
+            {.team_size = 128, .min_blocks = 8, .chunk_size = 2, .least_threads = 1 << 16}},
+      Entry{"sagitta::pixel::connect", {.team_size = 64, .min_blocks = 8}},
       Entry{"sagitta::pixel::fit", {.team_size = 64, .min_blocks = 4}},
       Entry{"sagitta::pixel::follow", {.team_size = 64, .min_blocks = 8, .least_threads = 1 << 17}},
       Entry{"sagitta::pixel::bid", {.team_size = 32, .min_blocks = 8}},
-      Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 4}},
+      Entry{"sagitta::pixel::final_fit", {.team_size = 64, .min_blocks = 8}},
       Entry{"sagitta::clustering::find_clusters",
             {.team_size = 128, .min_blocks = 7, .scratch = 32000}},
   };

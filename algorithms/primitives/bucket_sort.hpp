@@ -225,12 +225,27 @@ struct SortBuckets {
     }
   }
 
+  /// Whether it is plain that some buckets have nothing to sort.
+  [[nodiscard]] SAGITTA_INLINE bool are_sorted(Range buckets) const {
+    if (is_given(is_unsorted)) {
+      return is_unsorted[buckets.begin / grains.buckets] == 0 &&
+             is_unsorted[(buckets.end - 1) / grains.buckets] == 0;
+    }
+    if constexpr (lanes > 1 && requires { items.keys(); }) {
+      Mask rises = all_lanes<Real>();
+      for (int at = offsets[buckets.begin]; at < offsets[buckets.end]; at += lanes) {
+        rises = rises && load(items.keys(), at) < load(items.keys(), at + 1);
+      }
+      return !any(!rises);
+    }
+    return false;
+  }
+
   SAGITTA_INLINE void operator()(Range todo) const {
     // Most buckets have nothing to sort, and a CPU would guess wrongly which.
     constexpr int block = grains.buckets;
     for (int first = todo.begin; first < todo.end; first += block) {
-      if (is_given(is_unsorted) && is_unsorted[first / block] == 0 &&
-          is_unsorted[(min(first + block, todo.end) - 1) / block] == 0) {
+      if (are_sorted({first, min(first + block, todo.end)})) {
         continue;
       }
       Array<int, block> crowded;

@@ -305,7 +305,7 @@ struct RunFits {
     if (is_given(smoothing.predictions)) {
       for (unsigned left = lane_bits(active); left != 0;) {
         int const l = pop_lane<Wide>(left);
-        smoothing.note(cursors[l].fit, cursors[l].smoothed, lane(t, l),
+        smoothing.note(cursors[l].fit, cursors[l].smoothed, t, l,
                        {lane(next.y, l), lane(next.on_row.z, l), lane(hit.y + in_run, l),
                         lane(hit.z + in_run, l), lane(trust * chi2, l),
                         (lane_bits(step.done) >> l & 1U) != 0, (lane_bits(used) >> l & 1U) != 0});

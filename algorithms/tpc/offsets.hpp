@@ -124,13 +124,24 @@ SAGITTA_INLINE Curve measure_offsets(Crew const& crew, std::span<Sample> samples
   float const length = max(path_to(circle, samples.back()) - start, 1e-3F);
   float const first_z = samples.front().place.z;
   float const tgl = (samples.back().place.z - first_z) / length;
+  crew.change({0, (all_of(samples).size() + lanes - 1) / lanes}, [&](int pack) {
+    int const count = min(all_of(samples).size() - pack * lanes, lanes);
+    auto const own = samples.subspan(pack * lanes, count);
+    Direction<Real> const place{
+        from_lanes<Real>([&](int l) { return own[min(l, count - 1)].place.across.global().cos; }),
+        from_lanes<Real>([&](int l) { return own[min(l, count - 1)].place.across.global().sin; })};
+    auto const seen = bearing(circle, place.cos, place.sin);
+    Real const path = arc_to<Real>({0.F, 0.F, {}, circle.curvature}, seen) - start;
+    Real const t = 2.F * path / length - 1.F;
+    Real const miss = miss_distance(circle, seen);
+    for (int l = 0; l < count; ++l) {
+      own[l].t = lane(t, l);
+      own[l].residual = {lane(miss, l), own[l].place.z - first_z - tgl * lane(path, l)};
+    }
+  });
   crew.change(all_of(samples), [&](int i) {
     Sample& sample = samples[i];
     auto const [x, y] = sample.place.across.global();
-    auto const seen = bearing(circle, x, y);
-    float const path = arc_to(circle, seen) - start;
-    sample.t = 2 * path / length - 1;
-    sample.residual = {miss_distance(circle, seen), sample.place.z - first_z - tgl * path};
     // Along a circle the direction changes by the curvature times the chord, turned left.
     auto const heading = turn_between<float>(
         sample.place.across.frame, {circle.heading.cos - circle.curvature * (y - circle.y),

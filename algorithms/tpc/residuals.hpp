@@ -52,39 +52,41 @@ struct Smoothing {
     bool is_used;
   };
 
-  /// For a track that has not taken the hit yet. The row moves on.
-  SAGITTA_FUNCTION void note(int fit, Progress& progress, TrackState<float> const& track,
-                             Hit const& hit) const {
+  /// A kink is sought at every other hit.
+  [[nodiscard]] SAGITTA_INLINE bool needs_state(int fit, std::uint64_t row) const {
+    return !is_given(kinks) || (row - first_rows[fit]) % 2 == 0;
+  }
+
+  /// For the track in lane l, which has not taken the hit yet. The row moves on.
+  SAGITTA_INLINE void note(int fit, Progress& progress, TrackState<Wide> const& tracks, int l,
+                           Hit const& hit) const {
     std::uint64_t& row = progress.row;
     row -= goes_back ? 1 : 0;
-    if (hit.is_reached && !goes_back) {
-      predictions[row] = track;
-    } else if (hit.is_reached && !is_given(kinks)) {
-      Spot const spot = smooth(track, predictions[row]);
-      write_residual(out, row, {hit.y - spot.y, hit.z - spot.z},
-                     {hit.var_y + spot.yy, hit.var_z + spot.zz}, hit.is_used);
+    if (is_given(kinks) && !goes_back) {
+      chi2_before[row] = progress.chi2;
     }
-    if (is_given(kinks)) {
-      seek_kink(fit, progress, track, hit);
+    progress.chi2 += hit.is_used ? hit.chi2 : Kink::lost_chi2;
+    if (hit.is_reached && needs_state(fit, row)) {
+      use_state(fit, progress, lane(tracks, l), hit);
     }
     row += goes_back ? 0 : 1;
   }
 
-  SAGITTA_INLINE void seek_kink(int fit, Progress& progress, TrackState<float> const& track,
-                                Hit const& hit) const {
+  SAGITTA_FUNCTION void use_state(int fit, Progress& progress, TrackState<float> const& track,
+                                  Hit const& hit) const {
     /// A filter has no direction after fewer hits.
     constexpr std::uint64_t margin = 2;
     std::uint64_t const row = progress.row;
-    std::uint64_t const before = row - first_rows[fit];
-    float& sum = progress.chi2;
     if (!goes_back) {
-      chi2_before[row] = sum;
-    }
-    sum += hit.is_used ? hit.chi2 : Kink::lost_chi2;
-    if (goes_back && hit.is_reached && before >= margin && row + margin <= ends[fit] &&
-        before % 2 == 0) {
+      predictions[row] = track;
+    } else if (!is_given(kinks)) {
+      Spot const spot = smooth(track, predictions[row]);
+      write_residual(out, row, {hit.y - spot.y, hit.z - spot.z},
+                     {hit.var_y + spot.yy, hit.var_z + spot.zz}, hit.is_used);
+    } else if (row >= first_rows[fit] + margin && row + margin <= ends[fit]) {
       Disagreement const chi2 = disagreement(track, predictions[row]);
-      if (float const misfit = chi2_before[row] + sum + chi2.place; misfit < progress.misfit) {
+      if (float const misfit = chi2_before[row] + progress.chi2 + chi2.place;
+          misfit < progress.misfit) {
         progress.misfit = misfit;
         kinks[fit] = {row, chi2, misfit};
       }

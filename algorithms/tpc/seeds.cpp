@@ -158,12 +158,30 @@ struct FindNeighbours {
             View<float>(z.data() - range.begin, range.end + group_size), table.points.dx};
   }
 
-  [[nodiscard]] SAGITTA_INLINE Neighbours best_pair(int middle, PointColumns const& lower,
-                                                    PointColumns const& upper) const {
-    Neighbours best{-1, -1};
+  /// Where a point's neighbours are sought.
+  struct Vicinity {
+    int k;  ///< Its row among the pass's.
+    Range below;
+    Range above;
+  };
+
+  [[nodiscard]] SAGITTA_INLINE Vicinity vicinity_of(int middle) const {
     int const line = table.line[middle];
     int const k = line % pass_rows;
     if (!rows[k].is_middle) {
+      return {k, {}, {}};
+    }
+    float const x = model.rows[rows[k].row].x;
+    return {k, table.grid.covering(line - 1, slice(middle, x - model.rows[rows[k - 1].row].x)),
+            table.grid.covering(line + 1, slice(middle, model.rows[rows[k + 1].row].x - x))};
+  }
+
+  [[nodiscard]] SAGITTA_INLINE Neighbours best_pair(int middle, Vicinity const& near_it,
+                                                    PointColumns const& lower,
+                                                    PointColumns const& upper) const {
+    Neighbours best{-1, -1};
+    auto [k, below, above] = near_it;
+    if (below.size() == 0 || above.size() == 0) {
       return best;
     }
     PlaneRow const& row = model.rows[rows[k].row];
@@ -174,8 +192,6 @@ struct FindNeighbours {
     float const dx = is_given(lower.dx) ? lower.dx[middle] : 0.F;
     Slice const slice_down = slice(middle, step_down);
     Slice const slice_up = slice(middle, step_up);
-    Range below = table.grid.covering(line - 1, slice_down);
-    Range above = table.grid.covering(line + 1, slice_up);
     if (max(below.size(), above.size()) > long_range) {
       below = narrowed(below, lower.z, slice_down);
       above = narrowed(above, upper.z, slice_up);
@@ -229,8 +245,20 @@ struct FindNeighbours {
     PointColumns const lower = row_window(team, tile, -1);
     PointColumns const upper = row_window(team, tile, 1);
     team.team_barrier();
-    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, tile.items.begin, tile.items.end),
-                         [&](int i) { neighbours[i] = best_pair(i, lower, upper); });
+    // A CPU finds the ranges of many points first, so that a wrong guess does not wait for them.
+    constexpr int block = on_device ? 1 : 32;
+    Kokkos::parallel_for(
+        Kokkos::TeamThreadRange(team, (tile.items.size() + block - 1) / block), [&](int part) {
+          int const first = tile.items.begin + part * block;
+          int const count = on_device ? 1 : min(tile.items.end - first, block);
+          Array<Vicinity, block> vicinities;
+          for (int i = 0; i < count; ++i) {
+            vicinities[i] = vicinity_of(first + i);
+          }
+          for (int i = 0; i < count; ++i) {
+            neighbours[first + i] = best_pair(first + i, vicinities[i], lower, upper);
+          }
+        });
   }
 };
 
