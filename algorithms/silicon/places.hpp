@@ -103,11 +103,25 @@ struct Places {
     }
   }
 
-  /// The lanes that have a hit whose z is off a straight line in r by less than √`most_off2`, or
-  /// more than `Usual` hits in their buckets. This has no branch, and few operations.
+  /// For each lane, a straight line in r-z through a point.
+  template <class T>
+  struct Road {
+    T r;
+    T z;
+    T z_per_r;
+    T most_off2;  ///< The square of its half width in z.
+  };
+
+  /// At least the lanes that have a hit in their road, or more than `Usual` hits in their buckets.
+  /// This has no branch, and few operations.
   template <int Usual, class T>
-  [[nodiscard]] SAGITTA_INLINE unsigned may_fit_in_z(Buckets<T> const& buckets, T const& z_on_axis,
-                                                     T const& z_per_r, T const& most_off2) const {
+  [[nodiscard]] SAGITTA_INLINE unsigned may_fit_in_z(Buckets<T> const& buckets,
+                                                     Road<T> const& road) const {
+    T const& z_per_r = road.z_per_r;
+    T const z_on_axis = road.z - z_per_r * road.r;
+    // The way over the axis rounds by under 4e-7 of its terms, and (a + b)² ≤ 1.04 a² + 26 b².
+    T const most_off2 =
+        1.05F * road.most_off2 + square(2.1e-6F * (abs(road.z) + abs(z_per_r * road.r)));
     typename Lanes<T>::Int verdicts;
     SAGITTA_KEEP_LOOP
     for (int l = 0; l < Lanes<T>::count; ++l) {
@@ -119,7 +133,7 @@ struct Places {
       Real least = off2(0);
       SAGITTA_UNROLL
       for (int k = lanes; k < Usual; k += lanes) {
-        least = min(least, off2(k));
+        least = min(off2(k), least);  // This order ignores a NaN from beyond the last hit.
       }
       auto const fitting = static_cast<int>(lane_bits(least < Real(lane(most_off2, l))));
       set_lane(verdicts, l, 2 * Usual * fitting + range.size());

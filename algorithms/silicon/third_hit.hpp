@@ -47,8 +47,8 @@ struct ThirdHits {
     unsigned const straddles = lane_bits(first_cone < last_cone);
     if constexpr (lanes > 1) {
       some &= unknown | straddles |
-              places.may_fit_in_z<usual_hits>(buckets, e.z - e.z_per_r * e.r, e.z_per_r,
-                                              1.05F * search_chi2 / e.weight_z);
+              places.may_fit_in_z<usual_hits, T>(buckets,
+                                                 {e.r, e.z, e.z_per_r, search_chi2 / e.weight_z});
     }
     while (some != 0) {
       int const l = pop_lane<T>(some);

@@ -1,96 +1,21 @@
 // dE/dx: the truncated mean of the charge per path length over a track's first leg. The lanes of
 // a pack, or the members of a crew, hold clusters of one track, so every sum over them is of
 // integers.
-#include "algorithms/primitives/whole.hpp"
 #include "algorithms/tpc/hit_pack.hpp"
 #include "algorithms/tpc/legs.hpp"
+#include "algorithms/tpc/truncated_mean.hpp"
 #include "policies/launch.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::tpc {
 namespace {
 
-/// A longer leg is measured in stretches of this many clusters.
-constexpr int stretch = 192;
-/// The value of a cluster that does not count.
-constexpr float left_out = 1e30F;
 /// Clusters are taken to be lost below the threshold if one of the track's is within this factor.
 constexpr float near_threshold = 1.5F;
 
-/// With room for a last pack that pads them.
-using Values = Array<float, stretch + lanes>;
-
-/// The mean of the lowest `share` of a crew's values, which are padded to a whole pack. `lost` more
-/// are taken to equal the least. The cut between the lowest and the others is found by bisection.
-class TruncatedMean {
- public:
-  SAGITTA_INLINE TruncatedMean(Crew const& crew, Values const& values, int size, int used, int lost,
-                               float share)
-      : crew_(crew),
-        values_(values),
-        size_(size),
-        lost_(lost),
-        wanted_(share * to_float(used + lost)) {
-    // Positive floats have the order of their bits.
-    Whole low = bits_of(left_out);
-    Whole high = 0;
-    each([&](Real value) {
-      low = min(low, whole(bits_of(value)));
-      high = max(high, select(value < Real(left_out), whole(bits_of(value)), 0));
-    });
-    bounds_ = {crew.least(min_of_lanes(low.as_int())), -crew.least(min_of_lanes((-high).as_int()))};
-    lowest_ = from_bits(bounds_.begin);
-  }
-
-  /// The cut is found to 0.4%, and what is missing or too much under it counts as being at it.
-  [[nodiscard]] SAGITTA_INLINE bool is_settled() const { return bounds_.size() <= 1 << 15; }
-
-  /// Halves the bounds unless they are settled, with no branch for a CPU to guess.
-  SAGITTA_INLINE void narrow() {
-    int const middle = bounds_.begin + bounds_.size() / 2;
-    Int below = 0;
-    each([&](Real value) { below = below - minus_one_if(value < Real(from_bits(middle))); });
-    int const rises = static_cast<int>(to_float(lost_ + crew_.sum(sum_of_lanes(below))) < wanted_);
-    int const moves = static_cast<int>(!is_settled());
-    bounds_.begin += moves * rises * (middle - bounds_.begin);
-    bounds_.end -= moves * (1 - rises) * (bounds_.end - middle);
-  }
-
-  [[nodiscard]] SAGITTA_INLINE float value() const {
-    if (wanted_ <= to_float(lost_)) {
-      return lowest_;
-    }
-    float const cut = from_bits(bounds_.end);
-    constexpr float steps = 1 << 20;
-    Whole shortfall = 0;
-    each([&](Real value) {
-      shortfall = shortfall + whole(truncate(max(cut - value, Real(0.F)) * (steps / cut)));
-    });
-    return cut - (to_float(crew_.sum(sum_of_lanes(shortfall.as_int()))) * (cut / steps) +
-                  to_float(lost_) * (cut - lowest_)) /
-                     wanted_;
-  }
-
- private:
-  template <class Visit>
-  SAGITTA_INLINE void each(Visit const& visit) const {
-    for (int i = 0; i < size_; i += lanes) {
-      visit(Lanes<Real>::load(values_.values + i));
-    }
-  }
-
-  Crew const& crew_;
-  Values const& values_;
-  int size_;
-  int lost_;
-  float wanted_;
-  Range bounds_;  ///< Of the cut, as bits.
-  float lowest_;
-};
-
 /// A member's clusters of a stretch of a leg.
 struct Stretch {
-  Values& total;  ///< Charges per cm. They lie apart, so that a GPU keeps the rest in registers.
-  Values& largest;
+  ChargesPerCm& total;  ///< They lie apart, so that a GPU keeps the rest in registers.
+  ChargesPerCm& largest;
   int size = 0;
   Int used = 0;
   Int gaps = 0;
@@ -241,7 +166,7 @@ struct MeasureDedx {
         (square(r.response_z) + square(r.diffusion_z) * drift + height2 * slope_z2 * (1.F / 12));
     Real const cells =
         max(2 * pi * sqrt(width2) / max(row[3] * model.drift_per_bin, Real(1e-6F)), Real(1.F));
-    auto const put = [&](Values& values, Real per_cm) {
+    auto const put = [&](ChargesPerCm& values, Real per_cm) {
       store(values, own.size, lanes,
             select(charges.count, clamp(per_cm, 1e-20F, 1e20F), Real(left_out)));
     };
@@ -298,7 +223,7 @@ struct MeasureDedx {
     prefetch(&tracks[item + 3].t0, 0);
     prefetch(&segments[segment_of(legs[item + 2].first)].hits, 0);
     prefetch_all(hit_index.data() + hit_offsets[rows[item + 2]],
-                 min(tracks[item + 2].hits, stretch));
+                 min(tracks[item + 2].hits, stretch_clusters));
     if (legs[item + 1].pieces == 0) {
       return {};
     }
@@ -324,10 +249,10 @@ struct MeasureDedx {
     Circle const& circle = track.in_gas.circle;
     Listed ahead = prepare(item);
     std::uint64_t listed = hit_offsets[row];
-    Values total;
-    Values largest;
+    ChargesPerCm total;
+    ChargesPerCm largest;
     Stretch s{total, largest};
-    int room = stretch;
+    int room = stretch_clusters;
     Sums sums;
     for (int piece = 0, entry = leg.first; piece < leg.pieces;
          ++piece, entry = links[other_end(entry)].end) {
@@ -350,12 +275,12 @@ struct MeasureDedx {
         room -= some.size();
         if (room == 0) {
           finish(crew, s, sums);
-          room = stretch;
+          room = stretch_clusters;
         }
       }
       listed += segment.count;
     }
-    ask_for_charges(ahead, stretch);
+    ask_for_charges(ahead, stretch_clusters);
     finish(crew, s, sums);
     dedx[row] = is_given(q_tot) ? sums.total / to_float(max(sums.used, 1)) : 0;
     dedx_max[row] = is_given(q_max) ? sums.largest / to_float(max(sums.used, 1)) : 0;
