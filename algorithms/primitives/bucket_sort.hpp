@@ -173,7 +173,8 @@ struct FillByRank {
     Mask has_tie = !all_lanes<Real>();
     Int moved = 0;
     Int others = 0;
-    for (int step = 1, goes_on = 1; goes_on != 0 && step <= Unranked::largest;) {
+    bool goes_on = true;
+    for (int step = 1; goes_on && step <= Unranked::largest;) {
       SAGITTA_UNROLL
       for (int k = 0; k < together; ++k, ++step) {
         Mask const has_next = load_ints(slots.buckets, at + step) == bucket;
