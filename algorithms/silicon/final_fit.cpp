@@ -21,6 +21,16 @@ constexpr float rough_share = 0.01F;
 constexpr float rough_inflation = 4;
 constexpr float strip_inflation = 200;
 
+/// No track has a parameter beyond this, in cm or 1 / GeV. A fit that gets there has diverged, and
+/// must fail at once: a step of zero could overflow, so its fate would depend on how long its lane
+/// waits for the others.
+constexpr float wildest = 1e6F;
+
+SAGITTA_INLINE WideMask has_diverged(TrackState<Wide> const& t) {
+  return !(abs(t.p[par_y]) + abs(t.p[par_z]) + abs(t.p[par_tgl]) + abs(t.p[par_qpt]) <
+           Wide(wildest));
+}
+
 /// A pack of tracks. Lanes without one repeat the last.
 struct Lot {
   Array<HitPath, wide_lanes> paths;
@@ -145,6 +155,7 @@ struct FinalFit {
     Wide layer;
     Wide chi2;
     WideMask lost;
+    WideMask diverged;  ///< Among the lost.
   };
 
   /// Notes what tracks expect at their hits, on the inner side of the material there.
@@ -173,7 +184,8 @@ struct FinalFit {
       counts[l] = to_float(count);
       most = max(most, count);
     }
-    WideMask lost = counts.all() < Wide(1.F);
+    WideMask diverged = has_diverged(seed.track.state);
+    WideMask lost = counts.all() < Wide(1.F) || diverged;
     Wide chi2 = 0.F;
     Travellers<Wide> moving{seed.track, seed.noise2, Waypoint<Wide>(seed.track.state)};
     FilterHit<Wide> hit{};
@@ -200,6 +212,8 @@ struct FinalFit {
         predict(lot, step, moving, hit, is_first_of_layer, active && !lost);
       }
       chi2 += measure(moving.track, hit, blur2, active);
+      diverged = diverged || has_diverged(moving.track.state);
+      lost = lost || diverged;
       from = layers;
       if (step + 1 < most) {
         cross_own(moving, hit, goes_out,
@@ -207,7 +221,7 @@ struct FinalFit {
       }
     }
     align(moving.track, model.bend);
-    return {moving, hit, from, chi2, lost};
+    return {moving, hit, from, chi2, lost, diverged};
   }
 
   /// Gives a seed no wider errors than `factor` times those of the fit that led to it.
@@ -241,6 +255,10 @@ struct FinalFit {
       allow_for_map(seed, 20 * rough_share);
       if (has_strips) {
         narrow(seed, result.end.track.state, left > 1 ? rough_inflation : strip_inflation);
+      }
+      for (unsigned again = lane_bits(result.diverged); again != 0;) {
+        int const l = pop_lane<Wide>(again);
+        set_lane(seed.track, l, lane(wide.track, l));
       }
     }
   }

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "sagitta/io/config.hpp"
 #include "support/sample.hpp"
@@ -63,6 +64,39 @@ TEST_P(Refitting, BareListsOfHitsAreEnoughAndAStateDoesNotCount) {
     EXPECT_EQ(fitted.vertices.z.size(), found.vertices.z.size());
     std::ranges::fill(found.state, 0.5F);
     EXPECT_TRUE(refit(found) == expected);
+  }
+}
+
+/// Lists of 3 to 14 hits of one event, taken at random and sorted by their distance from the
+/// origin.
+Tracks random_lists(HitTable const& hits, int count) {
+  std::mt19937 random(hits.size());
+  Tracks lists;
+  for (int track = 0; track < count; ++track) {
+    std::vector<std::uint32_t> own(3 + random() % 12);
+    std::ranges::generate(own, [&] { return random() % hits.size(); });
+    std::ranges::sort(own, {}, [&](auto i) { return std::hypot(hits.x[i], hits.y[i], hits.z[i]); });
+    lists.hit_index.insert(lists.hit_index.end(), own.begin(), own.end());
+    lists.hit_offsets.push_back(lists.hit_index.size());
+  }
+  lists.offsets.push_back(count);
+  return lists;
+}
+
+TEST_P(Refitting, AFitThatDivergesFailsWhateverTracksAreBesideIt) {
+  sample = pixels().add({.per_event = 10});
+  Tracks const lists = random_lists(sample.hits, 5000);
+  Execution alone = execution();
+  alone.policies.kernels["sagitta::pixel::final_fit"].chunk_size = 1;
+  for (auto const direction : {Refit::Direction::inwards, Refit::Direction::outwards}) {
+    Tracks const fitted = refit(lists, {.direction = direction});
+    EXPECT_TRUE(Reconstructor(sample.detector, sample.conditions, {}, alone)
+                    .refit(sample.hits.points(), {}, lists, {.direction = direction}) == fitted);
+    for (std::size_t t = 0; t < fitted.size(); ++t) {
+      if ((fitted.flags[t] & track_flag::fit_failed) == 0) {
+        ASSERT_LT(std::abs(fitted.state[state_size * t + 4]), 1e6F) << t;
+      }
+    }
   }
 }
 
