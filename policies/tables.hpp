@@ -187,7 +187,7 @@ struct Table<OpenMP> {
   };
 };
 
-/// As OpenMP, on one thread. Not measured apart.
+/// As OpenMP, on which `sagitta tune` with one thread finds nothing better.
 template <>
 struct Table<Serial> : Table<OpenMP> {};
 
