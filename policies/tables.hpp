@@ -37,6 +37,7 @@ struct Grains {
   int digits;        ///< Rows of a table of digits that are read or skipped together.
   int clusters;      ///< Looked through for those on no track, with one visit to the counter.
   int token_counters;  ///< The most copies of the counters of a packed unit's tokens.
+  int valley_shares;   ///< The threads that share the search for a higher peak around one.
 };
 
 struct Entry {
@@ -81,7 +82,8 @@ struct GpuTable {
                                  .links = 4,
                                  .digits = 16,
                                  .clusters = 8,
-                                 .token_counters = 256};
+                                 .token_counters = 256,
+                                 .valley_shares = 4};
   static constexpr Launch others{.team_size = 256};
   /// Neighbouring threads read neighbouring hits, and none is left alone with the longest track.
   static constexpr Launch over_hits{
@@ -118,8 +120,8 @@ struct GpuTable {
       Entry{"sagitta::tpc::write_hits", over_hits},
       Entry{"sagitta::compression::mark_attached", over_hits},
       Entry{"sagitta::compression::gather_blocks", over_hits},
-      // The walks through two pages diverge, so each has a warp to itself.
-      Entry{"sagitta::raw::survey_pages", {.team_size = warp, .vector_length = warp}},
+      // A member for each card of a dense block, of which there are about ten.
+      Entry{"sagitta::raw::survey_pages", {.team_size = warp, .vector_length = 16}},
       // These have few, long threads, which small teams spread over more multiprocessors.
       Entry{"sagitta::compression::tokenise", {.team_size = warp}},
       Entry{"sagitta::compression::count_tokens", {.team_size = warp}},
@@ -159,7 +161,8 @@ struct Table<OpenMP> {
                                  .links = 16,
                                  .digits = 256,
                                  .clusters = 1024,
-                                 .token_counters = 4};
+                                 .token_counters = 4,
+                                 .valley_shares = 1};
   static constexpr Launch others{.chunk_size = 4096};
   static constexpr std::array kernels{
       Entry{"sagitta::tpc::find_neighbours", {.chunk_size = 1024}},

@@ -2,18 +2,20 @@
 
 #include "algorithms/clustering/fragment.hpp"
 #include "algorithms/primitives/bits.hpp"
+#include "algorithms/primitives/counting.hpp"
 #include "core/simd/math.hpp"
 #include "sagitta/core/tables.hpp"
 
 namespace sagitta::SAGITTA_BACKEND::clustering {
 
 /// The charges of one tile of a row, with a halo on every side, so that no step tests for an edge.
-/// A cell's place is time · stride + pad. A negative charge marks a peak.
+/// A cell's place is time · stride + pad.
 struct ChargeMap {
   static constexpr int side = 2 * cluster_reach + 1;
   using Window = Array<Array<float, side>, side>;  ///< By time and pad.
 
   std::span<float> cells;
+  std::span<unsigned> marks;  ///< A bit for each cell that is a peak, and a word to spare.
   int stride;
 
   /// Puts a charge in its cell unless a larger one is there, and tells whether any was.
@@ -37,34 +39,37 @@ struct ChargeMap {
     return static_cast<bool>(static_cast<int>(own > before) & static_cast<int>(own >= after));
   }
 
-  /// Calls `visit(pads, bins)` with the offset of each cell within `Reach` of a place for which
-  /// `test(charges)` holds, in the order of time and pad.
-  template <int Reach, class Test, class Visit>
-  SAGITTA_INLINE void around(int place, Test const& test, Visit const& visit) const {
+  SAGITTA_INLINE void mark(int place) const {
+    Counting{!on_device}.set_bits(marks[place / 32U], 1U << place % 32U);
+  }
+
+  /// Calls `visit(pads, bins)` with the offsets of some cells within `Reach` of a place, in the
+  /// order of time and pad. `bits_from(first)` picks them, with a bit for each from `first` on. Of
+  /// the time bins, it takes one in `Shares`, from the `share`th on.
+  template <int Reach, int Shares, class BitsFrom, class Visit>
+  SAGITTA_INLINE void around(int place, int share, BitsFrom const& bits_from,
+                             Visit const& visit) const {
     constexpr int width = 2 * Reach + 1;
     // All are tested before any is visited, so that the threads of a warp visit theirs together.
     constexpr int rows_per_word = 3;
     static_assert(width <= 3 * rows_per_word);
     Array<int, 3> words{};
     SAGITTA_UNROLL
-    for (int row = 0; row < width; ++row) {
-      unsigned found = 0;
-      SAGITTA_UNROLL
-      for (int pads = 0; pads < width; pads += lanes) {
-        found |= lane_bits(test(load(cells, place + (row - Reach) * stride - Reach + pads)))
-                 << static_cast<unsigned>(pads);
+    for (int turn = 0; turn * Shares < width; ++turn) {
+      if (int const bins = turn * Shares + share - Reach; bins <= Reach) {
+        int const wanted = ((1 << width) - 1) & ~(bins == 0 ? 1 << Reach : 0);
+        words[turn / rows_per_word] |=
+            (static_cast<int>(bits_from(place + bins * stride - Reach)) & wanted)
+            << turn % rows_per_word * width;
       }
-      int const wanted = ((1 << width) - 1) & ~(row == Reach ? 1 << Reach : 0);
-      words[row / rows_per_word] |= (static_cast<int>(found) & wanted)
-                                    << row % rows_per_word * width;
     }
-    for (int first_row = 0; (words[0] | words[1] | words[2]) != 0;) {
+    for (int first_turn = 0; (words[0] | words[1] | words[2]) != 0;) {
       while (words[0] == 0) {
         words = {words[1], words[2], 0};
-        first_row += rows_per_word;
+        first_turn += rows_per_word;
       }
       int const bit = pop_bit(words[0]);
-      visit(bit % width - Reach, first_row + bit / width - Reach);
+      visit(bit % width - Reach, (first_turn + bit / width) * Shares + share - Reach);
     }
   }
 
@@ -84,17 +89,24 @@ struct ChargeMap {
     return lowest;
   }
 
-  /// Whether a peak is a ripple on a higher one's slope.
-  [[nodiscard]] SAGITTA_INLINE bool is_noise(int place, float valley) const {
+  /// Whether a peak is a ripple on the slope of a higher one, as far as one of
+  /// `grains.valley_shares` threads can tell.
+  [[nodiscard]] SAGITTA_INLINE bool is_noise(int place, int share, float valley) const {
     float const own = cells[place];
+    auto const as_high = [&](int first) {
+      unsigned found = 0;
+      SAGITTA_UNROLL
+      for (int pads = 0; pads <= 2 * valley_reach; pads += lanes) {
+        found |= lane_bits(!(load(cells, first + pads) < Real(own))) << static_cast<unsigned>(pads);
+      }
+      return found;
+    };
     bool noise = false;
-    around<valley_reach>(
-        place, [&](Real charge) { return !(charge < Real(own)); },
-        [&](int pads, int bins) {
-          int const offset = bins * stride + pads;
-          noise = noise || ((cells[place + offset] > own || offset < 0) &&
-                            own - saddle(place, pads, bins) < valley);
-        });
+    around<valley_reach, grains.valley_shares>(place, share, as_high, [&](int pads, int bins) {
+      int const offset = bins * stride + pads;
+      noise = noise || ((cells[place + offset] > own || offset < 0) &&
+                        own - saddle(place, pads, bins) < valley);
+    });
     return noise;
   }
 
@@ -106,40 +118,56 @@ struct ChargeMap {
     return select(d == 0, 1.F, select(d == 1, next, select(d == 2, outer, 0.F)));
   }
 
-  /// Takes from a peak's window what belongs to other peaks, and returns the flags for that.
-  SAGITTA_INLINE int deconvolve(int place, Window& window, float split_share) const {
-    Window others{};
+  /// Adds up what other peaks are expected to have in a peak's window, and returns the flags for
+  /// them.
+  SAGITTA_INLINE int expect_others(int place, Window& others) const {
+    auto const marked = [&](unsigned first) {
+      auto const both = std::uint64_t{marks[first / 32 + 1]} << 32U | marks[first / 32];
+      return static_cast<unsigned>(both >> first % 32);
+    };
     int flags = 0;
-    around<2 * cluster_reach>(
-        place, [](Real charge) { return charge < Real(0.F); },
-        [&](int pads, int bins) {
-          flags |= abs(pads) >= abs(bins) ? cluster_flag::split_pad : cluster_flag::split_time;
-          SAGITTA_UNROLL
-          for (int t = 0; t < side; ++t) {
-            float const height =
-                -cells[place + bins * stride + pads] * profile(t - cluster_reach - bins);
-            SAGITTA_UNROLL
-            for (int p = 0; p < side; ++p) {
-              others[t][p] += height * profile(p - cluster_reach - pads);
-            }
-          }
-        });
-    if (flags == 0) {
-      return 0;
-    }
-    float whole = 0;
+    around<2 * cluster_reach, 1>(place, 0, marked, [&](int pads, int bins) {
+      flags |= abs(pads) >= abs(bins) ? cluster_flag::split_pad : cluster_flag::split_time;
+      SAGITTA_UNROLL
+      for (int t = 0; t < side; ++t) {
+        float const height =
+            cells[place + bins * stride + pads] * profile(t - cluster_reach - bins);
+        SAGITTA_UNROLL
+        for (int p = 0; p < side; ++p) {
+          others[t][p] += height * profile(p - cluster_reach - pads);
+        }
+      }
+    });
+    return flags;
+  }
+
+  /// The charge of a peak's window.
+  struct Sums {
+    Array<float, side> by_pad{};
+    Array<float, side> by_time{};
+    float peak = 0;
     float kept = 0;
+    float whole = 0;  ///< With what belongs to other peaks.
+  };
+
+  /// Each cell counts with `share_of(t, p)` of its charge.
+  template <class ShareOf>
+  [[nodiscard]] SAGITTA_INLINE Sums sum_window(int place, ShareOf const& share_of) const {
+    Sums sums;
     SAGITTA_UNROLL
     for (int t = 0; t < side; ++t) {
       SAGITTA_UNROLL
       for (int p = 0; p < side; ++p) {
-        float const own = -cells[place] * profile(t - cluster_reach) * profile(p - cluster_reach);
-        whole += window[t][p];
-        window[t][p] *= own / (own + others[t][p]);
-        kept += window[t][p];
+        float const whole = cells[place + (t - cluster_reach) * stride + p - cluster_reach];
+        float const own = whole * share_of(t, p);
+        sums.by_pad[p] += own;
+        sums.by_time[t] += own;
+        sums.peak = t == cluster_reach && p == cluster_reach ? own : sums.peak;
+        sums.kept += own;
+        sums.whole += whole;
       }
     }
-    return kept < (1 - split_share) * whole ? flags : 0;
+    return sums;
   }
 
   struct Moments {
@@ -159,32 +187,25 @@ struct ChargeMap {
 
   /// The cluster of a peak, with its pad and time counted from there.
   [[nodiscard]] SAGITTA_INLINE FoundCluster cluster(int place, float split_share) const {
-    Window window;
-    SAGITTA_UNROLL
-    for (int t = 0; t < side; ++t) {
-      SAGITTA_UNROLL
-      for (int p = 0; p < side; ++p) {
-        window[t][p] = abs(cells[place + (t - cluster_reach) * stride + p - cluster_reach]);
-      }
+    Window others{};
+    int flags = expect_others(place, others);
+    Sums sums;
+    if (flags == 0) {
+      sums = sum_window(place, [](int /*t*/, int /*p*/) { return 1.F; });
+    } else {
+      sums = sum_window(place, [&](int t, int p) {
+        float const own = cells[place] * profile(t - cluster_reach) * profile(p - cluster_reach);
+        return own / (own + others[t][p]);
+      });
+      flags = sums.kept < (1 - split_share) * sums.whole ? flags : 0;
     }
-    int const flags = deconvolve(place, window, split_share);
-    Array<float, side> by_pad{};
-    Array<float, side> by_time{};
-    SAGITTA_UNROLL
-    for (int t = 0; t < side; ++t) {
-      SAGITTA_UNROLL
-      for (int p = 0; p < side; ++p) {
-        by_pad[p] += window[t][p];
-        by_time[t] += window[t][p];
-      }
-    }
-    Moments const pad = moments_of(by_pad);
-    Moments const time = moments_of(by_time);
+    Moments const pad = moments_of(sums.by_pad);
+    Moments const time = moments_of(sums.by_time);
     return {.time = time.mean,
             .pad = pad.mean,
             .sigma_pad = pad.sigma,
             .sigma_time = time.sigma,
-            .q_max = window[cluster_reach][cluster_reach],
+            .q_max = sums.peak,
             .q_tot = pad.sum,
             .line = 0,
             .flags = flags | (pad.is_single || time.is_single ? cluster_flag::single : 0)};

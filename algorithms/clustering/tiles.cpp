@@ -10,9 +10,20 @@ constexpr int stretch_bins = 512;
 
 /// The pads and time bins whose peaks a tile keeps.
 struct Area {
-  int line;
   Range pads;
   Range times;
+  /// The cells of the map before and after the pads of a time bin. Nothing lies beyond the ends of
+  /// a row, so there one gap serves both neighbours.
+  int before;
+  int after;
+};
+
+/// Where a line is.
+struct LinePlace {
+  int line;
+  int volume;
+  int row;
+  int pads;
 };
 
 /// What a team keeps in its scratch memory beside the map.
@@ -33,84 +44,119 @@ class TileWork {
  public:
   SAGITTA_INLINE TileWork(Team const& team, Tile const& tile)
       : team_(team),
-        // No two peaks touch, so each list has at most one entry of two bytes for four cells.
-        capacity_(min((size_of(tile.scratch) - spare) * 4 / 5 / 8 * 8, 0xFFF8)),
+        // For 32 cells there is a word of marks. No two peaks touch, so each of two lists has at
+        // most one entry of two bytes for four cells.
+        capacity_(min((size_of(tile.scratch) - 2 * spare) / (32 + 1 + 8) * 32, 0xFFE0)),
         tally_(*reinterpret_cast<Tally*>(&tile.scratch[0])),
-        map_{.cells = span_of(tile.scratch, spare / 2, capacity_ + spare / 2), .stride = 0},
-        peaks_(list_at(tile, spare / 2 + capacity_)),
-        kept_(list_at(tile, spare / 2 + capacity_ + capacity_ / 8)) {}
+        map_{.cells = span_of(tile.scratch, spare, capacity_ + spare),
+             .marks = array_at<unsigned>(tile, spare + capacity_, capacity_ / 32 + 1),
+             .stride = 0},
+        peaks_(array_at<std::uint16_t>(tile, 2 * spare + capacity_ / 32 * 33, capacity_ / 4)),
+        kept_(array_at<std::uint16_t>(tile, 2 * spare + capacity_ / 32 * 37, capacity_ / 4)) {}
 
-  [[nodiscard]] SAGITTA_INLINE int capacity() const { return capacity_; }
+  /// The cells that the time bins of a tile may take, with its halo.
+  [[nodiscard]] SAGITTA_INLINE int capacity() const { return capacity_ - halo; }
 
   /// Steps 1 to 5: leaves the peaks marked, and those of the area listed. Returns the digits that
   /// the area has more than once, as far as this thread met them.
-  SAGITTA_INLINE int find_peaks(Fragment const& fragment, Area const& area,
+  SAGITTA_INLINE int find_peaks(Fragment const& fragment, int line, Area const& area,
                                 ClusterSettings const& cuts) {
     area_ = area;
-    map_.stride = area.pads.size() + 2 * halo;
-    Range const digits =
-        fragment.covering(area.line, {area.times.begin - halo, area.times.end + halo});
+    map_.stride = area.before + area.pads.size() + area.after;
+    Range const digits = fragment.covering(line, {area.times.begin - halo, area.times.end + halo});
     cells_ = span_of(fragment.cells, digits.begin, digits.size());
     origin_ = fragment.origin();
     if (!is_clean_) {
-      each({0, capacity_}, [&](int i) { map_.cells[i] = 0; });
+      clear_all();
       is_clean_ = true;
     }
     Kokkos::single(Kokkos::PerTeam(team_), [&] { tally_ = {}; });
-    team_.team_barrier();
+    meet();
     int const duplicates = fill();
-    team_.team_barrier();
+    meet();
     list_peaks(cuts.min_peak);
-    team_.team_barrier();
-    each({0, tally_.peaks},
-         [&](int i) { peaks_[i] = map_.is_noise(peaks_[i], cuts.valley) ? 0 : peaks_[i]; });
-    team_.team_barrier();
+    meet();
+    drop_noise(cuts.valley);
+    meet();
     mark_peaks();
-    team_.team_barrier();
+    meet();
     return duplicates;
   }
 
   /// Steps 6 and 7: writes a cluster for each listed peak, with no line if it is too small.
-  SAGITTA_INLINE void write_clusters(Gains const& gains, ClusterSettings const& cuts,
+  SAGITTA_INLINE void write_clusters(LinePlace const& at, Gains const& gains,
+                                     ClusterSettings const& cuts,
                                      Appender<FoundCluster> const& out) {
-    int const count = tally_.kept;
-    if (count > 0) {
-      Kokkos::single(Kokkos::PerTeam(team_), [&] { tally_.first_cluster = out.reserve(count); });
-    }
-    team_.team_barrier();
-    int const volume = area_.line / gains.chamber.row_count;
-    int const row = area_.line % gains.chamber.row_count;
     auto const is_live = [&](int pad) {
-      return pad >= 0 && pad < gains.chamber.rows[row].pads &&
-             (gains.is_ideal() || gains.at(volume, gains.volumes.sector(volume), row, pad) > 0);
+      return pad >= 0 && pad < at.pads &&
+             (gains.is_ideal() ||
+              gains.at(at.volume, gains.volumes.sector(at.volume), at.row, pad) > 0);
     };
-    each({0, tally_.first_cluster + count <= out.items.extent(0) ? count : 0}, [&](int i) {
-      FoundCluster cluster = map_.cluster(kept_[i], cuts.split_share);
-      int const pad = pad_of(kept_[i]);
-      cluster.pad += to_float(pad);
-      cluster.time += to_float(time_of(kept_[i]));
-      cluster.flags |= is_live(pad - 1) && is_live(pad + 1) ? 0 : cluster_flag::edge;
-      cluster.line = cluster.q_tot >= cuts.min_charge ? area_.line : -1;
-      out.items[tally_.first_cluster + i] = cluster;
-    });
-    team_.team_barrier();
+    // The last thread, which seldom has a cluster, waits for the counter while the others compute.
+    int const count = tally_.kept;
+    if (team_.team_rank() + 1 == team_.team_size()) {
+      tally_.first_cluster = out.reserve(count);
+    }
+    for (int first = 0; first < count; first += team_.team_size()) {
+      int const i = first + team_.team_rank();
+      FoundCluster cluster{};
+      if (i < count) {
+        cluster = map_.cluster(kept_[i], cuts.split_share);
+        int const pad = pad_of(kept_[i]);
+        cluster.pad += to_float(pad);
+        cluster.time += to_float(time_of(kept_[i]));
+        cluster.flags |= is_live(pad - 1) && is_live(pad + 1) ? 0 : cluster_flag::edge;
+        cluster.line = cluster.q_tot >= cuts.min_charge ? at.line : -1;
+      }
+      meet();
+      if (i < count && tally_.first_cluster + count <= out.items.extent(0)) {
+        out.items[tally_.first_cluster + i] = cluster;
+      }
+    }
+    meet();
   }
 
-  /// Clears only what was filled.
+  /// A GPU clears the whole map sooner than it reads the digits again.
   SAGITTA_INLINE void clear() const {
-    each_digit(halo, [&](Cell const& /*cell*/, int place) { map_.cells[place] = 0; });
+    if constexpr (on_device) {
+      clear_all();
+    } else {
+      each_digit(halo, [&](Cell const& /*cell*/, int place) { map_.cells[place] = 0; });
+      clear_marks();
+    }
   }
 
  private:
-  /// Floats for the tally, and for a pack that is read beyond the map.
+  /// Floats for the tally, and as many for a pack that is read beyond the map.
   static constexpr int spare = 16;
 
   using List = std::span<std::uint16_t>;
 
-  /// A list of places, from float `first` of the scratch memory on.
-  [[nodiscard]] SAGITTA_INLINE List list_at(Tile const& tile, int first) const {
-    return {reinterpret_cast<std::uint16_t*>(checked(tile.scratch, first, capacity_ / 8)),
-            static_cast<std::size_t>(capacity_ / 4)};
+  /// So many values from float `first` of the scratch memory on.
+  template <class T>
+  [[nodiscard]] SAGITTA_INLINE static std::span<T> array_at(Tile const& tile, int first, int size) {
+    auto const floats = static_cast<int>(size * sizeof(T) / sizeof(float));
+    return {reinterpret_cast<T*>(checked(tile.scratch, first, floats)),
+            static_cast<std::size_t>(size)};
+  }
+
+  /// A team on a CPU is one thread.
+  SAGITTA_INLINE void meet() const {
+    if constexpr (on_device) {
+      team_.team_barrier();
+    }
+  }
+
+  SAGITTA_INLINE void clear_marks() const {
+    each({0, static_cast<int>(map_.marks.size())}, [&](int i) { map_.marks[i] = 0; });
+  }
+
+  SAGITTA_INLINE void clear_all() const {
+    struct alignas(16) Four {
+      Array<float, 4> cells;
+    };
+    each({0, capacity_ / 4}, [&](int i) { reinterpret_cast<Four&>(map_.cells[4 * i]) = {}; });
+    clear_marks();
   }
 
   template <class Visit>
@@ -121,7 +167,8 @@ class TileWork {
   /// Calls `visit(cell, place)` for the digits within `margin` of the area.
   template <class Visit>
   SAGITTA_INLINE void each_digit(int margin, Visit const& visit) const {
-    int const corner = (origin_ - area_.times.begin + halo) * map_.stride + halo - area_.pads.begin;
+    int const corner =
+        (origin_ - area_.times.begin + halo) * map_.stride + area_.before - area_.pads.begin;
     each({0, static_cast<int>(cells_.size())}, [&](int i) {
       Cell const cell = cells_[i];
       if (is_within(cell.time + origin_, area_.times, margin) &&
@@ -132,7 +179,7 @@ class TileWork {
   }
 
   [[nodiscard]] SAGITTA_INLINE int pad_of(int place) const {
-    return place % map_.stride - halo + area_.pads.begin;
+    return place % map_.stride - area_.before + area_.pads.begin;
   }
   [[nodiscard]] SAGITTA_INLINE int time_of(int place) const {
     return place / map_.stride - halo + area_.times.begin;
@@ -178,10 +225,24 @@ class TileWork {
     });
   }
 
+  /// A peak that is noise leaves a zero in the list. A thread that has it alone needs no branch.
+  SAGITTA_INLINE void drop_noise(float valley) {
+    constexpr int shares = grains.valley_shares;
+    each({0, tally_.peaks * shares}, [&](int i) {
+      auto volatile& entry = shared_word(&peaks_[i / shares]);
+      if (int const place = entry; place > 0) {
+        if (bool const is_noise = map_.is_noise(place, i % shares, valley);
+            is_noise || shares == 1) {
+          entry = static_cast<std::uint16_t>(is_noise ? 0 : place);
+        }
+      }
+    });
+  }
+
   SAGITTA_INLINE void mark_peaks() {
     each({0, tally_.peaks}, [&](int i) {
       if (int const place = peaks_[i]; place > 0) {
-        map_.cells[place] = -map_.cells[place];
+        map_.mark(place);
         push(kept_, tally_.kept, place, is_near(place, 0));
       }
     });
@@ -219,6 +280,27 @@ struct FindClusters {
     return {start(index), start(index + 1)};
   }
 
+  /// Goes through some pads of a line in tiles. `strip` has all the times.
+  SAGITTA_INLINE void take_strip(TileWork& work, LinePlace const& at, Area const& strip) const {
+    int const most_bins =
+        work.capacity() / (strip.before + strip.pads.size() + strip.after) - 2 * halo;
+    int const tiles = (strip.times.size() - 1) / most_bins + 1;
+    int const bins = (strip.times.size() - 1) / tiles + 1;
+    Area area = strip;
+    for (int time = strip.times.begin; time < strip.times.end; time += bins) {
+      area.times = {time, min(time + bins, strip.times.end)};
+      if (fragment.covering(at.line, area.times).size() == 0) {
+        continue;
+      }
+      if (int const again = work.find_peaks(fragment, at.line, area, cuts);
+          again > 0 && is_given(duplicates)) {
+        Kokkos::atomic_add(&duplicates[gains.volumes.event(at.volume)], again);
+      }
+      work.write_clusters(at, gains, cuts, out);
+      work.clear();
+    }
+  }
+
   SAGITTA_FUNCTION void operator()(Team const& team, Tile const& tile) const {
     TileWork work(team, tile);
     for (int item = tile.items.begin; item < tile.items.end; ++item) {
@@ -227,25 +309,14 @@ struct FindClusters {
       if (fragment.covering(line, times).size() == 0) {
         continue;
       }
+      int const row = line % gains.chamber.row_count;
+      LinePlace const at{line, line / gains.chamber.row_count, row, gains.chamber.rows[row].pads};
       // A row is cut into strips only if a tile would else be shorter than its halo.
-      int const pads = gains.chamber.rows[line % gains.chamber.row_count].pads;
-      int const strips = (pads - 1) / (work.capacity() / (4 * halo) - 2 * halo) + 1;
-      int const tiles =
-          (times.size() - 1) / (work.capacity() / ((pads - 1) / strips + 1 + 2 * halo) - 2 * halo) +
-          1;
-      for (int i = 0; i < strips * tiles; ++i) {
-        Area const area{line, part_of({0, pads}, strips, i / tiles),
-                        part_of(times, tiles, i % tiles)};
-        if (fragment.covering(line, area.times).size() == 0) {
-          continue;
-        }
-        if (int const again = work.find_peaks(fragment, area, cuts);
-            again > 0 && is_given(duplicates)) {
-          Kokkos::atomic_add(&duplicates[gains.volumes.event(line / gains.chamber.row_count)],
-                             again);
-        }
-        work.write_clusters(gains, cuts, out);
-        work.clear();
+      int const strips = (at.pads - 1) / (work.capacity() / (4 * halo) - 2 * halo) + 1;
+      for (int i = 0; i < strips; ++i) {
+        take_strip(work, at,
+                   {part_of({0, at.pads}, strips, i), times, strips > 1 ? halo : 2 * cluster_reach,
+                    strips > 1 ? halo : 0});
       }
     }
   }

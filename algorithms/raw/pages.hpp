@@ -90,7 +90,7 @@ struct PageSource {
     } else if (head.version == 3) {
       link_based(head).for_each(record.start, as_digit);
     } else {
-      dense(head).for_each(record.start, record.samples, as_digit);
+      dense(head).for_each(record.start, record.samples, record.digits, as_digit);
     }
   }
 };

@@ -3,10 +3,12 @@
 #include "algorithms/primitives/bits.hpp"
 #include "algorithms/raw/digit.hpp"
 #include "core/formats/page_format.hpp"
+#include "policies/crew.hpp"
 
 // The four page layouts. A *record* holds digits of one time bin and decodes on its own: a time-bin
 // record of a row-based page, or a block of a link-based one. Each layout has `measure`, which
-// trusts nothing, and `for_each`, which is only for records that `measure` has passed.
+// trusts nothing and gives all members of a crew the same, and `for_each`, which is only for
+// records that `measure` has passed.
 namespace sagitta::SAGITTA_BACKEND::raw {
 
 /// The data of a page, and after them the rest of a block that spills. Beyond that they are zeros.
@@ -46,7 +48,7 @@ struct RowRecord {
   Range rows;  ///< Of the endpoint.
   std::span<PlaneRow const> pad_rows;
 
-  [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
+  [[nodiscard]] SAGITTA_INLINE Measured measure(Crew const& /*crew*/, int start) const {
     int mask = bytes.u16(start) & 0x7FFF;
     Measured record{.valid = mask >> max(rows.size(), 0) == 0,
                     .end = start + 2 * max(count_bits(mask), 1)};
@@ -98,13 +100,11 @@ struct Cards {
     record.digits += count_bits(channels);
   }
 
-  /// Calls `visit(row, pad)` for each channel of a group.
+  /// Calls `visit(row, pad)` for the lowest of some channels of a group, and removes it.
   template <class Visit>
-  SAGITTA_INLINE void for_each(int card, int group, int channels, Visit const& visit) const {
-    while (channels != 0) {
-      int const place = pads[card * page::channels + 8 * group + pop_bit(channels)];
-      visit(place >> 8, place & 0xFF);
-    }
+  SAGITTA_INLINE void pop(int card, int group, int& channels, Visit const& visit) const {
+    int const place = pads[card * page::channels + 8 * group + pop_bit(channels)];
+    visit(place >> 8, place & 0xFF);
   }
 };
 
@@ -112,7 +112,7 @@ struct LinkRecord {
   Bytes bytes;
   Cards cards;
 
-  [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
+  [[nodiscard]] SAGITTA_INLINE Measured measure(Crew const& /*crew*/, int start) const {
     int const card = bytes[start + page::block_card_at];
     int const words = bytes.u16(start + page::block_time_at) >> 12;
     Measured record{
@@ -131,10 +131,11 @@ struct LinkRecord {
     int const card = bytes[start + page::block_card_at];
     int i = 0;
     for (int group = 0; group < page::groups; ++group) {
-      cards.for_each(card, group, bytes[start + group], [&](int row, int pad) {
-        visit(row, pad, bytes.sample(start + page::word + i / 5 * 8, i % 5 * 12, 12));
-        ++i;
-      });
+      for (int channels = bytes[start + group]; channels != 0; ++i) {
+        cards.pop(card, group, channels, [&](int row, int pad) {
+          visit(row, pad, bytes.sample(start + page::word + i / 5 * 8, i % 5 * 12, 12));
+        });
+      }
     }
   }
 };
@@ -144,48 +145,65 @@ struct DenseRecord {
   Cards cards;
   bool may_be_narrow;  ///< Version 5.
 
-  /// Calls `visit(card, group, channels)` for each group that is present, and returns where the
-  /// samples start.
-  template <class Visit>
-  // NOLINTNEXTLINE(modernize-use-nodiscard): the visits are the point.
-  SAGITTA_INLINE int for_each_group(int start, Visit const& visit) const {
-    int at = start + 2;
-    for (int left = bytes[start] & 15; left > 0; --left) {
-      int const head = bytes[at++];
-      int groups = (head & 32) != 0 ? 0x3FF : head >> 6 << 8 | bytes[at++];
-      while (groups != 0) {
-        visit(head & 31, pop_bit(groups), bytes[at++]);
-      }
-    }
-    return at;
+  /// The header of one card.
+  struct Card {
+    int number = 0;
+    int groups = 0;  ///< A bit for each that is present.
+    int at = 0;      ///< Where their masks of channels start.
+  };
+
+  [[nodiscard]] SAGITTA_INLINE Card card_at(int at) const {
+    int const head = bytes[at];
+    bool const has_all = (head & 32) != 0;
+    return {head & 31, has_all ? 0x3FF : head >> 6 << 8 | bytes[at + 1], at + (has_all ? 1 : 2)};
   }
 
   [[nodiscard]] SAGITTA_INLINE int width(int start) const {
     return may_be_narrow && (bytes[start] & 16) != 0 ? 10 : 12;
   }
 
-  [[nodiscard]] SAGITTA_INLINE Measured measure(int start) const {
+  /// All members go from card to card, and each counts the channels of its own.
+  [[nodiscard]] SAGITTA_INLINE Measured measure(Crew const& crew, int start) const {
     Measured record{.valid = start < bytes.end,
-                    .crossing = bytes.u16(start) >> 4 & (may_be_narrow ? ~3 : ~0)};
-    record.samples = for_each_group(start, [&](int card, int group, int channels) {
-      cards.count(card, group, channels, record);
-    });
+                    .crossing = bytes.u16(start) >> 4 & (may_be_narrow ? ~3 : ~0),
+                    .samples = start + 2};
+    for (int left = bytes[start] & 15; left > 0; left -= crew.size()) {
+      Card own;
+      for (int turn = 0; turn < min(left, crew.size()); ++turn) {
+        Card const card = card_at(record.samples);
+        record.samples = card.at + count_bits(card.groups);
+        own = turn == crew.member() ? card : own;
+      }
+      while (own.groups != 0) {
+        cards.count(own.number, pop_bit(own.groups), bytes[own.at++], record);
+      }
+    }
+    record.digits = crew.sum(record.digits);
+    record.valid = crew.least(record.valid ? 1 : 0) == 1;
     record.end = record.samples + (record.digits * width(start) + 7) / 8;
     record.valid = record.valid && record.end <= bytes.end + bytes.tail_size;
     return record;
   }
 
-  /// `samples` is where they start.
+  /// `samples` is where those of the `digits` start. With one loop over these, and not three in
+  /// each other, the threads of a warp stay in step.
   template <class Visit>
-  SAGITTA_INLINE void for_each(int start, int samples, Visit const& visit) const {
+  SAGITTA_INLINE void for_each(int start, int samples, int digits, Visit const& visit) const {
     int const bits = width(start);
-    int bit = 0;
-    for_each_group(start, [&](int card, int group, int channels) {
-      cards.for_each(card, group, channels, [&](int row, int pad) {
-        visit(row, pad, bytes.sample(samples, bit, bits));
-        bit += bits;
-      });
-    });
+    Card card{.at = start + 2};
+    int group = 0;
+    int channels = 0;
+    for (int bit = 0; bit < digits * bits; bit += bits) {
+      while (channels == 0) {
+        while (card.groups == 0) {
+          card = card_at(card.at);
+        }
+        group = pop_bit(card.groups);
+        channels = bytes[card.at++];
+      }
+      cards.pop(card.number, group, channels,
+                [&](int row, int pad) { visit(row, pad, bytes.sample(samples, bit, bits)); });
+    }
   }
 };
 

@@ -134,23 +134,25 @@ struct SurveyPages {
 
   /// Fills in the records of a page, and tells whether they are what its header says.
   template <class Layout>
-  [[nodiscard]] SAGITTA_INLINE bool walk(int i, PageHead const& head, Layout const& layout) const {
+  [[nodiscard]] SAGITTA_INLINE bool walk(Crew const& crew, int i, PageHead const& head,
+                                         Layout const& layout) const {
     auto const own = span_of(records, first_records[i], head.records);
     int start = head.first;
     int samples = 0;
     for (int k = 0; k < head.records; ++k) {
-      Measured const record = layout.measure(start);
+      Measured const record = layout.measure(crew, start);
       int const crossing =
           head.first_crossing + (head.version <= 3 ? head.time_offset : 0) + record.crossing;
-      own[k] = {i, crossing / page::crossings_per_bin + (head.version <= 2 ? k : 0),
-                static_cast<std::uint16_t>(start), static_cast<std::uint16_t>(record.samples),
-                record.digits};
       bool const spills =
           (head.flags & page::spills) != 0 && k + 1 == head.records && start < head.end;
-      if (spills && (head.next < 0 || !record.valid || record.end != head.end + head.tail_size)) {
-        own[k].digits = 0;
+      bool const is_lost =
+          spills && (head.next < 0 || !record.valid || record.end != head.end + head.tail_size);
+      own[k] = {i, crossing / page::crossings_per_bin + (head.version <= 2 ? k : 0),
+                static_cast<std::uint16_t>(start), static_cast<std::uint16_t>(record.samples),
+                is_lost ? 0 : record.digits};
+      if (is_lost) {
         if (head.next >= 0 && samples <= head.samples) {
-          faults.note(head, Cause::spill);
+          crew.once([&] { faults.note(head, Cause::spill); });
         }
         return samples <= head.samples;
       }
@@ -163,27 +165,21 @@ struct SurveyPages {
     return samples == head.samples;
   }
 
-  /// A page's records can only be found one after another. Its other vector lanes stay idle, which
-  /// is faster on a GPU than to let the walks through two pages diverge in one warp.
+  /// A page's records can only be found one after another.
   SAGITTA_FUNCTION void operator()(Crew const& crew, int i) const {
-    crew.once([&] { survey(i); });
-  }
-
-  SAGITTA_INLINE void survey(int i) const {
     PageHead const head = source.heads[i];
     bool sound = true;
     if (head.version >= 4) {
-      sound = walk(i, head, source.dense(head));
+      sound = walk(crew, i, head, source.dense(head));
     } else if (head.version == 3) {
-      sound = walk(i, head, source.link_based(head));
+      sound = walk(crew, i, head, source.link_based(head));
     } else if (head.version > 0) {
-      sound = walk(i, head, source.row_based(head));
+      sound = walk(crew, i, head, source.row_based(head));
     }
     if (!sound) {
-      faults.note(head, Cause::payload);
-      for (int k = first_records[i]; k < first_records[i + 1]; ++k) {
-        records[k] = {.head = i};
-      }
+      crew.once([&] { faults.note(head, Cause::payload); });
+      crew.change({first_records[i], first_records[i + 1]},
+                  [&](int k) { records[k] = {.head = i}; });
     }
   }
 };
