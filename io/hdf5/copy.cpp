@@ -260,8 +260,8 @@ void Writer::copy_event_ids(Reader const& from) {
     return;
   }
   OpenFile::Ids const& ids = from.file_->ids;
-  append("/events/id", ids.values.size(), 1, {false, ids.is_signed, sizeof(std::uint64_t)},
-         ids.values.data());
+  NumberType const type{false, ids.is_signed, sizeof(std::uint64_t)};
+  append({"/events/id", ids.values.size(), 1, type, ids.values.data()}, false);
 }
 
 }  // namespace sagitta::hdf5

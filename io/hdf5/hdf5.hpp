@@ -125,6 +125,15 @@ class Reader {
   std::shared_ptr<OpenFile> file_;
 };
 
+/// Some rows for the end of a column.
+struct Block {
+  std::string const& name;
+  std::uint64_t rows;
+  std::size_t width;
+  NumberType type;
+  void const* values;
+};
+
 /// A new file, at a path that the caller has checked. Its structure has checksums. Every failure is
 /// a MachineError, but for an InputError about what is copied.
 class Writer {
@@ -153,14 +162,13 @@ class Writer {
   /// Appends to a column, which the first call makes.
   template <class Values>
   void append(std::string const& name, Values const& values, std::size_t width = 1) {
-    append(name, values.size() / width, width, type_of<typename Values::value_type>, values.data());
+    append(block_of(name, values, width), false);
   }
 
   /// The same for values that stay as they are until `end_batch`, and so need no copy.
   template <class Values>
   void lend(std::string const& name, Values const& values, std::size_t width = 1) {
-    append(name, values.size() / width, width, type_of<typename Values::value_type>, values.data(),
-           {}, true);
+    append(block_of(name, values, width), true);
   }
 
   void write_whole(std::string const& name, std::span<float const> values,
@@ -177,13 +185,18 @@ class Writer {
     Handle data;
     std::uint64_t chunk_rows;
     std::uint64_t rows = 0;
+    std::uint64_t extent = 0;  ///< The rows that HDF5 knows of.
   };
 
-  void append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-              void const* values, std::span<std::uint64_t const> offsets = {},
-              bool is_lent = false);
-  void write(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-             void const* values);
+  template <class Values>
+  static Block block_of(std::string const& name, Values const& values, std::size_t width) {
+    return {name, values.size() / width, width, type_of<typename Values::value_type>,
+            values.data()};
+  }
+
+  void append(Block const& block, bool is_lent);
+  /// If the column has to grow, it does so to `least_extent` rows at once, for that is dear.
+  void write(Block const& block, std::uint64_t least_extent = 0);
   void set(std::string const& attribute, std::int64_t type, void const* value,
            std::string const& owner = "/");
 

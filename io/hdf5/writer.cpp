@@ -73,9 +73,8 @@ Writer::Writer(std::filesystem::path const& path) {
 }
 
 void Writer::order_by_event() {
-  order_ = std::make_shared<EventOrder>([this](EventOrder::Block const& block) {
-    write(block.name, block.rows, block.width, block.type, block.values);
-  });
+  order_ = std::make_shared<EventOrder>(
+      [this](Block const& block, std::uint64_t rows_so_far) { write(block, rows_so_far); });
 }
 
 void Writer::end_batch() {
@@ -122,17 +121,16 @@ void Writer::set(std::string const& attribute, int value) {
   set(attribute, H5T_NATIVE_INT, &value);
 }
 
-void Writer::append(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-                    void const* values, std::span<std::uint64_t const> offsets, bool is_lent) {
+void Writer::append(Block const& block, bool is_lent) {
   if (order_) {
-    order_->add({name, rows, width, type, values}, offsets, is_lent);
+    order_->add(block, is_lent);
   } else {
-    write(name, rows, width, type, values);
+    write(block);
   }
 }
 
-void Writer::write(std::string const& name, std::uint64_t rows, std::size_t width, NumberType type,
-                   void const* values) {
+void Writer::write(Block const& block, std::uint64_t least_extent) {
+  auto const& [name, rows, width, type, values] = block;
   Quiet const quiet;
   auto column = std::ranges::find(columns_, name, &Written::name);
   std::uint64_t const row_bytes = width * type.bytes;
@@ -142,13 +140,14 @@ void Writer::write(std::string const& name, std::uint64_t rows, std::size_t widt
         column, {name, make_column(file_.id(), name, chunk_rows, width, type), chunk_rows});
   }
   hid_t const data = column->data.id();
-  std::array<hsize_t, 2> const size{column->rows + rows, width};
-  if (rows > 0) {
-    checked(H5Dset_extent(data, size.data()), name);
+  std::uint64_t const end = column->rows + rows;
+  if (end > column->extent) {
+    column->extent = std::max(end, least_extent);
+    checked(H5Dset_extent(data, std::array<hsize_t, 2>{column->extent, width}.data()), name);
   }
-  for (auto const* bytes = static_cast<std::byte const*>(values); column->rows < size[0];) {
-    std::uint64_t const some = std::min<std::uint64_t>(
-        column->chunk_rows - column->rows % column->chunk_rows, size[0] - column->rows);
+  for (auto const* bytes = static_cast<std::byte const*>(values); column->rows < end;) {
+    std::uint64_t const some =
+        std::min(column->chunk_rows - column->rows % column->chunk_rows, end - column->rows);
     Box box{{column->rows, 0}, {some, width}};
     if (some == column->chunk_rows) {
       // H5Dwrite would clear a chunk of its own, and copy the values into that first.
@@ -177,13 +176,15 @@ void Writer::write_whole(std::string const& name, std::span<float const> values,
 
 void Writer::append_offsets(std::string const& name, std::span<std::uint64_t const> offsets) {
   auto const [last, is_new] = last_offsets_.try_emplace(name, 0);
-  std::uint64_t const before = last->second;
-  Column<std::uint64_t> moved(offsets.begin() + (is_new ? 0 : 1), offsets.end());
-  for (std::uint64_t& offset : moved) {
-    offset += before;
+  Column<std::uint64_t> moved(offsets.size());
+  std::ranges::transform(offsets, moved.begin(),
+                         [before = last->second](std::uint64_t offset) { return before + offset; });
+  last->second = moved.back();
+  if (order_) {
+    order_->add_offsets(name, std::move(moved));
+  } else {
+    write(block_of(name, std::span(moved).subspan(is_new ? 0 : 1), 1));
   }
-  last->second += offsets.back();
-  append(name, moved.size(), 1, type_of<std::uint64_t>, moved.data(), offsets);
 }
 
 void Writer::close() {
