@@ -50,7 +50,8 @@ void write_on_host(std::span<Copy const> copies, unsigned char byte = 0) {
     }
   }
   WriteSlice const write{slices.data(), byte};
-  bool const is_large = total > 4 * slice_bytes;
+  // Beside a GPU, any thread may copy, and one that is new has to start a team first.
+  bool const is_large = total > (on_device ? 16 : 4) * slice_bytes;
   if constexpr (!on_device) {
     if (is_large) {
       Kokkos::parallel_for("sagitta::stream::write", Kokkos::RangePolicy<Space>(0, slices.size()),

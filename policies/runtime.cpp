@@ -65,11 +65,13 @@ bool pin_pages([[maybe_unused]] void* block, [[maybe_unused]] std::size_t bytes)
   bool is_pinned = true;
 #if defined(KOKKOS_ENABLE_CUDA)
   is_pinned = cudaSetDevice(pinning_device = Kokkos::Cuda().cuda_device()) == cudaSuccess &&
-              cudaHostRegister(block, bytes, cudaHostRegisterPortable) == cudaSuccess;
+              cudaHostRegister(block, bytes, cudaHostRegisterPortable | cudaHostRegisterMapped) ==
+                  cudaSuccess;
   static_cast<void>(cudaGetLastError());
 #elif defined(KOKKOS_ENABLE_HIP)
-  is_pinned = hipSetDevice(pinning_device = Kokkos::HIP().hip_device()) == hipSuccess &&
-              hipHostRegister(block, bytes, hipHostRegisterPortable) == hipSuccess;
+  is_pinned =
+      hipSetDevice(pinning_device = Kokkos::HIP().hip_device()) == hipSuccess &&
+      hipHostRegister(block, bytes, hipHostRegisterPortable | hipHostRegisterMapped) == hipSuccess;
   static_cast<void>(hipGetLastError());
 #elif defined(KOKKOS_ENABLE_SYCL)
   // SYCL copies straight from any memory, and only Level Zero takes this hint.
@@ -199,5 +201,23 @@ std::unique_lock<std::mutex> claim_runtime() {
 void join_claim() { lend_openmp(); }
 
 void pin_for_gpu(void const* address) { pin_column(address, {pin_pages, unpin_pages}); }
+
+void const* address_on_gpu([[maybe_unused]] void const* pinned) {
+  void* mapped = nullptr;  // NOLINT(misc-const-correctness): a GPU's driver sets it
+#if defined(KOKKOS_ENABLE_CUDA)
+  if (cudaSetDevice(pinning_device) != cudaSuccess ||
+      cudaHostGetDevicePointer(&mapped, const_cast<void*>(pinned), 0) != cudaSuccess) {
+    static_cast<void>(cudaGetLastError());
+    return nullptr;
+  }
+#elif defined(KOKKOS_ENABLE_HIP)
+  if (hipSetDevice(pinning_device) != hipSuccess ||
+      hipHostGetDevicePointer(&mapped, const_cast<void*>(pinned), 0) != hipSuccess) {
+    static_cast<void>(hipGetLastError());
+    return nullptr;
+  }
+#endif
+  return mapped;
+}
 
 }  // namespace sagitta

@@ -31,5 +31,7 @@ void join_claim();
 
 /// If `address` is in a large Column, has the GPU's driver pin that.
 void pin_for_gpu(void const* address);
+/// Where a GPU's kernels find pinned memory of the host; null if they cannot, as with SYCL.
+void const* address_on_gpu(void const* pinned);
 
 }  // namespace sagitta

@@ -79,6 +79,14 @@ void Stream::expect_column(void const* values) const {
   }
 }
 
+void const* Stream::readable(void const* values) const {
+  expect_column(values);
+  if (is_remote() && !is_in_pinned_column(values)) {
+    return nullptr;
+  }
+  return on_device ? address_on_gpu(values) : values;
+}
+
 std::unique_lock<std::mutex> Stream::take_turn() const {
   static std::mutex mutex;
   return !on_device && is_remote() ? std::unique_lock(mutex) : std::unique_lock<std::mutex>();

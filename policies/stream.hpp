@@ -42,6 +42,9 @@ class Stream {
   void set_pinning(bool pins) { pins_ = pins; }
   /// Says that a caller's column is about to be copied. It is pinned if `set_pinning` says so.
   void expect_column(void const* values) const;
+  /// The same, and returns where kernels can read it without a copy: null unless it is pinned, or
+  /// their memory is the host's.
+  [[nodiscard]] void const* readable(void const* values) const;
 
   [[nodiscard]] Space const& space() const { return space_; }
   [[nodiscard]] Arena& arena() { return arena_; }

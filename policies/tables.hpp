@@ -118,6 +118,12 @@ struct GpuTable {
       Entry{"sagitta::tpc::match_ends", over_hits},
       Entry{"sagitta::tpc::spread_shifts", over_hits},
       Entry{"sagitta::tpc::write_hits", over_hits},
+      Entry{"sagitta::slicing::keep_tracks", over_hits},
+      Entry{"sagitta::slicing::fetch_places", {.team_size = 256, .vector_length = warp}},
+      Entry{"sagitta::slicing::number_rows", {.team_size = 256, .vector_length = warp}},
+      // A few hundred warps fill the bus, and leave the GPU to the tracker's kernels.
+      Entry{"sagitta::slicing::fetch_charges",
+            {.team_size = 128, .vector_length = warp, .chunk_size = 512}},
       Entry{"sagitta::compression::mark_attached", over_hits},
       Entry{"sagitta::compression::gather_blocks", over_hits},
       // A member for each card of a dense block, of which there are about ten.
@@ -182,6 +188,7 @@ struct Table<OpenMP> {
       Entry{"sagitta::matching::search", {.chunk_size = 256}},
       Entry{"sagitta::vertex::fit_pairs", {.chunk_size = 256}},
       Entry{"sagitta::raw::survey_pages", {.chunk_size = 16}},
+      Entry{"sagitta::slicing::keep_tracks", {.chunk_size = 256}},
       Entry{"sagitta::compression::tokenise", {.chunk_size = 1}},
       Entry{"sagitta::compression::count_tokens", {.chunk_size = 8}},
       Entry{"sagitta::compression::code_blocks", {.chunk_size = 4}},

@@ -52,6 +52,7 @@ sagitta_test(test_tracking SOURCES
   algorithms/layouts_test.cpp
   algorithms/memory_limit_test.cpp
   algorithms/physics_test.cpp
+  algorithms/pinned_frame_test.cpp
   algorithms/pixel_test.cpp
   algorithms/reconstructor_test.cpp
   algorithms/repeatability_test.cpp

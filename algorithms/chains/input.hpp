@@ -19,14 +19,23 @@ struct Input {
   std::function<void(TrackTable const&)> await_charges{};
 };
 
+/// All of a batch but its own hits.
 template <class Hits>
-Input<Hits> stage_batch(Stream& stream, Batch<Hits> const& batch) {
-  Input<Hits> input{stage(stream, batch.hits), batch.first_event, batch.gains_applied};
+Input<Hits> stage_around(Stream& stream, Batch<Hits> const& batch) {
+  Input<Hits> input{{}, batch.first_event, batch.gains_applied};
   for (Source const& source : sources) {
     if (SpacePoints const& hits = batch.matching.*source.hits; !hits.offsets.empty()) {
       input.matching[source] = stage(stream, hits);
     }
   }
+  return input;
+}
+
+template <class Hits>
+Input<Hits> stage_batch(Stream& stream, Batch<Hits> const& batch) {
+  Staged<Hits> own = stage(stream, batch.hits);
+  Input<Hits> input = stage_around(stream, batch);
+  input.hits = std::move(own);
   return input;
 }
 

@@ -14,6 +14,14 @@ SAGITTA_INLINE int count_bits(int bits) {
 #endif
 }
 
+SAGITTA_INLINE int count_bits(std::uint64_t bits) {
+#if defined(__CUDA_ARCH__)
+  return __popcll(bits);
+#else
+  return __builtin_popcountll(bits);
+#endif
+}
+
 /// The bits that a number takes, as unsigned.
 SAGITTA_INLINE int bit_length(int bits) {
 #if defined(__CUDA_ARCH__)

@@ -6,6 +6,7 @@
 #include "algorithms/chains/tpc.hpp"
 #include "algorithms/fit/extrapolate.hpp"
 #include "algorithms/runtime/lone_batch.hpp"
+#include "algorithms/runtime/one_slice.hpp"
 #include "algorithms/runtime/streams.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
@@ -70,6 +71,10 @@ class ChainEngine final : public Engine {
   }
 
   [[nodiscard]] bool is_remote() const override { return streams_.first().kernels.is_remote(); }
+  [[nodiscard]] bool reads_in_place(TpcClusters const& frame) override {
+    streams_.start_pinning();
+    return in_place(streams_.first().copies, frame).has_value();
+  }
   [[nodiscard]] std::size_t batch_hits() const override {
     return streams_.first().kernels.batch_hits();
   }
@@ -139,7 +144,7 @@ class ChainEngine final : public Engine {
       if (task.batches.size() == 1 && is_remote() && tpc_ && !tpc_->identifies() &&
           !kernels().has_resident_input() &&
           hits_in(task.batches.front().hits) >= batch_hits() / 4) {
-        overlap_within(streams_.first(), task.batches.front(), compute, *result.tracks);
+        overlap_within(streams_.first(), lines_, task.batches.front(), compute, *result.tracks);
         return;
       }
     }
@@ -147,6 +152,21 @@ class ChainEngine final : public Engine {
                   [&](Stream& stream, Batch<Hits> const& batch, TrackTable const& table) {
                     append_tracks(stream, table, *result.tracks, growth_after(batch, task.batches));
                   });
+  }
+
+  void perform(task::TrackSlice const& task, Result const& result) {
+    auto const compute = [this](Stream& stream, Input<TpcClusters> const& input) {
+      return track(stream, input);
+    };
+    if (task.is_first) {
+      taken_ = {};
+      taken_ = streams_.first().copies.filled<std::uint64_t>(
+          hits_in(task.frame.hits) / block_rows + 1, 0);
+    }
+    // Before the copy of a slice takes a part of it.
+    kernels().arena().reserve(workspace_for(rows_in(task.picked)));
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): it throws
+    track_slice(streams_.first(), task, taken_, tpc_.value().identifies(), compute, result);
   }
 
   template <class Hits>
@@ -275,6 +295,10 @@ class ChainEngine final : public Engine {
 
   void perform(task::Pack const& task, Result const& result) {
     auto& [stream, copies] = streams_.first();
+    if (!is_remote()) {
+      taken_ = {};
+      copies.arena().release_idle();  // The pieces take the place of the frame's slices.
+    }
     Input<TpcClusters> input = stage_batch(copies, task.clusters);
     input.hits.rows = task.rows;
     copies.wait();
@@ -316,6 +340,8 @@ class ChainEngine final : public Engine {
   }
 
   Streams streams_;
+  TakenRows taken_;  ///< Of the frame that is being cut.
+  LineStager lines_{(host_threads() + 1) / 2};
   bool has_run_ = false;
   bool has_limit_ = false;
   std::optional<Aligner> aligner_;

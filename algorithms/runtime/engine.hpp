@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <variant>
 
 #include "algorithms/tables/batch.hpp"
+#include "algorithms/tables/row_blocks.hpp"
 #include "core/formats/packed_format.hpp"
 #include "core/geometry/geometry.hpp"
 #include "sagitta/core/execution.hpp"
@@ -30,6 +32,16 @@ namespace task {
 template <class Hits>
 struct FindTracks {
   std::span<Batch<Hits> const> batches;
+};
+
+/// Tracks, and a flag for each: one slice of a time frame, without the clusters that the kept
+/// tracks of the slices before have taken. The hits of kept tracks are rows of the frame.
+struct TrackSlice {
+  Batch<TpcClusters> frame;
+  std::span<PickedRows const> picked;
+  std::optional<TpcClusters> copy;  ///< Of the picked rows, unless the engine `reads_in_place`.
+  bool is_first;
+  float cut;  ///< A track is kept if it has a cluster before this time.
 };
 
 /// Tracks. `stored` is checked, and its events are numbered as those of the batches are.
@@ -90,7 +102,7 @@ struct Decompress {
 }  // namespace task
 
 struct Request {
-  std::variant<task::FindTracks<TpcClusters>, task::FindTracks<SpacePoints>,
+  std::variant<task::FindTracks<TpcClusters>, task::FindTracks<SpacePoints>, task::TrackSlice,
                task::RefitTracks<TpcClusters>, task::RefitTracks<SpacePoints>,
                task::FindClusters<TpcDigits>, task::FindClusters<TpcPages>, task::Compress,
                task::Pack, task::Reserve, task::Decode, task::Decompress, task::FindVertices,
@@ -107,6 +119,7 @@ struct Result {
   RawLog* log = nullptr;
   Packed* packed = nullptr;
   Extrapolated* extrapolated = nullptr;
+  Column<std::uint8_t>* is_kept = nullptr;
 };
 
 /// All chains, on one back end.
@@ -126,6 +139,9 @@ class Engine {
 
   /// Whether kernels have memory of their own, and leave the host's threads free meanwhile.
   [[nodiscard]] virtual bool is_remote() const = 0;
+  /// Whether kernels can read a frame where it lies. It is pinned for that, if the caller allows
+  /// it.
+  [[nodiscard]] virtual bool reads_in_place(TpcClusters const& frame) = 0;
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;
   /// The batches that it computes at a time.
   [[nodiscard]] virtual std::size_t streams() const = 0;

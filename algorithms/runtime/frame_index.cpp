@@ -4,7 +4,6 @@
 #include <bit>
 #include <climits>
 #include <limits>
-#include <numeric>
 #include <utility>
 
 #include "core/tables/gather.hpp"
@@ -57,14 +56,13 @@ class StepCounter {
 /// A bit for each of so many rows that is a valid cluster. Those of one pad row, as most are, take
 /// a loop without a branch or a table.
 std::uint64_t valid_rows(TpcClusters const& c, std::size_t first, std::size_t size,
-                         Chamber const& chamber) {
+                         std::uint32_t line, Chamber const& chamber) {
   std::size_t const end = first + size;
-  if (chamber.has_row(c.sector[first], c.row[first])) {
+  if (line != mixed_lines && chamber.has_row(c.sector[first], c.row[first])) {
     PlaneRow const row = chamber.rows[c.row[first]];
     unsigned faults = 0;
     for (std::size_t i = first; i < end; ++i) {
-      faults |= (c.sector[i] ^ c.sector[first]) | (c.row[i] ^ c.row[first]) |
-                static_cast<unsigned>(!Chamber::is_on(row, c.pad[i])) |
+      faults |= static_cast<unsigned>(!Chamber::is_on(row, c.pad[i])) |
                 static_cast<unsigned>(!chamber.is_in_time(c.time[i]));
     }
     if (faults == 0) {
@@ -116,9 +114,9 @@ FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, 
     : clusters_(frame.hits),
       rejected_(clusters_.time.size()),
       step_(chamber.half_length / chamber.drift_per_bin / steps_per_drift),
-      blocks_((clusters_.time.size() + Block::size - 1) / Block::size) {
+      blocks_((clusters_.time.size() + block_rows - 1) / block_rows) {
   std::size_t const share =
-      std::max(blocks_.size() / workers.threads() + 1, stretch_rows / Block::size);
+      std::max(blocks_.size() / workers.threads() + 1, stretch_rows / block_rows);
   std::vector<StepCounter> counters(blocks_.size() / share + 1);
   workers.for_stretches(blocks_.size(), share, [&](std::size_t begin, std::size_t end) {
     constexpr float never = std::numeric_limits<float>::infinity();
@@ -126,9 +124,10 @@ FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, 
     TpcClusters const c = clusters_;
     Chamber const pads = chamber;
     for (std::size_t number = begin; number < end; ++number) {
-      std::size_t const first = number * Block::size;
-      std::size_t const size = std::min(Block::size, c.time.size() - first);
-      Block block{never, -never, valid_rows(c, first, size, pads)};
+      std::size_t const first = number * block_rows;
+      std::size_t const size = std::min<std::size_t>(block_rows, c.time.size() - first);
+      std::uint32_t const line = line_of_block(c, number);
+      Block block{never, -never, valid_rows(c, first, size, line, pads), line};
       if (auto const invalid = std::countr_one(block.valid);
           strict && std::cmp_less(invalid, size)) {
         throw invalid_hit(clusters_, first + invalid, first + invalid, frame.first_event);
@@ -136,7 +135,7 @@ FrameIndex::FrameIndex(Batch<TpcClusters> const& frame, Chamber const& chamber, 
       auto const times = c.time.subspan(first, size);
       std::uint64_t bits = block.valid;
       if (~bits == 0 &&
-          count_at_once(times.first<Block::size>(), step_, counter, block.earliest, block.latest)) {
+          count_at_once(times.first<block_rows>(), step_, counter, block.earliest, block.latest)) {
         bits = 0;
       }
       for (; bits != 0; bits &= bits - 1) {
@@ -166,7 +165,7 @@ std::int64_t FrameIndex::slice_end(std::int64_t begin, std::size_t max_hits) con
   return beyond;
 }
 
-std::uint64_t FrameIndex::within(std::size_t block, double from, double to) const {
+std::uint64_t FrameIndex::within(std::size_t block, float from, float to) const {
   Block const& own = blocks_[block];
   if (own.latest < from || own.earliest >= to) {
     return 0;
@@ -174,9 +173,9 @@ std::uint64_t FrameIndex::within(std::size_t block, double from, double to) cons
   if (own.earliest >= from && own.latest < to) {
     return own.valid;
   }
-  auto const times = clusters_.time.subspan(block * Block::size);
+  auto const times = clusters_.time.subspan(block * block_rows);
   std::uint64_t bits = 0;
-  for (std::size_t k = 0; k < std::min(Block::size, times.size()); ++k) {
+  for (std::size_t k = 0; k < std::min<std::size_t>(block_rows, times.size()); ++k) {
     bits |= static_cast<std::uint64_t>(times[k] >= from) << k &
             static_cast<std::uint64_t>(times[k] < to) << k;
   }
@@ -184,28 +183,37 @@ std::uint64_t FrameIndex::within(std::size_t block, double from, double to) cons
 }
 
 void FrameIndex::select(Workers& workers, std::int64_t begin, std::int64_t end,
-                        Column<std::uint32_t>& rows) const {
+                        Column<PickedRows>& picked) const {
   constexpr std::size_t stretch = 4096;
-  Column<std::uint64_t> chosen(blocks_.size());
-  std::vector<std::size_t> starts(blocks_.size() / stretch + 2, 0);
-  starts.front() = rows.size();
+  struct Share {
+    std::vector<PickedRows> picked;
+    std::size_t blocks_before = 0;
+    std::size_t rows_before = 0;
+  };
+  std::vector<Share> shares(blocks_.size() / stretch + 2);
+  float const from = start_of(begin);
+  float const to = start_of(end);
   workers.for_stretches(blocks_.size(), stretch, [&](std::size_t first, std::size_t last) {
-    std::size_t count = 0;
+    std::vector<PickedRows> own;
     for (std::size_t block = first; block < last; ++block) {
-      chosen[block] = within(block, time_of(begin), time_of(end));
-      count += std::popcount(chosen[block]);
-    }
-    starts[first / stretch + 1] = count;
-  });
-  std::partial_sum(starts.begin(), starts.end(), starts.begin());
-  resize_with_room(rows, starts.back());
-  workers.for_stretches(blocks_.size(), stretch, [&](std::size_t first, std::size_t last) {
-    std::uint32_t* next = rows.data() + starts[first / stretch];
-    for (std::size_t block = first; block < last; ++block) {
-      for (std::uint64_t bits = chosen[block]; bits != 0; bits &= bits - 1) {
-        *next++ = static_cast<std::uint32_t>(block * Block::size + std::countr_zero(bits));
+      if (std::uint64_t const rows = within(block, from, to); rows != 0) {
+        own.push_back({rows, static_cast<std::uint32_t>(block), blocks_[block].line, rows_in(own)});
       }
     }
+    shares[first / stretch].picked = std::move(own);
+  });
+  for (std::size_t i = 1; i < shares.size(); ++i) {
+    shares[i].blocks_before = shares[i - 1].blocks_before + shares[i - 1].picked.size();
+    shares[i].rows_before = shares[i - 1].rows_before + rows_in(shares[i - 1].picked);
+  }
+  picked.clear();
+  resize_with_room(picked, shares.back().blocks_before);
+  workers.for_each(shares.size(), [&](std::size_t i) {
+    std::ranges::transform(shares[i].picked, picked.data() + shares[i].blocks_before,
+                           [&](PickedRows some) {
+                             some.before += shares[i].rows_before;
+                             return some;
+                           });
   });
 }
 

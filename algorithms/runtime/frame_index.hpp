@@ -4,6 +4,7 @@
 #include <map>
 
 #include "algorithms/tables/batch.hpp"
+#include "algorithms/tables/row_blocks.hpp"
 #include "core/geometry/chamber.hpp"
 #include "core/support/workers.hpp"
 
@@ -29,28 +30,33 @@ class FrameIndex {
   [[nodiscard]] double time_of(std::int64_t step) const {
     return step_ * static_cast<double>(step);
   }
+  /// The earliest time that a cluster in a step can have.
+  [[nodiscard]] float start_of(std::int64_t step) const {
+    auto const nearest = static_cast<float>(time_of(step));
+    return nearest < time_of(step) ? std::nextafter(nearest, HUGE_VALF) : nearest;
+  }
 
   /// The first step from `begin` on that has a cluster.
   [[nodiscard]] std::int64_t first_from(std::int64_t begin) const { return slice_end(begin, 0); }
   /// The first step that a slice from `begin` has no room for.
   [[nodiscard]] std::int64_t slice_end(std::int64_t begin, std::size_t max_hits) const;
 
-  /// Appends the rows of the valid clusters from the step `begin` up to `end`, in rising order.
+  /// Picks the valid clusters from the step `begin` up to `end`.
   void select(Workers& workers, std::int64_t begin, std::int64_t end,
-              Column<std::uint32_t>& rows) const;
+              Column<PickedRows>& picked) const;
 
  private:
-  /// Some rows. Clusters mostly come in the order of time within a pad row, and a slice then has
-  /// all of a block or none.
+  /// Clusters mostly come in the order of time within a line, and a slice then has all of a block
+  /// or none.
   struct Block {
-    static constexpr std::size_t size = 64;
     float earliest;  ///< Of its valid clusters, as is the next.
     float latest;
     std::uint64_t valid;  ///< A bit for each row.
+    std::uint32_t line;
   };
 
   /// A bit for each of a block's rows that is valid, and between two times.
-  [[nodiscard]] std::uint64_t within(std::size_t block, double from, double to) const;
+  [[nodiscard]] std::uint64_t within(std::size_t block, float from, float to) const;
 
   TpcClusters clusters_;
   std::size_t rejected_;

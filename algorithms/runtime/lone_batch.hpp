@@ -2,6 +2,7 @@
 
 #include "algorithms/chains/input.hpp"
 #include "algorithms/runtime/streams.hpp"
+#include "algorithms/tables/lines.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 
@@ -10,11 +11,12 @@ namespace sagitta::SAGITTA_BACKEND {
 /// So a second thread copies the charges in beside all other kernels, and the lists out beside that
 /// one. They are two fifths of the input and two thirds of the output.
 template <class Compute>
-void overlap_within(StreamPair& pair, Batch<TpcClusters> const& batch, Compute const& compute,
-                    Tracks& tracks) {
-  Batch<TpcClusters> places = batch;
-  places.hits.q_max = places.hits.q_tot = {};
-  Input<TpcClusters> input = stage_batch(pair.copies, places);
+void overlap_within(StreamPair& pair, LineStager& lines, Batch<TpcClusters> const& batch,
+                    Compute const& compute, Tracks& tracks) {
+  TpcClusters places = batch.hits;
+  places.q_max = places.q_tot = {};
+  Input<TpcClusters> input = stage_around(pair.copies, batch);
+  input.hits = lines.stage(pair.copies, places);
   std::vector<Copy> copies;
   Staged<TpcClusters> const charges = stage_later(
       pair.copies, TpcClusters{.q_max = batch.hits.q_max, .q_tot = batch.hits.q_tot}, copies);

@@ -80,6 +80,20 @@ template Staged<SpacePoints> stage(Stream&, SpacePoints const&);
 template Staged<TpcDigits> stage(Stream&, TpcDigits const&);
 template Staged<TpcPages> stage(Stream&, TpcPages const&);
 
+std::optional<Columns<TpcClusters>> in_place(Stream const& stream, TpcClusters const& clusters) {
+  Columns<TpcClusters> views;
+  bool has_all = true;
+  for_each_column(
+      [&]<class T>(ColumnInfo, std::span<T const> column, ConstView<T>& view) {
+        if (!column.empty()) {
+          view = ConstView<T>(static_cast<T const*>(stream.readable(column.data())), column.size());
+          has_all = has_all && view.data() != nullptr;
+        }
+      },
+      clusters, views);
+  return has_all ? std::optional(views) : std::nullopt;
+}
+
 Staged<TpcClusters> join(Stream& stream,
                          std::vector<std::shared_ptr<ClusterTable const>> const& parts,
                          std::vector<std::uint64_t>& offsets) {

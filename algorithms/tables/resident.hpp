@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/geometry/surface.hpp"
@@ -69,6 +70,9 @@ Staged<Hits> stage(Stream& stream, Hits const& hits);
 /// The same, but it leaves it to the caller to make the `copies`.
 template <class Hits>
 Staged<Hits> stage_later(Stream& stream, Hits const& hits, std::vector<Copy>& copies);
+
+/// The caller's own columns, if kernels can read them all where they lie.
+std::optional<Columns<TpcClusters>> in_place(Stream const& stream, TpcClusters const& clusters);
 
 /// The clusters of a batch, where kernels wrote them.
 struct ClusterTable : ClusterColumns<Buffer> {

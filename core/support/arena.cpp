@@ -29,8 +29,7 @@ Arena::~Arena() {
   }
 }
 
-void Arena::grow(std::size_t bytes) {
-  // Idle blocks were too small: one that replaces them splits up less.
+void Arena::release_idle() {
   std::erase_if(blocks_, [this](Block const& block) {
     bool const idle = block.taken == 0;
     if (idle) {
@@ -39,6 +38,10 @@ void Arena::grow(std::size_t bytes) {
     }
     return idle;
   });
+}
+
+void Arena::grow(std::size_t bytes) {
+  release_idle();  // They were too small: one that replaces them splits up less.
   auto* const start = static_cast<std::byte*>(source_.allocate(bytes));
   mark(start, bytes, false);
   blocks_.push_back({start, bytes, {{start, bytes, true}}});

@@ -51,6 +51,8 @@ class Arena {
   void set_limit(std::size_t bytes) { limit_ = bytes; }
   /// Makes sure that `bytes` are free, so that the pieces to come need no allocation.
   void reserve(std::size_t bytes);
+  /// Frees the blocks of which no piece is in use.
+  void release_idle();
   [[nodiscard]] void* take(std::size_t wanted);
   void give_back(void* piece) noexcept;
 

@@ -37,17 +37,16 @@ void select_rows(Workers& workers, std::size_t count, Keep const& keep,
                    [&](std::size_t i) { std::ranges::copy(found[i], rows.data() + starts[i]); });
 }
 
-/// Makes an owned table one event with the columns of a view: its first `kept` rows, and room for
-/// `more`.
+/// Makes an owned table one event of so many rows, with the columns of a view.
 template <class View, class Table>
-void make_room(View const& like, Table& table, std::size_t kept, std::size_t more) {
+void make_room(View const& like, Table& table, std::size_t rows) {
   for_each_column(
       [&](ColumnInfo, auto source, auto& target) {
-        target.resize(source.empty() ? 0 : kept);
-        resize_with_room(target, source.empty() ? 0 : kept + more);
+        target.clear();
+        resize_with_room(target, source.empty() ? 0 : rows);
       },
       like, table);
-  table.offsets = {0, kept + more};
+  table.offsets = {0, rows};
 }
 
 /// Copies some rows of a view to an owned table, from its row `first` on.
@@ -64,13 +63,13 @@ void copy_rows(View const& from, std::span<std::uint32_t const> rows, Table& to,
       from, to);
 }
 
-/// Makes an owned table one event: its first `kept` rows, and then these `rows` of a view.
+/// Makes an owned table one event with these `rows` of a view.
 template <class View, class Table>
-void gather_rows(Workers& workers, View const& from, std::span<std::uint32_t const> rows, Table& to,
-                 std::size_t kept = 0) {
-  make_room(from, to, kept, rows.size());
+void gather_rows(Workers& workers, View const& from, std::span<std::uint32_t const> rows,
+                 Table& to) {
+  make_room(from, to, rows.size());
   workers.for_stretches(rows.size(), stretch_rows, [&](std::size_t begin, std::size_t end) {
-    copy_rows(from, rows.subspan(begin, end - begin), to, kept + begin);
+    copy_rows(from, rows.subspan(begin, end - begin), to, begin);
   });
 }
 

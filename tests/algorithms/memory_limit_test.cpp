@@ -125,9 +125,18 @@ TEST(FrameIndex, CountsWholeBlocksAsItDoesSingleClusters) {
         expected.push_back(row);
       }
     }
+    Column<PickedRows> picked;
+    index.select(workers, step, step + 1, picked);
     Column<std::uint32_t> rows;
-    index.select(workers, step, step + 1, rows);
+    for (PickedRows const& some : picked) {
+      EXPECT_EQ(some.before, rows.size());
+      for (std::uint64_t bits = some.rows; bits != 0; bits &= bits - 1) {
+        rows.push_back(some.block * block_rows + std::countr_zero(bits));
+      }
+    }
     EXPECT_EQ(rows, expected);
+    EXPECT_EQ(index.step_of(index.start_of(step)), step);
+    EXPECT_EQ(index.step_of(std::nextafter(index.start_of(step), -HUGE_VALF)), step - 1);
     EXPECT_GT(index.slice_end(step, rows.size()), step);
     EXPECT_TRUE(rows.empty() || index.slice_end(step, rows.size() - 1) == step);
   }

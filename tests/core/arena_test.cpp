@@ -48,6 +48,20 @@ TEST(Arena, JoinsFreedPiecesAndAllocatesOnce) {
   EXPECT_EQ(arena.peak_in_use(), 3072U);
 }
 
+TEST(Arena, ReleasesOnlyBlocksThatAreIdle) {
+  static int blocks = 0;
+  Arena arena({[](std::size_t bytes) { return ++blocks, std::malloc(bytes); },
+               [](void* block) { --blocks, std::free(block); }});
+  Allocation<char> held(arena, 1024);
+  arena.reserve(std::size_t{64} << 20U);
+  ASSERT_EQ(blocks, 2);
+  arena.release_idle();
+  EXPECT_EQ(blocks, 1);
+  held = {};
+  arena.release_idle();
+  EXPECT_EQ(blocks, 0);
+}
+
 TEST(Arena, RefusesToPassItsLimit) {
   Arena arena(heap);
   arena.set_limit(2048);

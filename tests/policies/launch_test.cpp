@@ -315,6 +315,11 @@ TEST_F(Launching, EveryKernelHasALabelAndEveryTableEntryAKernel) {
   EXPECT_GT(
       test::Sample({.bz = 0.5F}).add({.dn_deta = 600}).reconstruct({.backend = backend}).size(),
       100U);
+  EXPECT_THAT(test::Sample({.bz = 0.5F, .readout = Readout::continuous})
+                  .add({.dn_deta = 10, .per_event = 30, .spacing = 200})
+                  .reconstruct({.backend = backend, .memory_limit = 5'000'000})
+                  .cut_times,
+              testing::Not(testing::IsEmpty()));
   RawResult found;
   Reconstructor(frame.detector, frame.conditions, {}, {.backend = backend})
       .reconstruct(pages.view(), found);
