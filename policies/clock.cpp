@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "policies/host_threads.hpp"
+
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
 
@@ -87,7 +89,7 @@ void QueueClock::stop(std::size_t account) {
     mark(account);
   } else {
     space_.fence();
-    seconds_[account] += watch_.seconds();
+    seconds_[account] += watch_.seconds() / solos_at_work();
   }
 }
 

@@ -9,7 +9,8 @@
 namespace sagitta::SAGITTA_BACKEND {
 
 /// Times the work that is queued on one instance. CUDA and HIP note the times on the device, so
-/// that the host need not wait for each kernel. The other back ends wait.
+/// that the host need not wait for each kernel. The other back ends wait. Threads that are solo
+/// count their times in equal shares, which add up to that of the wall clock.
 class QueueClock {
  public:
   // NOLINTNEXTLINE(modernize-pass-by-value): an instance is a handle

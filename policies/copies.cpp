@@ -54,8 +54,7 @@ void write_on_host(std::span<Copy const> copies, unsigned char byte = 0) {
   bool const is_large = total > (on_device ? 16 : 4) * slice_bytes;
   if constexpr (!on_device) {
     if (is_large) {
-      Kokkos::parallel_for("sagitta::stream::write", Kokkos::RangePolicy<Space>(0, slices.size()),
-                           write);
+      run_chunks({}, "sagitta::stream::write", static_cast<int>(slices.size()), write);
       return;
     }
   }

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <type_traits>
 
 #include "policies/crew.hpp"
+#include "policies/host_threads.hpp"
 #include "policies/runtime.hpp"
 #include "policies/stream.hpp"
 
@@ -14,20 +16,37 @@
 //   void operator()(Crew const&, int item)     vector lanes that share one item's long loops
 //   void operator()(Crew const&, Range items)  both: packs on a CPU, and vector lanes on a GPU
 //   void operator()(Neighbourhood const&, Range items)   threads that append their results together
-//   void operator()(Team const&, Tile)         a whole team shares some items and its scratch
-//                                              memory, with TeamThreadRange
+//   void operator()(Tile const&)               a whole team shares some items and scratch memory
 namespace sagitta::SAGITTA_BACKEND {
 
-/// A team's share of the items, and its scratch memory.
+/// A team with its share of the items, and its scratch memory. On a CPU the team is one thread.
 struct Tile {
   Range items;
   Kokkos::View<float*, Space::scratch_memory_space, Kokkos::MemoryUnmanaged> scratch;
-};
+  Team const* team = nullptr;
 
-/// Whether kernels run on one thread of the host.
-inline bool is_one_thread() {
-  return !on_device && (backend == Backend::serial || host_threads() == 1);
-}
+  [[nodiscard]] SAGITTA_INLINE int threads() const { return on_device ? team->team_size() : 1; }
+  [[nodiscard]] SAGITTA_INLINE int thread() const { return on_device ? team->team_rank() : 0; }
+
+  /// Waits for all threads, and shows them what the others have stored.
+  SAGITTA_INLINE void meet() const {
+    if constexpr (on_device) {
+      team->team_barrier();
+    }
+  }
+
+  /// Calls `visit(step)` for this thread's share of the steps.
+  template <class Visit>
+  SAGITTA_INLINE void share(Range steps, Visit const& visit) const {
+    if constexpr (on_device) {
+      Kokkos::parallel_for(Kokkos::TeamThreadRange(*team, steps.begin, steps.end), visit);
+    } else {
+      for (int step = steps.begin; step < steps.end; ++step) {
+        visit(step);
+      }
+    }
+  }
+};
 
 namespace launching {
 
@@ -35,7 +54,7 @@ template <class Kernel>
 inline constexpr policy::Launch table_entry = policy::launch_for<Architecture>(Kernel::label);
 
 template <class Kernel>
-inline constexpr bool takes_tile = std::is_invocable_v<Kernel const&, Team const&, Tile>;
+inline constexpr bool takes_tile = std::is_invocable_v<Kernel const&, Tile const&>;
 template <class Kernel>
 inline constexpr bool takes_crew = std::is_invocable_v<Kernel const&, Crew const&, int> ||
                                    std::is_invocable_v<Kernel const&, Crew const&, Range>;
@@ -117,8 +136,14 @@ struct EachTile {
   SAGITTA_FUNCTION void operator()(Team const& team) const {
     auto* const scratch =
         static_cast<float*>(team.team_scratch(0).get_shmem_aligned(scratch_bytes, alignment));
-    kernel(team, Tile{chunk_of(team.league_rank(), size, items),
-                      decltype(Tile::scratch)(scratch, scratch_bytes / sizeof(float))});
+    kernel(Tile{chunk_of(team.league_rank(), size, items),
+                decltype(Tile::scratch)(scratch, scratch_bytes / sizeof(float)), &team});
+  }
+
+  void run_on_host(int chunk) const {
+    alignas(64) std::array<float, policy::most_scratch / sizeof(float)> scratch;
+    kernel(Tile{chunk_of(chunk, size, items),
+                decltype(Tile::scratch)(scratch.data(), scratch_bytes / sizeof(float))});
   }
 };
 
@@ -143,32 +168,43 @@ void alone_at_first(Enqueue const& enqueue) {
   enqueue();
 }
 
-/// Chunks of unequal cost are handed out as threads become free.
-using Schedule = Kokkos::Schedule<std::conditional_t<on_device, Kokkos::Static, Kokkos::Dynamic>>;
-
 /// The vector lanes for each of so many chunks, `most` at most.
 inline int vector_length_for(int chunks, policy::Launch const& launch, int most) {
   auto const spare = static_cast<unsigned>(launch.least_threads / chunks);
   return std::min(std::max(launch.vector_length, static_cast<int>(std::bit_floor(spare))), most);
 }
 
+template <class Kernel>
+void run_on_host(Space const& space, int items, Kernel const& kernel,
+                 policy::Launch const& launch) {
+  constexpr int chunks_per_thread = 8;
+  int const size =
+      is_one_thread()
+          ? launch.chunk_size
+          : std::min(launch.chunk_size, 4 * lanes + items / (chunks_per_thread * host_threads()));
+  int const chunks = (items - 1) / size + 1;
+  if constexpr (takes_tile<Kernel>) {
+    EachTile<Kernel> const each{kernel, size, items, launch.scratch};
+    run_chunks(space, Kernel::label, chunks, [&each](int chunk) { each.run_on_host(chunk); });
+  } else {
+    EachChunk<Kernel> const each{kernel, size, items};
+    run_chunks(space, Kernel::label, chunks, std::cref(each));
+  }
+}
+
 template <int TeamSize, int Occupancy, class Kernel>
 void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch const& launch) {
   using Bounds = Kokkos::LaunchBounds<TeamSize, Occupancy>;
-  using Teams = Kokkos::TeamPolicy<Space, Bounds, Schedule>;
+  using Teams = Kokkos::TeamPolicy<Space, Bounds>;
   int const block = std::min(launch.team_size, TeamSize);
   int size = launch.chunk_size;
-  if constexpr (!on_device) {
-    constexpr int chunks_per_thread = 8;
-    int const threads = backend == Backend::serial ? 1 : host_threads();
-    size = threads == 1 ? size : std::min(size, 4 * lanes + items / (chunks_per_thread * threads));
-  } else if constexpr (takes_item<Kernel>) {
+  if constexpr (takes_item<Kernel>) {
     size = 1;
   } else if (launch.least_threads > 0 && !takes_tile<Kernel>) {
     size = std::clamp(items / launch.least_threads, 1, size);
   }
   int const chunks = (items - 1) / size + 1;
-  if constexpr (on_device && (takes_crew<Kernel> || takes_neighbours<Kernel>)) {
+  if constexpr (takes_crew<Kernel> || takes_neighbours<Kernel>) {
     int const most = std::min({policy::Table<Architecture>::warp, Teams::vector_length_max(),
                                static_cast<int>(std::bit_floor(static_cast<unsigned>(block)))});
     int const vector = takes_crew<Kernel> ? vector_length_for(chunks, launch, most) : most;
@@ -182,7 +218,7 @@ void enqueue(Space const& space, int items, Kernel const& kernel, policy::Launch
     Kokkos::parallel_for(Kernel::label, light(teams),
                          EachTile<Kernel>{kernel, size, items, launch.scratch});
   } else {
-    Kokkos::RangePolicy<Space, Bounds, Schedule, Kokkos::IndexType<int>> range(space, 0, chunks);
+    Kokkos::RangePolicy<Space, Bounds, Kokkos::IndexType<int>> range(space, 0, chunks);
     // On SYCL, that is the size of a work-group.
     range.set_chunk_size(backend == Backend::sycl ? block : 1);
     Kokkos::parallel_for(Kernel::label, light(range), EachChunk<Kernel>{kernel, size, items});
@@ -205,22 +241,21 @@ struct WithTotal {
   }
 };
 
-/// A prefix sum on one thread. Kokkos' own would call the kernel twice for each item.
-template <class Kernel>
-struct InOnePass {
-  Kernel kernel;
-  int items;
-  typename Kernel::value_type* total;
-
-  SAGITTA_FUNCTION void operator()(int /*thread*/) const {
-    Kernel const local = kernel;  // NOLINT(performance-unnecessary-copy-initialization): as above
-    typename Kernel::value_type sum = 0;
-    for (int item = 0, end = items; item < end; ++item) {
-      local(item, sum, true);
-    }
-    *total = sum;
-  }
-};
+/// Calls `kernel(item, value, more...)` for all items in their order, on one thread of the host.
+template <class Kernel, class Value, class... More>
+void fold_on_host(Stream& stream, int items, Kernel const& kernel, Value& value, More... more) {
+  stream.record(Kernel::label, [&] {
+    run_chunks(stream.space(), Kernel::label, 1, [&](int /*chunk*/) {
+      // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): as in `call`
+      Kernel const local = kernel;
+      Value own = value;
+      for (int item = 0, end = items; item < end; ++item) {
+        local(item, own, more...);
+      }
+      value = own;
+    });
+  });
+}
 
 /// Launches with the tuning bounds that `launch` asks for, from the given one on; else with the
 /// table's.
@@ -264,8 +299,13 @@ void launch(Stream& stream, int items, Kernel const& kernel) {
     if constexpr (requires { kernel.breadth(); }) {
       settings.least_threads *= kernel.breadth();
     }
-    stream.record(Kernel::label,
-                  [&] { launching::enqueue_bounded<0>(stream.space(), items, kernel, settings); });
+    stream.record(Kernel::label, [&] {
+      if constexpr (on_device) {
+        launching::enqueue_bounded<0>(stream.space(), items, kernel, settings);
+      } else {
+        launching::run_on_host(stream.space(), items, kernel, settings);
+      }
+    });
   }
 }
 
@@ -276,10 +316,11 @@ typename Kernel::value_type launch_scan(Stream& stream, int items, Kernel const&
   if (items <= 0) {
     return total;
   }
-  Kokkos::RangePolicy<Space, Kokkos::IndexType<int>> const range(stream.space(), 0, items);
+  using Items = Kokkos::RangePolicy<Space, Kokkos::IndexType<int>>;
   if constexpr (on_device) {
     launching::WithTotal<Kernel> const whole{kernel, items - 1,
                                              static_cast<decltype(&total)>(stream.mailbox())};
+    Items const range(stream.space(), 0, items);
     stream.record(Kernel::label, [&] {
       launching::alone_at_first(
           [&] { Kokkos::parallel_scan(Kernel::label, launching::light(range), whole); });
@@ -287,11 +328,10 @@ typename Kernel::value_type launch_scan(Stream& stream, int items, Kernel const&
     stream.wait();
     total = *whole.total;
   } else if (is_one_thread()) {
-    stream.record(Kernel::label, [&] {
-      Kokkos::parallel_for(Kernel::label, Kokkos::RangePolicy<Space>(stream.space(), 0, 1),
-                           launching::InOnePass<Kernel>{kernel, items, &total});
-    });
+    // Kokkos' own scan would call the kernel twice for each item.
+    launching::fold_on_host(stream, items, kernel, total, true);
   } else {
+    Items const range(stream.space(), 0, items);
     stream.record(Kernel::label,
                   [&] { Kokkos::parallel_scan(Kernel::label, range, kernel, total); });
   }
@@ -304,6 +344,13 @@ using Extremes = Kokkos::MinMax<float>::value_type;
 template <class Kernel>
 Extremes launch_extremes(Stream& stream, int items, Kernel const& kernel) {
   Extremes found{};
+  if constexpr (!on_device) {
+    if (is_one_thread()) {
+      Kokkos::MinMax<float>{found}.init(found);
+      launching::fold_on_host(stream, items, kernel, found);
+      return found;
+    }
+  }
   Kokkos::RangePolicy<Space, Kokkos::IndexType<int>> const range(stream.space(), 0, items);
   stream.record(Kernel::label, [&] {
     launching::alone_at_first([&] {

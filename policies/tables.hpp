@@ -23,6 +23,9 @@ struct Launch {
   int least_threads = 0;
 };
 
+/// The bytes of scratch memory that a team can be given.
+inline constexpr int most_scratch = 32000;
+
 /// How much work a thread holds at a time. These size arrays and loops, and so are compiled in.
 struct Grains {
   int sorted_keys;   ///< Sorted by one thread, and then written by one in each round of merging.

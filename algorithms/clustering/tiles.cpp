@@ -42,8 +42,8 @@ SAGITTA_INLINE bool is_within(int value, Range range, int margin) {
 /// One team's work on one tile after another. The map is all zeros between them.
 class TileWork {
  public:
-  SAGITTA_INLINE TileWork(Team const& team, Tile const& tile)
-      : team_(team),
+  SAGITTA_INLINE explicit TileWork(Tile const& tile)
+      : tile_(tile),
         // For 32 cells there is a word of marks. No two peaks touch, so each of two lists has at
         // most one entry of two bytes for four cells.
         capacity_(min((size_of(tile.scratch) - 2 * spare) / (32 + 1 + 8) * 32, 0xFFE0)),
@@ -70,16 +70,18 @@ class TileWork {
       clear_all();
       is_clean_ = true;
     }
-    Kokkos::single(Kokkos::PerTeam(team_), [&] { tally_ = {}; });
-    meet();
+    if (tile_.thread() == 0) {
+      tally_ = {};
+    }
+    tile_.meet();
     int const duplicates = fill();
-    meet();
+    tile_.meet();
     list_peaks(cuts.min_peak);
-    meet();
+    tile_.meet();
     drop_noise(cuts.valley);
-    meet();
+    tile_.meet();
     mark_peaks();
-    meet();
+    tile_.meet();
     return duplicates;
   }
 
@@ -94,11 +96,11 @@ class TileWork {
     };
     // The last thread, which seldom has a cluster, waits for the counter while the others compute.
     int const count = tally_.kept;
-    if (team_.team_rank() + 1 == team_.team_size()) {
+    if (tile_.thread() + 1 == tile_.threads()) {
       tally_.first_cluster = out.reserve(count);
     }
-    for (int first = 0; first < count; first += team_.team_size()) {
-      int const i = first + team_.team_rank();
+    for (int first = 0; first < count; first += tile_.threads()) {
+      int const i = first + tile_.thread();
       FoundCluster cluster{};
       if (i < count) {
         cluster = map_.cluster(kept_[i], cuts.split_share);
@@ -108,12 +110,12 @@ class TileWork {
         cluster.flags |= is_live(pad - 1) && is_live(pad + 1) ? 0 : cluster_flag::edge;
         cluster.line = cluster.q_tot >= cuts.min_charge ? at.line : -1;
       }
-      meet();
+      tile_.meet();
       if (i < count && tally_.first_cluster + count <= out.items.extent(0)) {
         out.items[tally_.first_cluster + i] = cluster;
       }
     }
-    meet();
+    tile_.meet();
   }
 
   /// A GPU clears the whole map sooner than it reads the digits again.
@@ -140,28 +142,17 @@ class TileWork {
             static_cast<std::size_t>(size)};
   }
 
-  /// A team on a CPU is one thread.
-  SAGITTA_INLINE void meet() const {
-    if constexpr (on_device) {
-      team_.team_barrier();
-    }
-  }
-
   SAGITTA_INLINE void clear_marks() const {
-    each({0, static_cast<int>(map_.marks.size())}, [&](int i) { map_.marks[i] = 0; });
+    tile_.share({0, static_cast<int>(map_.marks.size())}, [&](int i) { map_.marks[i] = 0; });
   }
 
   SAGITTA_INLINE void clear_all() const {
     struct alignas(16) Four {
       Array<float, 4> cells;
     };
-    each({0, capacity_ / 4}, [&](int i) { reinterpret_cast<Four&>(map_.cells[4 * i]) = {}; });
+    tile_.share({0, capacity_ / 4},
+                [&](int i) { reinterpret_cast<Four&>(map_.cells[4 * i]) = {}; });
     clear_marks();
-  }
-
-  template <class Visit>
-  SAGITTA_INLINE void each(Range range, Visit const& visit) const {
-    Kokkos::parallel_for(Kokkos::TeamThreadRange(team_, range.begin, range.end), visit);
   }
 
   /// Calls `visit(cell, place)` for the digits within `margin` of the area.
@@ -169,7 +160,7 @@ class TileWork {
   SAGITTA_INLINE void each_digit(int margin, Visit const& visit) const {
     int const corner =
         (origin_ - area_.times.begin + halo) * map_.stride + area_.before - area_.pads.begin;
-    each({0, static_cast<int>(cells_.size())}, [&](int i) {
+    tile_.share({0, static_cast<int>(cells_.size())}, [&](int i) {
       Cell const cell = cells_[i];
       if (is_within(cell.time + origin_, area_.times, margin) &&
           is_within(cell.pad, area_.pads, margin)) {
@@ -220,7 +211,7 @@ class TileWork {
       return;
     }
     // A digit that is there twice would be listed twice.
-    each({0, (area_.times.size() + 2 * halo) * map_.stride}, [&](int place) {
+    tile_.share({0, (area_.times.size() + 2 * halo) * map_.stride}, [&](int place) {
       push(peaks_, tally_.peaks, place, is_near(place, margin) && map_.is_peak(place, least));
     });
   }
@@ -228,7 +219,7 @@ class TileWork {
   /// A peak that is noise leaves a zero in the list. A thread that has it alone needs no branch.
   SAGITTA_INLINE void drop_noise(float valley) {
     constexpr int shares = grains.valley_shares;
-    each({0, tally_.peaks * shares}, [&](int i) {
+    tile_.share({0, tally_.peaks * shares}, [&](int i) {
       auto volatile& entry = shared_word(&peaks_[i / shares]);
       if (int const place = entry; place > 0) {
         if (bool const is_noise = map_.is_noise(place, i % shares, valley);
@@ -240,7 +231,7 @@ class TileWork {
   }
 
   SAGITTA_INLINE void mark_peaks() {
-    each({0, tally_.peaks}, [&](int i) {
+    tile_.share({0, tally_.peaks}, [&](int i) {
       if (int const place = peaks_[i]; place > 0) {
         map_.mark(place);
         push(kept_, tally_.kept, place, is_near(place, 0));
@@ -248,7 +239,7 @@ class TileWork {
     });
   }
 
-  Team const& team_;
+  Tile const& tile_;
   int capacity_;  ///< Cells of the map.
   Tally& tally_;
   ChargeMap map_;
@@ -301,8 +292,8 @@ struct FindClusters {
     }
   }
 
-  SAGITTA_FUNCTION void operator()(Team const& team, Tile const& tile) const {
-    TileWork work(team, tile);
+  SAGITTA_FUNCTION void operator()(Tile const& tile) const {
+    TileWork work(tile);
     for (int item = tile.items.begin; item < tile.items.end; ++item) {
       int const line = item / stretches;
       Range const times = part_of(fragment.times, stretches, item % stretches);

@@ -7,15 +7,11 @@
 #include "algorithms/fit/extrapolate.hpp"
 #include "algorithms/runtime/lone_batch.hpp"
 #include "algorithms/runtime/one_slice.hpp"
+#include "algorithms/runtime/solos.hpp"
 #include "algorithms/runtime/streams.hpp"
 
 namespace sagitta::SAGITTA_BACKEND {
 namespace {
-
-template <class Hits>
-std::size_t hits_in(Hits const& hits) {
-  return hits.offsets.back() - hits.offsets.front();
-}
 
 /// The first of very many items says little about the rest.
 constexpr double most_growth = 20;
@@ -79,6 +75,10 @@ class ChainEngine final : public Engine {
     return streams_.first().kernels.batch_hits();
   }
   [[nodiscard]] std::size_t streams() const override { return streams_.most(); }
+  [[nodiscard]] std::size_t solos() const override { return streams_.solos(); }
+  [[nodiscard]] std::size_t solo_hits() const override {
+    return std::min<std::size_t>(batch_hits(), policy::Table<Architecture>::batch_hits);
+  }
   [[nodiscard]] Usage usage() const override { return streams_.usage(); }
 
  private:
@@ -108,10 +108,7 @@ class ChainEngine final : public Engine {
   /// Makes the workspaces for some batches, and returns the number of streams that they get.
   template <class Hits>
   std::size_t reserve_for(std::span<Batch<Hits> const> batches) {
-    std::size_t largest = 0;
-    for (Batch<Hits> const& batch : batches) {
-      largest = std::max(largest, hits_in(batch.hits));
-    }
+    std::size_t largest = most_hits(batches);
     if (batches.size() <= 1) {
       kernels().arena().reserve(workspace_for(largest));
       return 1;
@@ -148,10 +145,16 @@ class ChainEngine final : public Engine {
         return;
       }
     }
-    streams_.deal(reserve_for(task.batches), task.batches, stage_batch<Hits>, compute,
-                  [&](Stream& stream, Batch<Hits> const& batch, TrackTable const& table) {
-                    append_tracks(stream, table, *result.tracks, growth_after(batch, task.batches));
-                  });
+    auto const copy_out = [&](Stream& stream, Batch<Hits> const& batch, TrackTable const& table) {
+      append_tracks(stream, table, *result.tracks, growth_after(batch, task.batches));
+    };
+    if (task.solo) {
+      std::size_t const largest = most_hits(task.batches);
+      share_among_solos(streams_, workspace_for(largest + largest / 4), task.batches,
+                        stage_batch<Hits>, compute, copy_out);
+    } else {
+      streams_.deal(reserve_for(task.batches), task.batches, stage_batch<Hits>, compute, copy_out);
+    }
   }
 
   void perform(task::TrackSlice const& task, Result const& result) {

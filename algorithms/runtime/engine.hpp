@@ -32,6 +32,7 @@ namespace task {
 template <class Hits>
 struct FindTracks {
   std::span<Batch<Hits> const> batches;
+  bool solo = false;  ///< Each batch is for one thread of a CPU.
 };
 
 /// Tracks, and a flag for each: one slice of a time frame, without the clusters that the kept
@@ -145,6 +146,9 @@ class Engine {
   [[nodiscard]] virtual std::size_t batch_hits() const = 0;
   /// The batches that it computes at a time.
   [[nodiscard]] virtual std::size_t streams() const = 0;
+  /// The threads of a CPU that can each take a batch of their own, and the hits that suit one.
+  [[nodiscard]] virtual std::size_t solos() const = 0;
+  [[nodiscard]] virtual std::size_t solo_hits() const = 0;
   [[nodiscard]] virtual Usage usage() const = 0;
 };
 

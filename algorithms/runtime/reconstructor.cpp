@@ -40,7 +40,7 @@ std::vector<Batch<Hits>> Reconstructor::State::batches_in_turn(Batch<Hits> const
   auto const offsets = all.hits.offsets;
   std::size_t const most = batch_hits();
   std::size_t const streams = engine->streams();
-  std::size_t const hits = offsets.empty() ? 0 : offsets.back() - offsets.front();
+  std::size_t const hits = hits_in(all.hits);
   if (streams == 1 || hits <= most || memory_limit != no_limit) {
     return batches(all, most);
   }
@@ -58,6 +58,22 @@ std::vector<Batch<Hits>> Reconstructor::State::batches_in_turn(Batch<Hits> const
 
 template std::vector<Batch<SpacePoints>> Reconstructor::State::batches_in_turn(
     Batch<SpacePoints> const&) const;
+
+template <class Hits>
+std::vector<Batch<Hits>> Reconstructor::State::batches_for_solos(Batch<Hits> const& all) const {
+  std::size_t const threads = engine->solos();
+  if (threads == 1 || memory_limit != no_limit) {
+    return {};
+  }
+  auto cut = batches(all, engine->solo_hits());
+  // With two batches for each thread, they wait for the last one a third of the time at most. And
+  // all their workspaces together are no more than a few shared ones.
+  std::size_t const hits = std::min(hits_in(all.hits), batches_per_call * batch_hits());
+  if (cut.size() < 2 * threads || 2 * threads * most_hits<Hits>(cut) > hits) {
+    cut.clear();
+  }
+  return cut;
+}
 
 void Reconstructor::State::require_pads() const {
   if (detector.kind != DetectorKind::tpc) {
@@ -107,9 +123,13 @@ bool Reconstructor::State::try_batch(Batch<Hits> const& batch, Tracks& tracks) c
 
 template <class Hits>
 void Reconstructor::State::track(Batch<Hits> const& all, Tracks& tracks) const {
-  auto const cut = batches_in_turn(all);
+  auto cut = batches_for_solos(all);
+  bool const solo = !cut.empty();
+  if (!solo) {
+    cut = batches_in_turn(all);
+  }
   if (memory_limit == no_limit && fits([&] {
-        engine->run({task::FindTracks<Hits>{cut}, no_limit}, {.tracks = &tracks});
+        engine->run({task::FindTracks<Hits>{cut, solo}, no_limit}, {.tracks = &tracks});
       })) {
     return;
   }

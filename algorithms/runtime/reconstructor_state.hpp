@@ -61,6 +61,10 @@ struct Reconstructor::State {
   template <class Hits>
   [[nodiscard]] std::vector<Batch<Hits>> batches_in_turn(Batch<Hits> const& all) const;
 
+  /// The batches of a call if each thread of a CPU is to take its own; else none.
+  template <class Hits>
+  [[nodiscard]] std::vector<Batch<Hits>> batches_for_solos(Batch<Hits> const& all) const;
+
   /// Fills empty `tracks`. What does not fit is cut, or marked as failed.
   template <class Hits>
   void track(Batch<Hits> const& all, Tracks& tracks) const;

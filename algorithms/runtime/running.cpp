@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "policies/tables.hpp"
 #include "sagitta/algorithms/reconstructor.hpp"
 
 namespace sagitta {
@@ -46,7 +47,8 @@ void check_execution(Execution const& execution) {
     check_range(text("min_waves of ", label), policy.min_waves.value_or(1), 1, 10);
     check_range(text("chunk_size of ", label), policy.chunk_size.value_or(1), 1, 1 << 24);
     check_range(text("least_threads of ", label), policy.least_threads.value_or(0), 0, 1 << 24);
-    check_range(text("scratch of ", label), policy.scratch.value_or(0), 0, 32000);
+    check_range(text("scratch of ", label), policy.scratch.value_or(0), 0,
+                sagitta::policy::most_scratch);
     if (int const length = policy.vector_length.value_or(1);
         !std::has_single_bit(static_cast<unsigned>(length)) || length > 64 || length < 1) {
       throw ConfigError(text("vector_length of ", label, " is ", length,

@@ -4,6 +4,7 @@
 #include <future>
 #include <optional>
 
+#include "policies/host_threads.hpp"
 #include "policies/runtime.hpp"
 #include "policies/stream.hpp"
 
@@ -86,6 +87,11 @@ class Streams {
   /// The pairs that the policies allow. A caller's instance is the only one.
   [[nodiscard]] std::size_t most() const {
     return execution_.instance ? 1 : first().kernels.streams();
+  }
+
+  /// The threads of a CPU that may each work on a pair of their own.
+  [[nodiscard]] std::size_t solos() const {
+    return execution_.instance || first().kernels.is_remote() ? 1 : most_solos();
   }
 
   /// From now on, columns are pinned if the caller has asked for that.

@@ -57,7 +57,6 @@ struct LaneHitsOf {
   /// The variance in z at a fixed path.
   [[nodiscard]] SAGITTA_INLINE T var_z(T tgl) const { return var_v * square(z_per_v(tgl)); }
 };
-using LaneHits = LaneHitsOf<Real>;
 
 /// The hits of a batch, sorted by line and φ.
 struct HitsView : Places {

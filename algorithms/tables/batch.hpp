@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include "core/simd/portable.hpp"
@@ -16,6 +17,21 @@ struct Batch {
   MatchingHits matching{};
   bool gains_applied = false;  ///< By the cluster finder.
 };
+
+template <class Hits>
+std::size_t hits_in(Hits const& hits) {
+  return hits.offsets.empty() ? 0 : hits.offsets.back() - hits.offsets.front();
+}
+
+/// The hits of the largest of some batches.
+template <class Hits>
+std::size_t most_hits(std::span<Batch<Hits> const> batches) {
+  std::size_t most = 0;
+  for (Batch<Hits> const& batch : batches) {
+    most = std::max(most, hits_in(batch.hits));
+  }
+  return most;
+}
 
 struct PartPlace {
   std::size_t first_event;    ///< For messages.

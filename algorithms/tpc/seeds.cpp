@@ -133,8 +133,7 @@ struct FindNeighbours {
 
   /// The points that a tile's neighbours are among, `side` lines further on. They are contiguous,
   /// since the table is sorted. If they fit, the team copies them to its scratch memory.
-  [[nodiscard]] SAGITTA_INLINE PointColumns row_window(Team const& team, Tile const& tile,
-                                                       int side) const {
+  [[nodiscard]] SAGITTA_INLINE PointColumns row_window(Tile const& tile, int side) const {
     // For y and z, on both sides.
     int const capacity = group_start(size_of(tile.scratch) / 4);
     auto const around = [&](int i) {
@@ -149,7 +148,7 @@ struct FindNeighbours {
     }
     auto const y = span_of(tile.scratch, (side + 1) * capacity, capacity);
     auto const z = span_of(tile.scratch, (side + 2) * capacity, capacity);
-    Kokkos::parallel_for(Kokkos::TeamThreadRange(team, range.size()), [&](int i) {
+    tile.share({0, range.size()}, [&](int i) {
       y[i] = table.points.y[range.begin + i];
       z[i] = table.points.z[range.begin + i];
     });
@@ -241,24 +240,23 @@ struct FindNeighbours {
     return best;
   }
 
-  SAGITTA_FUNCTION void operator()(Team const& team, Tile const& tile) const {
-    PointColumns const lower = row_window(team, tile, -1);
-    PointColumns const upper = row_window(team, tile, 1);
-    team.team_barrier();
+  SAGITTA_FUNCTION void operator()(Tile const& tile) const {
+    PointColumns const lower = row_window(tile, -1);
+    PointColumns const upper = row_window(tile, 1);
+    tile.meet();
     // A CPU finds the ranges of many points first, so that a wrong guess does not wait for them.
     constexpr int block = on_device ? 1 : 32;
-    Kokkos::parallel_for(
-        Kokkos::TeamThreadRange(team, (tile.items.size() + block - 1) / block), [&](int part) {
-          int const first = tile.items.begin + part * block;
-          int const count = on_device ? 1 : min(tile.items.end - first, block);
-          Array<Vicinity, block> vicinities;
-          for (int i = 0; i < count; ++i) {
-            vicinities[i] = vicinity_of(first + i);
-          }
-          for (int i = 0; i < count; ++i) {
-            neighbours[first + i] = best_pair(first + i, vicinities[i], lower, upper);
-          }
-        });
+    tile.share({0, (tile.items.size() + block - 1) / block}, [&](int part) {
+      int const first = tile.items.begin + part * block;
+      int const count = on_device ? 1 : min(tile.items.end - first, block);
+      Array<Vicinity, block> vicinities;
+      for (int i = 0; i < count; ++i) {
+        vicinities[i] = vicinity_of(first + i);
+      }
+      for (int i = 0; i < count; ++i) {
+        neighbours[first + i] = best_pair(first + i, vicinities[i], lower, upper);
+      }
+    });
   }
 };
 

@@ -17,6 +17,26 @@ void await_change(std::atomic<int> const& number, int seen) {
 
 }  // namespace
 
+void ItemQueue::take(std::function<void(std::size_t)> const& work) noexcept {
+  for (std::size_t item = next_++; item < end_; item = next_++) {
+    try {
+      work(item);
+    } catch (...) {
+      std::scoped_lock const lock(failing_);
+      if (item < end_) {
+        end_ = item;
+        failure_ = std::current_exception();
+      }
+    }
+  }
+}
+
+void ItemQueue::rethrow() const {
+  if (failure_) {
+    std::rethrow_exception(failure_);
+  }
+}
+
 Workers::~Workers() {
   is_stopping_ = true;
   announce();
@@ -34,46 +54,30 @@ void Workers::for_each(std::size_t count, std::function<void(std::size_t)> const
   while (helpers_.size() + 1 < std::min(threads_, count)) {
     helpers_.emplace_back([this] { serve(); });
   }
-  Job job{work, count};
+  Job job{work, ItemQueue(count)};
   if (count > 1) {
     job_ = &job;
     announce();
   }
-  take_items(job);
+  job.items.take(work);
   // A helper counts itself before it looks for the job, so none is missed here.
   job_ = nullptr;
   for (int busy = busy_; busy > 0; busy = busy_) {
     await_change(busy_, busy);
   }
-  if (job.failure) {
-    std::rethrow_exception(job.failure);
-  }
+  job.items.rethrow();
 }
 
 void Workers::serve() {
   for (int seen = news_; !is_stopping_; seen = news_) {
     ++busy_;
     if (Job* const job = job_) {
-      take_items(*job);
+      job->items.take(job->work);
     }
     if (--busy_ == 0) {
       busy_.notify_one();
     }
     await_change(news_, seen);
-  }
-}
-
-void Workers::take_items(Job& job) {
-  for (std::size_t item = job.next++; item < job.end; item = job.next++) {
-    try {
-      job.work(item);
-    } catch (...) {
-      std::scoped_lock const lock(failing_);
-      if (item < job.end) {
-        job.end = item;
-        job.failure = std::current_exception();
-      }
-    }
   }
 }
 

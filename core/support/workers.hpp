@@ -11,6 +11,23 @@
 
 namespace sagitta {
 
+/// Hands the items from 0 up to a count to any number of threads, in their order.
+class ItemQueue {
+ public:
+  explicit ItemQueue(std::size_t count) : end_(count) {}
+
+  /// Calls `work` for items until none is left, or only those after one that has failed.
+  void take(std::function<void(std::size_t)> const& work) noexcept;
+  /// When all threads are done, throws what the lowest item that failed did.
+  void rethrow() const;
+
+ private:
+  std::atomic<std::size_t> next_ = 0;
+  std::atomic<std::size_t> end_;  ///< After a failure, the item that failed.
+  std::mutex failing_;
+  std::exception_ptr failure_;
+};
+
 /// Threads for the host's work around the kernels: reading files, and cutting and joining tables.
 /// They sleep when they have been idle for a moment. A second team of OpenMP would spin on, and
 /// slow down that of the kernels. One thread at a time may hand out work, and takes part in it.
@@ -38,17 +55,13 @@ class Workers {
  private:
   struct Job {
     std::function<void(std::size_t)> const& work;
-    std::atomic<std::size_t> end;  ///< After a failure, the item that failed.
-    std::atomic<std::size_t> next = 0;
-    std::exception_ptr failure{};
+    ItemQueue items;
   };
 
   void announce();
   void serve();
-  void take_items(Job& job);
 
   std::size_t threads_;
-  std::mutex failing_;
   std::atomic<Job*> job_ = nullptr;  ///< While it has items that no thread has taken.
   std::atomic<int> news_ = 0;        ///< It changes with each job, and at the end.
   std::atomic<int> busy_ = 0;        ///< The helpers that may have seen the job.

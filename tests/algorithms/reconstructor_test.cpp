@@ -121,6 +121,28 @@ TEST_P(Interface, ColumnsArePinnedFromTheSecondCallOn) {
   EXPECT_TRUE(is_in_pinned_column(sample.hits.pad.data()));
 }
 
+TEST_P(Interface, ThreadsThatEachTakeSmallEventsGiveTheSameTracksAndTheFirstError) {
+  Sample barrel = Sample(load_detector("alice-barrel"), {.bz = 0.5F}).add({}, 60);
+  Sample const silicon = pixels().add({.per_event = 20}, 40);
+  Execution solo = execution();
+  solo.time_kernels = true;
+  Execution shared = execution();
+  shared.memory_limit = std::size_t{1} << 32U;  // Under a limit, all threads share each kernel.
+  for (Sample const* sample : std::array<Sample const*, 2>{&barrel, &silicon}) {
+    ASSERT_GT(sample->hits.size(), 150'000U);
+    Tracks const tracks = sample->reconstruct(solo, {.residuals = true});
+    EXPECT_GT(tracks.size(), 1000U);
+    EXPECT_TRUE(tracks == sample->reconstruct(shared, {.residuals = true}));
+  }
+
+  Reconstructor strict(barrel.detector, barrel.conditions, {.strict = true}, solo);
+  for (int const event : {59, 31, 30, 0}) {
+    barrel.hits.pad[barrel.hits.offsets[event] + 3] = NAN;
+    EXPECT_THAT([&] { return strict.reconstruct(barrel.hits.clusters()); },
+                throws<InputError>("row 3 of event " + std::to_string(event)));
+  }
+}
+
 TEST_P(Interface, OfErrorsInSeveralStreamsTheFirstIsThrown) {
   Sample sample = Sample().add({}, 7);
   Execution busy = execution();

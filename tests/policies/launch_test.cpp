@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <numeric>
 #include <set>
 
@@ -38,12 +39,11 @@ struct CountTile {
   static constexpr char const* label = "sagitta::test::tile";
   CountItem count;
 
-  SAGITTA_INLINE void operator()(Team const& team, Tile const& tile) const {
-    auto const each = Kokkos::TeamThreadRange(team, min(tile.items.size(), size_of(tile.scratch)));
-    Kokkos::parallel_for(each, [&](int i) { tile.scratch[i] = to_float(tile.items.begin + i); });
-    team.team_barrier();
-    Kokkos::parallel_for(each,
-                         [&](int i) { count(truncate(tile.scratch[tile.items.size() - 1 - i])); });
+  SAGITTA_INLINE void operator()(Tile const& tile) const {
+    Range const each{0, min(tile.items.size(), size_of(tile.scratch))};
+    tile.share(each, [&](int i) { tile.scratch[i] = to_float(tile.items.begin + i); });
+    tile.meet();
+    tile.share(each, [&](int i) { count(truncate(tile.scratch[tile.items.size() - 1 - i])); });
   }
 };
 
@@ -64,6 +64,28 @@ TEST_F(Launching, ReachesEveryItemOnceInEachForm) {
       EXPECT_EQ(fetch(counts), expected) << items << " items in chunks of " << chunk;
     }
   }
+}
+
+TEST_F(Launching, ThreadsThatAreSoloRunWholeKernelsThemselves) {
+  constexpr int items = 300;
+  int const threads = most_solos();
+  ASSERT_EQ(threads > 1, backend == Backend::openmp);
+  if (threads == 1) {
+    GTEST_SKIP() << "only OpenMP has solos";
+  }
+  std::deque<Stream> streams(threads);
+  std::vector<int> sums(50);
+  for_each_solo(sums.size(), [&](std::size_t batch, int thread) {
+    EXPECT_TRUE(is_one_thread());
+    auto const counts = streams[thread].filled<int>(items, 0);
+    launch(streams[thread], items, CountItem{counts});
+    launch(streams[thread], static_cast<int>(batch), CountRange{{counts}});
+    sums[batch] = std::accumulate(counts.data(), counts.data() + items, -items);
+  });
+  EXPECT_FALSE(is_one_thread());
+  std::vector<int> expected(sums.size());
+  std::iota(expected.begin(), expected.end(), 0);
+  EXPECT_EQ(sums, expected);
 }
 
 /// Item i has i % 40 steps, which add up their numbers from 1.
