@@ -1,6 +1,9 @@
 #include "policies/host_threads.hpp"
 
+#include <algorithm>
 #include <atomic>
+#include <span>
+#include <vector>
 
 #include "core/support/workers.hpp"
 #include "policies/runtime.hpp"
@@ -14,10 +17,29 @@ bool may_bypass_kokkos() {
   return backend == Backend::openmp && !Kokkos::Tools::profileLibraryLoaded();
 }
 
-struct RunChunk {
+/// One thread's share of a kernel's chunks, in a line of the cache to itself.
+struct alignas(64) Share {
+  std::atomic<int> next;
+  int end;
+};
+
+/// A thread runs its own share, whose data it may have from the kernel before, and then helps with
+/// the others. Kokkos 3 can do that too, but its threads first meet, and those that are early sleep
+/// for 0.1 ms.
+struct RunShares {
+  std::span<Share> shares;
   std::function<void(int)> const* run;
 
-  void operator()(int chunk) const { (*run)(chunk); }
+  void operator()(std::size_t own) const {
+    for (std::size_t k = 0; k < shares.size(); ++k) {
+      Share& share = shares[(own + k) % shares.size()];
+      while (share.next.load(std::memory_order_relaxed) < share.end) {
+        if (int const chunk = share.next++; chunk < share.end) {
+          (*run)(chunk);
+        }
+      }
+    }
+  }
 };
 
 }  // namespace
@@ -49,17 +71,22 @@ void for_each_solo(std::size_t count, std::function<void(std::size_t, int)> cons
 
 void run_chunks([[maybe_unused]] Space const& space, [[maybe_unused]] char const* label, int chunks,
                 std::function<void(int)> const& run) {
+  int const threads = is_one_thread() ? 1 : std::min(host_threads(), chunks);
   // Even a team of one costs OpenMP a call to the system, which adds 4% to a small event.
-  if (solos > 1 || (may_bypass_kokkos() && host_threads() == 1)) {
+  if (solos > 1 || (threads == 1 && may_bypass_kokkos())) {
     for (int chunk = 0; chunk < chunks; ++chunk) {
       run(chunk);
     }
     return;
   }
+  std::vector<Share> shares(threads);
+  for (std::int64_t i = 0; i < threads; ++i) {
+    shares[i].next = static_cast<int>(chunks * i / threads);
+    shares[i].end = static_cast<int>(chunks * (i + 1) / threads);
+  }
 #ifndef SAGITTA_ON_DEVICE
-  Kokkos::RangePolicy<Space, Kokkos::Schedule<Kokkos::Dynamic>, Kokkos::IndexType<int>> range(
-      space, 0, chunks);
-  Kokkos::parallel_for(label, range.set_chunk_size(1), RunChunk{&run});
+  Kokkos::parallel_for(label, Kokkos::RangePolicy<Space>(space, 0, threads).set_chunk_size(1),
+                       RunShares{shares, &run});
 #endif
 }
 

@@ -65,11 +65,12 @@ std::vector<Batch<Hits>> Reconstructor::State::batches_for_solos(Batch<Hits> con
   if (threads == 1 || memory_limit != no_limit) {
     return {};
   }
-  auto cut = batches(all, engine->solo_hits());
-  // With two batches for each thread, they wait for the last one a third of the time at most. And
-  // all their workspaces together are no more than a few shared ones.
-  std::size_t const hits = std::min(hits_in(all.hits), batches_per_call * batch_hits());
-  if (cut.size() < 2 * threads || 2 * threads * most_hits<Hits>(cut) > hits) {
+  // No batch may hold the others up for long: for more than half a thread's share of the call,
+  // beyond what a shared batch loses to its launches. That also bounds the sum of the workspaces.
+  constexpr std::size_t fewest_batches = 4;
+  std::size_t const share = std::min(hits_in(all.hits), batches_per_call * batch_hits()) / threads;
+  auto cut = batches(all, std::min(engine->solo_hits(), share / fewest_batches));
+  if (cut.size() < fewest_batches || most_hits<Hits>(cut) > share / 2 + engine->solo_hits()) {
     cut.clear();
   }
   return cut;
