@@ -26,6 +26,9 @@ struct LinePlace {
   int pads;
 };
 
+/// The threads of a CPU would queue at the counter if they went there for each tile.
+using ClusterBox = Outbox<FoundCluster, on_device ? 1 : 256>;
+
 /// What a team keeps in its scratch memory beside the map.
 struct Tally {
   std::uint64_t first_cluster;
@@ -87,29 +90,34 @@ class TileWork {
 
   /// Steps 6 and 7: writes a cluster for each listed peak, with no line if it is too small.
   SAGITTA_INLINE void write_clusters(LinePlace const& at, Gains const& gains,
-                                     ClusterSettings const& cuts,
-                                     Appender<FoundCluster> const& out) {
+                                     ClusterSettings const& cuts, ClusterBox& box) {
     auto const is_live = [&](int pad) {
       return pad >= 0 && pad < at.pads &&
              (gains.is_ideal() ||
               gains.at(at.volume, gains.volumes.sector(at.volume), at.row, pad) > 0);
     };
-    // The last thread, which seldom has a cluster, waits for the counter while the others compute.
+    auto const cluster_at = [&](int peak) {
+      FoundCluster cluster = map_.cluster(peak, cuts.split_share);
+      int const pad = pad_of(peak);
+      cluster.pad += to_float(pad);
+      cluster.time += to_float(time_of(peak));
+      cluster.flags |= is_live(pad - 1) && is_live(pad + 1) ? 0 : cluster_flag::edge;
+      cluster.line = cluster.q_tot >= cuts.min_charge ? at.line : -1;
+      return cluster;
+    };
     int const count = tally_.kept;
+    if constexpr (!on_device) {
+      tile_.share({0, count}, [&](int i) { box(cluster_at(kept_[i])); });
+      return;
+    }
+    // The last thread, which seldom has a cluster, waits for the counter while the others compute.
+    Appender<FoundCluster> const& out = box.append;
     if (tile_.thread() + 1 == tile_.threads()) {
       tally_.first_cluster = out.reserve(count);
     }
     for (int first = 0; first < count; first += tile_.threads()) {
       int const i = first + tile_.thread();
-      FoundCluster cluster{};
-      if (i < count) {
-        cluster = map_.cluster(kept_[i], cuts.split_share);
-        int const pad = pad_of(kept_[i]);
-        cluster.pad += to_float(pad);
-        cluster.time += to_float(time_of(kept_[i]));
-        cluster.flags |= is_live(pad - 1) && is_live(pad + 1) ? 0 : cluster_flag::edge;
-        cluster.line = cluster.q_tot >= cuts.min_charge ? at.line : -1;
-      }
+      FoundCluster const cluster = i < count ? cluster_at(kept_[i]) : FoundCluster{};
       tile_.meet();
       if (i < count && tally_.first_cluster + count <= out.items.extent(0)) {
         out.items[tally_.first_cluster + i] = cluster;
@@ -272,7 +280,8 @@ struct FindClusters {
   }
 
   /// Goes through some pads of a line in tiles. `strip` has all the times.
-  SAGITTA_INLINE void take_strip(TileWork& work, LinePlace const& at, Area const& strip) const {
+  SAGITTA_INLINE void take_strip(TileWork& work, LinePlace const& at, Area const& strip,
+                                 ClusterBox& box) const {
     int const most_bins =
         work.capacity() / (strip.before + strip.pads.size() + strip.after) - 2 * halo;
     int const tiles = (strip.times.size() - 1) / most_bins + 1;
@@ -287,13 +296,15 @@ struct FindClusters {
           again > 0 && is_given(duplicates)) {
         Kokkos::atomic_add(&duplicates[gains.volumes.event(at.volume)], again);
       }
-      work.write_clusters(at, gains, cuts, out);
+      work.write_clusters(at, gains, cuts, box);
       work.clear();
     }
   }
 
   SAGITTA_FUNCTION void operator()(Tile const& tile) const {
     TileWork work(tile);
+    ClusterBox::Storage storage;
+    ClusterBox box{out, storage};
     for (int item = tile.items.begin; item < tile.items.end; ++item) {
       int const line = item / stretches;
       Range const times = part_of(fragment.times, stretches, item % stretches);
@@ -307,9 +318,11 @@ struct FindClusters {
       for (int i = 0; i < strips; ++i) {
         take_strip(work, at,
                    {part_of({0, at.pads}, strips, i), times, strips > 1 ? halo : 2 * cluster_reach,
-                    strips > 1 ? halo : 0});
+                    strips > 1 ? halo : 0},
+                   box);
       }
     }
+    out(storage.values, box.count);
   }
 };
 
