@@ -17,12 +17,6 @@ namespace {
 
 class MemoryLimit : public OnBackend {
  protected:
-  static Execution limited(std::size_t bytes) {
-    Execution within = execution();
-    within.memory_limit = bytes;
-    return within;
-  }
-
   /// A small event, a frame of some drift times that is too long for `frame_limit`, and another.
   static Sample frames() {
     return Sample({.bz = 0.5F, .readout = Readout::continuous})

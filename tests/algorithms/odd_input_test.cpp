@@ -42,9 +42,7 @@ class OddInput : public OnBackend {
   }
 
   static Tracks sound_tracks(Sample const& sample, std::size_t memory_limit = 0) {
-    Execution limited = execution();
-    limited.memory_limit = memory_limit;
-    Tracks tracks = sample.reconstruct(limited);
+    Tracks tracks = sample.reconstruct(limited(memory_limit));
     for_each_track_column(
         [](char const* name, auto, auto const& column) {
           EXPECT_TRUE(std::ranges::none_of(column, [](auto value) { return std::isnan(value); }))

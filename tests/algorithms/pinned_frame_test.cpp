@@ -50,12 +50,6 @@ class PinnedFrame : public OnBackend {
     return tracks;
   }
 
-  static Execution limited() {
-    Execution within = execution();
-    within.memory_limit = limit;
-    return within;
-  }
-
   Sample frame = Sample({.bz = 0.5F, .readout = Readout::continuous})
                      .add({.dn_deta = 10, .per_event = 30, .spacing = 200});
 };
@@ -66,25 +60,25 @@ TEST_P(PinnedFrame, GivesTheSameTracksWholeAndInSlicesForAnyOrderOfRows) {
   sort_as_read_out();
   frame.hits.row[700] = 999;
   std::size_t const whole = both_ways(alone).size();
-  Tracks const sliced = both_ways(limited());
+  Tracks const sliced = both_ways(limited(limit));
   EXPECT_GE(sliced.cut_times.size(), 2U);
   EXPECT_EQ(sliced.rejected_hits.front(), 1U);
 
   reorder([](auto& order) { std::ranges::shuffle(order, Random(1)); });
   EXPECT_EQ(both_ways(alone).size(), whole);
-  EXPECT_EQ(both_ways(limited()).pt, sliced.pt);
+  EXPECT_EQ(both_ways(limited(limit)).pt, sliced.pt);
 }
 
 TEST_P(PinnedFrame, NeedsNoChargesOrFlagsInSlices) {
   frame.hits.q_max.clear();
   frame.hits.q_tot.clear();
   frame.hits.flags.clear();
-  EXPECT_GE(both_ways(limited()).cut_times.size(), 2U);
+  EXPECT_GE(both_ways(limited(limit)).cut_times.size(), 2U);
 }
 
 TEST_P(PinnedFrame, HasTheChargesOfASliceInTimeToIdentifyItsTracks) {
   frame.detector.tpc.mip_dedx = 50;
-  Tracks const tracks = both_ways(limited(), {.identify = true});
+  Tracks const tracks = both_ways(limited(limit), {.identify = true});
   EXPECT_GE(tracks.cut_times.size(), 2U);
   EXPECT_GT(std::set(tracks.mass.begin(), tracks.mass.end()).size(), 1U);
 }

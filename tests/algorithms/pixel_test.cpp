@@ -221,12 +221,9 @@ TEST_P(Pixels, TheDetectorFileCanRestrictThePairs) {
 
 TEST_P(Pixels, ALargeEventIsDoneInPiecesOrMarkedAndItsNeighboursAreKept) {
   Sample const sample = crossings(1, 10, crossings(1, 300, crossings(1, 10)));
-  Execution limited = execution();
-  limited.memory_limit = 10'000'000;
   Tracks const whole = sample.reconstruct(execution());
-  EXPECT_TRUE(sample.reconstruct(limited) == whole);
-  limited.memory_limit = 3'000'000;
-  Tracks const tight = sample.reconstruct(limited);
+  EXPECT_TRUE(sample.reconstruct(limited(10'000'000)) == whole);
+  Tracks const tight = sample.reconstruct(limited(3'000'000));
   EXPECT_THAT(tight.status, ElementsAre(0, event_status::over_memory_limit, 0));
   EXPECT_TRUE(event_of(tight, 0) == event_of(whole, 0));
   EXPECT_TRUE(event_of(tight, 2) == event_of(whole, 2));

@@ -126,8 +126,8 @@ TEST_P(Interface, ThreadsThatEachTakeSmallEventsGiveTheSameTracksAndTheFirstErro
   Sample const silicon = pixels().add({.per_event = 20}, 40);
   Execution solo = execution();
   solo.time_kernels = true;
-  Execution shared = execution();
-  shared.memory_limit = std::size_t{1} << 32U;  // Under a limit, all threads share each kernel.
+  // Under a limit, all threads share each kernel.
+  Execution const shared = limited(std::size_t{1} << 32U);
   for (Sample const* sample : std::array<Sample const*, 2>{&barrel, &silicon}) {
     ASSERT_GT(sample->hits.size(), 150'000U);
     Tracks const tracks = sample->reconstruct(solo, {.residuals = true});

@@ -66,6 +66,11 @@ class OnBackend : public testing::TestWithParam<Backend> {
  protected:
   /// With more threads than most test machines have cores, so that they interleave.
   [[nodiscard]] static Execution execution() { return {.backend = GetParam(), .threads = 3}; }
+  [[nodiscard]] static Execution limited(std::size_t bytes) {
+    Execution within = execution();
+    within.memory_limit = bytes;
+    return within;
+  }
 };
 
 }  // namespace sagitta::test
