@@ -24,8 +24,8 @@ struct alignas(64) Share {
 };
 
 /// A thread runs its own share, whose data it may have from the kernel before, and then helps with
-/// the others. Kokkos 3 can do that too, but its threads first meet, and those that are early sleep
-/// for 0.1 ms.
+/// the others. The dynamic schedule of Kokkos 3 does that too, but its threads first wait for each
+/// other, at every launch.
 struct RunShares {
   std::span<Share> shares;
   std::function<void(int)> const* run;

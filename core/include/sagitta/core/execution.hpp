@@ -55,8 +55,8 @@ struct Execution {
   /// The caller's own execution-space instance of `backend`, as `on_instance` in
   /// sagitta/algorithms/views.hpp sets it. Columns of hits are then in its memory.
   std::shared_ptr<void const> instance{};
-  /// For a caller who keeps the columns of input and output from call to call. From the second call
-  /// on, each large `Column` that a GPU copies is pinned, and stays so until it frees its memory.
+  /// For a caller who keeps the columns of input and output. From the second call on, or the first
+  /// that cuts a frame, each large `Column` that a GPU copies is pinned until it frees its memory.
   bool pin_columns = false;
 };
 
